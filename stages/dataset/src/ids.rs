@@ -1,0 +1,39 @@
+//! Ids and units.
+
+use serde::{Deserialize, Serialize};
+
+/// Simulated time or duration, in nanoseconds.
+pub type Nanos = f64;
+
+macro_rules! id {
+    ($(#[$doc:meta] $name:ident),*) => {$(
+        #[$doc]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
+        #[serde(transparent)]
+        pub struct $name(pub u32);
+
+        impl $name {
+            /// The id as a position in a list.
+            pub fn index(self) -> usize {
+                self.0 as usize
+            }
+        }
+
+        impl std::fmt::Display for $name {
+            fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+                self.0.fmt(f)
+            }
+        }
+    )*};
+}
+
+id! {
+    /// An application's number within one run.
+    JobId,
+    /// A rank of the simulated application, never one of this program's processes.
+    Rank,
+    /// A router's number in the whole machine.
+    RouterId,
+    /// A compute node's place on the network.
+    TerminalId
+}

@@ -1,0 +1,22 @@
+//! What the stages share: ids, table schemas, manifests and the object store.
+//!
+//! A dataset is a set of immutable Parquet parts and numbered manifests that name them. Writers
+//! put their parts first and [`commit`] last, so a reader sees one whole version or none.
+
+mod error;
+mod ids;
+mod manifest;
+mod store;
+pub mod tables;
+mod topology;
+mod versions;
+
+pub use error::Error;
+pub use ids::{JobId, Nanos, Rank, RouterId, TerminalId};
+pub use manifest::{
+    Block, Counter, FORMAT_VERSION, InputRecord, JobEntry, Manifest, Part, Quantity, RunEntry,
+    Sampling,
+};
+pub use store::{Object, Store};
+pub use topology::{Link, LinkKind};
+pub use versions::{Dataset, Draft, Pruned, commit, prune};

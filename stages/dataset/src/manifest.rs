@@ -1,0 +1,176 @@
+//! The description of one version of a dataset.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::{JobId, Nanos};
+
+/// The version of the stored format that this program writes, and the newest that it reads.
+pub const FORMAT_VERSION: u32 = 1;
+
+/// One committed version of a dataset.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    /// See [`FORMAT_VERSION`].
+    pub format_version: u32,
+    /// Counts the commits, from 1.
+    pub version: u64,
+    /// The release that wrote it.
+    pub program_version: String,
+    /// Each table's Parquet files, relative to the manifest. It follows from `runs`.
+    pub tables: BTreeMap<String, Vec<String>>,
+    /// The runs, sorted by name.
+    pub runs: Vec<RunEntry>,
+}
+
+impl Manifest {
+    pub(crate) fn new(version: u64, mut runs: Vec<RunEntry>) -> Self {
+        runs.sort_by(|a, b| a.name.cmp(&b.name));
+        let jobs = || runs.iter().flat_map(|run| &run.jobs);
+        let parts = || jobs().flat_map(|job| &job.parts);
+        let tables = [
+            ("iterations", jobs().flat_map(|job| &job.files).cloned().collect()),
+            ("windows", parts().flat_map(|part| &part.windows).cloned().collect()),
+            ("aggregates", parts().flat_map(|part| &part.aggregates).cloned().collect()),
+            ("links", runs.iter().flat_map(|run| &run.links).cloned().collect()),
+        ];
+        Self {
+            format_version: FORMAT_VERSION,
+            version,
+            program_version: env!("CARGO_PKG_VERSION").to_owned(),
+            tables: tables.into_iter().map(|(name, files)| (name.to_owned(), files)).collect(),
+            runs,
+        }
+    }
+
+    /// The run of that name.
+    pub fn run(&self, name: &str) -> Option<&RunEntry> {
+        self.runs.iter().find(|run| run.name == name)
+    }
+}
+
+/// One simulation.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct RunEntry {
+    /// The value of the tables' `run` column.
+    pub name: String,
+    /// The folder that it was read from.
+    pub source: String,
+    /// The user's own notes, such as `placement = "random"`.
+    pub labels: BTreeMap<String, String>,
+    /// Changes when a file or a setting of the run does.
+    pub fingerprint: String,
+    /// Router ports in the machine; 0 without a topology.
+    pub ports: usize,
+    /// Its file of the `links` table.
+    pub links: Option<String>,
+    /// How the ports were sampled; none in a run of marks alone.
+    pub sampling: Option<Sampling>,
+    /// The applications that wrote marks.
+    pub jobs: Vec<JobEntry>,
+    /// What was dropped, guessed or not covered.
+    pub warnings: Vec<String>,
+}
+
+/// What is known of a run's port samples.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Sampling {
+    /// The counters, in the order of the feature columns.
+    pub counters: Vec<Counter>,
+    /// The time between two samples of a port.
+    pub interval_ns: Nanos,
+    /// The time of the newest sample.
+    pub end_ns: Nanos,
+    /// Bytes per nanosecond of local, global and terminal links, where the config gives them.
+    pub bandwidths: Option<[f64; 3]>,
+    /// Changes when a setting does that every window depends on.
+    pub settings: String,
+    /// The sample files as they were read.
+    pub inputs: Vec<InputRecord>,
+    /// By router, the time of its first sample. Kept only for logs that leave out idle ports.
+    pub clocks: Vec<Option<Nanos>>,
+}
+
+/// A port counter.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Counter {
+    /// The start of its columns' names.
+    pub name: String,
+    /// What it measures.
+    pub quantity: Quantity,
+}
+
+/// How a counter depends on the sampling interval.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Quantity {
+    /// Bytes sent since the last sample.
+    Traffic,
+    /// Anything else that adds up between samples.
+    Accumulated,
+    /// A state at the time of the sample.
+    Level,
+}
+
+/// A sample file as it was read.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct InputRecord {
+    /// Its path within the run.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Its modification time or ETag.
+    pub stamp: String,
+    /// Its content, in order.
+    pub blocks: Vec<Block>,
+    /// Where its cut last line or record is.
+    pub cut: Option<String>,
+}
+
+/// The lines or records that start within one mebibyte of a file's content.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Block {
+    /// Where the first of them starts.
+    pub offset: u64,
+    /// XXH3 of their bytes.
+    pub hash: u64,
+    /// Their earliest and latest sample time.
+    pub span: Option<(Nanos, Nanos)>,
+}
+
+/// One application of a run.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobEntry {
+    /// Its number in the run.
+    pub job: JobId,
+    /// The application's name, where the run gives one.
+    pub workload: Option<String>,
+    /// How many ranks it has.
+    pub ranks: usize,
+    /// How many iterations every rank finished, predicted ones aside.
+    pub iterations: usize,
+    /// Changes when its marks do.
+    pub fingerprint: String,
+    /// Its files of the `iterations` table.
+    pub files: Vec<String>,
+    /// Its windows, by range of iterations.
+    pub parts: Vec<Part>,
+}
+
+/// The windows of a range of a job's iterations: the unit that an update recomputes or reuses.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Part {
+    /// The first iteration.
+    pub first: u32,
+    /// The last iteration.
+    pub last: u32,
+    /// Changes when the bounds or the blocks do that these windows were made from.
+    pub fingerprint: String,
+    /// How many of the windows have a port that sampling does not cover.
+    pub uncovered: usize,
+    /// Its files of the `windows` table.
+    pub windows: Vec<String>,
+    /// Its files of the `aggregates` table.
+    pub aggregates: Vec<String>,
+}

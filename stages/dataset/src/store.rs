@@ -1,0 +1,222 @@
+//! A blocking view of one folder of an object store.
+
+use std::fmt;
+use std::ops::Range;
+use std::sync::{Arc, OnceLock};
+use std::time::Duration;
+
+use bytes::Bytes;
+use futures_util::TryStreamExt;
+use object_store::aws::AmazonS3Builder;
+use object_store::local::LocalFileSystem;
+use object_store::memory::InMemory;
+use object_store::path::Path;
+use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+use tokio::runtime::Runtime;
+
+use crate::Error;
+
+/// A folder on a file system, on S3 or in memory. Names are relative to it and use `/`.
+///
+/// Every put is atomic: an object is there whole or not at all.
+#[derive(Clone, Debug)]
+pub struct Store {
+    objects: Arc<dyn ObjectStore>,
+    root: Path,
+    url: String,
+}
+
+/// An entry of a listing.
+#[derive(Clone, Debug)]
+pub struct Object {
+    /// The name relative to the store.
+    pub name: String,
+    /// The size in bytes.
+    pub size: u64,
+    /// A text that changes when the object does: its ETag, or else its modification time.
+    pub stamp: String,
+}
+
+impl Store {
+    /// Opens a path, a `file://` URL or an `s3://bucket/prefix` URL. The folder need not exist.
+    pub fn open(url: &str) -> Result<Self, Error> {
+        let (objects, root) = match url.split_once("://") {
+            None => local(std::path::Path::new(url)),
+            Some(("file", _)) => url::Url::parse(url)
+                .ok()
+                .and_then(|url| url.to_file_path().ok())
+                .ok_or_else(|| "a file URL needs an absolute path: file:///folder".to_owned())
+                .and_then(|path| local(&path)),
+            Some(("s3", rest)) => s3(rest),
+            Some((scheme, _)) => {
+                Err(format!("{scheme}:// is unknown; use a path, file:// or s3://"))
+            }
+        }
+        .map_err(|cause| Error::Location { url: url.to_owned(), cause })?;
+        Ok(Self { objects, root, url: url.trim_end_matches('/').to_owned() })
+    }
+
+    /// An empty store that lives as long as its clones.
+    pub fn in_memory() -> Self {
+        Self {
+            objects: Arc::new(InMemory::new()),
+            root: Path::default(),
+            url: "memory:".to_owned(),
+        }
+    }
+
+    /// Where `name` is, for messages.
+    pub fn url_of(&self, name: &str) -> String {
+        format!("{}/{name}", self.url)
+    }
+
+    /// Writes an object, replacing any of that name.
+    pub fn put(&self, name: &str, content: impl Into<Bytes>) -> Result<(), Error> {
+        let path = self.path(name)?;
+        self.wait(name, self.objects.put(&path, content.into().into())).map(drop)
+    }
+
+    /// Writes a value as indented JSON.
+    pub fn put_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        let mut text = serde_json::to_vec_pretty(value).map_err(|e| self.damaged(name, e))?;
+        text.push(b'\n');
+        self.put(name, text)
+    }
+
+    /// Writes an object unless the name is taken, and says whether it did.
+    pub(crate) fn create(&self, name: &str, content: Bytes) -> Result<bool, Error> {
+        let path = self.path(name)?;
+        let put = self.objects.put_opts(&path, content.clone().into(), PutMode::Create.into());
+        match runtime().block_on(put) {
+            Ok(_) => Ok(true),
+            // A retried put can collide with its own first attempt.
+            Err(object_store::Error::AlreadyExists { .. }) => Ok(self.get(name)? == content),
+            Err(error) => Err(self.failed(name, error)),
+        }
+    }
+
+    /// Reads a whole object.
+    pub fn get(&self, name: &str) -> Result<Bytes, Error> {
+        let path = self.path(name)?;
+        self.wait(name, async { self.objects.get(&path).await?.bytes().await })
+    }
+
+    /// Reads some bytes of an object.
+    pub fn get_range(&self, name: &str, range: Range<u64>) -> Result<Bytes, Error> {
+        self.wait(name, self.objects.get_range(&self.path(name)?, range))
+    }
+
+    /// Reads a JSON object whose `format_version` must not be newer than `supported`.
+    pub fn get_versioned<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        supported: u32,
+    ) -> Result<T, Error> {
+        #[derive(serde::Deserialize)]
+        struct Header {
+            format_version: u32,
+        }
+        let bytes = self.get(name)?;
+        let Header { format_version } =
+            serde_json::from_slice(&bytes).map_err(|e| self.damaged(name, e))?;
+        if format_version > supported {
+            let cause = format!(
+                "format version {format_version} is newer than this program's ({supported}); \
+                 upgrade smart"
+            );
+            return Err(self.damaged(name, cause));
+        }
+        serde_json::from_slice(&bytes).map_err(|e| self.damaged(name, e))
+    }
+
+    /// Every object below `folder` (`""` for all), sorted by name.
+    pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
+        let listing = self.objects.list(Some(&self.path(folder)?)).try_collect::<Vec<_>>();
+        let mut objects: Vec<Object> = (self.wait(folder, listing)?.into_iter())
+            .filter_map(|meta| {
+                let parts: Vec<_> = meta.location.prefix_match(&self.root)?.collect();
+                let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
+                let stamp = meta.e_tag.clone().unwrap_or_else(|| meta.last_modified.to_rfc3339());
+                Some(Object { name: parts.join("/"), size: meta.size, stamp })
+            })
+            .collect();
+        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        Ok(objects)
+    }
+
+    /// Removes an object if it is there.
+    pub fn delete(&self, name: &str) -> Result<(), Error> {
+        match self.wait(name, self.objects.delete(&self.path(name)?)) {
+            Err(Error::NotFound { .. }) => Ok(()),
+            other => other,
+        }
+    }
+
+    /// The error for an object whose content is wrong.
+    pub fn damaged(&self, name: &str, cause: impl fmt::Display) -> Error {
+        Error::Damaged { url: self.url_of(name), cause: cause.to_string() }
+    }
+
+    fn path(&self, name: &str) -> Result<Path, Error> {
+        Path::parse(format!("{}/{name}", self.root))
+            .map_err(|error| Error::Location { url: self.url_of(name), cause: error.to_string() })
+    }
+
+    fn wait<T>(
+        &self,
+        name: &str,
+        request: impl Future<Output = object_store::Result<T>>,
+    ) -> Result<T, Error> {
+        runtime().block_on(request).map_err(|error| self.failed(name, error))
+    }
+
+    fn failed(&self, name: &str, error: object_store::Error) -> Error {
+        let url = self.url_of(name);
+        match error {
+            object_store::Error::NotFound { .. } => Error::NotFound { url },
+            other => Error::Backend { url, cause: other.to_string() },
+        }
+    }
+}
+
+impl fmt::Display for Store {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.url)
+    }
+}
+
+type Opened = Result<(Arc<dyn ObjectStore>, Path), String>;
+
+fn local(path: &std::path::Path) -> Opened {
+    // Object paths cannot hold `..`, and only the part of a path that exists can be resolved.
+    let absolute = std::path::absolute(path).map_err(|e| e.to_string())?;
+    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
+    if !existing.is_dir() {
+        return Err(format!("{} is a file, not a folder", existing.display()));
+    }
+    let rest = absolute.strip_prefix(existing).map_err(|e| e.to_string())?;
+    let resolved = existing.canonicalize().map_err(|e| e.to_string())?.join(rest);
+    let root = Path::from_absolute_path(resolved).map_err(|e| e.to_string())?;
+    Ok((Arc::new(LocalFileSystem::new().with_fsync(true)), root))
+}
+
+fn s3(location: &str) -> Opened {
+    let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
+    if bucket.is_empty() {
+        return Err("an S3 URL needs a bucket: s3://bucket/folder".to_owned());
+    }
+    let retry = RetryConfig { retry_timeout: Duration::from_secs(45), ..RetryConfig::default() };
+    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+    let objects = builder.build().map_err(|e| e.to_string())?;
+    Ok((Arc::new(objects), Path::parse(prefix).map_err(|e| e.to_string())?))
+}
+
+fn runtime() -> &'static Runtime {
+    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+    RUNTIME.get_or_init(|| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(1).enable_all().build().expect("a thread for I/O can be started")
+    })
+}

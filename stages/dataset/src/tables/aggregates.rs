@@ -1,0 +1,95 @@
+//! `aggregates`: each window feature's mean over the ports of a link class.
+
+use super::columns::{self, Columns};
+use super::features::{self, Features};
+use crate::{Counter, Error, JobId, LinkKind, Store};
+
+/// A set of ports, as one job sees the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkClass {
+    /// Ports of local links.
+    Local,
+    /// Ports of global links.
+    Global,
+    /// Ports of the terminals that the job runs on.
+    JobTerminals,
+    /// Ports of every other terminal.
+    OtherTerminals,
+}
+
+impl LinkClass {
+    /// Every class, in the order of its discriminant.
+    pub const ALL: [Self; 4] =
+        [Self::Local, Self::Global, Self::JobTerminals, Self::OtherTerminals];
+
+    /// The class of a port, given whether the job has a rank on it.
+    pub fn of(kind: LinkKind, own: bool) -> Self {
+        match kind {
+            LinkKind::Local => Self::Local,
+            LinkKind::Global => Self::Global,
+            LinkKind::Terminal if own => Self::JobTerminals,
+            LinkKind::Terminal => Self::OtherTerminals,
+        }
+    }
+
+    /// The value of the `class` column.
+    pub fn name(self) -> &'static str {
+        ["local", "global", "job_terminals", "other_terminals"][self as usize]
+    }
+
+    /// The link kind of its ports.
+    pub fn kind(self) -> LinkKind {
+        LinkKind::ALL[(self as usize).min(2)]
+    }
+}
+
+/// Rows of the table, column by column.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The window's iteration.
+    pub iteration: Vec<u32>,
+    /// The class.
+    pub class: Vec<LinkClass>,
+    /// How many of its ports sampling covers in that window.
+    pub ports: Vec<u32>,
+    /// The means over those ports.
+    pub features: Features,
+}
+
+/// Writes one file of the table.
+pub fn write(
+    store: &Store,
+    path: &str,
+    (run, job): (&str, JobId),
+    counters: &[Counter],
+    batch: Batch,
+) -> Result<(), Error> {
+    let keys = Columns::of_run(run, batch.iteration.len())
+        .ids("job", batch.iteration.iter().map(|_| job.0))
+        .ids("iteration", batch.iteration.into_iter())
+        .text("class", batch.class.iter().map(|class| class.name()))
+        .ids("ports", batch.ports.into_iter());
+    batch.features.append_to(keys, counters).write(store, path)
+}
+
+/// Calls `visit` with each row's iteration, class and the features of `counters`.
+pub fn read(
+    store: &Store,
+    paths: &[String],
+    counters: &[Counter],
+    mut visit: impl FnMut(u32, LinkClass, &[f32]),
+) -> Result<(), Error> {
+    columns::read(store, paths, |rows| {
+        let (iteration, names) = (rows.ids("iteration")?, rows.text("class")?);
+        features::for_each_row(rows, counters, |i, values| {
+            let name = names.value(i);
+            let class = LinkClass::ALL.into_iter().find(|class| class.name() == name);
+            visit(
+                iteration[i],
+                class.ok_or_else(|| rows.damaged(format!("unknown class {name:?}")))?,
+                values,
+            );
+            Ok(())
+        })
+    })
+}

@@ -1,0 +1,136 @@
+//! Typed columns to and from Parquet files.
+
+use std::sync::Arc;
+
+use arrow_array::cast::AsArray;
+use arrow_array::types::Int32Type;
+use arrow_array::{
+    ArrayRef, ArrowPrimitiveType, Float64Array, Int32Array, PrimitiveArray, RecordBatch,
+    StringArray,
+};
+use parquet::arrow::ArrowWriter;
+use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::basic::Compression;
+use parquet::errors::ParquetError;
+use parquet::file::properties::{EnabledStatistics, WriterProperties};
+
+use crate::{Error, Store};
+
+/// A table under construction.
+#[derive(Default)]
+pub(super) struct Columns(Vec<(String, ArrayRef, bool)>);
+
+impl Columns {
+    /// Starts with the `run` column that every table has.
+    pub(super) fn of_run(run: &str, rows: usize) -> Self {
+        Self::default().text("run", std::iter::repeat_n(run, rows))
+    }
+
+    pub(super) fn text<'a>(self, name: &str, values: impl Iterator<Item = &'a str>) -> Self {
+        self.with(name, Arc::new(StringArray::from_iter_values(values)), false)
+    }
+
+    /// Signed, because differences of unsigned columns wrap around in users' queries.
+    pub(super) fn ids(self, name: &str, values: impl Iterator<Item = u32>) -> Self {
+        self.with(name, Arc::new(Int32Array::from_iter_values(values.map(u32::cast_signed))), false)
+    }
+
+    pub(super) fn optional_ids(
+        self,
+        name: &str,
+        values: impl Iterator<Item = Option<u32>>,
+    ) -> Self {
+        let array: Int32Array = values.map(|value| value.map(u32::cast_signed)).collect();
+        self.with(name, Arc::new(array), true)
+    }
+
+    pub(super) fn times(self, name: &str, values: impl Iterator<Item = f64>) -> Self {
+        self.with(name, Arc::new(Float64Array::from_iter_values(values)), false)
+    }
+
+    pub(super) fn with(mut self, name: &str, array: ArrayRef, nullable: bool) -> Self {
+        self.0.push((name.to_owned(), array, nullable));
+        self
+    }
+
+    pub(super) fn write(self, store: &Store, path: &str) -> Result<(), Error> {
+        let failed =
+            |e: ParquetError| Error::Backend { url: store.url_of(path), cause: e.to_string() };
+        store.put(path, self.encode().map_err(failed)?)
+    }
+
+    fn encode(self) -> Result<Vec<u8>, ParquetError> {
+        // Dictionaries and statistics help readers of the keys, and only cost time on measurements.
+        let mut properties = WriterProperties::builder()
+            .set_compression(Compression::SNAPPY)
+            .set_write_batch_size(16 * 1024)
+            .set_dictionary_enabled(false)
+            .set_statistics_enabled(EnabledStatistics::None);
+        for (name, ..) in self.0.iter().filter(|(_, array, _)| !array.data_type().is_floating()) {
+            properties = properties
+                .set_column_dictionary_enabled(name.as_str().into(), true)
+                .set_column_statistics_enabled(name.as_str().into(), EnabledStatistics::Chunk);
+        }
+        let batch = RecordBatch::try_from_iter_with_nullable(self.0)?;
+        let mut writer =
+            ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
+        writer.write(&batch)?;
+        writer.into_inner()
+    }
+}
+
+/// Some rows of a stored table. A column that is missing or of another type is an error.
+pub(super) struct Rows<'a> {
+    batch: RecordBatch,
+    store: &'a Store,
+    path: &'a str,
+}
+
+impl Rows<'_> {
+    pub(super) fn len(&self) -> usize {
+        self.batch.num_rows()
+    }
+
+    pub(super) fn numbers<T: ArrowPrimitiveType>(
+        &self,
+        name: &str,
+    ) -> Result<&PrimitiveArray<T>, Error> {
+        let column = self.batch.column_by_name(name).and_then(|c| c.as_primitive_opt());
+        column.ok_or_else(|| self.damaged(format!("no column {name} of type {}", T::DATA_TYPE)))
+    }
+
+    pub(super) fn ids(&self, name: &str) -> Result<Vec<u32>, Error> {
+        Ok(self.numbers::<Int32Type>(name)?.values().iter().map(|id| id.cast_unsigned()).collect())
+    }
+
+    pub(super) fn optional_ids(&self, name: &str) -> Result<Vec<Option<u32>>, Error> {
+        Ok(self.numbers::<Int32Type>(name)?.iter().map(|id| id.map(i32::cast_unsigned)).collect())
+    }
+
+    pub(super) fn text(&self, name: &str) -> Result<&StringArray, Error> {
+        let column = self.batch.column_by_name(name).and_then(|c| c.as_string_opt());
+        column.ok_or_else(|| self.damaged(format!("no text column {name}")))
+    }
+
+    pub(super) fn damaged(&self, cause: String) -> Error {
+        self.store.damaged(self.path, cause)
+    }
+}
+
+/// Visits every row of the files, a batch at a time.
+pub(super) fn read(
+    store: &Store,
+    paths: &[String],
+    mut visit: impl FnMut(&Rows<'_>) -> Result<(), Error>,
+) -> Result<(), Error> {
+    for path in paths {
+        let reader = ParquetRecordBatchReaderBuilder::try_new(store.get(path)?)
+            .and_then(|builder| builder.with_batch_size(8192).build())
+            .map_err(|error| store.damaged(path, error))?;
+        for batch in reader {
+            let batch = batch.map_err(|error| store.damaged(path, error))?;
+            visit(&Rows { batch, store, path })?;
+        }
+    }
+    Ok(())
+}

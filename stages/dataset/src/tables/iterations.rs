@@ -1,0 +1,58 @@
+//! `iterations`: when each rank finished each iteration.
+
+use arrow_array::types::Float64Type;
+
+use super::columns::{self, Columns};
+use crate::{Error, JobId, Nanos, Rank, Store, TerminalId};
+
+/// One iteration of one rank.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Row {
+    /// The rank.
+    pub rank: Rank,
+    /// Its workload slot, as the marks give it.
+    pub node: u32,
+    /// The terminal of that slot.
+    pub terminal: TerminalId,
+    /// The iteration's number.
+    pub iteration: u32,
+    /// When the rank finished it.
+    pub end_ns: Nanos,
+    /// The time since the rank finished the one before.
+    pub duration_ns: Nanos,
+}
+
+/// Writes one file of the table.
+pub fn write(store: &Store, path: &str, run: &str, job: JobId, rows: &[Row]) -> Result<(), Error> {
+    Columns::of_run(run, rows.len())
+        .ids("job", rows.iter().map(|_| job.0))
+        .ids("rank", rows.iter().map(|row| row.rank.0))
+        .ids("node", rows.iter().map(|row| row.node))
+        .ids("terminal", rows.iter().map(|row| row.terminal.0))
+        .ids("iteration", rows.iter().map(|row| row.iteration))
+        .times("end_ns", rows.iter().map(|row| row.end_ns))
+        .times("duration_ns", rows.iter().map(|row| row.duration_ns))
+        .write(store, path)
+}
+
+/// Reads a job's files, sorted by iteration and rank.
+pub fn read(store: &Store, paths: &[String]) -> Result<Vec<Row>, Error> {
+    let mut all = Vec::new();
+    columns::read(store, paths, |rows| {
+        let (rank, node) = (rows.ids("rank")?, rows.ids("node")?);
+        let (terminal, iteration) = (rows.ids("terminal")?, rows.ids("iteration")?);
+        let end = rows.numbers::<Float64Type>("end_ns")?;
+        let duration = rows.numbers::<Float64Type>("duration_ns")?;
+        all.extend((0..rows.len()).map(|i| Row {
+            rank: Rank(rank[i]),
+            node: node[i],
+            terminal: TerminalId(terminal[i]),
+            iteration: iteration[i],
+            end_ns: end.value(i),
+            duration_ns: duration.value(i),
+        }));
+        Ok(())
+    })?;
+    all.sort_unstable_by_key(|row| (row.iteration, row.rank));
+    Ok(all)
+}

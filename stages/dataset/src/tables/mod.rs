@@ -1,0 +1,11 @@
+//! The Parquet tables, each with its writer and reader.
+
+pub mod aggregates;
+mod columns;
+mod features;
+pub mod iterations;
+pub mod links;
+pub mod predictions;
+pub mod windows;
+
+pub use features::{Features, STATS, feature_names};

@@ -1,0 +1,54 @@
+//! `predictions.parquet`: a model's forecasts beside what happened.
+
+use std::sync::Arc;
+
+use arrow_array::{BooleanArray, Float64Array};
+
+use super::columns::Columns;
+use crate::{Error, JobId, Nanos, Rank, Store};
+
+/// One forecast for one rank.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Row<'a> {
+    /// The run's name.
+    pub run: &'a str,
+    /// The job.
+    pub job: JobId,
+    /// The rank.
+    pub rank: Rank,
+    /// The iteration whose duration is forecast.
+    pub iteration: u32,
+    /// How many iterations ahead it was forecast, from 1.
+    pub horizon: u32,
+    /// `validation` or `test`.
+    pub split: &'a str,
+    /// The duration in the simulation.
+    pub actual_ns: Nanos,
+    /// The forecast.
+    pub predicted_ns: Nanos,
+    /// The 90 % interval, once there are past errors to make it from.
+    pub interval_ns: Option<(Nanos, Nanos)>,
+    /// Whether sampling covered the newest window that the forecast could see.
+    pub covered: bool,
+}
+
+/// Writes the table as one file.
+pub fn write(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<(), Error> {
+    let bound = |pick: fn((Nanos, Nanos)) -> Nanos| {
+        Arc::new(rows.iter().map(|row| row.interval_ns.map(pick)).collect::<Float64Array>())
+    };
+    let covered: BooleanArray = rows.iter().map(|row| Some(row.covered)).collect();
+    Columns::default()
+        .text("run", rows.iter().map(|row| row.run))
+        .ids("job", rows.iter().map(|row| row.job.0))
+        .ids("rank", rows.iter().map(|row| row.rank.0))
+        .ids("iteration", rows.iter().map(|row| row.iteration))
+        .ids("horizon", rows.iter().map(|row| row.horizon))
+        .text("split", rows.iter().map(|row| row.split))
+        .times("actual_ns", rows.iter().map(|row| row.actual_ns))
+        .times("predicted_ns", rows.iter().map(|row| row.predicted_ns))
+        .with("lower_ns", bound(|interval| interval.0), true)
+        .with("upper_ns", bound(|interval| interval.1), true)
+        .with("covered", Arc::new(covered), false)
+        .write(store, path)
+}

@@ -1,0 +1,62 @@
+//! `windows`: statistics of each port's counters over each iteration of a job.
+
+use super::columns::{self, Columns};
+use super::features::{self, Features};
+use crate::{Counter, Error, JobId, RouterId, Store};
+
+/// Rows of the table, column by column.
+#[derive(Clone, Debug, Default)]
+pub struct Batch {
+    /// The window's iteration.
+    pub iteration: Vec<u32>,
+    /// The port's router.
+    pub router: Vec<u32>,
+    /// The port's number on it.
+    pub port: Vec<u32>,
+    /// How many of the port's samples lie in the window.
+    pub samples: Vec<u32>,
+    /// The statistics.
+    pub features: Features,
+}
+
+/// Writes one file of the table.
+pub fn write(
+    store: &Store,
+    path: &str,
+    (run, job): (&str, JobId),
+    counters: &[Counter],
+    batch: Batch,
+) -> Result<(), Error> {
+    let keys = Columns::of_run(run, batch.iteration.len())
+        .ids("job", batch.iteration.iter().map(|_| job.0))
+        .ids("iteration", batch.iteration.into_iter())
+        .ids("router", batch.router.into_iter())
+        .ids("port", batch.port.into_iter())
+        .ids("samples", batch.samples.into_iter());
+    batch.features.append_to(keys, counters).write(store, path)
+}
+
+/// Calls `visit` with each row's iteration, router, port and the features of `counters`.
+///
+/// `visit` says whether it knows the iteration and the port.
+pub fn read(
+    store: &Store,
+    paths: &[String],
+    counters: &[Counter],
+    mut visit: impl FnMut(u32, RouterId, u32, &[f32]) -> bool,
+) -> Result<(), Error> {
+    columns::read(store, paths, |rows| {
+        let (iteration, router, port) =
+            (rows.ids("iteration")?, rows.ids("router")?, rows.ids("port")?);
+        features::for_each_row(rows, counters, |i, values| {
+            visit(iteration[i], RouterId(router[i]), port[i], values).then_some(()).ok_or_else(
+                || {
+                    rows.damaged(format!(
+                        "iteration {} of router {} port {} is not in the other tables",
+                        iteration[i], router[i], port[i]
+                    ))
+                },
+            )
+        })
+    })
+}

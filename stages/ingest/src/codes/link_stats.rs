@@ -1,0 +1,74 @@
+//! The wiring as `dragonfly-link-stats` lists it.
+
+use std::collections::HashMap;
+
+use smart_dataset::{LinkKind, RouterId};
+
+use crate::fields::{Fields, lines, shown};
+use crate::topology::{HalfLink, MAX_RADIX, MAX_ROUTERS, MAX_TERMINALS, wire};
+use crate::{Error, InputFile, Topology};
+
+/// Whether the text is a link file, and if so whether it has port numbers.
+pub(crate) fn has_ports(head: &[u8]) -> Option<bool> {
+    lines(head, 0).take(10).find_map(|line| row(line.text).ok()).map(|row| row.has_port)
+}
+
+/// Without port numbers, a router's links are numbered by kind and then in file order.
+pub(crate) fn read(file: &InputFile, content: &[u8]) -> Result<Topology, Error> {
+    let (mut halves, mut numbered) = (Vec::new(), None);
+    for line in lines(content, 0).filter(|line| line.text[0] != b'#') {
+        match row(line.text) {
+            Ok(row) if *numbered.get_or_insert(row.has_port) == row.has_port => {
+                halves.extend(row.link)
+            }
+            Ok(_) => {
+                return Err(file.error_in_line(line.offset, "the number of columns changes here"));
+            }
+            Err(_) if numbered.is_none() && !line.text[0].is_ascii_digit() => {}
+            Err(cause) => return Err(file.error_in_line(line.offset, cause)),
+        }
+    }
+    if numbered == Some(false) {
+        halves.sort_by_key(|half| half.kind as u8);
+        let mut next: HashMap<RouterId, u32> = HashMap::new();
+        for half in &mut halves {
+            let port = next.entry(half.router).or_default();
+            (half.port, *port) = (*port, *port + 1);
+        }
+    }
+    wire(halves).map_err(|cause| file.error(cause))
+}
+
+struct Row {
+    has_port: bool,
+    /// None for a terminal's own end.
+    link: Option<HalfLink>,
+}
+
+fn row(line: &[u8]) -> Result<Row, String> {
+    let mut fields = Fields::new(line, b' ');
+    let has_port = match fields.clone().count() {
+        8 => false,
+        9 => true,
+        count => return Err(format!("{count} columns, where a link has 8 or 9")),
+    };
+    let source = fields.id("source", MAX_TERMINALS)?;
+    let port = if has_port { fields.id("port", MAX_RADIX)? } else { 0 };
+    let source_type = fields.next().unwrap_or_default().to_ascii_uppercase();
+    let target = fields.id("destination", MAX_TERMINALS)?;
+    let kind = match fields.nth(1).unwrap_or_default().to_ascii_uppercase().as_slice() {
+        b"L" => LinkKind::Local,
+        b"G" => LinkKind::Global,
+        b"CN" => LinkKind::Terminal,
+        other => return Err(format!("the link type is {}, not L, G or CN", shown(other))),
+    };
+    let link = match source_type.as_slice() {
+        b"T" => None,
+        b"R" if source < MAX_ROUTERS => {
+            Some(HalfLink { router: RouterId(source), port, kind, target: Some(target) })
+        }
+        b"R" => return Err(format!("router {source} is over the limit of {MAX_ROUTERS} routers")),
+        other => return Err(format!("the source type is {}, not R or T", shown(other))),
+    };
+    Ok(Row { has_port, link })
+}

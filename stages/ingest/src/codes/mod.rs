@@ -1,0 +1,7 @@
+//! The small files of a CODES run: its config, wiring and workloads.
+
+pub(crate) mod config;
+pub(crate) mod dragonfly;
+pub(crate) mod hybrid;
+pub(crate) mod link_stats;
+pub(crate) mod workloads;

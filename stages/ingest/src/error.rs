@@ -1,0 +1,49 @@
+//! Bad input: the file, the place and the cause.
+
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// Where in a file something is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Place {
+    /// The file as a whole.
+    File,
+    /// A line, from 1.
+    Line(u64),
+    /// An offset into the uncompressed content.
+    Byte(u64),
+}
+
+impl fmt::Display for Place {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::File => Ok(()),
+            Self::Line(line) => write!(f, ":{line}"),
+            Self::Byte(offset) => write!(f, ": byte offset {offset}"),
+        }
+    }
+}
+
+/// A file that cannot be read as what it should be.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize, thiserror::Error)]
+#[error("{path}{place}: {cause}")]
+pub struct Error {
+    /// The file or folder.
+    pub path: String,
+    /// The place in it.
+    pub place: Place,
+    /// What is wrong there.
+    pub cause: String,
+}
+
+impl Error {
+    /// An error about a whole file or folder.
+    pub fn new(path: impl fmt::Display, cause: impl fmt::Display) -> Self {
+        Self { path: path.to_string(), place: Place::File, cause: cause.to_string() }
+    }
+
+    pub(crate) fn at(self, place: Place) -> Self {
+        Self { place, ..self }
+    }
+}

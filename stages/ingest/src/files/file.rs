@@ -1,0 +1,251 @@
+//! One input file, as it was when it was listed.
+
+use std::fmt;
+use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
+use std::sync::OnceLock;
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::Store;
+
+use super::parquet_text::ParquetText;
+use crate::{Error, Place};
+
+/// Configs, connection files and link lists are read whole, up to this size.
+const MAX_SMALL_FILE: usize = 64 << 20;
+const HEAD: usize = 4096;
+const S3_REQUEST: u64 = 8 << 20;
+
+pub(super) type Reader = Box<dyn Read + Send>;
+
+/// A file on disk or on S3. Bytes beyond `size` are never read, so that every process sees the
+/// same content of a file that is still growing.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct InputFile {
+    /// Its path within the run.
+    pub name: String,
+    /// Its size in bytes.
+    pub size: u64,
+    /// Changes when the file does.
+    pub stamp: String,
+    location: String,
+    compression: Option<Compression>,
+    conversion: Option<Conversion>,
+    #[serde(skip)]
+    store: OnceLock<Store>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum Compression {
+    Zstd,
+    Gzip,
+}
+
+/// What makes UTF-8 lines of the content.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+enum Conversion {
+    Utf16,
+    CarriageReturns,
+    Parquet,
+}
+
+impl InputFile {
+    pub(super) fn new(name: String, location: String, size: u64, stamp: String) -> Self {
+        let store = OnceLock::new();
+        Self { name, size, stamp, location, compression: None, conversion: None, store }
+    }
+
+    /// Learns from the first bytes how the content is packed. Every reading comes after this.
+    pub(crate) fn recognised(mut self) -> Result<Self, Error> {
+        (self.compression, self.conversion) = (None, None);
+        self.compression = match self.head(4)?[..] {
+            [0x28, 0xb5, 0x2f, 0xfd] | [0x50, 0x2a, 0x4d, 0x18] => Some(Compression::Zstd),
+            [0x1f, 0x8b, 0x08, _] => Some(Compression::Gzip),
+            _ => None,
+        };
+        let head = self.head(HEAD)?;
+        let binary = head.windows(3).any(|bytes| bytes == [0; 3]);
+        self.conversion = match head[..] {
+            [b'P', b'A', b'R', b'1', ..] => Some(Conversion::Parquet),
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] if !binary => Some(Conversion::Utf16),
+            _ if !binary && head.contains(&b'\r') && !head.contains(&b'\n') => {
+                Some(Conversion::CarriageReturns)
+            }
+            _ => None,
+        };
+        Ok(self)
+    }
+
+    /// Whether the content can be entered at any byte.
+    pub(super) fn is_plain(&self) -> bool {
+        self.compression.is_none() && self.conversion.is_none()
+    }
+
+    /// The name without `.zst` or `.gz`.
+    pub(crate) fn plain_name(&self) -> &str {
+        (self.name.strip_suffix(".zst").or(self.name.strip_suffix(".gz"))).unwrap_or(&self.name)
+    }
+
+    /// The last part of [`Self::plain_name`].
+    pub(crate) fn base_name(&self) -> &str {
+        self.plain_name().rsplit('/').next().unwrap_or_default()
+    }
+
+    /// An error about the whole file.
+    pub fn error(&self, cause: impl fmt::Display) -> Error {
+        Error::new(self, cause)
+    }
+
+    /// An error about the line that holds the content's byte `offset`.
+    pub fn error_in_line(&self, offset: u64, cause: impl fmt::Display) -> Error {
+        self.error(cause).at(self.line_at(offset))
+    }
+
+    /// Chunks do not know their line numbers, so this reads the file again up to `offset`.
+    pub fn line_at(&self, offset: u64) -> Place {
+        let count = || -> io::Result<u64> {
+            let mut reader = BufReader::with_capacity(1 << 20, self.open(0)?.take(offset));
+            let mut line = 1;
+            while let Some(bytes) = Some(reader.fill_buf()?).filter(|bytes| !bytes.is_empty()) {
+                let length = bytes.len();
+                line += memchr::memchr_iter(b'\n', bytes).count() as u64;
+                reader.consume(length);
+            }
+            Ok(line)
+        };
+        count().map_or(Place::Byte(offset), Place::Line)
+    }
+
+    /// Up to `length` bytes from the start of the content.
+    pub(crate) fn head(&self, length: usize) -> Result<Vec<u8>, Error> {
+        self.read(0, length)
+    }
+
+    /// The whole content of a small file.
+    pub(crate) fn whole(&self) -> Result<Vec<u8>, Error> {
+        Some(self.head(MAX_SMALL_FILE + 1)?)
+            .filter(|bytes| bytes.len() <= MAX_SMALL_FILE)
+            .ok_or_else(|| self.error("is over 64 MiB, the limit for this kind of file"))
+    }
+
+    pub(super) fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>, Error> {
+        let mut bytes = Vec::with_capacity(length.min(self.size as usize));
+        let reader = match self.is_plain() {
+            true => self.stored(offset, offset + length as u64),
+            false => self.open(offset),
+        };
+        (reader.and_then(|reader| reader.take(length as u64).read_to_end(&mut bytes)))
+            .map_err(|error| self.unreadable(error))?;
+        Ok(bytes)
+    }
+
+    pub(super) fn unreadable(&self, error: io::Error) -> Error {
+        match (error.kind(), self.compression) {
+            (io::ErrorKind::UnexpectedEof, Some(_)) => {
+                self.error(format!("the compressed file is cut short at byte {}", self.size))
+            }
+            _ => self.error(format!("cannot be read: {error}")),
+        }
+    }
+
+    /// The content from `offset` on.
+    pub(super) fn open(&self, offset: u64) -> io::Result<Reader> {
+        if self.is_plain() {
+            return self.stored(offset, self.size);
+        }
+        let stored = self.stored(0, self.size)?;
+        let unpacked: Reader = match self.compression {
+            None => stored,
+            Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(stored)),
+            Some(Compression::Zstd) => {
+                let mut decoder = zstd::Decoder::new(stored)?;
+                decoder.window_log_max(31)?;
+                Box::new(decoder)
+            }
+        };
+        let mut content: Reader = match self.conversion {
+            None => unpacked,
+            Some(Conversion::Utf16) => Box::new(encoding_rs_io::DecodeReaderBytes::new(unpacked)),
+            Some(Conversion::CarriageReturns) => Box::new(LineFeeds(unpacked)),
+            Some(Conversion::Parquet) if self.compression.is_none() && !self.is_remote() => {
+                Box::new(ParquetText::of_file(std::fs::File::open(&self.location)?)?)
+            }
+            Some(Conversion::Parquet) => Box::new(ParquetText::of_stream(unpacked)?),
+        };
+        io::copy(&mut content.by_ref().take(offset), &mut io::sink())?;
+        Ok(content)
+    }
+
+    fn is_remote(&self) -> bool {
+        self.location.starts_with("s3://")
+    }
+
+    /// The bytes as they are stored, from `start` up to `end`.
+    fn stored(&self, start: u64, end: u64) -> io::Result<Reader> {
+        let end = end.min(self.size).max(start);
+        let Some((parent, name)) = self.location.rsplit_once('/').filter(|_| self.is_remote())
+        else {
+            let mut file = std::fs::File::open(&self.location)?;
+            if file.metadata()?.len() < self.size {
+                return Err(io::Error::other("it shrank while it was being read"));
+            }
+            file.seek(SeekFrom::Start(start))?;
+            return Ok(Box::new(file.take(end - start)));
+        };
+        let store = match self.store.get() {
+            Some(store) => store,
+            None => {
+                let opened = Store::open(parent).map_err(io::Error::other)?;
+                self.store.get_or_init(|| opened)
+            }
+        };
+        let (store, name) = (store.clone(), name.to_owned());
+        Ok(Box::new(Ranges {
+            store,
+            name,
+            next: start,
+            end,
+            request: 1 << 20,
+            held: io::Cursor::default(),
+        }))
+    }
+}
+
+impl fmt::Display for InputFile {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.location)
+    }
+}
+
+/// Reads an object by ranged requests that grow, so that a look at its head stays cheap.
+struct Ranges {
+    store: Store,
+    name: String,
+    next: u64,
+    end: u64,
+    request: u64,
+    held: io::Cursor<bytes::Bytes>,
+}
+
+impl Read for Ranges {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        if self.held.fill_buf()?.is_empty() && self.next < self.end {
+            self.request = (2 * self.request).min(S3_REQUEST);
+            let range = self.next..self.end.min(self.next + self.request);
+            self.next = range.end;
+            self.held =
+                io::Cursor::new(self.store.get_range(&self.name, range).map_err(io::Error::other)?);
+        }
+        self.held.read(buffer)
+    }
+}
+
+/// Turns carriage returns into line feeds.
+struct LineFeeds(Reader);
+
+impl Read for LineFeeds {
+    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+        let length = self.0.read(buffer)?;
+        buffer[..length].iter_mut().filter(|byte| **byte == b'\r').for_each(|byte| *byte = b'\n');
+        Ok(length)
+    }
+}

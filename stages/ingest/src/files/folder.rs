@@ -1,0 +1,146 @@
+//! The files in and around a run's folder.
+
+use std::collections::HashSet;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use smart_dataset::Store;
+
+use super::InputFile;
+use crate::Error;
+
+/// Files are looked for this many levels deep, as in `output/iteration-logs/pe=0.txt`.
+const MAX_DEPTH: usize = 3;
+const MAX_FILES: usize = 50_000;
+
+/// A listing of a run's folder.
+pub(crate) struct Folder {
+    pub(crate) location: String,
+    /// Sorted by name. Hidden files are left out.
+    pub(crate) files: Vec<InputFile>,
+    /// The names of the folders in it.
+    pub(crate) folders: Vec<String>,
+}
+
+impl Folder {
+    pub(crate) fn list(location: &str) -> Result<Self, Error> {
+        let location = location.strip_prefix("file://").unwrap_or(location);
+        let trimmed = Some(location.trim_end_matches('/')).filter(|rest| !rest.is_empty());
+        let location = trimmed.unwrap_or(location).to_owned();
+        let mut folder = Self { location, files: Vec::new(), folders: Vec::new() };
+        if folder.location.contains("://") {
+            folder.files = objects(&folder.location)?;
+        } else {
+            folder.walk("", &mut HashSet::new())?;
+        }
+        if folder.files.len() > MAX_FILES {
+            let cause = format!("holds over {MAX_FILES} files, which is too many for one run");
+            return Err(Error::new(&folder.location, cause));
+        }
+        folder.files.sort_by(|a, b| a.name.cmp(&b.name));
+        // `zstd -d` leaves the original beside its output.
+        let names: HashSet<String> = folder.files.iter().map(|file| file.name.clone()).collect();
+        folder
+            .files
+            .retain(|file| file.plain_name() == file.name || !names.contains(file.plain_name()));
+        Ok(folder)
+    }
+
+    /// The files that a glob names, relative to the folder. No match is an error.
+    pub(crate) fn named(&self, pattern: &str) -> Result<Vec<InputFile>, Error> {
+        if let Some(file) = self.get(pattern) {
+            return Ok(vec![file]);
+        }
+        let glob = glob::Pattern::new(pattern).map_err(|error| Error::new(pattern, error))?;
+        let matches: Vec<_> =
+            self.files.iter().filter(|file| glob.matches(&file.name)).cloned().collect();
+        if matches.is_empty() {
+            let path = Path::new(&self.location).join(pattern);
+            return Err(Error::new(
+                path.display(),
+                "the config names this file, but it is not there",
+            ));
+        }
+        Ok(matches)
+    }
+
+    /// The file of that name or path, or its compressed form. It may lie outside the folder.
+    pub(crate) fn get(&self, name: &str) -> Option<InputFile> {
+        ["", ".zst", ".gz"].iter().find_map(|suffix| {
+            let name = format!("{name}{suffix}");
+            let listed = self.files.iter().find(|file| file.name == name).cloned();
+            listed.or_else(|| self.outside(&name))
+        })
+    }
+
+    /// The file that `referrer` calls `path`: at that path, beside `referrer`, or in the run.
+    pub(crate) fn referred(&self, referrer: &InputFile, path: &str) -> Option<InputFile> {
+        let base = path.rsplit(['/', '\\']).next()?;
+        let beside = referrer.name.rfind('/').map_or("", |slash| &referrer.name[..=slash]);
+        let as_given =
+            if path.starts_with('/') { path.to_owned() } else { format!("{beside}{path}") };
+        (self.get(&as_given).or_else(|| self.get(&format!("{beside}{base}"))))
+            .or_else(|| self.files.iter().find(|file| file.base_name() == base).cloned())
+    }
+
+    fn outside(&self, name: &str) -> Option<InputFile> {
+        if name.contains("://") {
+            let (parent, base) = name.rsplit_once('/')?;
+            let mut file = objects(parent).ok()?.into_iter().find(|file| file.name == base)?;
+            name.clone_into(&mut file.name);
+            return Some(file);
+        }
+        let path = Path::new(&self.location).join(name);
+        let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
+        Some(local_file(name, &path, &metadata))
+    }
+
+    fn walk(&mut self, prefix: &str, seen: &mut HashSet<(u64, u64)>) -> Result<(), Error> {
+        let folder: PathBuf = Path::new(&self.location).join(prefix).components().collect();
+        let unreadable = |error: std::io::Error| {
+            Error::new(folder.display(), format!("cannot read this folder: {error}"))
+        };
+        let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
+        let mut paths: Vec<PathBuf> =
+            entries.map_err(unreadable)?.iter().map(|e| e.path()).collect();
+        paths.sort();
+        for path in paths {
+            let base = path.file_name().unwrap_or_default().to_string_lossy();
+            if base.starts_with('.') || self.files.len() > MAX_FILES {
+                continue;
+            }
+            let name = format!("{prefix}{base}");
+            let metadata = (path.metadata())
+                .map_err(|error| Error::new(path.display(), format!("cannot be read: {error}")))?;
+            // A link to something that is listed already must not count twice.
+            if !seen.insert((metadata.dev(), metadata.ino())) {
+                continue;
+            }
+            if metadata.is_file() {
+                self.files.push(local_file(&name, &path, &metadata));
+            } else if metadata.is_dir() && name.split('/').count() < MAX_DEPTH {
+                self.walk(&format!("{name}/"), seen)?;
+                self.folders.push(name);
+            }
+        }
+        Ok(())
+    }
+}
+
+fn local_file(name: &str, path: &Path, metadata: &std::fs::Metadata) -> InputFile {
+    // The change time also moves when an edit keeps the size and restores the modification time.
+    let (modified, changed) = (metadata.mtime(), metadata.ctime());
+    let stamp = format!("{modified}.{}-{changed}.{}", metadata.mtime_nsec(), metadata.ctime_nsec());
+    InputFile::new(name.to_owned(), path.display().to_string(), metadata.len(), stamp)
+}
+
+fn objects(url: &str) -> Result<Vec<InputFile>, Error> {
+    let listing = Store::open(url).and_then(|store| store.list(""));
+    let objects = listing.map_err(|error| Error::new(url, format!("cannot be listed: {error}")))?;
+    let visible = |name: &str| {
+        name.split('/').count() <= MAX_DEPTH && !name.split('/').any(|part| part.starts_with('.'))
+    };
+    Ok((objects.into_iter().filter(|object| visible(&object.name)))
+        .map(|o| InputFile::new(o.name.clone(), format!("{url}/{}", o.name), o.size, o.stamp))
+        .collect())
+}

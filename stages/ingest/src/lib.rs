@@ -1,0 +1,24 @@
+//! Simulator files to typed records.
+//!
+//! [`Run::open`] finds a run's files and reads the small ones. Marks and samples are the bulk:
+//! they are cut into [`Chunk`]s, which any thread of any process can parse on its own.
+
+mod codes;
+mod discover;
+mod error;
+mod fields;
+mod files;
+mod link_table;
+mod marks;
+mod options;
+mod run;
+mod samples;
+mod topology;
+
+pub use error::{Error, Place};
+pub use files::{Chunk, Chunks, Framing, InputFile};
+pub use marks::{Mark, MarkFile};
+pub use options::RunOptions;
+pub use run::{Predicted, Run, Workload};
+pub use samples::{Parsed, PortSpan, SampleBatch, SampleFile, SampleKind, Samples};
+pub use topology::{Placement, Topology};

@@ -1,0 +1,236 @@
+//! Iteration marks: CODES's lines in their three forms, and the marks table.
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::{JobId, Nanos, Rank};
+
+use crate::fields::{self, Bad, Fields, Header, Line, lines, shown};
+use crate::topology::MAX_TERMINALS;
+use crate::{Chunk, Error, Framing, InputFile, Placement};
+
+const MAX_JOBS: u32 = 1 << 16;
+const MAX_RANKS: u32 = 1 << 24;
+const MAX_ITERATIONS: u32 = i32::MAX as u32;
+const COLUMNS: [&str; 3] = ["rank", "iteration", "end_ns"];
+
+/// A rank has finished an iteration.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Mark {
+    /// The application.
+    pub job: JobId,
+    /// The rank.
+    pub rank: Rank,
+    /// The rank's workload slot.
+    pub node: u32,
+    /// The iteration.
+    pub iteration: u32,
+    /// When it ended.
+    pub end_ns: Nanos,
+    /// Whether a surrogate jumped here, predicting everything since the rank's last mark.
+    pub skipped: bool,
+}
+
+/// A file with marks.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct MarkFile {
+    /// The file.
+    pub file: InputFile,
+    form: Form,
+    /// Whether times are written with a point, so that one without is cut.
+    decimals: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+enum Form {
+    /// Nothing but marks from this offset on.
+    Log(u64),
+    /// Marks among other text.
+    Output,
+    Table(Header),
+}
+
+impl MarkFile {
+    /// The file as marks, if `head` has any. With `dedicated`, it is taken for a log in any case.
+    pub(crate) fn recognise(file: &InputFile, head: &[u8], dedicated: bool) -> Option<Self> {
+        let new = |form, decimals| Some(Self { file: file.clone(), form, decimals });
+        if let Some(header) = Header::find(head, &COLUMNS) {
+            let time = header.position("end_ns");
+            let first = lines(head, 0).find(|line| header.is_row(line));
+            let row = first.and_then(|line| header.split(line.text).ok());
+            let decimals = row.zip(time).is_some_and(|(row, at)| row[at].ends_with(b".000000"));
+            return new(Form::Table(header), decimals);
+        }
+        let mut lines = lines(head, 0).enumerate();
+        let Some((titles, first)) = lines.find(|(_, line)| find_mark(line.text).is_some()) else {
+            return new(Form::Log(0), true).filter(|_| dedicated);
+        };
+        let decimals = first.text.contains(&b'.') || !first.ended;
+        let starts_with = |word: &[u8]| strip_word(first.text, word).is_some();
+        let is_log =
+            dedicated && !starts_with(b"MARK_") || titles == 0 && starts_with(b"ITERATION");
+        // What comes before the first mark is a title, unless it is a damaged mark.
+        let start = fields::lines(head, 0)
+            .find(|line| memchr::memmem::find(line.text, b" rank ").is_some());
+        let start = start.map_or(first.offset, |line| line.offset.min(first.offset));
+        new(if is_log { Form::Log(start) } else { Form::Output }, decimals)
+    }
+
+    /// Whether the file is the marks table, and not CODES's output.
+    pub(crate) fn is_table(&self) -> bool {
+        matches!(self.form, Form::Table(_))
+    }
+
+    /// Whether the marks are among other text.
+    pub(crate) fn is_output(&self) -> bool {
+        matches!(self.form, Form::Output)
+    }
+
+    /// Calls `visit` with each mark of a chunk and its line's offset.
+    ///
+    /// Returns the offset of a cut last line, which is dropped.
+    pub fn parse(
+        &self,
+        chunk: &Chunk,
+        placement: &Placement,
+        mut visit: impl FnMut(Mark, u64),
+    ) -> Result<Option<u64>, Error> {
+        if let Form::Table(header) = &self.form
+            && let Some(cause) = header.repeated()
+        {
+            return Err(self.file.error_in_line(header.offset, cause));
+        }
+        for line in lines(&chunk.bytes, chunk.offset) {
+            let parsed = self.parse_line(&line, &mut |mark| {
+                let node = mark.node;
+                placement
+                    .terminal(node)
+                    .ok_or_else(|| format!("node {node} is outside the machine"))?;
+                visit(mark, line.offset);
+                Ok(())
+            });
+            match parsed {
+                Ok(()) => {}
+                Err(_) if !line.ended => return Ok(Some(line.offset)),
+                Err(cause) => return Err(self.file.error_in_line(line.offset, cause)),
+            }
+        }
+        Ok(None)
+    }
+
+    /// The marks that `wanted` picks, each with its line's offset. It reads the whole file.
+    pub fn find(&self, placement: &Placement, wanted: impl Fn(&Mark) -> bool) -> Vec<(Mark, u64)> {
+        let mut found = Vec::new();
+        for chunk in self.file.chunks(Framing::Lines, 0).into_iter().flatten().flatten() {
+            let keep = |mark, offset| found.extend(wanted(&mark).then_some((mark, offset)));
+            if self.parse(&chunk, placement, keep).is_err() {
+                break;
+            }
+        }
+        found
+    }
+
+    fn parse_line(
+        &self,
+        line: &Line<'_>,
+        visit: &mut impl FnMut(Mark) -> Result<(), String>,
+    ) -> Result<(), String> {
+        let needs_point = self.decimals && !line.ended;
+        match &self.form {
+            Form::Table(header) if header.is_row(line) => {
+                visit(row(header, line.text, needs_point)?)
+            }
+            Form::Log(start) if line.offset >= *start && line.text[0] != b'#' => {
+                let (mark, rest) = mark(line.text, needs_point)?;
+                if rest.first().is_some_and(|&byte| byte != b'=') {
+                    return Err(format!("{} follows the time", shown(rest)));
+                }
+                visit(mark)
+            }
+            // Processes share standard output, so a line can hold several marks.
+            Form::Output => {
+                let mut rest = line.text;
+                while let Some(start) = find_mark(rest) {
+                    let (mark, after) = mark(&rest[start..], needs_point)?;
+                    visit(mark)?;
+                    rest = after;
+                }
+                Ok(())
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+/// Where a mark starts in a line of other text.
+fn find_mark(text: &[u8]) -> Option<usize> {
+    (0..text.len()).find(|&at| {
+        b"MIS".contains(&text[at].to_ascii_uppercase())
+            && (at == 0 || !text[at - 1].is_ascii_alphabetic())
+            && introduction(&text[at..]).is_some_and(|(rest, skipped)| {
+                let mut fields = Fields::new(rest, b' ');
+                let numbered = fields.number().is_ok();
+                let is_node = fields.next().is_some_and(|word| word.eq_ignore_ascii_case(b"node"));
+                numbered && (is_node || skipped || text[at..].starts_with(b"MARK_"))
+            })
+    })
+}
+
+/// What follows a mark's first words, and whether they say that iterations were skipped.
+fn introduction(text: &[u8]) -> Option<(&[u8], bool)> {
+    let plain = strip_word(text, b"ITERATION").or_else(|| strip_word(text, b"MARK_"));
+    let skipped = || strip_word(strip_word(strip_word(text, b"SKIPPED")?, b"TO")?, b"ITERATION");
+    plain.map(|rest| (rest, false)).or_else(|| Some((skipped()?, true)))
+}
+
+fn strip_word<'a>(text: &'a [u8], word: &[u8]) -> Option<&'a [u8]> {
+    let (start, rest) = text.split_at_checked(word.len())?;
+    start.eq_ignore_ascii_case(word).then(|| rest.trim_ascii_start())
+}
+
+/// The mark that `text` starts with, and what follows it.
+fn mark(text: &[u8], needs_point: bool) -> Result<(Mark, &[u8]), String> {
+    let (rest, skipped) =
+        introduction(text).ok_or_else(|| format!("{} is no iteration mark", shown(text)))?;
+    let mut fields = Fields::new(rest, b' ');
+    let iteration = fields.id("the iteration", MAX_ITERATIONS)?;
+    let after = |fields: &Fields<'_>, word: &str| {
+        let expected = || format!("expected `{word}`, found {}", shown(fields.rest()));
+        strip_word(fields.rest(), word.as_bytes()).map(<[u8]>::len).ok_or_else(expected)
+    };
+    let mut labelled = |word: &str, limit: u32| {
+        fields = Fields::new(&text[text.len() - after(&fields, word)?..], b' ');
+        fields.id(word, limit)
+    };
+    let node = labelled("node", MAX_TERMINALS)?;
+    let (job, rank) = (JobId(labelled("job", MAX_JOBS)?), Rank(labelled("rank", MAX_RANKS)?));
+    let rest = &text[text.len() - after(&fields, "time")?..];
+    let length = rest.iter().position(|&byte| byte.is_ascii_whitespace() || byte == b'=');
+    let (time, rest) = rest.split_at(length.unwrap_or(rest.len()));
+    let end_ns = end_time(time, needs_point && rest.is_empty())?;
+    Ok((Mark { job, rank, node, iteration, end_ns, skipped }, rest.trim_ascii()))
+}
+
+fn row(header: &Header, line: &[u8], needs_point: bool) -> Result<Mark, String> {
+    let row = header.split(line)?;
+    let text = |name: &str| header.position(name).map(|at| row[at]);
+    let id = |name: &str, limit: u32| {
+        let number = |text| fields::number(text).map_err(|bad: Bad<'_>| bad.describe(name));
+        text(name).map(|text| fields::id(number(text)?, name, limit)).transpose()
+    };
+    let rank = id("rank", MAX_RANKS)?.unwrap_or_default();
+    Ok(Mark {
+        job: JobId(id("job", MAX_JOBS)?.unwrap_or_default()),
+        rank: Rank(rank),
+        node: id("terminal", MAX_TERMINALS)?.or(id("node", MAX_TERMINALS)?).unwrap_or(rank),
+        iteration: id("iteration", MAX_ITERATIONS)?.unwrap_or_default(),
+        end_ns: end_time(text("end_ns").unwrap_or_default(), needs_point)?,
+        skipped: false,
+    })
+}
+
+fn end_time(text: &[u8], needs_point: bool) -> Result<Nanos, String> {
+    let time = fields::number(text).map_err(|bad| bad.describe("the time"))?;
+    if time < 0.0 || needs_point && !text.contains(&b'.') {
+        return Err(format!("the time is {}, which is negative or cut", shown(text)));
+    }
+    Ok(time)
+}

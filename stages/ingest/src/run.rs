@@ -1,0 +1,194 @@
+//! One simulation: what its files say, short of the marks and samples themselves.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::{JobId, Nanos};
+
+use crate::codes::config::Config;
+use crate::codes::{dragonfly, hybrid, link_stats, workloads};
+use crate::discover::discover;
+use crate::fields::Header;
+use crate::files::{Folder, MAX_LINE};
+use crate::{Error, InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table};
+
+/// A run as it was when it was opened. It is small, and can be sent to other processes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Run {
+    /// Its name.
+    pub name: String,
+    /// Its folder.
+    pub source: String,
+    /// The user's notes.
+    pub labels: BTreeMap<String, String>,
+    /// The files with marks; at least one.
+    pub marks: Vec<MarkFile>,
+    /// The port samples. A run that has them has a topology too.
+    pub samples: Option<Samples>,
+    /// The machine's ports.
+    pub topology: Option<Topology>,
+    /// Where the workload slots sit.
+    pub placement: Placement,
+    /// Bytes per nanosecond of local, global and terminal links.
+    pub bandwidths: Option<[f64; 3]>,
+    /// What is known of the jobs.
+    pub workloads: BTreeMap<JobId, Workload>,
+    /// What a surrogate predicted, beyond what the marks say themselves.
+    pub predicted: Predicted,
+    /// What was guessed or left out.
+    pub warnings: Vec<String>,
+}
+
+/// An application.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workload {
+    /// Its name.
+    pub name: String,
+    /// Its size, where the workload file gives it.
+    pub ranks: Option<usize>,
+}
+
+/// The parts of a hybrid run that were not simulated.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Predicted {
+    iterations: Vec<(u32, u32)>,
+    times: Vec<(Nanos, Nanos)>,
+}
+
+impl Predicted {
+    /// Whether any of an iteration that lasted from `start` to `end` was predicted.
+    pub fn touches(&self, iteration: u32, start: Nanos, end: Nanos) -> bool {
+        self.iterations.iter().any(|&(first, last)| (first..=last).contains(&iteration))
+            || self.times.iter().any(|&(from, to)| start < to && from < end)
+    }
+}
+
+impl Run {
+    /// Finds the run's files, and reads all but the marks and samples.
+    pub fn open(options: &RunOptions) -> Result<Self, Error> {
+        let folder = Folder::list(&options.path)?;
+        let found = discover(&folder, options)?;
+        if found.marks.is_empty() {
+            let cause = "no iteration marks here: expected iteration-logs, the simulator's output \
+                         with MARK_ lines, or a marks table";
+            return Err(Error::new(&folder.location, cause));
+        }
+        let config = found.network.map(Config::read).transpose()?;
+        let config = config.as_ref();
+        let mut warnings = Vec::new();
+        let wiring =
+            Wiring { folder: &folder, config, links: found.links, named: options.links.is_some() };
+        let (topology, samples) = match found.samples {
+            Some((kind, files)) => {
+                let topology = wiring.topology(&mut warnings)?;
+                let samples = Samples::open(kind, files, &topology, options, &mut warnings)?;
+                (Some(topology), Some(samples))
+            }
+            None => {
+                warnings.push(format!(
+                    "{}: no port samples, so only history-only models can use this run",
+                    folder.location
+                ));
+                (wiring.if_present(&mut warnings)?, None)
+            }
+        };
+        // A marks table names terminals, not slots.
+        let unit =
+            config.filter(|_| !found.marks[0].is_table()).map(dragonfly::slots_and_terminals);
+        Ok(Self {
+            name: options.run_name(),
+            labels: options.labels.clone(),
+            placement: Placement::new(unit.unwrap_or(Ok((1, 1)))?, topology.as_ref()),
+            bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
+            workloads: named_workloads(found.workloads, &folder, options)?,
+            predicted: predicted(config, options)?,
+            source: folder.location,
+            marks: found.marks,
+            samples,
+            topology,
+            warnings,
+        })
+    }
+}
+
+/// The sources of a topology.
+struct Wiring<'a> {
+    folder: &'a Folder,
+    config: Option<&'a Config>,
+    links: Option<InputFile>,
+    named: bool,
+}
+
+impl Wiring<'_> {
+    /// A link file that the user named; else the connection files; else a link file that was found.
+    fn topology(&self, warnings: &mut Vec<String>) -> Result<Topology, Error> {
+        let lacking = match self.config.filter(|_| !self.named) {
+            Some(config) => {
+                dragonfly::check_supported(config)?;
+                match dragonfly::connection_files(config, self.folder) {
+                    Ok(files) => return dragonfly::topology(config, files),
+                    Err(error) => error,
+                }
+            }
+            None => Error::new(
+                &self.folder.location,
+                "the network config (a .conf with a PARAMS block) is missing; name it with \
+                 --set dataset.network=FILE, or name a link file in the run's `links`",
+            ),
+        };
+        let file = self.links.as_ref().ok_or_else(|| lacking.clone())?;
+        let content = file.whole()?;
+        if let Some(header) = Header::find(&content, &link_table::COLUMNS) {
+            return link_table::read(file, &content, &header);
+        }
+        if link_stats::has_ports(&content[..content.len().min(MAX_LINE)]) == Some(false) {
+            // Where half of the exact wiring lies at hand, the other half is worth asking for.
+            let has_half = self.folder.files.iter().any(|file| file.base_name().ends_with("inter"));
+            if !self.named && (self.config.is_some() || has_half) {
+                return Err(lacking);
+            }
+            warnings.push(format!(
+                "{file}: it has no port numbers, so the order of each router's global links is a guess; \
+                 the network config and its connection files give the true one"
+            ));
+        }
+        link_stats::read(file, &content)
+    }
+
+    /// Marks alone need no topology, but one that is there is stored and checked.
+    fn if_present(&self, warnings: &mut Vec<String>) -> Result<Option<Topology>, Error> {
+        let present = match self.config {
+            Some(config) if !self.named => dragonfly::connection_files(config, self.folder).is_ok(),
+            _ => self.links.is_some(),
+        };
+        present.then(|| self.topology(warnings)).transpose()
+    }
+}
+
+fn named_workloads(
+    file: Option<InputFile>,
+    folder: &Folder,
+    options: &RunOptions,
+) -> Result<BTreeMap<JobId, Workload>, Error> {
+    let mut workloads = file.map_or(Ok(BTreeMap::new()), |file| workloads::read(&file, folder))?;
+    for (job, name) in &options.workloads {
+        let cause = |_| {
+            Error::new(&options.path, format!("`workloads` has the key {job:?}, not a job number"))
+        };
+        let unnamed = Workload { name: String::new(), ranks: None };
+        name.clone_into(
+            &mut workloads.entry(JobId(job.parse().map_err(cause)?)).or_insert(unnamed).name,
+        );
+    }
+    Ok(workloads)
+}
+
+fn predicted(config: Option<&Config>, options: &RunOptions) -> Result<Predicted, Error> {
+    let iterations = match (&options.predicted_iterations, config) {
+        (None, Some(config)) if options.predicted_ns.is_none() => {
+            hybrid::predicted_iterations(config)?
+        }
+        (given, _) => given.clone().unwrap_or_default(),
+    };
+    Ok(Predicted { iterations, times: options.predicted_ns.clone().unwrap_or_default() })
+}

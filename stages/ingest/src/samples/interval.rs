@@ -1,0 +1,49 @@
+//! The sampling interval, from the start of a file.
+
+use std::collections::HashMap;
+
+use smart_dataset::Nanos;
+
+use super::{SampleBatch, SampleFile, SampleKind, binary};
+use crate::{Error, Topology};
+
+const MAX_CHUNKS: usize = 256;
+const ENOUGH_GAPS: usize = 1000;
+
+/// A simulator's clock is exact, so its shortest gap is the interval. A table may come from a real
+/// machine, whose clocks jitter: there it is the median gap between samples of a port.
+pub(super) fn probe(
+    source: &SampleFile,
+    kind: SampleKind,
+    topology: &Topology,
+) -> Result<Nanos, Error> {
+    let (mut newest, mut gaps) = (HashMap::new(), Vec::new());
+    for chunk in source.file.chunks(source.framing(), 0)?.take(MAX_CHUNKS) {
+        let mut batch = [SampleBatch::default()];
+        source.parse(&chunk?, topology, &mut batch)?;
+        for span in &batch[0].spans {
+            let port = (kind == SampleKind::Table).then_some(span.first);
+            let before = newest.insert((span.router, port), span.time_ns);
+            gaps.extend(
+                before.map(|before| (span.time_ns - before).abs()).filter(|&gap| gap > 0.0),
+            );
+        }
+        if gaps.len() >= ENOUGH_GAPS {
+            break;
+        }
+    }
+    gaps.sort_by(f64::total_cmp);
+    let gap = gaps.get(if kind == SampleKind::Table { gaps.len() / 2 } else { 0 }).copied();
+    let gap = gap.or_else(|| newest.into_values().reduce(f64::min)).ok_or_else(|| {
+        let hint = match kind {
+            SampleKind::Binary => format!(
+                " for routers of {} ports; is it cut, from another machine, or from a CODES older than July 2026?",
+                binary::radix(topology)
+            ),
+            _ => String::new(),
+        };
+        source.file.error(format!("the file has no router records{hint}"))
+    })?;
+    // Times are printed with six decimals, so gaps carry rounding noise.
+    Ok(((gap * 1e3).round() / 1e3).max(1e-3))
+}

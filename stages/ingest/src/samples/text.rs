@@ -1,0 +1,199 @@
+//! Samples as text: both port logs of CODES, and the samples table.
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::RouterId;
+
+use super::{
+    Offer, PortSpan, SampleBatch, SampleFile, SampleKind, check_time, in_range, out_of_range,
+    outside,
+};
+use crate::fields::{self, Fields, Header, lines, shown};
+use crate::{Chunk, Error, InputFile, Topology};
+
+const MAX_COUNTERS: usize = 1024;
+const MAX_LEVELS: u32 = 256;
+const LOG_KEYS: [&str; 3] = ["router_id", "port_id", "time_stamp"];
+const TABLE_KEYS: [&str; 3] = ["router", "port", "time_ns"];
+const USUAL_IN_LOGS: [&str; 5] =
+    ["traffic_bytes", "busy_ns", "bw_consumed", "vc_occupancy", "downstream_credits"];
+/// A row is parsed into router, port, time and service level, and then its counters.
+const KEYS: usize = 4;
+
+pub(super) fn header(head: &[u8]) -> Option<(SampleKind, Header)> {
+    let log = Header::find(head, &LOG_KEYS).map(|header| {
+        let dense = USUAL_IN_LOGS[3..].iter().any(|name| header.position(name).is_some());
+        (if dense { SampleKind::Log } else { SampleKind::SparseLog }, header)
+    });
+    log.or_else(|| Some((SampleKind::Table, Header::find(head, &TABLE_KEYS)?)))
+}
+
+/// The logs' counters go by the names that they have in binary records.
+pub(super) fn counter_name(column: &str) -> &str {
+    match column {
+        "qos_data" => "traffic_bytes",
+        "busy_time" => "busy_ns",
+        other => other,
+    }
+}
+
+/// How to read a file's rows.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Layout {
+    header: Header,
+    columns: Vec<Column>,
+    /// Tables may have columns of text, which are passed over unless they are kept.
+    lenient: bool,
+}
+
+/// `width` values joined by colons, which go to `slot` and on. Width 0 is passed over.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+struct Column {
+    label: String,
+    slot: usize,
+    width: usize,
+}
+
+impl Layout {
+    /// The layout and the counters of a file, or none if it has no row.
+    pub(super) fn of(
+        file: &InputFile,
+        head: &[u8],
+        kind: SampleKind,
+    ) -> Result<Option<(Self, Vec<Offer>)>, Error> {
+        let Some(start) = lines(head, 0).next() else { return Ok(None) };
+        let keys = if kind == SampleKind::Table { TABLE_KEYS } else { LOG_KEYS };
+        let header = Header::find(head, &keys).ok_or_else(|| {
+            let cause =
+                format!("{} is no header with the columns {}", shown(start.text), keys.join(", "));
+            file.error_in_line(start.offset, cause)
+        })?;
+        if let Some(cause) = header.repeated() {
+            return Err(file.error_in_line(header.offset, cause));
+        }
+        let Some(first) = lines(head, 0).find(|line| header.is_row(line)) else { return Ok(None) };
+        let mut first = Fields::new(first.text, header.separator);
+        let (mut columns, mut offered) = (Vec::new(), Vec::new());
+        for name in &header.names {
+            let channels =
+                first.next().map_or(1, |field| field.split(|&byte| byte == b':').count());
+            let key = keys.iter().chain(&["qos_level"]).position(|key| key == name);
+            let label =
+                if kind == SampleKind::Table { name.clone() } else { name.replace('_', "-") };
+            let width = if name.is_empty() { 0 } else { key.map_or(channels, |_| 1) };
+            columns.push(Column { label, slot: key.unwrap_or(KEYS + offered.len()), width });
+            let name = counter_name(name);
+            let usual = if kind == SampleKind::Table {
+                Some(0)
+            } else {
+                USUAL_IN_LOGS.iter().position(|own| *own == name)
+            };
+            offered.extend((0..width).filter(|_| key.is_none()).map(|channel| Offer {
+                name: if width == 1 { name.to_owned() } else { format!("{name}_{channel}") },
+                usual,
+            }));
+            if offered.len() > MAX_COUNTERS {
+                return Err(file.error_in_line(
+                    header.offset,
+                    format!("there are over {MAX_COUNTERS} counters"),
+                ));
+            }
+        }
+        Ok(Some((Self { header, columns, lenient: kind == SampleKind::Table }, offered)))
+    }
+
+    /// Stops reading a table's counters that are not among `kept`.
+    pub(super) fn keeping(mut self, kept: &[usize]) -> Self {
+        for column in self.columns.iter_mut().filter(|column| self.lenient && column.slot >= KEYS) {
+            if !kept
+                .iter()
+                .any(|at| (column.slot..column.slot + column.width).contains(&(KEYS + at)))
+            {
+                column.width = 0;
+            }
+        }
+        self
+    }
+
+    /// Returns the offset of a cut last line.
+    pub(super) fn parse(
+        &self,
+        source: &SampleFile,
+        chunk: &Chunk,
+        topology: &Topology,
+        batches: &mut [SampleBatch],
+    ) -> Result<Option<u64>, Error> {
+        let mut row =
+            vec![0.0; self.columns.iter().map(|c| c.slot + c.width).fold(KEYS, usize::max)];
+        for line in lines(&chunk.bytes, chunk.offset).filter(|line| self.header.is_row(line)) {
+            match self.read_row(line.text, &mut row) {
+                Ok(()) => {}
+                Err(_) if !line.ended && self.is_short(line.text) => return Ok(Some(line.offset)),
+                Err(cause) => return Err(source.error_at(line.offset, cause)),
+            }
+            self.add(&row, line.offset, &source.kept, topology, batches)
+                .map_err(|cause| source.error_at(line.offset, cause))?;
+        }
+        Ok(None)
+    }
+
+    #[inline]
+    fn read_row(&self, line: &[u8], row: &mut [f64]) -> Result<(), String> {
+        let mut fields = Fields::new(line, self.header.separator);
+        for Column { label, slot, width } in &self.columns {
+            match width {
+                1 => row[*slot] = fields.number().map_err(|bad| bad.describe(label))?,
+                0 => drop(fields.next()),
+                _ => fields.joined(label, &mut row[*slot..slot + width])?,
+            }
+        }
+        self.header.check_end(fields)
+    }
+
+    /// Whether a row stops before its last value, or holds the start of a header.
+    fn is_short(&self, line: &[u8]) -> bool {
+        let values = line.split(|&byte| {
+            byte == self.header.separator || byte == b':' || byte.is_ascii_whitespace()
+        });
+        let expected: usize = self.columns.iter().map(|column| column.width.max(1)).sum();
+        values.filter(|value| !value.is_empty()).count() < expected
+    }
+
+    #[inline]
+    fn add(
+        &self,
+        row: &[f64],
+        offset: u64,
+        kept: &[usize],
+        topology: &Topology,
+        batches: &mut [SampleBatch],
+    ) -> Result<(), String> {
+        let router = RouterId(
+            fields::id(row[0], "", topology.routers()).map_err(|_| outside(row[0], topology))?,
+        );
+        let port =
+            fields::id(row[1], "", u32::MAX).ok().and_then(|port| topology.position(router, port));
+        let port = port
+            .ok_or_else(|| format!("port {} of router {router} is outside the topology", row[1]))?
+            as u16;
+        let (time_ns, level) =
+            (check_time(row[2])?, fields::id(row[3], "qos-level", MAX_LEVELS)? as u16);
+        if let Some(bad) = kept.iter().map(|at| KEYS + at).find(|&slot| !in_range(row[slot])) {
+            let column = self.columns.iter().find(|c| (c.slot..c.slot + c.width).contains(&bad));
+            return Err(out_of_range(column.map_or("", |column| &column.label), row[bad]));
+        }
+        let batch = &mut batches[(router.0 % batches.len() as u32) as usize];
+        batch.values.extend(kept.iter().map(|at| row[KEYS + at] as f32));
+        match batch.spans.last_mut() {
+            Some(span)
+                if (span.router, span.first + span.ports, span.level, span.time_ns)
+                    == (router, port, level, time_ns) =>
+            {
+                span.ports += 1;
+            }
+            _ => {
+                batch.spans.push(PortSpan { router, first: port, ports: 1, level, time_ns, offset })
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,1 @@
+//! The SMART network and its frozen GPT-2.

@@ -1,0 +1,1 @@
+//! Training, all-reduce, online tuning and evaluation.

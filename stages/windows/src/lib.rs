@@ -1,0 +1,1 @@
+//! The dataflow from marks and samples to per-window port features.
