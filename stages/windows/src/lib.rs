@@ -1,1 +1,25 @@
 //! The dataflow from marks and samples to per-window port features.
+//!
+//! Every worker of every process runs the same steps on its share: [`update`] starts them. Marks
+//! are sharded by rank and samples by router. Window bounds and the roll-up over link classes are
+//! differential collections.
+
+mod bounds;
+mod error;
+mod gather;
+mod marks;
+mod network;
+mod parts;
+mod plan;
+mod report;
+mod router;
+mod run;
+mod samples;
+mod scan;
+mod stats;
+mod update;
+
+pub use error::Error;
+pub use network::Network;
+pub use report::{Outcome, Report, RunReport};
+pub use update::{Progress, Request, update};

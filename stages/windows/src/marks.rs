@@ -1,0 +1,148 @@
+//! Each rank's marks, held by one worker and checked there.
+
+use std::collections::BTreeMap;
+use std::rc::Rc;
+
+use smart_dataset::tables::iterations::Row;
+use smart_dataset::{JobId, Nanos, Rank, TerminalId};
+use smart_ingest::{Error, Framing, Mark, Run};
+use timely::worker::Worker;
+
+use crate::scan::{Order, Source, scan};
+
+/// One rank's marks. Once checked, they are sorted by iteration, without repeats.
+pub(crate) struct Series {
+    pub(crate) node: u32,
+    pub(crate) terminal: TerminalId,
+    pub(crate) iterations: Vec<u32>,
+    pub(crate) ends: Vec<Nanos>,
+    /// The iterations that a surrogate jumped to.
+    pub(crate) skipped: Vec<u32>,
+}
+
+impl Series {
+    /// When the iteration at position `at` began, if the mark before it is there.
+    pub(crate) fn start(&self, at: usize) -> Option<Nanos> {
+        match self.iterations[at].checked_sub(1) {
+            None => Some(0.0),
+            Some(before) => {
+                (at > 0 && self.iterations[at - 1] == before).then(|| self.ends[at - 1])
+            }
+        }
+    }
+
+    /// The table's row for an iteration whose start and end are known.
+    pub(crate) fn row(&self, rank: Rank, iteration: u32) -> Option<Row> {
+        let guess = iteration.wrapping_sub(*self.iterations.first()?) as usize;
+        let at = match self.iterations.get(guess) {
+            Some(&found) if found == iteration => guess,
+            _ => self.iterations.binary_search(&iteration).ok()?,
+        };
+        let (node, terminal, end_ns) = (self.node, self.terminal, self.ends[at]);
+        Some(Row { rank, node, terminal, iteration, end_ns, duration_ns: end_ns - self.start(at)? })
+    }
+
+    /// Sorts the marks. An error holds the iteration and the time of the mark to blame.
+    fn check(&mut self) -> Result<(), (u32, Nanos, String)> {
+        if !self.iterations.is_sorted_by(|a, b| a < b) {
+            let mut marks: Vec<_> =
+                self.iterations.iter().copied().zip(self.ends.clone()).collect();
+            marks.sort_by_key(|mark| mark.0);
+            marks.dedup();
+            (self.iterations, self.ends) = marks.into_iter().unzip();
+        }
+        for at in 1..self.ends.len() {
+            let (earlier, before) = (self.iterations[at - 1], self.ends[at - 1]);
+            let (iteration, end) = (self.iterations[at], self.ends[at]);
+            let cause = if earlier == iteration {
+                format!(
+                    "has conflicting marks for iteration {iteration}, at {before} and at {end} ns; \
+                     a workload that repeats a number does not mark iterations"
+                )
+            } else if end < before {
+                format!(
+                    "has its time running backwards: iteration {iteration} ends at {end} ns, \
+                     before iteration {earlier} at {before} ns"
+                )
+            } else {
+                continue;
+            };
+            return Err((iteration, end, cause));
+        }
+        Ok(())
+    }
+}
+
+/// One worker's ranks.
+#[derive(Default)]
+pub(crate) struct Marks {
+    pub(crate) series: BTreeMap<(JobId, Rank), Series>,
+    pub(crate) warnings: Vec<String>,
+}
+
+impl Marks {
+    /// Reads the run's marks. Only some workers may see an error.
+    pub(crate) fn read(worker: &mut Worker, run: &Rc<Run>) -> Result<Self, Error> {
+        let source = |file| Source { file, framing: Framing::Lines, wanted: None };
+        let sources = run.marks.iter().map(|marks| source(marks.file.clone())).collect();
+        let (peers, shared) = (worker.peers(), Rc::clone(run));
+        let parse = move |file: usize, chunk: &_| {
+            let mut shares = vec![(Vec::new(), None); peers];
+            shares[0].1 = shared.marks[file].parse(chunk, &shared.placement, |mark, _| {
+                shares[(mark.job.index() + mark.rank.index()) % peers].0.push(mark);
+            })?;
+            Ok(shares.into_iter().enumerate().collect())
+        };
+        let mut marks = Self::default();
+        scan(worker, sources, Order::SideBySide, parse, |file, (new, cut): (Vec<Mark>, _)| {
+            let dropped =
+                |at| run.marks[file].file.error_in_line(at, "the last line is cut; dropped");
+            marks.warnings.extend(Option::map(cut, dropped).map(|warning| warning.to_string()));
+            new.into_iter().try_for_each(|mark| marks.add(mark, run))
+        })?;
+        for (&(job, rank), series) in &mut marks.series {
+            series.check().map_err(|(iteration, end, cause)| {
+                let is_it = |mark: &Mark| (mark.iteration, mark.end_ns) == (iteration, end);
+                blame(run, job, rank, is_it, &cause)
+            })?;
+        }
+        Ok(marks)
+    }
+
+    fn add(&mut self, mark: Mark, run: &Run) -> Result<(), Error> {
+        let Mark { job, rank, node, iteration, end_ns, skipped } = mark;
+        let series = self.series.entry((job, rank)).or_insert_with(|| Series {
+            node,
+            terminal: run.placement.terminal(node).expect("the parser checks nodes"),
+            iterations: Vec::new(),
+            ends: Vec::new(),
+            skipped: Vec::new(),
+        });
+        if series.node != node {
+            let cause =
+                format!("has conflicting marks, on node {} and on node {node}", series.node);
+            return Err(blame(run, job, rank, |other| *other == mark, &cause));
+        }
+        series.iterations.push(iteration);
+        series.ends.push(end_ns);
+        series.skipped.extend(skipped.then_some(iteration));
+        Ok(())
+    }
+}
+
+/// An error about a rank, placed at its first mark that `is_it` picks.
+pub(crate) fn blame(
+    run: &Run,
+    job: JobId,
+    rank: Rank,
+    is_it: impl Fn(&Mark) -> bool,
+    cause: &str,
+) -> Error {
+    let cause = format!("job {job} rank {rank} {cause}");
+    let wanted = |mark: &Mark| (mark.job, mark.rank) == (job, rank) && is_it(mark);
+    let found = run.marks.iter().find_map(|marks| {
+        let offset = marks.find(&run.placement, wanted).first()?.1;
+        Some(marks.file.error_in_line(offset, &cause))
+    });
+    found.unwrap_or_else(|| Error::new(&run.source, cause))
+}

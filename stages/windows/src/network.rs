@@ -1,0 +1,51 @@
+//! Starting timely's workers on sockets that are connected already.
+
+use std::any::Any;
+use std::net::TcpStream;
+
+use timely::WorkerConfig;
+use timely::communication::Hooks;
+use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
+use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
+use timely::worker::Worker;
+
+use crate::Error;
+
+/// This process's place among those that build a dataset together.
+#[derive(Debug)]
+pub struct Network {
+    /// Workers in each process. All processes give the same number.
+    pub threads: usize,
+    /// A connection to each process, and none at this one's own index.
+    pub sockets: Vec<Option<TcpStream>>,
+}
+
+impl Network {
+    /// One process on its own.
+    pub fn alone(threads: usize) -> Self {
+        Self { threads, sockets: vec![None] }
+    }
+
+    /// Runs `work` on every worker, and returns the result of this process's first.
+    pub(crate) fn execute<T: Send + 'static>(
+        self,
+        work: impl Fn(&mut Worker) -> T + Send + Sync + 'static,
+    ) -> Result<T, Error> {
+        let failed = |cause: String| Error::Machine(format!("the dataflow failed: {cause}"));
+        let hooks = Hooks::default();
+        let local = ProcessBuilder::new_typed_vector(
+            self.threads,
+            hooks.refill.clone(),
+            hooks.spill.clone(),
+        );
+        let index = self.sockets.iter().position(Option::is_none).unwrap_or(0);
+        let (builders, guard) =
+            initialize_networking_from_sockets(local, self.sockets, index, self.threads, hooks)
+                .map_err(|error| failed(error.to_string()))?;
+        let builders = builders.into_iter().map(AllocatorBuilder::Tcp).collect();
+        let guard: Box<dyn Any + Send> = Box::new(guard);
+        let workers = timely::execute::execute_from(builders, guard, WorkerConfig::default(), work);
+        let results: Result<Vec<T>, String> = workers.map_err(failed)?.join().into_iter().collect();
+        Ok(results.map_err(failed)?.swap_remove(0))
+    }
+}

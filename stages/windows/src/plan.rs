@@ -1,0 +1,156 @@
+//! Which windows an update must compute, and which chunks they need.
+
+use std::collections::HashSet;
+use std::ops::Range;
+
+use smart_dataset::{InputRecord, Nanos, Part, RunEntry, TerminalId};
+use smart_ingest::{Run, Samples};
+use xxhash_rust::xxh3::{Xxh3, xxh3_128};
+
+use crate::bounds::{Job, Window};
+use crate::router::REACH;
+
+/// About the rows of a part: large enough for Parquet, and small enough to recompute nightly.
+const PART_ROWS: usize = 32 * 1024;
+
+/// A range of one job's windows.
+#[derive(Clone)]
+pub(crate) struct Span {
+    /// The job's position among the run's.
+    pub(crate) job: usize,
+    /// Positions among the job's windows.
+    pub(crate) range: Range<usize>,
+}
+
+impl Span {
+    pub(crate) fn windows<'a>(&self, jobs: &'a [Job]) -> &'a [Window] {
+        &jobs[self.job].windows[self.range.clone()]
+    }
+
+    /// The times whose samples can change these windows.
+    fn reach(&self, jobs: &[Job], samples: &Samples) -> (Nanos, Nanos) {
+        let (windows, margin) = (self.windows(jobs), (REACH + 1.0) * samples.interval_ns);
+        (windows[0].start - margin, windows[windows.len() - 1].end + margin)
+    }
+
+    /// Changes with everything that the windows are made from.
+    pub(crate) fn fingerprint(&self, jobs: &[Job], samples: &Samples, survey: &Survey) -> String {
+        let reach = self.reach(jobs, samples);
+        let mut hash = Xxh3::new();
+        hash.update(survey.settings.as_bytes());
+        hash.update(&survey.end_ns().min(reach.1).to_le_bytes());
+        jobs[self.job].terminals.iter().for_each(|TerminalId(id)| hash.update(&id.to_le_bytes()));
+        for Window { iteration, start, end } in self.windows(jobs) {
+            [f64::from(*iteration), *start, *end]
+                .iter()
+                .for_each(|n| hash.update(&n.to_le_bytes()));
+        }
+        let blocks = survey.inputs.iter().flat_map(|input| &input.blocks);
+        for block in blocks.filter(|block| overlap(block.span, reach)) {
+            hash.update(&block.hash.to_le_bytes());
+        }
+        format!("{:032x}", hash.digest128())
+    }
+}
+
+/// The jobs' parts, in the order in which their samples end.
+///
+/// Parts are cut at fixed iteration numbers, so that a longer run keeps the earlier ones.
+pub(crate) fn spans(jobs: &[Job], ports: usize, newest: Option<usize>) -> Vec<Span> {
+    let length = (PART_ROWS / ports).max(1) as u32;
+    let mut spans = Vec::new();
+    for (job, Job { windows, .. }) in jobs.iter().enumerate() {
+        let mut first = newest.map_or(0, |newest| windows.len().saturating_sub(newest));
+        for part in windows[first..].chunk_by(|a, b| a.iteration / length == b.iteration / length) {
+            spans.push(Span { job, range: first..first + part.len() });
+            first += part.len();
+        }
+    }
+    let end = |span: &Span| jobs[span.job].windows[span.range.end - 1].end;
+    spans.sort_by(|a, b| end(a).total_cmp(&end(b)));
+    spans
+}
+
+/// What is known of the sample files' content.
+pub(crate) struct Survey {
+    /// Changes with what every window depends on.
+    pub(crate) settings: String,
+    /// By file.
+    pub(crate) inputs: Vec<InputRecord>,
+}
+
+impl Survey {
+    /// The files, with no block known yet.
+    pub(crate) fn blank(run: &Run, samples: &Samples) -> Self {
+        let record = |file: &smart_ingest::InputFile| InputRecord {
+            name: file.name.clone(),
+            size: file.size,
+            stamp: file.stamp.clone(),
+            blocks: Vec::new(),
+            cut: None,
+        };
+        Self {
+            settings: digest(&(
+                samples.kind,
+                &samples.counters,
+                samples.interval_ns,
+                &run.topology,
+            )),
+            inputs: samples.files.iter().map(|source| record(&source.file)).collect(),
+        }
+    }
+
+    /// The time of the newest sample.
+    pub(crate) fn end_ns(&self) -> Nanos {
+        let blocks = self.inputs.iter().flat_map(|input| &input.blocks);
+        blocks.filter_map(|block| Some(block.span?.1)).fold(0.0, f64::max)
+    }
+
+    /// Whether every earlier file is still there, with at most its last block changed.
+    pub(crate) fn only_grew(&self, before: &[InputRecord]) -> bool {
+        before.iter().all(|old| {
+            let settled = &old.blocks[..old.blocks.len().saturating_sub(1)];
+            let grew = |new: &InputRecord| new.size > old.size && new.blocks.starts_with(settled);
+            self.inputs
+                .iter()
+                .any(|new| new.name == old.name && (new.blocks == old.blocks || grew(new)))
+        })
+    }
+
+    /// By file, the chunks that `spans` need. New chunks and those before them are among them,
+    /// so that every record is checked against its router's previous one.
+    pub(crate) fn chunks(
+        &self,
+        spans: &[Span],
+        jobs: &[Job],
+        samples: &Samples,
+        before: &[InputRecord],
+    ) -> Vec<Vec<(u32, u64)>> {
+        let reaches: Vec<_> = spans.iter().map(|span| span.reach(jobs, samples)).collect();
+        let known: HashSet<u64> = before.iter().flat_map(|i| &i.blocks).map(|b| b.hash).collect();
+        let of_file = |input: &InputRecord| {
+            let blocks = &input.blocks;
+            let is_new = |at: usize| blocks.get(at).is_some_and(|b| !known.contains(&b.hash));
+            let needed = |at: usize| reaches.iter().any(|&reach| overlap(blocks[at].span, reach));
+            let wanted = (0..blocks.len()).filter(|&at| is_new(at) || is_new(at + 1) || needed(at));
+            wanted.map(|at| (at as u32, blocks[at].offset)).collect()
+        };
+        self.inputs.iter().map(of_file).collect()
+    }
+}
+
+/// The job's stored part with that fingerprint.
+pub(crate) fn stored<'a>(before: &'a RunEntry, job: &Job, fingerprint: &str) -> Option<&'a Part> {
+    let entry = before.jobs.iter().find(|entry| entry.job == job.id)?;
+    entry.parts.iter().find(|part| part.fingerprint == fingerprint)
+}
+
+/// A hash of a value and of this release, whose successor may compute differently.
+pub(crate) fn digest(value: &impl serde::Serialize) -> String {
+    let text = serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), value)).expect("keys are text");
+    format!("{:032x}", xxh3_128(&text))
+}
+
+fn overlap(span: Option<(Nanos, Nanos)>, (from, to): (Nanos, Nanos)) -> bool {
+    span.is_some_and(|(first, last)| first <= to && from <= last)
+}

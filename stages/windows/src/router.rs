@@ -1,0 +1,149 @@
+//! One router's recent samples, and the windows that they fill.
+
+use std::borrow::Cow;
+use std::collections::VecDeque;
+
+use smart_dataset::{Nanos, Quantity};
+use smart_ingest::{PortSpan, SampleKind, Samples};
+
+use crate::bounds::Window;
+use crate::stats::Stats;
+
+/// A sample stands in for an empty window that ends within this many intervals of it.
+pub(crate) const REACH: f64 = 1.5;
+/// The most samples that are made up for one window of a log that leaves out idle ports.
+pub(crate) const MAX_IDLE_SAMPLES: f64 = 4e6;
+
+/// The samples of one time and service level, as `[port][counter]`. NaN marks a port without one.
+struct Tick {
+    time: Nanos,
+    level: u16,
+    values: Vec<f32>,
+    /// Whether one span filled every port, which spares the search for NaN.
+    whole: bool,
+}
+
+/// Holds samples from the start of the oldest open window on.
+pub(crate) struct Router {
+    ports: usize,
+    /// Sorted by time and level.
+    ticks: VecDeque<Tick>,
+    /// The time of its first sample, from which its clock ticks.
+    pub(crate) clock: Option<Nanos>,
+    pub(crate) newest: Nanos,
+}
+
+type Row<'a> = (Nanos, Cow<'a, [f32]>, bool);
+
+impl Router {
+    pub(crate) fn new(ports: usize, clock: Option<Nanos>) -> Self {
+        Self { ports, ticks: VecDeque::new(), clock, newest: f64::NEG_INFINITY }
+    }
+
+    /// Adds samples. They replace earlier ones of the same port, time and level.
+    pub(crate) fn add(&mut self, span: &PortSpan, values: &[f32], samples: &Samples) {
+        let (time, level, counters) = (span.time_ns, span.level, samples.counters.len());
+        self.newest = self.newest.max(time);
+        self.clock = Some(self.clock.map_or(time, |clock| clock.min(time)));
+        let is_before = |tick: &Tick| (tick.time, tick.level) < (time, level);
+        let at = match self.ticks.back() {
+            Some(last) if !is_before(last) => self.ticks.partition_point(is_before),
+            _ => self.ticks.len(),
+        };
+        if self.ticks.get(at).is_none_or(|tick| (tick.time, tick.level) != (time, level)) {
+            if usize::from(span.ports) == self.ports {
+                self.ticks.insert(at, Tick { time, level, values: values.to_vec(), whole: true });
+                return;
+            }
+            let whole = samples.kind == SampleKind::SparseLog;
+            let values = vec![if whole { 0.0 } else { f32::NAN }; self.ports * counters];
+            self.ticks.insert(at, Tick { time, level, values, whole });
+        }
+        let first = usize::from(span.first) * counters;
+        self.ticks[at].values[first..first + values.len()].copy_from_slice(values);
+    }
+
+    /// Drops the samples that no window from `start` on needs.
+    pub(crate) fn forget(&mut self, start: Nanos, samples: &Samples) {
+        let needed = start - (REACH + 1.0) * samples.interval_ns;
+        while self.ticks.pop_front_if(|tick| tick.time < needed).is_some() {}
+    }
+
+    /// Fills `stats` and each port's number of samples. Sampling is known to last until `until`.
+    pub(crate) fn summarise(
+        &self,
+        window: &Window,
+        until: Nanos,
+        samples: &Samples,
+        stats: &mut Stats,
+        counts: &mut Vec<u32>,
+    ) {
+        let counters = samples.counters.len();
+        let reach = window.end - REACH * samples.interval_ns;
+        let rows = self.rows(window.start.min(reach), window.end, until, samples);
+        stats.clear(self.ports * counters);
+        counts.clear();
+        let all_whole = rows.iter().all(|row| row.2 || !row.1.iter().any(|value| value.is_nan()));
+        let together = if all_whole { self.ports } else { 1 };
+        for port in (0..self.ports).step_by(together) {
+            let columns = port * counters..(port + together) * counters;
+            let present = || rows.iter().filter(|row| !row.1[columns.start].is_nan());
+            let inside = present().filter(|row| row.0 > window.start);
+            let mut chosen: Vec<&[f32]> = inside.map(|row| &row.1[columns.clone()]).collect();
+            counts.extend(std::iter::repeat_n(chosen.len() as u32, together));
+            if chosen.is_empty() {
+                let newest = present().next_back().filter(|row| row.0 >= reach);
+                chosen.extend(newest.map(|row| &row.1[columns.clone()]));
+            }
+            stats.fill(columns.start, &chosen);
+        }
+    }
+
+    /// One row per sample time from `from` to `to`, both included.
+    fn rows(&self, from: Nanos, to: Nanos, until: Nanos, samples: &Samples) -> Vec<Row<'_>> {
+        let idle = |time| (time, vec![0.0; self.ports * samples.counters.len()].into(), true);
+        let mut rows: Vec<Row<'_>> = Vec::with_capacity(16);
+        let first = self.ticks.partition_point(|tick| tick.time < from);
+        for tick in self.ticks.range(first..).take_while(|tick| tick.time <= to) {
+            match rows.last_mut().filter(|row| row.0 == tick.time) {
+                Some(row) => join_levels(row.1.to_mut(), &tick.values, samples),
+                None => rows.push((tick.time, tick.values.as_slice().into(), tick.whole)),
+            }
+        }
+        // The network starts empty.
+        if from <= 0.0 && rows.first().is_none_or(|row| row.0 > 0.0) {
+            rows.insert(0, idle(0.0));
+        }
+        if samples.kind == SampleKind::SparseLog {
+            rows.extend(self.idle_times(from, to.min(until), samples.interval_ns).map(idle));
+            rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+        }
+        rows
+    }
+
+    /// The times at which the router was sampled, but wrote no row because every port was idle.
+    /// Before its first row its clock is unknown, and is taken to start at zero.
+    fn idle_times(&self, from: Nanos, to: Nanos, interval: Nanos) -> impl Iterator<Item = Nanos> {
+        let grid = move |origin: Nanos, to: Nanos| {
+            let first = ((from - origin) / interval).ceil().max(1.0) as u64;
+            let times = (first..u64::MAX).map(move |k| origin + k as f64 * interval);
+            times.take_while(move |&time| time <= to).take(MAX_IDLE_SAMPLES as usize + 2)
+        };
+        let clock = self.clock.unwrap_or(f64::MAX);
+        let times = grid(0.0, to.min(clock - interval / 2.0)).chain(grid(clock, to));
+        times.filter(move |time| {
+            let next = self.ticks.partition_point(|tick| tick.time <= time - interval / 2.0);
+            self.ticks.get(next).is_none_or(|tick| tick.time > time + interval / 2.0)
+        })
+    }
+}
+
+/// Service levels share a link: what they send adds up, and their states give the highest.
+fn join_levels(sum: &mut [f32], other: &[f32], samples: &Samples) {
+    for ((sum, &other), counter) in sum.iter_mut().zip(other).zip(samples.counters.iter().cycle()) {
+        let adds = counter.quantity == Quantity::Traffic
+            || counter.name == "bw_consumed"
+            || counter.quantity == Quantity::Accumulated && counter.name.starts_with("qos_");
+        *sum = Some(*sum + other).filter(|both| adds && !both.is_nan()).unwrap_or(sum.max(other));
+    }
+}

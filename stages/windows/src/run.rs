@@ -1,0 +1,266 @@
+//! One run's way into the dataset. Every worker takes these steps together.
+
+use std::rc::Rc;
+
+use smart_dataset::tables::{iterations, links};
+use smart_dataset::{Draft, JobEntry, JobId, Part, Rank, RunEntry, Sampling, Store};
+use smart_ingest::{Run, SampleKind, Samples};
+use timely::worker::Worker;
+use xxhash_rust::xxh3::Xxh3;
+
+use crate::bounds::{self, Job};
+use crate::gather::{agree, all_gather, decide};
+use crate::marks::Marks;
+use crate::plan::{self, Span, Survey, digest};
+use crate::router::MAX_IDLE_SAMPLES;
+use crate::samples::{Pass, sampled};
+use crate::{Error, Outcome, Request, RunReport};
+
+const ITERATION_ROWS: usize = 128 * 1024;
+
+/// Where one worker writes one run.
+pub(crate) struct Target<'a> {
+    pub(crate) store: &'a Store,
+    pub(crate) draft: &'a Draft,
+    pub(crate) run: &'a str,
+    /// The run's position in the request.
+    pub(crate) number: usize,
+    pub(crate) worker: usize,
+    pub(crate) progress: &'a dyn Fn(&str, f64),
+}
+
+impl Target<'_> {
+    pub(crate) fn path(&self, table: &str, job: JobId, first: u32, piece: usize) -> String {
+        self.named(table, &format!("-job{job}-{first:08}-{}-{piece}", self.worker))
+    }
+
+    fn named(&self, table: &str, rest: &str) -> String {
+        let name: String = self.run.chars().take(64).collect();
+        self.draft.path(table, &format!("{name}-{}{rest}", self.number))
+    }
+}
+
+/// Brings a run's entry up to date. `before` is the stored one.
+pub(crate) fn update(
+    worker: &mut Worker,
+    request: &Request,
+    target: &Target<'_>,
+    run: Run,
+    before: Option<&RunEntry>,
+    report: &mut RunReport,
+) -> Result<RunEntry, Error> {
+    let run = Rc::new(run);
+    let mut warnings = run.warnings.clone();
+    let (jobs, entries) = read_marks(worker, request, target, &run, before, &mut warnings)?;
+    let mut entry = RunEntry {
+        name: run.name.clone(),
+        source: run.source.clone(),
+        labels: run.labels.clone(),
+        fingerprint: digest(&*run),
+        ports: run.topology.as_ref().map_or(0, |topology| topology.links().len()),
+        links: None,
+        sampling: None,
+        jobs: entries,
+        warnings,
+    };
+    if let Some(topology) = run.topology.as_ref().filter(|_| !request.dry_run) {
+        entry.links = Some(decide(worker, || {
+            let stored = before.and_then(|before| before.links.clone());
+            let is_same = |path: &String| {
+                links::read(target.store, path).is_ok_and(|l| l == topology.links())
+            };
+            if let Some(path) = stored.filter(is_same) {
+                return Ok(path);
+            }
+            let path = target.named("links", "");
+            links::write(target.store, &path, target.run, topology.links())?;
+            Ok(path)
+        })?);
+    }
+    if let Some((samples, _)) = sampled(&run) {
+        check_interval(&run, samples, &jobs)?;
+        let spans = plan::spans(&jobs, entry.ports, request.newest_windows);
+        let windows = Windows { target, run: &run, samples, jobs: &jobs, spans };
+        windows.update(worker, request.dry_run, before, &mut entry, report)?;
+    }
+    report.outcome = if before.is_some() { Outcome::Updated } else { Outcome::Built };
+    Ok(entry)
+}
+
+/// The jobs, and their entries with the `iterations` table written.
+fn read_marks(
+    worker: &mut Worker,
+    request: &Request,
+    target: &Target<'_>,
+    run: &Rc<Run>,
+    before: Option<&RunEntry>,
+    warnings: &mut Vec<String>,
+) -> Result<(Vec<Job>, Vec<JobEntry>), Error> {
+    let marks = Marks::read(worker, run).map_err(Error::from);
+    let noted = marks.as_ref().map(|marks| marks.warnings.clone()).map_err(Error::clone);
+    let mut cuts = agree(worker, noted)?.concat();
+    cuts.sort();
+    warnings.extend(cuts);
+    let marks = marks?;
+    let jobs = bounds::jobs(worker, run, &marks, warnings).map_err(Error::from);
+    agree(worker, jobs.as_ref().map(drop).map_err(Error::clone))?;
+    let jobs = jobs?;
+    if jobs.is_empty() {
+        let cause = "there is no iteration that every rank of a job has finished";
+        return Err(run.marks[0].file.error(cause).into());
+    }
+    let mut entries = Vec::new();
+    for job in &jobs {
+        let own: Vec<_> =
+            marks.series.range((job.id, Rank(0))..=(job.id, Rank(u32::MAX))).collect();
+        let hashes = own.iter().map(|&(&(_, rank), series)| {
+            let mut hash = Xxh3::new();
+            for row in job.windows.iter().filter_map(|window| series.row(rank, window.iteration)) {
+                let ids = [rank.0, row.node, row.terminal.0, row.iteration].map(u32::to_le_bytes);
+                hash.update(ids.as_flattened());
+                hash.update([row.end_ns, row.duration_ns].map(f64::to_le_bytes).as_flattened());
+            }
+            hash.digest128()
+        });
+        // A sum does not depend on how the ranks are sharded.
+        let sums = all_gather(worker, hashes.fold(0, u128::wrapping_add));
+        let fingerprint = format!("{:032x}", sums.into_iter().fold(0, u128::wrapping_add));
+        let mut stored = before.iter().flat_map(|before| &before.jobs);
+        let files = match stored.find(|old| old.job == job.id && old.fingerprint == fingerprint) {
+            Some(old) => old.files.clone(),
+            None if request.dry_run => Vec::new(),
+            None => {
+                let batches = job.windows.chunks((ITERATION_ROWS / own.len().max(1)).max(1));
+                let written = batches.filter(|_| !own.is_empty()).map(|windows| {
+                    let of =
+                        |iteration| own.iter().filter_map(move |(key, s)| s.row(key.1, iteration));
+                    let rows: Vec<_> = windows.iter().flat_map(|w| of(w.iteration)).collect();
+                    let path = target.path("iterations", job.id, windows[0].iteration, 0);
+                    iterations::write(target.store, &path, target.run, job.id, &rows)?;
+                    Ok(path)
+                });
+                let mut files = agree(worker, written.collect::<Result<Vec<_>, Error>>())?.concat();
+                files.sort();
+                files
+            }
+        };
+        entries.push(JobEntry {
+            job: job.id,
+            workload: run.workloads.get(&job.id).map(|workload| workload.name.clone()),
+            ranks: job.terminals.len(),
+            iterations: job.windows.len(),
+            fingerprint,
+            files,
+            parts: Vec::new(),
+        });
+    }
+    Ok((jobs, entries))
+}
+
+/// Idle ports' samples are made up, so their number must be bounded.
+fn check_interval(run: &Run, samples: &Samples, jobs: &[Job]) -> Result<(), Error> {
+    let lengths = jobs.iter().flat_map(|job| &job.windows).map(|window| window.end - window.start);
+    let most = lengths.fold(0.0, f64::max) / samples.interval_ns;
+    if samples.kind == SampleKind::SparseLog && most > MAX_IDLE_SAMPLES {
+        let cause = format!(
+            "an iteration lasts over {MAX_IDLE_SAMPLES} sampling intervals of {} ns; if that \
+             interval is wrong, give the run's `interval_ns`",
+            samples.interval_ns
+        );
+        return Err(smart_ingest::Error::new(&run.source, cause).into());
+    }
+    Ok(())
+}
+
+/// The windows that a run should have.
+struct Windows<'a> {
+    target: &'a Target<'a>,
+    run: &'a Rc<Run>,
+    samples: &'a Samples,
+    jobs: &'a [Job],
+    spans: Vec<Span>,
+}
+
+impl Windows<'_> {
+    /// Reuses the parts of `before` that still hold, and computes the others.
+    fn update(
+        &self,
+        worker: &mut Worker,
+        dry_run: bool,
+        before: Option<&RunEntry>,
+        entry: &mut RunEntry,
+        report: &mut RunReport,
+    ) -> Result<(), Error> {
+        let &Self { target, run, samples, jobs, .. } = self;
+        let is_sparse = samples.kind == SampleKind::SparseLog;
+        let mut survey = Survey::blank(run, samples);
+        let mut base = before.and_then(|before| Some((before, before.sampling.as_ref()?)));
+        base = base.filter(|(_, old)| old.settings == survey.settings);
+        if let Some((_, old)) = base {
+            survey.refresh(worker, run, &old.inputs)?;
+            // A corrected row could move a router's clock, and with it all its idle samples.
+            base = base.filter(|_| !is_sparse || survey.only_grew(&old.inputs));
+        }
+        let reuse = |span: &Span| {
+            plan::stored(base?.0, &jobs[span.job], &span.fingerprint(jobs, samples, &survey))
+                .cloned()
+        };
+        let reused: Vec<Option<Part>> = self.spans.iter().map(reuse).collect();
+        let due = self.spans.iter().zip(&reused).filter(|(_, part)| part.is_none());
+        let due: Vec<Span> = due.map(|(span, _)| span.clone()).collect();
+        let count = |spans: &[Span]| spans.iter().map(|span| span.range.len()).sum::<usize>();
+        (report.computed, report.reused) = (count(&due), count(&self.spans) - count(&due));
+        if dry_run {
+            return Ok(());
+        }
+        let wanted = match base {
+            Some((_, old)) => {
+                survey.chunks(&due, jobs, samples, &old.inputs).into_iter().map(Some).collect()
+            }
+            None => vec![None; samples.files.len()],
+        };
+        let clocks = base.map_or(&[][..], |(_, old)| &old.clocks);
+        let made =
+            Pass { target, run, jobs, spans: &due, wanted, clocks }.perform(worker, &mut survey)?;
+        report.samples_read = made.rows;
+
+        let mut fresh = 0..;
+        for (span, part) in self.spans.iter().zip(reused) {
+            let part = part.unwrap_or_else(|| {
+                let (at, windows) = (fresh.next().unwrap_or_default(), span.windows(jobs));
+                let shares = || made.written.iter().map(|written| &written[at]);
+                Part {
+                    first: windows[0].iteration,
+                    last: windows[windows.len() - 1].iteration,
+                    fingerprint: span.fingerprint(jobs, samples, &survey),
+                    uncovered: shares().map(|share| share.uncovered).sum(),
+                    windows: shares().flat_map(|share| &share.windows).cloned().collect(),
+                    aggregates: shares().flat_map(|share| &share.aggregates).cloned().collect(),
+                }
+            });
+            entry.jobs[span.job].parts.push(part);
+        }
+        entry.warnings.extend(survey.inputs.iter().filter_map(|input| input.cut.clone()));
+        let end_ns = survey.end_ns();
+        for JobEntry { job, parts, iterations, .. } in &entry.jobs {
+            let uncovered: usize = parts.iter().map(|part| part.uncovered).sum();
+            entry.warnings.extend((uncovered > 0).then(|| {
+                format!(
+                    "{}: sampling (until {end_ns} ns) does not cover {uncovered} of job {job}'s \
+                     {iterations} windows; their features are null",
+                    run.source
+                )
+            }));
+        }
+        entry.sampling = Some(Sampling {
+            counters: samples.counters.clone(),
+            interval_ns: samples.interval_ns,
+            end_ns,
+            bandwidths: run.bandwidths,
+            settings: survey.settings,
+            inputs: survey.inputs,
+            clocks: if is_sparse { made.clocks } else { Vec::new() },
+        });
+        Ok(())
+    }
+}

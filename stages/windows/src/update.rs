@@ -1,0 +1,111 @@
+//! Updating a dataset from runs.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smart_dataset::{Dataset, Draft, Manifest, RunEntry, Store, commit};
+use smart_ingest::{Run, RunOptions};
+use timely::worker::Worker;
+
+use crate::gather::decide;
+use crate::plan::digest;
+use crate::run::{self, Target};
+use crate::{Error, Network, Outcome, Report, RunReport};
+
+/// Is told a run's name and the share of its samples that has been read.
+pub type Progress = Arc<dyn Fn(&str, f64) + Send + Sync>;
+
+/// What to build. Every process gives the same.
+#[derive(Clone)]
+pub struct Request {
+    /// Where the dataset is. Its other runs stay.
+    pub store: Store,
+    /// The runs to add or bring up to date.
+    pub runs: Vec<RunOptions>,
+    /// Plan, but write nothing.
+    pub dry_run: bool,
+    /// Compute only this many of each job's last windows.
+    pub newest_windows: Option<usize>,
+    /// Called on the first process.
+    pub progress: Progress,
+}
+
+/// Brings a dataset up to date with the runs, and commits one version.
+///
+/// A run with bad input is reported as [`Outcome::Failed`], and the others are stored.
+pub fn update(network: Network, request: Request) -> Result<Report, Error> {
+    let mut names = BTreeMap::new();
+    for run in &request.runs {
+        if let Some(other) = names.insert(run.run_name(), &run.path) {
+            let cause = format!(
+                "its name, {}, is also that of {other}; give one a `name` in the config's [[runs]]",
+                run.run_name()
+            );
+            return Err(smart_ingest::Error::new(&run.path, cause).into());
+        }
+    }
+    let shared = request.clone();
+    let Work { is_first, base, draft, entries, runs } =
+        network.execute(move |worker| work(worker, &shared))??;
+    // Committing waits for the dataflow's end, which shows that every process came through.
+    let newest = match is_first && !request.dry_run {
+        true => commit(&request.store, &draft, base, entries)?,
+        false => base.filter(|_| is_first),
+    };
+    Ok(Report { version: newest.map(|manifest| manifest.version), runs })
+}
+
+struct Work {
+    is_first: bool,
+    base: Option<Manifest>,
+    draft: Draft,
+    entries: Vec<RunEntry>,
+    runs: Vec<RunReport>,
+}
+
+fn work(worker: &mut Worker, request: &Request) -> Result<Work, Error> {
+    let (base, draft) = decide(worker, || {
+        let base = Dataset::find(&request.store)?.map(|dataset| dataset.manifest);
+        let draft = Draft::after(base.as_ref());
+        Ok((base, draft))
+    })?;
+    let mut entries = base.as_ref().map_or_else(Vec::new, |base| base.runs.clone());
+    let mut runs = Vec::new();
+    for (number, options) in request.runs.iter().enumerate() {
+        let name = options.run_name();
+        let before = base.as_ref().and_then(|base| base.run(&name));
+        let mut report = RunReport { name: name.clone(), ..RunReport::default() };
+        let changed = decide(worker, || {
+            let run = Run::open(options)?;
+            Ok(Some(run).filter(|run| before.is_none_or(|old| old.fingerprint != digest(run))))
+        });
+        let (store, progress) = (&request.store, &*request.progress);
+        let target =
+            Target { store, draft: &draft, run: &name, number, worker: worker.index(), progress };
+        let update = |run| run::update(worker, request, &target, run, before, &mut report);
+        match changed.and_then(|run| run.map(update).transpose()) {
+            Ok(Some(entry)) => {
+                report.warnings.clone_from(&entry.warnings);
+                if let Some(old) = before.filter(|old| old.source != entry.source) {
+                    report
+                        .warnings
+                        .push(format!("{}: replaces the run from {}", entry.source, old.source));
+                }
+                entries.retain(|old| old.name != name);
+                entries.push(entry);
+            }
+            Ok(None) => {
+                let before = before.expect("only a stored run can be unchanged");
+                let windows = before.jobs.iter().filter(|job| !job.parts.is_empty());
+                report.reused = windows.map(|job| job.iterations).sum();
+                (report.outcome, report.warnings) = (Outcome::Unchanged, before.warnings.clone());
+            }
+            Err(Error::Input(error)) => {
+                report = RunReport { name, error: Some(error.to_string()), ..RunReport::default() };
+            }
+            Err(other) => return Err(other),
+        }
+        runs.push(report);
+    }
+    Ok(Work { is_first: worker.index() == 0, base, draft, entries, runs })
+}
