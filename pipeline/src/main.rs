@@ -1,2 +1,67 @@
-//! x
-fn main() {}
+//! The `smart` binary: it starts the processes, runs one command, and prints its result.
+
+mod cli;
+mod commands;
+mod config;
+mod error;
+mod processes;
+mod render;
+mod runs;
+mod terminal;
+
+use std::io::Write;
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::cli::Cli;
+use crate::error::Error;
+use crate::processes::Processes;
+use crate::render::Output;
+
+// Tensors and sample batches are large and short-lived, and glibc would map each one anew.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
+fn main() -> ExitCode {
+    let cli = Cli::parse();
+    let processes = match Processes::start(cli.options.threads) {
+        Ok(processes) => processes,
+        Err(error) => return report(&error, cli.options.json).into(),
+    };
+    terminal::start(processes.is_first());
+    match commands::perform(&cli, &processes) {
+        Ok(output) => {
+            let is_first = processes.is_first();
+            processes.finish();
+            terminal::clear();
+            if is_first { print(&output, cli.options.json) } else { output.status }.into()
+        }
+        Err(error) => processes.fail(error.status(), || report(&error, cli.options.json)).into(),
+    }
+}
+
+/// Returns the exit status.
+fn print(output: &Output, as_json: bool) -> u8 {
+    let text = if as_json { output.json.to_string() } else { output.text.clone() };
+    match writeln!(std::io::stdout(), "{text}") {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            log::error!("standard output: {error}");
+            output.status.max(1)
+        }
+        _ => output.status,
+    }
+}
+
+/// Returns the exit status.
+fn report(error: &Error, as_json: bool) -> u8 {
+    terminal::clear();
+    terminal::line(&format!("error: {error}"));
+    if as_json {
+        print(
+            &Output::new(&serde_json::json!({ "error": error.to_string() }), String::new()),
+            true,
+        );
+    }
+    error.status()
+}

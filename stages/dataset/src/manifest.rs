@@ -73,6 +73,14 @@ pub struct RunEntry {
     pub warnings: Vec<String>,
 }
 
+impl RunEntry {
+    /// The names of its port counters.
+    pub fn counter_names(&self) -> Vec<&str> {
+        let counters = self.sampling.iter().flat_map(|sampling| &sampling.counters);
+        counters.map(|counter| counter.name.as_str()).collect()
+    }
+}
+
 /// What is known of a run's port samples.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Sampling {
@@ -156,6 +164,13 @@ pub struct JobEntry {
     pub files: Vec<String>,
     /// Its windows, by range of iterations.
     pub parts: Vec<Part>,
+}
+
+impl JobEntry {
+    /// How many of its windows have a port that sampling does not cover.
+    pub fn uncovered(&self) -> usize {
+        self.parts.iter().map(|part| part.uncovered).sum()
+    }
 }
 
 /// The windows of a range of a job's iterations: the unit that an update recomputes or reuses.

@@ -4,6 +4,8 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::Error;
+
 /// A `[[runs]]` entry of the config. File names are globs relative to the run's folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default, deny_unknown_fields)]
@@ -37,6 +39,42 @@ pub struct RunOptions {
 }
 
 impl RunOptions {
+    /// These options, with those that `other` gives in their place. The path stays.
+    pub fn overridden_by(self, other: Self) -> Self {
+        Self {
+            path: self.path,
+            name: other.name.or(self.name),
+            labels: self.labels.into_iter().chain(other.labels).collect(),
+            marks: other.marks.or(self.marks),
+            samples: other.samples.or(self.samples),
+            network: other.network.or(self.network),
+            links: other.links.or(self.links),
+            workload_file: other.workload_file.or(self.workload_file),
+            workloads: self.workloads.into_iter().chain(other.workloads).collect(),
+            counters: other.counters.or(self.counters),
+            interval_ns: other.interval_ns.or(self.interval_ns),
+            predicted_iterations: other.predicted_iterations.or(self.predicted_iterations),
+            predicted_ns: other.predicted_ns.or(self.predicted_ns),
+        }
+    }
+
+    /// Refuses values that make no sense.
+    pub(crate) fn check(&self) -> Result<(), Error> {
+        let refuse = |cause: &str| Err(Error::new(&self.path, cause));
+        if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
+            return refuse("the run's `name` is empty");
+        }
+        if self.interval_ns.is_some_and(|interval| !(1e-3..f64::MAX).contains(&interval)) {
+            return refuse("the run's `interval_ns` must be a time above 0");
+        }
+        if !self.predicted_iterations.iter().flatten().all(|(first, last)| first <= last)
+            || !self.predicted_ns.iter().flatten().all(|(from, to)| from <= to)
+        {
+            return refuse("a predicted span of the run ends before it starts");
+        }
+        Ok(())
+    }
+
     /// The run's name: the given one, or else its folder's.
     pub fn run_name(&self) -> String {
         self.name.clone().unwrap_or_else(|| {

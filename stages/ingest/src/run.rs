@@ -66,6 +66,7 @@ impl Predicted {
 impl Run {
     /// Finds the run's files, and reads all but the marks and samples.
     pub fn open(options: &RunOptions) -> Result<Self, Error> {
+        options.check()?;
         let folder = Folder::list(&options.path)?;
         let found = discover(&folder, options)?;
         if found.marks.is_empty() {
@@ -85,10 +86,10 @@ impl Run {
                 (Some(topology), Some(samples))
             }
             None => {
-                warnings.push(format!(
-                    "{}: no port samples, so only history-only models can use this run",
-                    folder.location
-                ));
+                let note = "no port samples, so only history-only models can use this run";
+                warnings.extend(
+                    options.samples.is_none().then(|| format!("{}: {note}", folder.location)),
+                );
                 (wiring.if_present(&mut warnings)?, None)
             }
         };

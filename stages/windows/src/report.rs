@@ -44,3 +44,10 @@ pub enum Outcome {
     #[default]
     Failed,
 }
+
+impl Outcome {
+    /// Whether it makes a new version.
+    pub fn changes(self) -> bool {
+        matches!(self, Self::Built | Self::Updated)
+    }
+}

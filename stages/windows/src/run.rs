@@ -242,8 +242,8 @@ impl Windows<'_> {
         }
         entry.warnings.extend(survey.inputs.iter().filter_map(|input| input.cut.clone()));
         let end_ns = survey.end_ns();
-        for JobEntry { job, parts, iterations, .. } in &entry.jobs {
-            let uncovered: usize = parts.iter().map(|part| part.uncovered).sum();
+        for own @ JobEntry { job, iterations, .. } in &entry.jobs {
+            let uncovered = own.uncovered();
             entry.warnings.extend((uncovered > 0).then(|| {
                 format!(
                     "{}: sampling (until {end_ns} ns) does not cover {uncovered} of job {job}'s \

@@ -1,0 +1,5 @@
+//! Rebuilds the binary when the embedded example changes.
+
+fn main() {
+    println!("cargo::rerun-if-changed=example");
+}

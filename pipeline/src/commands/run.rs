@@ -1,0 +1,66 @@
+//! `smart run`: every stage, for every job.
+
+use serde_json::json;
+use smart_dataset::Store;
+use smart_train::{JobChoice, Selection};
+
+use super::{dataset, model};
+use crate::config::Config;
+use crate::error::BAD_INPUT;
+use crate::render::{self, Output};
+use crate::{Error, Processes, runs};
+
+pub(super) fn run(config: &Config, processes: &Processes) -> Result<Output, Error> {
+    let runs = runs::resolve(config, &[])?;
+    let Some(out) = config.out.as_deref().filter(|_| !runs.is_empty()) else {
+        let advice = "`smart example DIR` writes one to start from";
+        return Err(Error::Usage(format!("the config needs `out` and a [[runs]] entry; {advice}")));
+    };
+    let (out, settings) = (out.trim_end_matches('/'), config.settings());
+    let context = model::prepare(&settings, processes)?;
+
+    let store = Store::open(&format!("{out}/dataset"))?;
+    let report = dataset::update(&store, runs, false, processes)?;
+    let good = report.runs.iter().filter(|run| run.error.is_none());
+    let names: Vec<String> = good.map(|run| run.name.clone()).collect();
+    let (mut models, mut skipped, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+    if !names.is_empty() {
+        let dataset = model::open(&store, processes)?;
+        for selection in smart_train::jobs(&dataset, &names) {
+            let folder = Store::open(&format!("{out}/models/{}", folder(&selection)))?;
+            log::info!("training {folder}");
+            match smart_train::train(&dataset, &selection, &settings, &folder, context) {
+                Ok(metrics) => {
+                    texts.push(render::metrics(&metrics, &folder));
+                    models.push(json!({ "out": folder.to_string(), "metrics": metrics }));
+                }
+                Err(smart_train::Error::TooShort(note)) => {
+                    log::warn!("{note}; skipped");
+                    skipped.push(note);
+                }
+                Err(error) => return Err(error.into()),
+            }
+        }
+    }
+    if models.is_empty() {
+        texts.push("no model was trained".to_owned());
+    }
+    let status = if models.is_empty() || names.len() < report.runs.len() { BAD_INPUT } else { 0 };
+    let result = json!({ "dataset": report, "models": models, "skipped": skipped });
+    Ok(Output { status, ..Output::new(&result, texts.join("\n\n")) })
+}
+
+/// The name of a model's folder. A workload's name is the user's text, so it is escaped.
+fn folder(selection: &Selection) -> String {
+    match &selection.job {
+        Some(JobChoice::Workload(name)) => {
+            let is_plain = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'-' || byte == b'_';
+            let escaped = |byte: u8| {
+                if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") }
+            };
+            name.bytes().map(escaped).collect()
+        }
+        Some(JobChoice::Number(number)) => format!("job-{number}"),
+        None => "job".to_owned(),
+    }
+}

@@ -1,0 +1,198 @@
+//! The config: a TOML file, changed by `--set`.
+
+use std::io::Read;
+use std::path::Path;
+
+use serde::Deserialize;
+use smart_ingest::RunOptions;
+use smart_train::Settings;
+use toml::{Table, Value};
+
+use crate::Error;
+
+const MAX_BYTES: u64 = 4 << 20;
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Config {
+    /// Where `smart run` writes.
+    pub(crate) out: Option<String>,
+    pub(crate) runs: Vec<RunOptions>,
+    pub(crate) dataset: DatasetConfig,
+    model: smart_model::Config,
+    train: smart_train::Config,
+    online: smart_train::Online,
+    /// The keys that the user gave, with their values.
+    #[serde(skip)]
+    given: Table,
+}
+
+/// `[dataset]`. A run's own entry overrides `counters` and `network`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct DatasetConfig {
+    pub(crate) counters: Option<Vec<String>>,
+    pub(crate) network: Option<String>,
+    /// Versions that `--prune` keeps.
+    pub(crate) keep: usize,
+}
+
+impl Default for DatasetConfig {
+    fn default() -> Self {
+        Self { counters: None, network: None, keep: 2 }
+    }
+}
+
+impl Config {
+    /// Paths in the file are relative to it, and those in `changes` to the working directory.
+    pub(crate) fn load(file: Option<&Path>, changes: &[String]) -> Result<Self, Error> {
+        let mut given = file.map_or(Ok(Table::new()), read)?;
+        for change in changes {
+            given = changed(&given, change)
+                .map_err(|cause| Error::Config { place: format!("--set {change}"), cause })?;
+        }
+        let place = || file.map_or("--set".to_owned(), |file| file.display().to_string());
+        let mut config = typed(&given).map_err(|cause| Error::Config { place: place(), cause })?;
+        // These two are used from other folders: that of each run, and wherever a model goes.
+        let is_local =
+            |path: &&mut String| !path.contains("://") && Path::new(path.as_str()).exists();
+        for path in
+            config.dataset.network.iter_mut().chain([&mut config.model.llm]).filter(is_local)
+        {
+            *path =
+                std::path::absolute(&*path).map_or(path.clone(), |full| full.display().to_string());
+        }
+        config.given = given;
+        config.settings().check()?;
+        Ok(config)
+    }
+
+    pub(crate) fn settings(&self) -> Settings {
+        Settings {
+            model: self.model.clone(),
+            train: self.train.clone(),
+            online: self.online.clone(),
+        }
+    }
+
+    /// A trained model's settings, with those of the user's that its weights do not depend on.
+    pub(crate) fn settings_for(&self, trained: &Settings) -> Settings {
+        let is_given = |section: &str, key: &str| {
+            self.given.get(section).is_some_and(|s| s.get(key).is_some())
+        };
+        let (own, mut settings) = (self.settings(), trained.clone());
+        (settings.train.device, settings.train.memory_mb) = (own.train.device, own.train.memory_mb);
+        if is_given("model", "llm") {
+            settings.model.llm = own.model.llm;
+        }
+        if is_given("model", "rank_groups") {
+            settings.model.rank_groups = own.model.rank_groups;
+        }
+        if is_given("online", "every") {
+            settings.online.every = own.online.every;
+        }
+        if is_given("online", "learning_rate") {
+            settings.online.learning_rate = own.online.learning_rate;
+        }
+        let [wanted, used] =
+            [&self.model, &settings.model].map(|model| Table::try_from(model).unwrap_or_default());
+        for (key, value) in used
+            .iter()
+            .filter(|(key, value)| is_given("model", key) && wanted.get(*key) != Some(value))
+        {
+            log::warn!("model.{key} stays {value}, as the model was trained");
+        }
+        settings
+    }
+}
+
+fn read(file: &Path) -> Result<Table, Error> {
+    let failed = |line: Option<usize>, cause: String| {
+        let line = line.map(|line| format!(":{line}")).unwrap_or_default();
+        Error::Config { place: format!("{}{line}", file.display()), cause }
+    };
+    let mut text = String::new();
+    let decoded =
+        |opened| encoding_rs_io::DecodeReaderBytes::new(Read::take(opened, MAX_BYTES + 1));
+    let length =
+        std::fs::File::open(file).and_then(|opened| decoded(opened).read_to_string(&mut text));
+    if length.map_err(|error| failed(None, error.to_string()))? as u64 > MAX_BYTES {
+        return Err(failed(None, "is over 4 MiB, the limit for a config".to_owned()));
+    }
+    let line = |error: &toml::de::Error| {
+        error.span().map(|span| 1 + text[..span.start].matches('\n').count())
+    };
+    let syntax = |error: toml::de::Error| failed(line(&error), error.message().to_owned());
+    serde_path_to_error::deserialize::<_, Config>(
+        toml::Deserializer::parse(&text).map_err(syntax)?,
+    )
+    .map_err(|error| failed(line(error.inner()), explained(&error)))?;
+    let mut table: Table = text.parse().map_err(syntax)?;
+    anchor(&mut table, file.parent().unwrap_or(Path::new("")));
+    Ok(table)
+}
+
+/// Makes the file's paths start from its folder.
+fn anchor(table: &mut Table, folder: &Path) {
+    let join = |value: Option<&mut Value>, only_if_there: bool| {
+        if let Some(Value::String(path)) =
+            value.filter(|v| v.as_str().is_some_and(|p| !p.contains("://")))
+        {
+            let joined = folder.join(&*path);
+            if !only_if_there || joined.exists() {
+                *path = joined.display().to_string();
+            }
+        }
+    };
+    join(table.get_mut("out"), false);
+    join(table.get_mut("dataset").and_then(|section| section.get_mut("network")), true);
+    join(table.get_mut("model").and_then(|section| section.get_mut("llm")), true);
+    for run in table.get_mut("runs").and_then(Value::as_array_mut).into_iter().flatten() {
+        join(run.get_mut("path"), false);
+    }
+}
+
+/// The table after `KEY=VALUE`. The value is TOML, or else plain text, or else a list with commas.
+fn changed(table: &Table, change: &str) -> Result<Table, String> {
+    let (key, text) = change.split_once('=').ok_or("expected KEY=VALUE")?;
+    let (path, text): (Vec<&str>, _) = (key.trim().split('.').collect(), text.trim());
+    let (last, sections) =
+        path.split_last().filter(|_| path.len() <= 4).ok_or("the key is too deep")?;
+    let with = |value: Value| {
+        let mut new = table.clone();
+        let mut section = &mut new;
+        for name in sections {
+            let inner = section.entry(*name).or_insert_with(|| Table::new().into()).as_table_mut();
+            section = inner.ok_or_else(|| format!("{name} is no section"))?;
+        }
+        section.insert((*last).to_owned(), value);
+        typed(&new).map(|_| new)
+    };
+    let list = Value::from(text.split(',').map(str::trim).collect::<Vec<_>>());
+    let first = with(text.parse().unwrap_or_else(|_| text.into()));
+    first.or_else(|cause| with(text.into()).or_else(|_| with(list)).map_err(|_| cause))
+}
+
+fn typed(table: &Table) -> Result<Config, String> {
+    serde_path_to_error::deserialize(table.clone()).map_err(|error| explained(&error))
+}
+
+/// Names the key, and suggests one for a mistyped key or value.
+fn explained(error: &serde_path_to_error::Error<toml::de::Error>) -> String {
+    let (key, message) = (error.path(), error.inner().message());
+    let mut words = message.split('`').skip(1).step_by(2);
+    let (Some(typed), true) = (words.next(), message.starts_with("unknown ")) else {
+        return format!("{key}: {message}");
+    };
+    let known: Vec<&str> = words.collect();
+    let likeness = |word: &&str| strsim::jaro_winkler(&typed.to_lowercase(), word);
+    let nearest = known.iter().copied().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let advice = match nearest.filter(|word| likeness(word) > 0.8) {
+        Some(word) => format!("did you mean `{word}`?"),
+        None => format!("expected one of {}", known.join(", ")),
+    };
+    match message.starts_with("unknown field") {
+        true => format!("unknown key `{key}`; {advice}"),
+        false => format!("{key} cannot be `{typed}`; {advice}"),
+    }
+}

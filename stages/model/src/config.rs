@@ -1,0 +1,179 @@
+//! The `[model]` section of the config.
+
+use serde::{Deserialize, Serialize};
+
+use crate::Error;
+
+const MAX_HISTORY: usize = 512;
+const MAX_STEPS: usize = 64;
+
+/// What predicts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Kind {
+    /// The graph branch and the language branch.
+    Smart,
+    /// The graph branch alone.
+    Gnn,
+    /// The language branch alone.
+    Llm,
+    /// Diffusion convolution in a GRU.
+    Dcrnn,
+    /// An LSTM on each rank's history.
+    Lstm,
+    /// The linear predictor that every network starts from.
+    Ridge,
+    /// The mean of a rank's last durations.
+    Mean,
+    /// A rank's last duration.
+    Last,
+}
+
+impl Kind {
+    /// The value of `model.kind`.
+    pub fn name(self) -> &'static str {
+        ["smart", "gnn", "llm", "dcrnn", "lstm", "ridge", "mean", "last"][self as usize]
+    }
+
+    /// Whether it needs port features.
+    pub fn needs_ports(self) -> bool {
+        matches!(self, Self::Smart | Self::Gnn | Self::Dcrnn)
+    }
+
+    /// Whether it has the language branch.
+    pub fn has_language(self) -> bool {
+        matches!(self, Self::Smart | Self::Llm)
+    }
+
+    /// The names of its network's branches; none if it has no network.
+    pub fn branches(self) -> &'static [&'static str] {
+        match self {
+            Self::Smart => &["graph", "language"],
+            Self::Gnn => &["graph"],
+            Self::Llm => &["language"],
+            Self::Dcrnn => &["dcrnn"],
+            Self::Lstm => &["lstm"],
+            Self::Ridge | Self::Mean | Self::Last => &[],
+        }
+    }
+}
+
+/// What the language branch runs its patches through.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Backbone {
+    /// The frozen pretrained model, behind a prompt.
+    Gpt2,
+    /// One small trained attention layer.
+    Attention,
+}
+
+/// How many passes through the language model a job's ranks share.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value", into = "serde_json::Value")]
+pub enum RankGroups {
+    /// As few as keep every rank near its group.
+    Auto,
+    /// At most so many.
+    Count(usize),
+    /// One for every rank.
+    Each,
+}
+
+impl TryFrom<serde_json::Value> for RankGroups {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        match (value.as_str(), value.as_u64()) {
+            (Some("auto"), _) => Ok(Self::Auto),
+            (Some("each"), _) => Ok(Self::Each),
+            (_, Some(count @ 1..)) => Ok(Self::Count(count as usize)),
+            _ => Err(format!("expected `auto`, `each` or a number from 1, found {value}")),
+        }
+    }
+}
+
+impl From<RankGroups> for serde_json::Value {
+    fn from(groups: RankGroups) -> Self {
+        match groups {
+            RankGroups::Auto => "auto".into(),
+            RankGroups::Count(count) => count.into(),
+            RankGroups::Each => "each".into(),
+        }
+    }
+}
+
+/// A model's settings.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// What predicts.
+    pub kind: Kind,
+    /// Windows of port features that a forecast sees.
+    pub t_in_gnn: usize,
+    /// Durations that a forecast sees.
+    pub t_in_llm: usize,
+    /// Durations in one token.
+    pub patch_len: usize,
+    /// Iterations that are forecast at once.
+    pub horizon: usize,
+    /// GPT-2's name on the Hugging Face hub, or its folder.
+    pub llm: String,
+    /// How many of its layers run.
+    pub llm_layers: usize,
+    /// GPT-2, or its small stand-in.
+    pub backbone: Backbone,
+    /// See [`RankGroups`].
+    pub rank_groups: RankGroups,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            kind: Kind::Smart,
+            t_in_gnn: 2,
+            t_in_llm: 16,
+            patch_len: 2,
+            horizon: 1,
+            llm: "openai-community/gpt2".to_owned(),
+            llm_layers: 6,
+            backbone: Backbone::Gpt2,
+            rank_groups: RankGroups::Auto,
+        }
+    }
+}
+
+impl Config {
+    /// Refuses settings that no model can have.
+    pub fn check(&self) -> Result<(), Error> {
+        for (key, value, most) in [
+            ("t_in_gnn", self.t_in_gnn, MAX_STEPS),
+            ("t_in_llm", self.t_in_llm, MAX_HISTORY),
+            ("patch_len", self.patch_len, MAX_HISTORY),
+            ("horizon", self.horizon, MAX_STEPS),
+            ("llm_layers", self.llm_layers, MAX_STEPS),
+        ] {
+            if !(1..=most).contains(&value) {
+                return Err(Error::Setting(format!(
+                    "model.{key} is {value}, not from 1 to {most}"
+                )));
+            }
+        }
+        if self.kind.has_language() && self.patch_len > self.t_in_llm {
+            return Err(Error::Setting(format!(
+                "model.patch_len is {}, longer than model.t_in_llm ({})",
+                self.patch_len, self.t_in_llm
+            )));
+        }
+        Ok(())
+    }
+
+    /// Whether the pretrained model is needed.
+    pub fn uses_gpt2(&self) -> bool {
+        self.kind.has_language() && self.backbone == Backbone::Gpt2
+    }
+
+    pub(crate) fn patches(&self) -> usize {
+        self.t_in_llm + 1 - self.patch_len
+    }
+}

@@ -1,0 +1,44 @@
+//! Why a model cannot be built.
+
+use std::fmt::Display;
+
+/// A failure to find, read or place a model.
+#[derive(Debug, thiserror::Error)]
+pub enum Error {
+    /// GPT-2 is not on this machine, and cannot be had.
+    #[error(
+        "{name} is not in the Hugging Face cache ({cache}), and the download failed: {cause}. Run \
+         `smart fetch` on a node with a network and the same HF_HOME, set model.llm to a folder \
+         with the model, or use model.kind=gnn, which needs no language model"
+    )]
+    Download {
+        /// The model's name on the hub.
+        name: String,
+        /// The cache's folder.
+        cache: String,
+        /// What went wrong.
+        cause: String,
+    },
+    /// A file is missing, or is not what it should be.
+    #[error("{path}: {cause}")]
+    File {
+        /// The file.
+        path: String,
+        /// What is wrong with it.
+        cause: String,
+    },
+    /// A setting cannot be honoured.
+    #[error("{0}")]
+    Setting(String),
+}
+
+impl Error {
+    pub(crate) fn file(path: impl Display, cause: impl Display) -> Self {
+        Self::File { path: path.to_string(), cause: cause.to_string() }
+    }
+
+    /// Whether the user's arguments or files are at fault, and not the machine.
+    pub fn is_bad_input(&self) -> bool {
+        !matches!(self, Self::Download { .. })
+    }
+}

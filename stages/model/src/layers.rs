@@ -1,0 +1,185 @@
+//! The small parts of every network. Sequences are flattened to `[sequence · step, width]`, since
+//! one large matrix product is several times faster than many small ones.
+
+use burn::tensor::activation::{relu, softmax};
+use burn::tensor::backend::Backend;
+use burn::tensor::{Int, Tensor, TensorData};
+
+use crate::weights::{Init, Matrix, Source};
+
+/// The width of the embeddings.
+pub(crate) const WIDTH: usize = 128;
+const HEADS: usize = 8;
+const EPSILON: f32 = 1e-5;
+
+/// An affine map.
+pub(crate) struct Linear<B: Backend> {
+    weight: Matrix<B>,
+    bias: Matrix<B>,
+}
+
+impl<B: Backend> Linear<B> {
+    /// Inputs of unit variance give outputs of that spread at first.
+    pub(crate) fn new(
+        source: &mut Source<'_, B>,
+        name: &str,
+        shape: [usize; 2],
+        spread: f32,
+    ) -> Self {
+        let init = Init::Spread(spread / (shape[0] as f32).sqrt() / gain(shape[0]));
+        Self {
+            weight: source(format!("{name}.weight"), shape, init),
+            bias: source(format!("{name}.bias"), [1, shape[1]], Init::Zero),
+        }
+    }
+
+    pub(crate) fn forward(&self, input: Matrix<B>) -> Matrix<B> {
+        let gain = gain(input.dims()[1]);
+        let product = input.matmul(self.weight.clone());
+        (if gain < 1.0 { product * gain } else { product }) + self.bias.clone()
+    }
+}
+
+/// Adam moves every weight equally far, so a map with many inputs would outrun the others.
+/// Its weights are stored larger, and its product is scaled down by this.
+fn gain(inputs: usize) -> f32 {
+    (WIDTH as f32 / inputs as f32).min(1.0)
+}
+
+/// Gives each row zero mean and unit variance.
+pub(crate) fn standardise<B: Backend>(rows: Matrix<B>, epsilon: f32) -> Matrix<B> {
+    let centred = rows.clone() - rows.mean_dim(1);
+    let variance = (centred.clone() * centred.clone()).mean_dim(1);
+    centred * (variance + epsilon).sqrt().recip()
+}
+
+/// Layer normalisation. Its scale is stored as the difference from 1.
+pub(crate) struct Norm<B: Backend> {
+    scale: Matrix<B>,
+    shift: Matrix<B>,
+}
+
+impl<B: Backend> Norm<B> {
+    pub(crate) fn new(source: &mut Source<'_, B>, name: &str) -> Self {
+        let mut row = |part: &str| source(format!("{name}.{part}"), [1, WIDTH], Init::Zero);
+        Self { scale: row("scale"), shift: row("shift") }
+    }
+
+    pub(crate) fn forward(&self, rows: Matrix<B>) -> Matrix<B> {
+        standardise(rows, EPSILON) * (self.scale.clone() + 1.0) + self.shift.clone()
+    }
+}
+
+/// Scaled dot-product attention on `[sequence · step, width]`. `mask` is `[query, key]`, and is
+/// added to the scores.
+pub(crate) fn attend<B: Backend>(
+    [queries, keys, values]: [Matrix<B>; 3],
+    sequences: usize,
+    heads: usize,
+    mask: Option<Matrix<B>>,
+) -> Matrix<B> {
+    let [rows, width] = queries.dims();
+    let by_head = |all: Matrix<B>| {
+        let steps = all.dims()[0] / sequences;
+        all.reshape([sequences, steps, heads, width / heads]).swap_dims(1, 2)
+    };
+    let queries = by_head(queries / ((width / heads) as f32).sqrt());
+    let scores = queries.matmul(by_head(keys).swap_dims(2, 3));
+    let scores = mask.into_iter().fold(scores, |scores, mask| scores + mask.unsqueeze());
+    softmax(scores, 3).matmul(by_head(values)).swap_dims(1, 2).reshape([rows, width])
+}
+
+/// Multi-head attention.
+pub(crate) struct Attention<B: Backend> {
+    query: Linear<B>,
+    key: Linear<B>,
+    value: Linear<B>,
+    output: Linear<B>,
+}
+
+impl<B: Backend> Attention<B> {
+    /// It reads a memory of width `memory`. At first its scores have the spread `sharpness`.
+    pub(crate) fn new(
+        source: &mut Source<'_, B>,
+        name: &str,
+        memory: usize,
+        sharpness: f32,
+    ) -> Self {
+        let mut map = |part: &str, inputs, spread| {
+            Linear::new(source, &format!("{name}.{part}"), [inputs, WIDTH], spread)
+        };
+        Self {
+            query: map("query", WIDTH, sharpness),
+            key: map("key", memory, 1.0),
+            value: map("value", memory, 1.0),
+            output: map("output", WIDTH, 1.0),
+        }
+    }
+
+    pub(crate) fn forward(
+        &self,
+        input: Matrix<B>,
+        memory: Matrix<B>,
+        sequences: usize,
+    ) -> Matrix<B> {
+        let (keys, values) = (self.key.forward(memory.clone()), self.value.forward(memory));
+        self.output.forward(attend(
+            [self.query.forward(input), keys, values],
+            sequences,
+            HEADS,
+            None,
+        ))
+    }
+}
+
+/// Attention and a feed-forward block, each followed by a residual sum and a norm.
+pub(crate) struct Layer<B: Backend> {
+    attention: Attention<B>,
+    attended: Norm<B>,
+    expand: Linear<B>,
+    contract: Linear<B>,
+    fed: Norm<B>,
+}
+
+impl<B: Backend> Layer<B> {
+    pub(crate) fn new(source: &mut Source<'_, B>, name: &str) -> Self {
+        Self {
+            attention: Attention::new(source, &format!("{name}.attention"), WIDTH, 1.0),
+            attended: Norm::new(source, &format!("{name}.attended")),
+            expand: Linear::new(source, &format!("{name}.expand"), [WIDTH, 4 * WIDTH], 1.0),
+            contract: Linear::new(source, &format!("{name}.contract"), [4 * WIDTH, WIDTH], 0.5),
+            fed: Norm::new(source, &format!("{name}.fed")),
+        }
+    }
+
+    pub(crate) fn forward(
+        &self,
+        input: Matrix<B>,
+        memory: Matrix<B>,
+        sequences: usize,
+    ) -> Matrix<B> {
+        let attended = self.attention.forward(input.clone(), memory, sequences);
+        let attended = self.attended.forward(input + attended);
+        let fed = self.contract.forward(relu(self.expand.forward(attended.clone())));
+        self.fed.forward(attended + fed)
+    }
+}
+
+/// Adds `[step, width]` to every sequence.
+pub(crate) fn with_positions<B: Backend>(sequences: Matrix<B>, positions: Matrix<B>) -> Matrix<B> {
+    let ([rows, width], steps) = (sequences.dims(), positions.dims()[0]);
+    let sum =
+        sequences.reshape([rows / steps, steps * width]) + positions.reshape([1, steps * width]);
+    sum.reshape([rows, width])
+}
+
+/// The rows at those positions.
+pub(crate) fn pick<B: Backend>(
+    rows: Matrix<B>,
+    positions: impl Iterator<Item = usize>,
+) -> Matrix<B> {
+    let positions: Vec<i32> = positions.map(|at| at as i32).collect();
+    let shape = [positions.len()];
+    let indices = Tensor::<B, 1, Int>::from_data(TensorData::new(positions, shape), &rows.device());
+    rows.select(0, indices)
+}

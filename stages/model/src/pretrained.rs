@@ -1,0 +1,96 @@
+//! Reading single tensors of the pretrained model, without loading its whole file.
+
+use std::fs::File;
+use std::os::unix::fs::FileExt;
+use std::path::{Path, PathBuf};
+
+use safetensors::Dtype;
+use safetensors::tensor::Metadata;
+use serde::Deserialize;
+
+use crate::{Error, hub};
+
+const MAX_HEADER: u64 = 16 << 20;
+
+/// What `config.json` says.
+#[derive(Clone, Debug, Deserialize)]
+pub(crate) struct Shape {
+    pub(crate) n_embd: usize,
+    pub(crate) n_head: usize,
+    pub(crate) n_layer: usize,
+    pub(crate) n_positions: usize,
+    pub(crate) vocab_size: usize,
+    pub(crate) layer_norm_epsilon: f32,
+}
+
+/// A model of the GPT-2 family on disk.
+pub(crate) struct Pretrained {
+    pub(crate) folder: PathBuf,
+    pub(crate) shape: Shape,
+    file: File,
+    metadata: Metadata,
+    /// Where the tensors start in the file.
+    start: u64,
+}
+
+impl Pretrained {
+    pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
+        let path = folder.join(hub::CONFIG);
+        let text = std::fs::read(&path).map_err(|error| Error::file(path.display(), error))?;
+        let shape: Shape = serde_json::from_slice(&text)
+            .map_err(|error| Error::file(path.display(), format!("is no GPT-2 config: {error}")))?;
+        if shape.n_head == 0 || !shape.n_embd.is_multiple_of(shape.n_head) {
+            return Err(Error::file(path.display(), "n_embd is no multiple of n_head"));
+        }
+        let path = folder.join(hub::TENSORS);
+        let read = || -> std::io::Result<_> {
+            let (file, mut length) = (File::open(&path)?, [0; 8]);
+            file.read_exact_at(&mut length, 0)?;
+            let mut header = vec![0; u64::from_le_bytes(length).min(MAX_HEADER) as usize];
+            file.read_exact_at(&mut header, 8)?;
+            let metadata: Metadata = serde_json::from_slice(&header)?;
+            let start = 8 + header.len() as u64;
+            if file.metadata()?.len() < start + metadata.data_len() as u64 {
+                return Err(std::io::ErrorKind::UnexpectedEof.into());
+            }
+            Ok(Self { folder: folder.to_owned(), shape, file, metadata, start })
+        };
+        read().map_err(|error| {
+            Error::file(path.display(), format!("is cut, or is no safetensors file: {error}"))
+        })
+    }
+
+    /// A whole tensor of `[rows, columns]`; a vector has one row.
+    pub(crate) fn tensor(&self, name: &str, shape: [usize; 2]) -> Result<Vec<f32>, Error> {
+        self.read(name, shape, 0..shape[0])
+    }
+
+    /// The embeddings of some words, as `[word][width]`.
+    pub(crate) fn words(&self, ids: impl Iterator<Item = usize>) -> Result<Vec<f32>, Error> {
+        let shape = [self.shape.vocab_size, self.shape.n_embd];
+        let rows: Result<Vec<_>, _> =
+            ids.map(|id| self.read("wte.weight", shape, id..id + 1)).collect();
+        Ok(rows?.concat())
+    }
+
+    fn read(
+        &self,
+        name: &str,
+        [rows, columns]: [usize; 2],
+        wanted: std::ops::Range<usize>,
+    ) -> Result<Vec<f32>, Error> {
+        let failed = |cause| Error::file(self.folder.join(hub::TENSORS).display(), cause);
+        let info = self.metadata.info(name).or(self.metadata.info(&format!("transformer.{name}")));
+        let info = info.filter(|info| {
+            let fits = info.shape == [rows, columns] || rows == 1 && info.shape == [columns];
+            info.dtype == Dtype::F32 && fits && wanted.end <= rows
+        });
+        let info = info
+            .ok_or_else(|| failed(format!("it has no f32 tensor {name} of {rows} × {columns}")))?;
+        let mut values = vec![0f32; wanted.len() * columns];
+        let offset = self.start + (info.data_offsets.0 + 4 * wanted.start * columns) as u64;
+        (self.file.read_exact_at(bytemuck::cast_slice_mut(&mut values), offset))
+            .map_err(|error| failed(error.to_string()))?;
+        Ok(values)
+    }
+}

@@ -1,0 +1,116 @@
+//! The prompt before the patches, kept as keys and values.
+//!
+//! Attention is causal and GPT-2 is frozen, so a prompt's keys and values depend on its own words
+//! alone, and need no gradient. It ends in three numbers, of one token each.
+
+use std::collections::{BTreeSet, HashMap};
+
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+use tokenizers::Tokenizer;
+
+use crate::gpt2::{Gpt2, Past};
+use crate::layers::pick;
+use crate::pretrained::Pretrained;
+use crate::weights::{Matrix, matrix};
+use crate::{Error, Spec, hub};
+
+const MAX_PERCENT: u32 = 999;
+const CACHE_BYTES: usize = 128 << 20;
+/// Prompts that run through GPT-2 together.
+const BATCH: usize = 64;
+
+/// A series' minimum, maximum and median, in percent of its mean.
+pub(crate) type Statistics = [u32; 3];
+
+/// The text before the numbers.
+pub(crate) fn text(spec: &Spec) -> String {
+    let workload: String =
+        spec.workload.as_deref().unwrap_or("an MPI job").chars().take(64).collect();
+    format!(
+        "Iteration times of {workload} on a Dragonfly network. Forecast the next from the last {}. \
+         Min, max and median, in percent of the mean:",
+        spec.config.t_in_llm
+    )
+}
+
+/// GPT-2 and the prompts that it has read.
+pub(crate) struct Prompts<B: Backend> {
+    pub(crate) gpt2: Gpt2<B>,
+    fixed: Past<B>,
+    /// The numbers that are one token, in order, and their embeddings.
+    numbers: (Vec<u32>, Matrix<B>),
+    cache: HashMap<Statistics, Past<B>>,
+}
+
+impl<B: Backend> Prompts<B> {
+    pub(crate) fn new(files: &Pretrained, spec: &Spec, device: &B::Device) -> Result<Self, Error> {
+        let path = files.folder.join(hub::TOKENIZER);
+        let failed = |error| Error::file(path.display(), error);
+        let tokenizer = Tokenizer::from_file(&path).map_err(failed)?;
+        let encode =
+            |text: String| Ok(tokenizer.encode(text, false).map_err(failed)?.get_ids().to_vec());
+        let mut numbers = Vec::new();
+        for number in 0..=MAX_PERCENT {
+            if let [id] = encode(format!(" {number}"))?[..] {
+                numbers.push((number, id));
+            }
+        }
+        let words: Vec<u32> = encode(text(spec))?;
+        if numbers.is_empty() || words.is_empty() {
+            return Err(Error::file(path.display(), "is no GPT-2 tokenizer: it has no numbers"));
+        }
+        if words.len() + 3 + spec.config.patches() > files.shape.n_positions {
+            let (folder, most) = (files.folder.display(), files.shape.n_positions);
+            return Err(Error::Setting(format!(
+                "model.t_in_llm is too long for the {most} tokens of {folder}"
+            )));
+        }
+        let embed = |ids: &[u32]| -> Result<Matrix<B>, Error> {
+            Ok(matrix(files.words(ids.iter().map(|&id| id as usize))?, files.shape.n_embd, device))
+        };
+        let (numbers, ids): (Vec<u32>, Vec<u32>) = numbers.into_iter().unzip();
+        let gpt2 = Gpt2::load(files, spec.config.llm_layers, device)?;
+        let fixed = gpt2.forward(embed(&words)?, 1, &Past::new()).1;
+        Ok(Self { gpt2, fixed, numbers: (numbers, embed(&ids)?), cache: HashMap::new() })
+    }
+
+    /// Reads the prompts that are not in the cache. A full cache keeps only the wanted ones.
+    pub(crate) fn prepare(&mut self, wanted: impl Iterator<Item = Statistics>) {
+        let wanted: BTreeSet<Statistics> = wanted.collect();
+        let entry_bytes = self.fixed.len() * 2 * 3 * self.numbers.1.dims()[1] * 4;
+        if self.cache.len() * entry_bytes > CACHE_BYTES {
+            self.cache.retain(|key, _| wanted.contains(key));
+        }
+        let new: Vec<Statistics> =
+            wanted.into_iter().filter(|key| !self.cache.contains_key(key)).collect();
+        for keys in new.chunks(BATCH) {
+            let (numbers, embeddings) = &self.numbers;
+            let nearest = |wanted: &u32| {
+                (0..numbers.len()).min_by_key(|&at| numbers[at].abs_diff(*wanted)).unwrap_or(0)
+            };
+            let tokens = pick(embeddings.clone(), keys.as_flattened().iter().map(nearest));
+            let repeat =
+                |pair: &[Matrix<B>; 2]| pair.clone().map(|row| row.repeat_dim(0, keys.len()));
+            let past = self.fixed.iter().map(repeat).collect();
+            let present = self.gpt2.forward(tokens, keys.len(), &past).1;
+            for (at, key) in keys.iter().enumerate() {
+                // A copy, since a view would keep the whole batch alive.
+                let own =
+                    |pair: &[Matrix<B>; 2]| pair.clone().map(|rows| pick(rows, [at].into_iter()));
+                self.cache.insert(*key, present.iter().map(own).collect());
+            }
+        }
+    }
+
+    /// The past of one sequence for each of `keys`, which must be prepared.
+    pub(crate) fn past(&self, keys: &[Statistics]) -> Past<B> {
+        let of_layer = |(layer, fixed): (usize, &[Matrix<B>; 2])| {
+            [0, 1].map(|at| {
+                let parts = keys.iter().flat_map(|key| [&fixed[at], &self.cache[key][layer][at]]);
+                Tensor::cat(parts.cloned().collect(), 1).reshape([keys.len() as i32, -1])
+            })
+        };
+        self.fixed.iter().enumerate().map(of_layer).collect()
+    }
+}

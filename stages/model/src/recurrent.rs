@@ -1,0 +1,146 @@
+//! The recurrent baselines: an LSTM on each rank's history, and DCRNN on the graph.
+
+use burn::tensor::Tensor;
+use burn::tensor::activation::sigmoid;
+use burn::tensor::backend::Backend;
+
+use crate::layers::{Linear, pick};
+use crate::network::Embedding;
+use crate::weights::{Matrix, Source, matrix};
+use crate::{Example, Spec};
+
+pub(crate) const HIDDEN: usize = 64;
+/// A diffusion convolution sees a node itself, and one and two steps of a random walk.
+const WALKS: usize = 3;
+
+fn tanh<B: Backend>(x: Matrix<B>) -> Matrix<B> {
+    sigmoid(x * 2.0) * 2.0 - 1.0
+}
+
+/// One row for each rank.
+fn by_rank<B: Backend>(
+    rows: Matrix<B>,
+    examples: &[Example],
+    spec: &Spec,
+    own: Vec<f32>,
+) -> Embedding<B> {
+    let counts =
+        examples.iter().map(|example| example.history.len() / spec.config.t_in_llm).collect();
+    Embedding { of_rank: (0..rows.dims()[0]).collect(), rows, counts, own }
+}
+
+pub(crate) struct Lstm<B: Backend> {
+    input: Linear<B>,
+    state: Linear<B>,
+}
+
+impl<B: Backend> Lstm<B> {
+    pub(crate) fn new(source: &mut Source<'_, B>) -> Self {
+        Self {
+            input: Linear::new(source, "lstm.input", [1, 4 * HIDDEN], 1.0),
+            state: Linear::new(source, "lstm.state", [HIDDEN, 4 * HIDDEN], 1.0),
+        }
+    }
+
+    pub(crate) fn embed(
+        &self,
+        examples: &[Example],
+        spec: &Spec,
+        device: &B::Device,
+    ) -> Embedding<B> {
+        let history: Vec<f32> =
+            examples.iter().flat_map(|example| &example.history).copied().collect();
+        let steps = spec.config.t_in_llm;
+        let mut hidden = Tensor::zeros([history.len() / steps, HIDDEN], device);
+        let mut cell = hidden.clone();
+        for step in 0..steps {
+            let input = matrix(history[step..].iter().step_by(steps).copied().collect(), 1, device);
+            let gates = self.input.forward(input) + self.state.forward(hidden);
+            let gate = |at: usize| gates.clone().narrow(1, at * HIDDEN, HIDDEN);
+            // The forget gate starts open.
+            cell = sigmoid(gate(1) + 1.0) * cell + sigmoid(gate(0)) * tanh(gate(2));
+            hidden = sigmoid(gate(3)) * tanh(cell.clone());
+        }
+        by_rank(hidden, examples, spec, history)
+    }
+}
+
+/// A GRU whose products are diffusion convolutions. A rank's duration is a feature of its port.
+pub(crate) struct Dcrnn<B: Backend> {
+    gates: Linear<B>,
+    candidate: Linear<B>,
+}
+
+impl<B: Backend> Dcrnn<B> {
+    pub(crate) fn new(source: &mut Source<'_, B>, spec: &Spec) -> Self {
+        let inputs = WALKS * (spec.features + 1 + HIDDEN);
+        Self {
+            gates: Linear::new(source, "dcrnn.gates", [inputs, 2 * HIDDEN], 1.0),
+            candidate: Linear::new(source, "dcrnn.candidate", [inputs, HIDDEN], 1.0),
+        }
+    }
+
+    /// The examples share a view. Nodes are `[example][router][port]`, padded to the radix.
+    pub(crate) fn embed(
+        &self,
+        examples: &[Example],
+        spec: &Spec,
+        device: &B::Device,
+    ) -> Embedding<B> {
+        let (view, width) = (examples[0].view(), spec.features + 1);
+        let (graph, cliques) = (&view.graph, examples.len() * view.graph.routers.len());
+        let (nodes, size) = (cliques * graph.radix, graph.routers.len() * graph.radix);
+        let node = |at: usize, port: usize| {
+            let router = graph.ports[port].0;
+            at * size + router * graph.radix + port - graph.routers[router].start
+        };
+        let (mut peers, mut factors) = (vec![0; nodes], [vec![0.0; nodes], vec![0.0; nodes]]);
+        for (at, port) in
+            (0..examples.len()).flat_map(|at| (0..graph.ports.len()).map(move |p| (at, p)))
+        {
+            let (own, share) = (node(at, port), graph.degree(port).recip());
+            factors[0][own] = share;
+            if let Some(peer) = graph.ports[port].1 {
+                (peers[own], factors[1][own]) = (node(at, peer), share);
+            }
+        }
+        let present =
+            matrix::<B>(factors[0].iter().map(|&f| f32::from(f > 0.0)).collect(), 1, device);
+        let [from_clique, from_peer] = factors.map(|factor| matrix::<B>(factor, 1, device));
+        let walk = |x: Matrix<B>| {
+            let sums = x.clone().reshape([cliques as i32, graph.radix as i32, -1]).sum_dim(1);
+            let sums =
+                pick(sums.reshape([cliques as i32, -1]), (0..nodes).map(|at| at / graph.radix));
+            sums * from_clique.clone() + pick(x, peers.iter().copied()) * from_peer.clone()
+        };
+        let diffuse = |input: &Matrix<B>, state: Matrix<B>| {
+            let own = Tensor::cat(vec![input.clone(), state], 1);
+            let once = walk(own.clone());
+            Tensor::cat(vec![own, once.clone(), walk(once)], 1)
+        };
+
+        let (steps, history) = (spec.config.t_in_gnn, spec.config.t_in_llm);
+        let mut hidden: Matrix<B> = Tensor::zeros([nodes, HIDDEN], device);
+        for step in 0..steps {
+            let mut input = vec![0.0; nodes * width];
+            for (at, example) in examples.iter().enumerate() {
+                for (port, features) in example.ports[step].chunks(spec.features).enumerate() {
+                    input[node(at, port) * width..][..spec.features].copy_from_slice(features);
+                }
+                for (&port, durations) in view.ports.iter().zip(example.history.chunks(history)) {
+                    let duration = (history + step).checked_sub(steps).map(|at| durations[at]);
+                    input[node(at, port) * width + spec.features] = duration.unwrap_or(0.0);
+                }
+            }
+            let input = matrix(input, width, device);
+            let gates = sigmoid(self.gates.forward(diffuse(&input, hidden.clone())));
+            let [reset, update] = [0, 1].map(|at| gates.clone().narrow(1, at * HIDDEN, HIDDEN));
+            let candidate = tanh(self.candidate.forward(diffuse(&input, reset * hidden.clone())));
+            hidden = (candidate.clone() + update * (hidden - candidate)) * present.clone();
+        }
+        let active =
+            (0..examples.len()).flat_map(|at| view.ports.iter().map(move |&p| node(at, p)));
+        let own = examples.iter().flat_map(|example| example.own_ports(spec.features)).collect();
+        by_rank(pick(hidden, active), examples, spec, own)
+    }
+}

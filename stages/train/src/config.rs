@@ -1,0 +1,99 @@
+//! The `[train]` and `[online]` sections of the config.
+
+use serde::{Deserialize, Serialize};
+use smart_model::Device;
+
+use crate::Error;
+
+/// How a network is trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The most passes over the training windows.
+    pub epochs: usize,
+    /// Epochs without a better validation error before training stops; 0 never stops early.
+    pub patience: usize,
+    /// Windows in one step, over all processes.
+    pub batch: usize,
+    /// The peak of the schedule.
+    pub learning_rate: f64,
+    /// AdamW's weight decay.
+    pub weight_decay: f64,
+    /// The longest gradient.
+    pub clip: f64,
+    /// The share of each embedding that is dropped.
+    pub dropout: f64,
+    /// Decides the first weights, the order of windows and the dropout masks.
+    pub seed: u64,
+    /// Where to compute.
+    pub device: Device,
+    /// Port features that one process keeps in memory. The rest is read again when it is needed.
+    pub memory_mb: usize,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            epochs: 8,
+            patience: 3,
+            batch: 16,
+            learning_rate: 1e-3,
+            weight_decay: 0.01,
+            clip: 5.0,
+            dropout: 0.1,
+            seed: 0,
+            device: Device::Auto,
+            memory_mb: 2048,
+        }
+    }
+}
+
+/// How a model keeps learning while it is evaluated.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Online {
+    /// Iterations between two updates; 0 turns online tuning off.
+    pub every: usize,
+    /// The network's learning rate in those updates.
+    pub learning_rate: f64,
+}
+
+impl Default for Online {
+    fn default() -> Self {
+        Self { every: 8, learning_rate: 2e-4 }
+    }
+}
+
+/// Everything that decides a result, besides the data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// `[model]`.
+    pub model: smart_model::Config,
+    /// `[train]`.
+    pub train: Config,
+    /// `[online]`.
+    pub online: Online,
+}
+
+impl Settings {
+    /// Refuses values that make no sense.
+    pub fn check(&self) -> Result<(), Error> {
+        self.model.check()?;
+        let (train, positive) = (&self.train, f64::MIN_POSITIVE..f64::MAX);
+        for (key, value, range, words) in [
+            ("train.epochs", train.epochs as f64, 0.0..1e6, "below a million"),
+            ("train.batch", train.batch as f64, 1.0..65537.0, "from 1 to 65536"),
+            ("train.learning_rate", train.learning_rate, positive.clone(), "above 0"),
+            ("train.weight_decay", train.weight_decay, 0.0..f64::MAX, "0 or more"),
+            ("train.clip", train.clip, positive, "above 0"),
+            ("train.dropout", train.dropout, 0.0..1.0, "at least 0 and below 1"),
+            ("online.learning_rate", self.online.learning_rate, 0.0..f64::MAX, "0 or more"),
+        ] {
+            if !range.contains(&value) {
+                return Err(Error::Request(format!("{key} is {value}, but must be {words}")));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,103 @@
+//! `metrics.json`.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use smart_model::Kind;
+
+use crate::{Provenance, Settings};
+
+/// How good a model is, beside the cheap baselines.
+#[derive(Clone, Debug, Serialize)]
+pub struct Metrics {
+    /// The model's kind, which is its key among the predictors.
+    pub kind: Kind,
+    /// By predictor. With online tuning, `<kind>_offline` is the model without it.
+    pub test: BTreeMap<String, Score>,
+    /// As `test`.
+    pub validation: BTreeMap<String, Score>,
+    /// The share of test values inside their 90 % interval.
+    pub interval_coverage: Option<f64>,
+    /// What online tuning cost; none when it is off.
+    pub online: Option<Tuning>,
+    /// The weight that validation gave the roll-ups and each branch.
+    pub blend: BTreeMap<String, f64>,
+    /// Empty after `evaluate`, and for a model without a network.
+    pub epochs: Vec<Epoch>,
+    /// The data that was scored.
+    pub provenance: Provenance,
+    /// The resolved config.
+    pub settings: Settings,
+}
+
+/// One predictor's errors on one split. Every MAPE is in percent.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Score {
+    /// Over every rank, iteration and step of the horizon.
+    pub mape: f64,
+    /// How many forecasts that is.
+    pub forecasts: usize,
+    /// The MAPE of each step of the horizon.
+    pub by_horizon: Vec<f64>,
+    /// The MAPE of each run.
+    pub by_run: BTreeMap<String, f64>,
+    /// Where sampling missed some forecasts' newest window: the MAPE of the `covered` ones and of
+    /// the `uncovered` ones. Otherwise it is empty.
+    pub by_sampling: BTreeMap<String, f64>,
+}
+
+/// One pass over the training windows.
+#[derive(Clone, Debug, Serialize)]
+pub struct Epoch {
+    /// From 1.
+    pub epoch: usize,
+    /// The MAPE of the training windows, as they were met.
+    pub train_loss: f64,
+    /// The MAPE afterwards, without online tuning.
+    pub validation_mape: f64,
+    /// Training windows, over all processes.
+    pub windows: usize,
+    /// The time of the pass, without validation.
+    pub seconds: f64,
+}
+
+/// The cost of online tuning.
+#[derive(Clone, Copy, Debug, Default, Serialize)]
+pub struct Tuning {
+    /// How many updates there were.
+    pub updates: usize,
+    /// Their time in all.
+    pub seconds: f64,
+}
+
+/// One iteration's forecasts by one predictor.
+pub(crate) struct Sample<'a> {
+    pub(crate) run: &'a str,
+    pub(crate) ahead: usize,
+    pub(crate) covered: bool,
+    /// The sum of the relative errors, and their number.
+    pub(crate) errors: (f64, usize),
+}
+
+impl Score {
+    pub(crate) fn of(samples: &[Sample<'_>]) -> Self {
+        let sampling = |s: &Sample<'_>| if s.covered { "covered" } else { "uncovered" }.to_owned();
+        let is_patchy = samples.iter().any(|sample| !sample.covered);
+        Self {
+            mape: mape_by(samples, |_| ()).into_values().next().unwrap_or(f64::NAN),
+            forecasts: samples.iter().map(|sample| sample.errors.1).sum(),
+            by_horizon: mape_by(samples, |sample| sample.ahead).into_values().collect(),
+            by_run: mape_by(samples, |sample| sample.run.to_owned()),
+            by_sampling: if is_patchy { mape_by(samples, sampling) } else { BTreeMap::new() },
+        }
+    }
+}
+
+fn mape_by<K: Ord>(samples: &[Sample<'_>], key: impl Fn(&Sample<'_>) -> K) -> BTreeMap<K, f64> {
+    let mut sums = BTreeMap::new();
+    for sample in samples {
+        let sum = sums.entry(key(sample)).or_insert((0.0, 0));
+        *sum = (sum.0 + sample.errors.0, sum.1 + sample.errors.1);
+    }
+    sums.into_iter().map(|(key, (sum, count))| (key, 100.0 * sum / count as f64)).collect()
+}

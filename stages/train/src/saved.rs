@@ -1,0 +1,210 @@
+//! A trained model in a store.
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::{Dataset, JobId, Store};
+use smart_model::{Learner, Spec};
+
+use crate::forecaster::{Forecaster, Job};
+use crate::linear::Linear;
+use crate::ports::{self, Cache};
+use crate::scaler::Scaler;
+use crate::select::Chosen;
+use crate::series::Series;
+use crate::{Context, Error, JobChoice, Selection, Settings};
+
+/// The version of the stored format that this program writes, and the newest that it reads.
+pub(crate) const FORMAT_VERSION: u32 = 1;
+const CARD: &str = "model.json";
+const FITTED: &str = "linear.json";
+const WEIGHTS: &str = "model.safetensors";
+
+/// Where a result comes from.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Provenance {
+    /// The release that made it.
+    pub program_version: String,
+    /// The dataset's location.
+    pub dataset: String,
+    /// The dataset's version.
+    pub dataset_version: u64,
+    /// The runs that were used.
+    pub runs: Vec<String>,
+    /// The job's number in the first of them.
+    pub job: JobId,
+    /// The application's name.
+    pub workload: Option<String>,
+}
+
+impl Provenance {
+    pub(crate) fn of(dataset: &Dataset, chosen: &[Chosen<'_>]) -> Self {
+        let mut runs: Vec<String> = chosen.iter().map(|(run, _)| run.name.clone()).collect();
+        runs.dedup();
+        Self {
+            program_version: env!("CARGO_PKG_VERSION").to_owned(),
+            dataset: dataset.store.to_string(),
+            dataset_version: dataset.manifest.version,
+            runs,
+            job: chosen[0].1.job,
+            workload: chosen.iter().find_map(|(_, job)| job.workload.clone()),
+        }
+    }
+}
+
+/// `model.json`: what a model is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Card {
+    /// The version of the model's files.
+    pub format_version: u32,
+    /// What it was trained on.
+    pub provenance: Provenance,
+    /// How.
+    pub settings: Settings,
+    /// The port counters that it reads.
+    pub counters: Vec<String>,
+    /// The network's trained numbers.
+    pub parameters: usize,
+    /// The weight of the roll-ups in a forecast, and then of each branch.
+    pub blend: Vec<f64>,
+    /// The linear predictor's mean relative error in training: the unit of the network's output.
+    pub spread: f64,
+    /// By step of the horizon, the log ratio that 90 % of the validation errors stay within.
+    pub margins: Vec<Option<f64>>,
+}
+
+/// `linear.json`.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Fitted {
+    pub(crate) format_version: u32,
+    pub(crate) scaler: Option<Scaler>,
+    pub(crate) linear: Linear,
+}
+
+/// A trained model, as it was before any online tuning.
+pub struct Model {
+    /// Its description.
+    pub card: Card,
+    pub(crate) fitted: Fitted,
+    pub(crate) store: Store,
+}
+
+impl Model {
+    /// Opens the folder that `train` wrote.
+    pub fn open(store: &Store) -> Result<Self, Error> {
+        let card: Card =
+            store.get_versioned(CARD, FORMAT_VERSION).map_err(|error| match error {
+                smart_dataset::Error::NotFound { .. } => Error::Request(format!(
+                    "{store}: no model here (no {CARD}); make one with `smart train`"
+                )),
+                other => other.into(),
+            })?;
+        card.settings.check().map_err(|error| store.damaged(CARD, error))?;
+        let fitted: Fitted = store.get_versioned(FITTED, FORMAT_VERSION)?;
+        let (config, scaler) = (&card.settings.model, fitted.scaler.as_ref());
+        let agree = fitted.linear.fits(config, scaler.map(|scaler| scaler.counters.len()))
+            && scaler.map_or(!config.kind.needs_ports(), Scaler::is_whole)
+            && card.blend.len() == 1 + config.kind.branches().len()
+            && card.margins.len() == config.horizon;
+        if !agree {
+            return Err(store.damaged(FITTED, format!("it does not belong to this {CARD}")).into());
+        }
+        Ok(Self { card, fitted, store: store.clone() })
+    }
+
+    /// Writes the card last, so that a folder with one holds a whole model.
+    pub(crate) fn save(&self, learner: Option<&dyn Learner>) -> Result<(), Error> {
+        for stale in [CARD, crate::evaluate::METRICS, WEIGHTS] {
+            self.store.delete(stale)?;
+        }
+        if let Some(learner) = learner {
+            self.store.put(WEIGHTS, learner.weights().to_bytes())?;
+        }
+        let fitted = serde_json::to_vec(&self.fitted).map_err(|e| self.store.damaged(FITTED, e))?;
+        self.store.put(FITTED, fitted)?;
+        Ok(self.store.put_json(CARD, &self.card)?)
+    }
+
+    /// The network with fresh weights; none for a kind that has no network.
+    pub(crate) fn learner(
+        &self,
+        settings: &Settings,
+        context: Context<'_>,
+    ) -> Result<Option<Box<dyn Learner>>, Error> {
+        let spec = Spec {
+            config: settings.model.clone(),
+            features: self.fitted.scaler.as_ref().map_or(0, ports::features),
+            workload: self.card.provenance.workload.clone(),
+            spread: self.card.spread as f32,
+        };
+        let has_network = !settings.model.kind.branches().is_empty();
+        Ok(has_network
+            .then(|| smart_model::learner(spec, settings.train.seed, context.hardware))
+            .transpose()?)
+    }
+
+    /// Puts the model to work on a dataset, with its stored weights.
+    pub(crate) fn restore<'a>(
+        &'a self,
+        dataset: &Dataset,
+        settings: &'a Settings,
+        context: Context<'a>,
+    ) -> Result<Forecaster<'a>, Error> {
+        let mut learner = self.learner(settings, context)?;
+        if let Some(learner) = &mut learner {
+            let mut weights = learner.weights();
+            weights
+                .read(&self.store.get(WEIGHTS)?)
+                .map_err(|cause| self.store.damaged(WEIGHTS, cause))?;
+            learner.restore(&weights);
+        }
+        Ok(self.forecaster(dataset, settings, context, learner))
+    }
+
+    pub(crate) fn forecaster<'a>(
+        &'a self,
+        dataset: &Dataset,
+        settings: &'a Settings,
+        context: Context<'a>,
+        learner: Option<Box<dyn Learner>>,
+    ) -> Forecaster<'a> {
+        let (scaler, linear) = (self.fitted.scaler.as_ref(), self.fitted.linear.clone());
+        let cache = Cache::new(&dataset.store, settings.train.memory_mb);
+        Forecaster { settings, context, scaler, linear, learner, cache }
+    }
+
+    /// The jobs to use it on: the chosen ones, or else those of its own workload or number.
+    pub(crate) fn jobs<'a>(
+        &self,
+        dataset: &'a Dataset,
+        selection: &Selection,
+        settings: &Settings,
+    ) -> Result<Vec<Job<'a>>, Error> {
+        let Provenance { job: number, workload, .. } = &self.card.provenance;
+        let mut jobs = dataset.manifest.runs.iter().flat_map(|run| &run.jobs);
+        let own = match workload {
+            Some(name) if jobs.any(|job| job.workload.is_some()) => {
+                JobChoice::Workload(name.clone())
+            }
+            _ => JobChoice::Number(*number),
+        };
+        let selection =
+            Selection { job: selection.job.clone().or(Some(own)), runs: selection.runs.clone() };
+        let load = |chosen: Chosen<'a>| {
+            let has = Scaler::shared_counters(&[chosen]);
+            let lacking =
+                self.card.counters.iter().filter(|name| has.iter().all(|own| own.name != **name));
+            let lacking: Vec<&str> = lacking.map(String::as_str).collect();
+            if !lacking.is_empty() {
+                return Err(Error::Request(format!(
+                    "run {} lacks counters that the model in {} reads: {}. Train a model on the \
+                     counters that both have (dataset.counters), or one of model.kind=llm",
+                    chosen.0.name,
+                    self.store,
+                    lacking.join(", ")
+                )));
+            }
+            let series = Series::load(&dataset.store, chosen)?;
+            Job::load(&dataset.store, series, &settings.model, self.fitted.scaler.as_ref())
+        };
+        selection.resolve(dataset)?.into_iter().map(load).collect()
+    }
+}

@@ -1,0 +1,119 @@
+//! Which jobs of which runs a model is for.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use smart_dataset::{Dataset, JobEntry, JobId, RunEntry};
+
+use crate::Error;
+
+/// The value of `--job`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum JobChoice {
+    /// The job with that number in each run.
+    Number(JobId),
+    /// The jobs of that workload, whatever their numbers.
+    Workload(String),
+}
+
+impl From<String> for JobChoice {
+    fn from(text: String) -> Self {
+        text.parse().map_or(Self::Workload(text), |number| Self::Number(JobId(number)))
+    }
+}
+
+impl fmt::Display for JobChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) => number.fmt(f),
+            Self::Workload(name) => name.fmt(f),
+        }
+    }
+}
+
+/// The user's choice of data.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// None for the only job, or for the model's.
+    pub job: Option<JobChoice>,
+    /// Empty for every run.
+    pub runs: Vec<String>,
+}
+
+pub(crate) type Chosen<'a> = (&'a RunEntry, &'a JobEntry);
+
+impl Selection {
+    /// The chosen jobs: at least one, and all of one workload.
+    pub(crate) fn resolve<'a>(&self, dataset: &'a Dataset) -> Result<Vec<Chosen<'a>>, Error> {
+        let refuse = |text: String| Err(Error::Request(format!("{}: {text}", dataset.store)));
+        let runs = &dataset.manifest.runs;
+        if let Some(name) = self.runs.iter().find(|name| dataset.manifest.run(name).is_none()) {
+            let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
+            return refuse(format!("there is no run {name}; it has {}", names.join(", ")));
+        }
+        let named = runs.iter().filter(|run| self.runs.is_empty() || self.runs.contains(&run.name));
+        let all: Vec<Chosen<'a>> =
+            named.flat_map(|run| run.jobs.iter().map(move |job| (run, job))).collect();
+        let is_chosen = |(_, job): &Chosen<'_>| match &self.job {
+            None => true,
+            Some(JobChoice::Number(number)) => job.job == *number,
+            Some(JobChoice::Workload(name)) => workload(job) == Some(name.to_lowercase()),
+        };
+        let chosen: Vec<Chosen<'a>> = all.iter().copied().filter(is_chosen).collect();
+        let workloads: BTreeSet<String> =
+            chosen.iter().filter_map(|(_, job)| workload(job)).collect();
+        match &self.job {
+            Some(job) if chosen.is_empty() => {
+                refuse(format!("there is no job {job}; {}", listed(&all)))
+            }
+            None if all.is_empty() || all.iter().any(|(_, job)| job.job != all[0].1.job) => {
+                refuse(format!("choose a job with --job; {}", listed(&all)))
+            }
+            _ if workloads.len() > 1 => refuse(format!(
+                "job {} is not the same workload in every run: {}. Give --job a workload's name, \
+                 or pick runs with --run",
+                chosen[0].1.job,
+                listed(&chosen)
+            )),
+            _ => {
+                let lacks = |name: &&String| chosen.iter().all(|(run, _)| run.name != **name);
+                match self.runs.iter().find(lacks) {
+                    Some(name) => refuse(format!("run {name} lacks that job; {}", listed(&all))),
+                    None => Ok(chosen),
+                }
+            }
+        }
+    }
+}
+
+/// One choice for each application of a dataset: by number where that is unambiguous.
+pub fn jobs(dataset: &Dataset, runs: &[String]) -> Vec<Selection> {
+    let runs = || dataset.manifest.runs.iter().filter(|run| runs.contains(&run.name));
+    let all = || runs().flat_map(|run| &run.jobs);
+    let is_clear = all().all(|a| {
+        let names = |b| workload(a).zip(workload(b));
+        all().all(|b| names(b).is_none_or(|(own, other)| own == other || a.job != b.job))
+    });
+    let choice = |job: &JobEntry| match workload(job) {
+        Some(name) if !is_clear => JobChoice::Workload(name),
+        _ => JobChoice::Number(job.job),
+    };
+    let select = |job: JobChoice| {
+        let having = runs().filter(|run| run.jobs.iter().any(|own| choice(own) == job));
+        Selection { runs: having.map(|run| run.name.clone()).collect(), job: Some(job) }
+    };
+    all().map(choice).collect::<BTreeSet<_>>().into_iter().map(select).collect()
+}
+
+fn workload(job: &JobEntry) -> Option<String> {
+    job.workload.as_deref().map(str::to_lowercase)
+}
+
+fn listed(jobs: &[Chosen<'_>]) -> String {
+    let describe = |(run, job): &Chosen<'_>| {
+        let name = job.workload.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{} has job {}{name}", run.name, job.job)
+    };
+    let more = (jobs.len() > 12).then(|| "…".to_owned());
+    jobs.iter().take(12).map(describe).chain(more).collect::<Vec<_>>().join(", ")
+}
