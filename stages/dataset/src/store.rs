@@ -1,8 +1,9 @@
 //! A blocking view of one folder of an object store.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::Duration;
 
 use bytes::Bytes;
@@ -15,6 +16,7 @@ use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
+use tokio::task::JoinHandle;
 
 use crate::Error;
 
@@ -26,7 +28,13 @@ pub struct Store {
     objects: Arc<dyn ObjectStore>,
     root: Path,
     url: String,
+    /// The puts that are under way, in a store that does not wait for them.
+    behind: Option<Arc<Mutex<VecDeque<Put>>>>,
 }
+
+type Put = (String, JoinHandle<object_store::Result<()>>);
+
+const PUTS_BEHIND: usize = 4;
 
 /// An entry of a listing.
 #[derive(Clone, Debug)]
@@ -55,7 +63,7 @@ impl Store {
             }
         }
         .map_err(|cause| Error::Location { url: url.to_owned(), cause })?;
-        Ok(Self { objects, root, url: url.trim_end_matches('/').to_owned() })
+        Ok(Self { objects, root, url: url.trim_end_matches('/').to_owned(), behind: None })
     }
 
     /// An empty store that lives as long as its clones.
@@ -64,6 +72,7 @@ impl Store {
             objects: Arc::new(InMemory::new()),
             root: Path::default(),
             url: "memory:".to_owned(),
+            behind: None,
         }
     }
 
@@ -74,8 +83,33 @@ impl Store {
 
     /// Writes an object, replacing any of that name.
     pub fn put(&self, name: &str, content: impl Into<Bytes>) -> Result<(), Error> {
-        let path = self.path(name)?;
-        self.wait(name, self.objects.put(&path, content.into().into())).map(drop)
+        let (objects, path, content) =
+            (Arc::clone(&self.objects), self.path(name)?, content.into());
+        let put = async move { objects.put(&path, content.into()).await.map(drop) };
+        let Some(behind) = &self.behind else { return self.wait(name, put) };
+        let started = (name.to_owned(), runtime().spawn(put));
+        behind.lock().unwrap_or_else(PoisonError::into_inner).push_back(started);
+        self.settle(PUTS_BEHIND)
+    }
+
+    /// The same folder, but a put returns while the disk or the network is still at work. Its
+    /// error comes from a later put, or from [`Self::flush`].
+    pub fn writing_behind(&self) -> Self {
+        Self { behind: Some(Arc::default()), ..self.clone() }
+    }
+
+    /// Waits for every put.
+    pub fn flush(&self) -> Result<(), Error> {
+        self.settle(0)
+    }
+
+    fn settle(&self, most: usize) -> Result<(), Error> {
+        let Some(behind) = &self.behind else { return Ok(()) };
+        let mut puts = behind.lock().unwrap_or_else(PoisonError::into_inner);
+        let due = puts.len().saturating_sub(most);
+        let results: Vec<_> =
+            puts.drain(..due).map(|(name, put)| self.wait(&name, async { put.await? })).collect();
+        results.into_iter().collect()
     }
 
     /// Writes a value as indented JSON.

@@ -98,7 +98,7 @@ impl MarkFile {
         {
             return Err(self.file.error_in_line(header.offset, cause));
         }
-        for line in lines(&chunk.bytes, chunk.offset) {
+        for line in lines(chunk.bytes(), chunk.offset) {
             let parsed = self.parse_line(&line, &mut |mark| {
                 let node = mark.node;
                 placement

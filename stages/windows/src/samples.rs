@@ -145,6 +145,8 @@ impl Pass<'_> {
         if let Some(made) = self.attempt(worker, survey, HOLD)? {
             return Ok(made);
         }
+        // The second attempt writes files of the same names.
+        agree(worker, self.target.store.flush().map_err(Error::from))?;
         if worker.index() == 0 {
             log::warn!(
                 "{}: samples are not in time order, so they are held in memory",

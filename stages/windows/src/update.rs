@@ -7,7 +7,7 @@ use smart_dataset::{Dataset, Draft, Manifest, RunEntry, Store, commit};
 use smart_ingest::{Run, RunOptions};
 use timely::worker::Worker;
 
-use crate::gather::decide;
+use crate::gather::{agree, decide};
 use crate::plan::digest;
 use crate::run::{self, Target};
 use crate::{Error, Network, Outcome, Report, RunReport};
@@ -79,11 +79,13 @@ fn work(worker: &mut Worker, request: &Request) -> Result<Work, Error> {
             let run = Run::open(options)?;
             Ok(Some(run).filter(|run| before.is_none_or(|old| old.fingerprint != digest(run))))
         });
-        let (store, progress) = (&request.store, &*request.progress);
+        let (store, progress) = (&request.store.writing_behind(), &*request.progress);
         let target =
             Target { store, draft: &draft, run: &name, number, worker: worker.index(), progress };
         let update = |run| run::update(worker, request, &target, run, before, &mut report);
-        match changed.and_then(|run| run.map(update).transpose()) {
+        let updated = changed.and_then(|run| run.map(update).transpose());
+        agree(worker, store.flush().map_err(Error::from))?;
+        match updated {
             Ok(Some(entry)) => {
                 report.warnings.clone_from(&entry.warnings);
                 if let Some(old) = before.filter(|old| old.source != entry.source) {

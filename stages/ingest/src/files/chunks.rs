@@ -33,14 +33,20 @@ pub struct Chunk {
     pub index: u32,
     /// Where it starts in the content.
     pub offset: u64,
-    /// Its content.
-    pub bytes: Vec<u8>,
+    /// Its content, after `skip` bytes of the chunk before, which would take a copy to remove.
+    #[serde(with = "serde_bytes")]
+    buffer: Vec<u8>,
+    skip: usize,
 }
 
 impl Chunk {
+    pub(crate) fn bytes(&self) -> &[u8] {
+        &self.buffer[self.skip..]
+    }
+
     /// XXH3 of the content.
     pub fn hash(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(&self.bytes)
+        xxhash_rust::xxh3::xxh3_64(self.bytes())
     }
 }
 
@@ -59,11 +65,10 @@ impl InputFile {
         let start = match memchr::memchr(b'\n', &bytes) {
             _ if index == 0 => 0,
             Some(newline) if newline + 1 < own => newline + 1,
-            _ => return Ok(Chunk { index, offset: from + 1, bytes: Vec::new() }),
+            _ => return Ok(Chunk { index, offset: from + 1, buffer: Vec::new(), skip: 0 }),
         };
         bytes.truncate(self.end_of_lines(&bytes, own, from)?);
-        bytes.drain(..start);
-        Ok(Chunk { index, offset: from + start as u64, bytes })
+        Ok(Chunk { index, offset: from + start as u64, buffer: bytes, skip: start })
     }
 
     /// The chunks in order, from the one that starts at `offset`.
@@ -110,7 +115,7 @@ impl Chunks {
         };
         let rest = self.held.split_off(end);
         let bytes = std::mem::replace(&mut self.held, rest);
-        let chunk = Chunk { index: index as u32, offset: self.offset, bytes };
+        let chunk = Chunk { index: index as u32, offset: self.offset, buffer: bytes, skip: 0 };
         self.offset += end as u64;
         Ok(chunk)
     }
@@ -132,7 +137,7 @@ impl Iterator for Chunks {
         let mut reader = self.reader.take()?;
         let chunk = self.cut(&mut reader);
         self.reader = chunk.is_ok().then_some(reader);
-        Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|chunk| chunk.bytes.is_empty()))
+        Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|chunk| chunk.buffer.is_empty()))
     }
 }
 

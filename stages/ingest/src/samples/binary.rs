@@ -31,7 +31,7 @@ pub(super) fn parse(
     batches: &mut [SampleBatch],
 ) -> Result<Option<u64>, Error> {
     let router_length = RECORD_HEADER + PAYLOAD_HEAD + BYTES_PER_PORT * radix(topology);
-    let (mut rest, mut offset) = (chunk.bytes.as_slice(), chunk.offset);
+    let (mut rest, mut offset) = (chunk.bytes(), chunk.offset);
     while !rest.is_empty() {
         let length = record_length(rest).map_err(|cause| source.error_at(offset, cause))?;
         let Some((record, after)) = rest.split_at_checked(length) else { return Ok(Some(offset)) };

@@ -2,6 +2,7 @@
 
 mod binary;
 mod interval;
+mod template;
 mod text;
 
 use serde::{Deserialize, Serialize};

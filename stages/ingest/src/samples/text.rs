@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::RouterId;
 
+use super::template::Template;
 use super::{
     Offer, PortSpan, SampleBatch, SampleFile, SampleKind, check_time, in_range, out_of_range,
     outside,
@@ -18,6 +19,8 @@ const USUAL_IN_LOGS: [&str; 5] =
     ["traffic_bytes", "busy_ns", "bw_consumed", "vc_occupancy", "downstream_credits"];
 /// A row is parsed into router, port, time and service level, and then its counters.
 const KEYS: usize = 4;
+/// After so many rows that do not fit the template, another is tried.
+const MISFITS: usize = 256;
 
 pub(super) fn header(head: &[u8]) -> Option<(SampleKind, Header)> {
     let log = Header::find(head, &LOG_KEYS).map(|header| {
@@ -124,11 +127,20 @@ impl Layout {
     ) -> Result<Option<u64>, Error> {
         let mut row =
             vec![0.0; self.columns.iter().map(|c| c.slot + c.width).fold(KEYS, usize::max)];
-        for line in lines(&chunk.bytes, chunk.offset).filter(|line| self.header.is_row(line)) {
-            match self.read_row(line.text, &mut row) {
-                Ok(()) => {}
-                Err(_) if !line.ended && self.is_short(line.text) => return Ok(Some(line.offset)),
-                Err(cause) => return Err(source.error_at(line.offset, cause)),
+        let (mut template, mut misfits) = (None::<Template>, 0usize);
+        for line in lines(chunk.bytes(), chunk.offset).filter(|line| self.header.is_row(line)) {
+            if template.as_mut().and_then(|template| template.read(line.text, &mut row)).is_none() {
+                match self.read_row(line.text, &mut row) {
+                    Ok(()) => {}
+                    Err(_) if !line.ended && self.is_short(line.text) => {
+                        return Ok(Some(line.offset));
+                    }
+                    Err(cause) => return Err(source.error_at(line.offset, cause)),
+                }
+                if misfits.is_multiple_of(MISFITS) {
+                    template = self.template(line.text, &source.kept);
+                }
+                misfits += 1;
             }
             self.add(&row, line.offset, &source.kept, topology, batches)
                 .map_err(|cause| source.error_at(line.offset, cause))?;
@@ -136,7 +148,17 @@ impl Layout {
         Ok(None)
     }
 
-    #[inline]
+    /// The template of a row that was read without error.
+    fn template(&self, row: &[u8], kept: &[usize]) -> Option<Template> {
+        let of_column = |&Column { slot, width, .. }: &Column| {
+            (slot..slot + width.max(1)).map(move |at| {
+                let after = if at + 1 < slot + width { b':' } else { self.header.separator };
+                (after, (width > 0 && (at < KEYS || kept.contains(&(at - KEYS)))).then_some(at))
+            })
+        };
+        Template::of(row, self.columns.iter().flat_map(of_column))
+    }
+
     fn read_row(&self, line: &[u8], row: &mut [f64]) -> Result<(), String> {
         let mut fields = Fields::new(line, self.header.separator);
         for Column { label, slot, width } in &self.columns {
