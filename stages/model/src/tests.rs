@@ -1,1 +1,167 @@
+//! The networks against PyTorch. `tests/fixtures/make_model.py` wrote the expected numbers.
 
+use std::sync::Arc;
+
+use burn::backend::{Autodiff, Flex};
+use serde_json::Value;
+
+use crate::gpt2::{Gpt2, Past};
+use crate::lanes::Lanes;
+use crate::learner::Engine;
+use crate::pretrained::Pretrained;
+use crate::weights::{matrix, values};
+use crate::{Config, Example, Graph, Group, Kind, Learner, Spec, Step, View, fetch};
+
+const TOLERANCE: f32 = 1e-3;
+
+fn expected(case: &str) -> Value {
+    let all: Value = serde_json::from_str(include_str!("../../../tests/fixtures/model.json")).unwrap();
+    all[case].clone()
+}
+
+fn numbers(value: &Value) -> Vec<f32> {
+    serde_json::from_value(value.clone()).unwrap()
+}
+
+/// The fixture script's formula.
+fn noise(name: &str, count: usize, scale: f32) -> Vec<f32> {
+    let seed: u32 = (1..).zip(name.bytes()).map(|(at, byte)| at * u32::from(byte)).sum();
+    let value = |at: u32| {
+        let state = (at + seed).wrapping_mul(2_654_435_761);
+        let state = (state ^ state >> 15).wrapping_mul(2_246_822_519);
+        (((state ^ state >> 13) >> 8) as f32 / (1 << 23) as f32 - 1.0) * scale
+    };
+    (0..count as u32).map(value).collect()
+}
+
+fn dot(a: &[f32], b: &[f32]) -> f32 {
+    a.iter().zip(b).map(|(&a, &b)| f64::from(a) * f64::from(b)).sum::<f64>() as f32
+}
+
+#[track_caller]
+fn assert_close(found: &[f32], wanted: &[f32]) {
+    assert_eq!(found.len(), wanted.len());
+    let errors: Vec<f32> = found.iter().zip(wanted).map(|(a, b)| a - b).collect();
+    let relative = (dot(&errors, &errors) / dot(wanted, wanted)).sqrt();
+    assert!(relative < TOLERANCE, "the relative error is {relative}");
+}
+
+/// None, after a note, where GPT-2 cannot be had and CI does not insist.
+fn pretrained() -> Option<Pretrained> {
+    match fetch(&Config::default().llm) {
+        Ok(folder) => Some(Pretrained::open(&folder).unwrap()),
+        Err(error) if std::env::var_os("SMART_TEST_ALL").is_none() => {
+            std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {error}\n").as_bytes()).unwrap();
+            None
+        }
+        Err(error) => panic!("{error}"),
+    }
+}
+
+fn examples(count: usize, ranks: usize) -> Vec<Example> {
+    let peer = |port| [(0, 4), (4, 0), (5, 7), (7, 5)].iter().find(|link| link.0 == port).map(|link| link.1);
+    let routers = [0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 2].into_iter().enumerate();
+    let graph = Graph::new(&routers.map(|(port, router)| (router, peer(port))).collect::<Vec<_>>());
+    let view = Arc::new(View::new(Arc::new(graph), [2, 10, 3][..ranks].to_vec()));
+    let example = |at: usize| {
+        let history = noise(&format!("history {at}"), 6 * ranks, 1.0);
+        let group = |(rank, series): (u32, &[f32])| Group { series: series.to_vec(), statistics: [90 + rank % 2, 112, 99] };
+        Example {
+            view: Some(Arc::clone(&view)),
+            ports: (0..3).map(|step| noise(&format!("ports {at} {step}"), 11 * 5, 1.0).into()).collect(),
+            groups: (0..).zip(history.chunks(6)).map(group).collect(),
+            group_of: (0..ranks).collect(),
+            history,
+            targets: noise(&format!("targets {at}"), 2 * ranks, 0.3).into_iter().map(|t| (t, 0.25)).collect(),
+            dropout: None,
+        }
+    };
+    (0..count).map(example).collect()
+}
+
+fn engine<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) -> Engine<B> {
+    let config = Config { kind, t_in_gnn: 3, t_in_llm: 6, horizon: 2, llm_layers: 2, ..Config::default() };
+    let spec = Spec { config, features: 5, workload: Some("milc".to_owned()), spread: 0.05 };
+    let mut engine = Engine::new(spec, 0, Default::default(), Lanes::new(lanes, lanes)).unwrap();
+    let mut weights = engine.weights();
+    let draw = |(name, [rows, columns]): &(String, [usize; 2])| {
+        let inputs = *rows as f32;
+        noise(name, rows * columns, if *rows == 1 { 0.1 } else { 1.5 * (inputs / 128.0).max(1.0) / inputs.sqrt() })
+    };
+    weights.values = weights.layout.iter().flat_map(draw).collect();
+    engine.restore(&weights);
+    engine
+}
+
+/// With autodiff off and on, for a batch in uneven lanes and for one rank of one window.
+fn assert_matches_pytorch<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) {
+    let mut engine = engine::<B>(kind, lanes);
+    for (count, ranks) in [(3, 3), (1, 1)] {
+        let (examples, wanted) = (examples(count, ranks), expected(&format!("{} {count} {ranks}", kind.name())));
+        assert_close(&engine.predict(&examples).concat().concat(), &numbers(&wanted["outputs"]));
+        let gradient = values(engine.gradient(&examples));
+        let (mut rest, layout) = (gradient.as_slice(), engine.weights().layout);
+        assert_eq!(layout.len(), wanted["gradients"].as_object().unwrap().len());
+        for (name, [rows, columns]) in layout {
+            let own = rest.split_off(..rows * columns).unwrap();
+            let found = [dot(own, own).sqrt(), dot(own, &noise("probe", own.len(), 1.0))];
+            let wanted = numbers(&wanted["gradients"][&name]);
+            // Some gradients, such as that of a key's bias, are zero but for rounding.
+            let allowed = TOLERANCE * wanted[0] + 1e-7;
+            assert!((0..2).all(|at| (found[at] - wanted[at]).abs() < allowed), "{name}: {found:?} {wanted:?}");
+        }
+        assert_close(rest, &[wanted["loss"].as_f64().unwrap() as f32]);
+    }
+}
+
+#[test]
+fn gpt2_gives_the_states_and_input_gradients_of_transformers() {
+    let Some(files) = pretrained() else { return };
+    let (device, wanted) = (Default::default(), expected("gpt2"));
+    let gpt2 = Gpt2::<Autodiff<Flex>>::load(&files, 12, &device).unwrap();
+    let tokens = matrix(noise("tokens", 10 * 768, 0.3), 768, &device).require_grad();
+    let states = gpt2.forward(tokens.clone(), 2, &Past::new()).0;
+    let gradients = (states.clone() * matrix(noise("probe", 10 * 768, 1.0), 768, &device)).sum().backward();
+    let sampled = |all: Vec<f32>| all.into_iter().step_by(13).collect::<Vec<_>>();
+    assert_close(&sampled(values(states)), &numbers(&wanted["states"]));
+    assert_close(&sampled(values(tokens.grad(&gradients).unwrap())), &numbers(&wanted["gradient"]));
+}
+
+#[test]
+fn smart_equals_a_plain_version_without_the_savings() {
+    if pretrained().is_some() {
+        assert_matches_pytorch::<Flex>(Kind::Smart, 2);
+    }
+}
+
+#[test]
+fn the_lstm_equals_pytorchs() {
+    assert_matches_pytorch::<Flex>(Kind::Lstm, 2);
+}
+
+#[test]
+fn dcrnn_equals_a_version_with_dense_matrices() {
+    assert_matches_pytorch::<Flex>(Kind::Dcrnn, 2);
+}
+
+#[cfg(feature = "cuda")]
+#[test]
+#[ignore = "needs a GPU: make test-gpu"]
+fn the_gpu_equals_pytorch_as_the_cpu_does() {
+    crate::Hardware::choose(crate::Device::Cuda, 1, 0).unwrap();
+    for kind in [Kind::Smart, Kind::Lstm, Kind::Dcrnn] {
+        assert_matches_pytorch::<burn::backend::Cuda>(kind, 1);
+    }
+}
+
+#[test]
+fn steps_lower_the_loss_and_one_that_is_not_finite_changes_nothing() {
+    let (mut engine, mut examples) = (engine::<Flex>(Kind::Gnn, 1), examples(2, 3));
+    let step = Step { rate: 1e-3, decay: 0.0, clip: 5.0, all_reduce: None };
+    let losses: Vec<f32> = (0..30).map(|_| engine.step(&examples, &step)).collect();
+    assert!(losses[29] < 0.7 * losses[0], "{losses:?}");
+    let before = engine.weights();
+    examples[1].targets[0].0 = f32::NAN;
+    assert!(engine.step(&examples, &step).is_nan());
+    assert_eq!(engine.weights(), before);
+}

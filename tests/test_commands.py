@@ -1,0 +1,122 @@
+"""The command line, the config, and failures among processes."""
+
+import json
+import os
+import pty
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+import simulated as sim
+from harness import BINARY, MPIRUN, ROOT, attempt, command, refusal, sets, smart
+
+QUICK = sets("model.kind=gnn", "train.epochs=1")
+
+
+def test_run_trains_every_job_and_skips_one_that_is_too_short(tmp_path):
+    config = smart("example", tmp_path)["config"]
+    done = attempt("run", config, *sets("model.kind=ridge", "model.t_in_llm=100"))
+    assert done.returncode == 0 and "job 1 has 163 iterations" in done.stderr
+    assert all(word in done.stdout for word in ("job 0 (milc)", "ridge", "last", "mean"))
+    assert "\x1b" not in done.stderr and "\r" not in done.stderr
+    result = smart("run", config, "--set", "model.kind=ridge", processes=2)
+    assert result["dataset"]["runs"][0]["outcome"] == "unchanged" and len(result["models"]) == 2
+    folder = tmp_path / "results/models/job-1"
+    again = ["train", tmp_path / "results/dataset", "--job", "lammps", "--out", tmp_path / "again"]
+    repeated = smart(*again, "--config", folder / "config.toml")
+    assert repeated["test"] == json.loads((folder / "metrics.json").read_text())["test"]
+
+
+def test_a_terminal_gets_a_progress_bar(example_dataset, out):
+    ours, theirs = pty.openpty()
+    full = command("train", example_dataset, "--job", 1, "--out", out, *QUICK)
+    environment = os.environ | {"TERM": "xterm"}
+    subprocess.run(full, stderr=theirs, stdout=subprocess.DEVNULL, env=environment, check=True)
+    os.set_blocking(ours, False)
+    assert "epoch 1 █" in os.read(ours, 1 << 16).decode(errors="replace")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ("model.t_in_lm=4", "unknown key `model.t_in_lm`; did you mean `t_in_llm`?"),
+        ("modle.kind=gnn", "did you mean `model`?"),
+        ("model.kind=GNN", "did you mean `gnn`?"),
+        ("train.epochs=many", "train.epochs: invalid type"),
+        ("train.dropout=1", "train.dropout is 1"),
+        ("model.patch_len=17", "longer than model.t_in_llm (16)"),
+        ("model.rank_groups=0", "expected `auto`, `each` or a number"),
+        ("model.llm=./absent", "absent/config.json: not found"),
+        ("model.t_in_llm=120", "has 163 iterations"),
+        ("train.device=cuda", "train.device is cuda, but"),
+        ("model", "expected KEY=VALUE"),
+    ],
+)
+def test_a_bad_setting_is_refused_before_any_work(example_dataset, out, change, cause):
+    train = ["train", example_dataset, "--job", 1, "--out", out, "--set", change]
+    assert cause in refusal(*train, env={"CUDA_VISIBLE_DEVICES": ""})
+    assert not out.exists()
+
+
+def test_a_config_error_names_the_line_and_is_json_on_request(tmp_path):
+    config = tmp_path / "c.toml"
+    config.write_bytes(b"\xef\xbb\xbfout = 'x'\r\n\r\n[train]\r\nepoch = 3\r\n")
+    done = attempt("run", config, "--json")
+    assert done.returncode == 2
+    assert json.loads(done.stdout)["error"].startswith(f"{config}:4: unknown key `train.epoch`")
+    config.write_text("a = " + "[" * 100_000)
+    assert f"{config}:1: " in refusal("run", config)
+
+
+@pytest.mark.parametrize("config", sorted((ROOT / "configs").iterdir()), ids=lambda path: path.name)
+def test_the_shipped_configs_are_valid(example_dataset, config):
+    assert smart("info", example_dataset, "--config", config)["type"] == "dataset"
+
+
+def test_without_gpt2_the_error_names_three_ways_out(example_dataset, out, tmp_path):
+    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    train = ["train", example_dataset, "--job", 1, "--out", out]
+    error = refusal(*train, status=1, env=offline)
+    assert all(way in error for way in ("smart fetch", "model.llm", "model.kind=gnn"))
+    assert "gnn" in smart(*train, *QUICK, env=offline)["test"]
+
+
+def test_gpt2_can_be_a_folder(gpt2, example_dataset, out, tmp_path):
+    changes = sets(f"model.llm={smart('fetch')['folder']}", "model.llm_layers=1", "train.epochs=1")
+    offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
+    metrics = smart("train", example_dataset, "--job", 1, "--out", out, *changes, env=offline)
+    assert len(metrics["epochs"]) == 1
+
+
+def test_an_error_on_one_process_ends_all_and_commits_nothing(run, out):
+    """The second process runs in a folder where the run is missing."""
+    sim.write_run(run)
+    one = ["-np", "1", BINARY, "dataset", "run", "--out", out, "--threads", "1"]
+    full = [*MPIRUN, "-wdir", run.parent, *one, ":", "-wdir", run, *one]
+    (run / "iteration-logs").rename(run / "a")
+    (run / "b").write_text((run / "a").read_text())
+    done = subprocess.run(full, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 2 and "run/b: cannot be read" in done.stderr
+    assert not (out / "manifest.json").exists()
+
+
+def test_a_process_that_fails_alone_ends_those_that_train(example_dataset, out):
+    one = ["-np", "1", BINARY, "train", example_dataset, "--job", "1", "--out", out, *QUICK]
+    full = [*MPIRUN, *one, ":", *one, "--set", "train.epoch=1"]
+    done = subprocess.run(full, capture_output=True, text=True, timeout=30)
+    assert done.returncode == 2 and "unknown key" in done.stderr and not out.exists()
+
+
+def test_a_killed_process_ends_all_and_commits_nothing(run, out):
+    sim.write_run(run, iterations=6000)
+    full = command("dataset", run, "--out", out, "--threads", 1, processes=3)
+    launcher = subprocess.Popen(full, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    while not out.exists() and launcher.poll() is None:
+        time.sleep(0.001)
+    tasks = Path(f"/proc/{launcher.pid}/task").glob("*/children")
+    children = [int(pid) for task in tasks for pid in task.read_text().split()]
+    os.kill(children[-1], signal.SIGKILL)
+    assert launcher.wait(30) != 0 and len(children) == 3
+    assert not (out / "manifest.json").exists()

@@ -1,0 +1,193 @@
+"""Training, evaluation and prediction, on the example."""
+
+import json
+import shutil
+
+import codes_run
+import numpy as np
+import polars as pl
+import pytest
+import simulated as sim
+import zstandard
+from harness import predictions, refusal, sets, smart
+
+SMALL = sets("model.llm_layers=1", "model.t_in_llm=10", "train.epochs=2")
+
+
+def train(dataset, out, *changes, job=1, **options):
+    return smart("train", dataset, "--job", job, "--out", out, *SMALL, *sets(*changes), **options)
+
+
+def losses(metrics):
+    return [epoch["train_loss"] for epoch in metrics["epochs"]]
+
+
+@pytest.fixture(scope="module")
+def model(gpt2, example_dataset, tmp_path_factory):
+    """SMART, without online tuning."""
+    out = tmp_path_factory.mktemp("model")
+    train(example_dataset, out, "online.every=0", "model.horizon=3", "train.dropout=0")
+    return out
+
+
+def metrics_of(folder):
+    return json.loads((folder / "metrics.json").read_text())
+
+
+def test_every_later_iteration_is_scored_and_the_metrics_follow_from_the_table(model, example):
+    rows, metrics = predictions(model), metrics_of(model)
+    durations = codes_run.read_jobs(example)[1].duration_ns
+    for horizon in 1, 2, 3:
+        own = rows.filter(horizon=horizon)
+        np.testing.assert_array_equal(own["actual_ns"], durations[97:].ravel())
+        assert own["split"].to_list() == ["validation"] * 33 * 32 + ["test"] * 33 * 32
+        seen = np.arange(130, 163) - horizon
+        cheap = {
+            "smart": own.filter(split="test")["predicted_ns"].to_numpy().reshape(33, 32),
+            "last": durations[seen],
+            "mean": np.stack([durations[at - 7 : at + 1].mean(0) for at in seen]),
+        }
+        for name, forecast in cheap.items():
+            mape = 100 * np.abs(forecast / durations[130:] - 1).mean()
+            assert metrics["test"][name]["by_horizon"][horizon - 1] == pytest.approx(mape)
+    test = rows.filter(split="test")
+    inside = test.select(pl.col("actual_ns").is_between("lower_ns", "upper_ns").mean()).item()
+    assert metrics["interval_coverage"] == pytest.approx(inside)
+    assert metrics["test"]["smart"]["mape"] < 0.85 * metrics["test"]["mean"]["mape"]
+
+
+@pytest.mark.parametrize("last", [110, 151])
+def test_predict_on_a_run_cut_off_equals_the_stored_prediction(model, example, run, last):
+    end = codes_run.read_jobs(example)[1].end_ns[last].max()
+    marks, samples = (
+        next(shutil.copytree(example, run, dirs_exist_ok=True).glob(p))
+        for p in ["*/pe=0*", "*/*.bin.zst"]
+    )
+    lines = codes_run.read_bytes(marks).splitlines(keepends=True)
+    marks.write_bytes(
+        b"".join(line for line in lines if float(line.split()[-1]) <= end) + b"ITERATI"
+    )
+    records = np.frombuffer(codes_run.read_bytes(samples), np.uint8).reshape(-1, 48 + 72 + 32 * 7)
+    samples.write_bytes(
+        records[records[:, 24:32].copy().view("<f8")[:, 0] <= end].tobytes() + b"\1\0"
+    )
+    forecast = smart("predict", model, run)
+    assert forecast["iteration"] == last + 1 and forecast["covered"]
+    for horizon, found in enumerate([forecast["predicted_ns"], *forecast["later_ns"]], 1):
+        stored = predictions(model).filter(iteration=last + horizon, horizon=horizon)
+        np.testing.assert_allclose(found, stored["predicted_ns"], rtol=1e-6)
+
+
+def test_with_online_tuning_the_future_changes_no_forecast(example, example_dataset, run, tmp_path):
+    path = next(shutil.copytree(example, run).glob("*/pe=0*"))
+    lines = [line.split() for line in codes_run.read_bytes(path).decode().splitlines()]
+    for words in lines:
+        words[9] = f"{float(words[9]) + 1e6 * max(0, int(words[1]) - 139) * (words[5] == '1'):f}"
+    path.write_bytes(zstandard.compress("".join(" ".join(w) + "\n" for w in lines).encode()))
+    smart("dataset", run, "--out", tmp_path / "changed")
+    forecasts = []
+    for name, dataset in ("a", example_dataset), ("b", tmp_path / "changed"):
+        metrics = train(
+            dataset, tmp_path / name, "model.kind=gnn", "model.horizon=2", "online.every=3"
+        )
+        assert metrics["online"]["updates"] == 21
+        assert metrics["test"]["gnn"] != metrics["test"]["gnn_offline"]
+        forecasts.append(predictions(tmp_path / name))
+    same = forecasts[0]["predicted_ns", "upper_ns"] == forecasts[1]["predicted_ns", "upper_ns"]
+    blind = forecasts[0]["iteration"] - forecasts[0]["horizon"] < 140
+    assert all(column.filter(blind).all() and not column.filter(~blind).any() for column in same)
+
+
+def test_losses_agree_for_one_two_and_three_processes(model, example_dataset, out):
+    for count in 2, 3:
+        changes = "online.every=0", "model.horizon=3", "train.dropout=0"
+        metrics = train(example_dataset, out, *changes, processes=count)
+        assert losses(metrics) == pytest.approx(losses(metrics_of(model)), rel=1e-3)
+        ours, alone = (predictions(folder)["predicted_ns"] for folder in (out, model))
+        np.testing.assert_allclose(ours, alone, rtol=1e-3)
+
+
+def test_dropout_and_online_tuning_do_not_depend_on_the_processes(example_dataset, tmp_path):
+    changes = "model.kind=gnn", "train.dropout=0.5", "train.learning_rate=0.003"
+    one, three = (train(example_dataset, tmp_path / str(n), *changes, processes=n) for n in (1, 3))
+    assert losses(one) == pytest.approx(losses(three), rel=1e-3)
+    assert one["test"]["gnn"]["mape"] == pytest.approx(three["test"]["gnn"]["mape"], rel=1e-3)
+
+
+def test_one_seed_gives_one_result_whatever_the_memory(gpt2, example_dataset, tmp_path):
+    cases = {"a": "train.seed=5", "b": "train.memory_mb=0", "c": "train.seed=6"}
+    for name, change in cases.items():
+        train(example_dataset, tmp_path / name, "train.seed=5", change)
+    a, b, c = ((tmp_path / name / "model.safetensors").read_bytes() for name in cases)
+    assert a == b != c and predictions(tmp_path / "a").equals(predictions(tmp_path / "b"))
+
+
+def test_evaluate_repeats_what_train_scored(model, example_dataset, out):
+    assert (
+        smart("evaluate", model, example_dataset, "--out", out)["test"] == metrics_of(model)["test"]
+    )
+    assert predictions(out).equals(predictions(model))
+    each = smart("evaluate", model, example_dataset, "--out", out, *sets("model.rank_groups=each"))
+    ours, theirs = (m["test"]["smart"]["mape"] for m in (each, metrics_of(model)))
+    assert ours != theirs and ours == pytest.approx(theirs, rel=0.02)
+
+
+@pytest.mark.parametrize("kind", ["gnn", "llm", "dcrnn", "lstm", "ridge", "mean", "last"])
+def test_every_kind_trains_and_predicts(example, example_dataset, out, kind):
+    metrics = train(example_dataset, out, f"model.kind={kind}", "model.backbone=attention")
+    assert len(metrics["epochs"]) == (2 if kind in ("gnn", "llm", "dcrnn", "lstm") else 0)
+    assert metrics["test"][kind]["mape"] <= metrics["test"]["last"]["mape"]
+    forecast = smart("predict", out, example)
+    recent = codes_run.read_jobs(example)[1].duration_ns[-8:].mean(0)
+    np.testing.assert_allclose(
+        forecast["predicted_ns"], recent, rtol=1e-9 if kind == "mean" else 0.2
+    )
+    assert smart("info", out)["settings"]["model"]["kind"] == kind
+
+
+def test_training_stops_early_and_keeps_the_best_epoch(example_dataset, out):
+    changes = "model.kind=lstm", "train.epochs=200", "train.patience=2", "online.every=0"
+    metrics = train(example_dataset, out, *changes, "train.learning_rate=0.01")
+    errors = [epoch["validation_mape"] for epoch in metrics["epochs"]]
+    assert len(errors) < 200 and min(errors) == errors[-3]
+    assert metrics["validation"]["lstm"]["mape"] == pytest.approx(errors[-3])
+
+
+def test_a_loss_that_is_not_finite_stops_the_job_and_keeps_a_good_model(
+    example, example_dataset, out
+):
+    changes = sets("model.kind=gnn", "train.learning_rate=1e20")
+    assert "not finite" in refusal(
+        "train", example_dataset, "--job", 1, "--out", out, *changes, status=1
+    )
+    assert np.isfinite(smart("predict", out, example)["predicted_ns"]).all()
+    assert not (out / "metrics.json").exists()
+
+
+def test_a_model_serves_another_machine_but_needs_its_counters(model, run, out, tmp_path):
+    smart("dataset", sim.write_run(run, "binary", 60), "--out", out)
+    metrics = smart("evaluate", model, out, "--job", 0, "--out", tmp_path / "scores")
+    assert metrics["test"]["smart"]["forecasts"] == 12 * 4 * 3
+    log = sim.write_run(tmp_path / "log")
+    smart("dataset", log, "--out", out)
+    error = refusal("evaluate", model, out, "--job", 0, "--out", tmp_path / "scores")
+    assert "run log lacks counters" in error and "stalled_chunks, vc_bytes, queued_bytes" in error
+    assert "no counter stalled_chunks" in refusal("predict", model, log, "--job", 0)
+
+
+@pytest.mark.parametrize("name", ["model.json", "linear.json", "model.safetensors"])
+def test_a_cut_or_newer_model_is_refused(model, example, out, name):
+    path = shutil.copytree(model, out) / name
+    content = path.read_bytes()
+    path.write_bytes(content[: len(content) // 2])
+    assert name in refusal("predict", out, example)
+    if name.endswith("json"):
+        path.write_text(json.dumps(json.loads(content) | {"format_version": 2}))
+        assert "upgrade smart" in refusal("predict", out, example)
+
+
+@pytest.mark.parametrize(("name", "job"), [("df72-bursty", 0), ("df72-rand", 1)])
+def test_smart_beats_last_and_mean_by_15_percent(gpt2, codes, out, tmp_path, name, job):
+    smart("dataset", codes / name, "--out", out)
+    scores = smart("train", out, "--job", job, "--out", tmp_path / "m", *SMALL)["test"]
+    assert scores["smart"]["mape"] < 0.85 * min(scores["last"]["mape"], scores["mean"]["mape"])

@@ -1,0 +1,151 @@
+"""A second call does only new work, and leaves what a fresh build would."""
+
+import json
+import shutil
+import signal
+import subprocess
+import time
+
+import numpy as np
+import pytest
+import simulated as sim
+import zstandard
+from harness import attempt, command, manifest, same_tables, sets, smart, table
+
+ITERATIONS = 4000
+LOG, MARKS, RECORDS = "router-bw-tracker-0", "iteration-logs", "ross-stats-analysis-lps.bin"
+
+
+@pytest.fixture(scope="module")
+def whole(tmp_path_factory):
+    """Runs of several parts and many chunks, and their datasets."""
+    folder = tmp_path_factory.mktemp("whole")
+    for form in "log", "binary":
+        sim.write_run(folder / form, form, ITERATIONS)
+    sparse = shutil.copytree(folder / "log", folder / "sparse")
+    rows = (sparse / LOG).read_text().split("\n")
+    busy = [row for at, row in enumerate(rows) if at < 200 or at // 70 % 3]
+    (sparse / LOG).write_text("\n".join(" ".join(row.split(" ")[:9]) for row in busy))
+    for form in "log", "binary", "sparse":
+        smart("dataset", folder / form, "--out", folder / f"{form}.out")
+    return folder
+
+
+def update(run, out, *args, **options):
+    return smart("dataset", run, "--out", out, *args, **options)["runs"][0]
+
+
+def files(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("*") if path.is_file()}
+
+
+def test_an_unchanged_run_is_not_read_and_nothing_is_written(run, out):
+    assert update(sim.write_run(run), out)["outcome"] == "built"
+    before, again = files(out), update(run, out)
+    assert (again["outcome"], again["computed"], again["reused"]) == ("unchanged", 0, 30)
+    assert files(out) == before
+    (run / LOG).touch()
+    assert update(run, out)["computed"] == 0
+
+
+@pytest.mark.parametrize(
+    ("form", "pack"),
+    [("log", bytes), ("log", zstandard.compress), ("binary", bytes), ("sparse", bytes)],
+)
+def test_a_growing_run_recomputes_its_end_and_equals_a_fresh_build(whole, run, out, form, pack):
+    shutil.copytree(whole / form, run)
+    samples = RECORDS if form == "binary" else LOG
+    for step, shares in enumerate([(0.7001, 0.6003), (0.8, 0.9001), (1, 1)]):
+        for name, share in zip([MARKS, samples], shares):
+            content = (whole / form / name).read_bytes()
+            (run / name).write_bytes(pack(content[: int(share * len(content))]))
+        report = update(run, out, processes=1 + step % 2)
+        assert report["reused"] >= 1000 * bool(step)
+        assert any("cut" in warning for warning in report["warnings"]) == (step < 2)
+        fresh = out.with_name(f"fresh{step}")
+        update(run, fresh)
+        assert same_tables(out, fresh)
+    assert same_tables(out, whole / f"{form}.out")
+
+
+@pytest.mark.parametrize("name", [LOG, MARKS])
+def test_a_correction_recomputes_only_what_it_touches(whole, run, out, tmp_path, name):
+    update(shutil.copytree(whole / "log", run), out)
+    lines = (run / name).read_text().split("\n")
+    at = len(lines) // 3
+    if name == LOG:
+        lines[at] = lines[at].replace(" 7:7:7:", " 9:7:7:")
+    else:
+        head, end = lines[at].rsplit(" ", 1)
+        lines[at] = f"{head} {float(end) + 100:f}"
+    (run / name).write_text("\n".join(lines))
+    plan = update(run, out, "--dry-run")
+    assert manifest(out)["version"] == 1
+    assert 0 < update(run, out)["computed"] == plan["computed"] < ITERATIONS / 2
+    update(run, tmp_path / "fresh")
+    assert same_tables(out, tmp_path / "fresh") and not same_tables(out, whole / "log.out")
+
+
+def test_other_counters_rebuild_and_prune_keeps_what_kept_versions_need(run, out):
+    sim.write_run(run)
+    for counter in "busy_ns", "traffic_bytes", "bw_consumed":
+        assert update(run, out, *sets(f"dataset.counters={counter}"))["reused"] == 0
+        assert f"{counter}_q75" in table(out, "windows").columns
+    before = files(out)
+    planned = smart("dataset", "--out", out, "--prune", "--dry-run")["pruned"]
+    assert files(out) == before
+    assert smart("dataset", "--out", out, "--prune")["pruned"] == planned
+    assert smart("info", out)["versions"] == [2, 3]
+    kept = [json.loads(path.read_text())["tables"] for path in (out / "versions").iterdir()]
+    needed = {out / file for version in kept for paths in version.values() for file in paths}
+    assert set(out.rglob("*.parquet")) == needed < set(before)
+
+
+def test_of_two_writers_one_wins_and_the_other_says_so(whole, run, out):
+    first = subprocess.Popen(
+        command("dataset", whole / "log", "--out", out), stderr=subprocess.PIPE
+    )
+    try:
+        while not out.exists() and first.poll() is None:
+            time.sleep(0.001)
+        first.send_signal(signal.SIGSTOP)
+        assert not (out / "versions").exists()
+        update(sim.write_run(run), out)
+    finally:
+        first.send_signal(signal.SIGCONT)
+    assert b"another writer committed version 1 first" in first.communicate()[1]
+    assert first.returncode == 1 and [entry["name"] for entry in manifest(out)["runs"]] == ["run"]
+    assert len(list(out.rglob("*.parquet"))) == sum(map(len, manifest(out)["tables"].values()))
+
+
+def test_after_a_kill_at_any_moment_a_version_reads_whole_and_a_rerun_finishes(
+    whole, run, tmp_path
+):
+    base = tmp_path / "base"
+    update(sim.write_run(run), base)
+    shutil.copytree(whole / "log", run, dirs_exist_ok=True)
+    start = time.monotonic()
+    update(run, shutil.copytree(base, tmp_path / "timed"))
+    seconds, versions = time.monotonic() - start, set()
+    for share in np.linspace(0.05, 1.1, 12):
+        out = shutil.copytree(base, tmp_path / str(share))
+        writer = subprocess.Popen(command("dataset", run, "--out", out), stdout=subprocess.DEVNULL)
+        time.sleep(share * seconds)
+        writer.kill()
+        writer.wait()
+        versions.add(manifest(out)["version"])
+        assert same_tables(out, base if manifest(out)["version"] == 1 else whole / "log.out")
+        update(run, out, "--prune")
+        assert same_tables(out, whole / "log.out")
+    assert 1 in versions
+
+
+def test_a_training_job_is_not_disturbed_by_an_update(run, out, tmp_path):
+    update(sim.write_run(run, iterations=200), out)
+    train = ["train", out, *sets("model.kind=gnn", "train.epochs=3", "train.memory_mb=0"), "--out"]
+    alone = smart(*train, tmp_path / "alone")
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    reader = subprocess.Popen(command(*train, tmp_path / "beside", "--json"), **pipes)
+    next(line for line in reader.stderr if "epoch 1" in line)
+    assert attempt("dataset", sim.write_run(run, seed=1), "--out", out, "--prune").returncode == 0
+    assert json.loads(reader.communicate()[0])["test"] == alone["test"]
