@@ -1,6 +1,5 @@
 //! The frozen pretrained transformer.
 
-use burn::tensor::Tensor;
 use burn::tensor::activation::sigmoid;
 use burn::tensor::backend::Backend;
 
@@ -101,13 +100,9 @@ impl<B: Backend> Gpt2<B> {
             let all = map(1, norm(0, states.clone()));
             let part = |at: usize| all.clone().narrow(1, at * width, width);
             let own = [1, 2].map(|at| part(at).reshape([sequences, length * width]));
-            let [keys, values] = [0, 1].map(|at| {
-                let parts = past.get(layer).into_iter().chain([&own]).map(|pair| pair[at].clone());
-                Tensor::cat(parts.collect(), 1).reshape([sequences * (before + length), width])
-            });
+            let stretches = past.get(layer).into_iter().chain([&own]).cloned().collect();
+            let attended = attend(part(0), stretches, [sequences, self.heads], Some(mask.clone()));
             present.push(own);
-            let attended =
-                attend([part(0), keys, values], sequences, self.heads, Some(mask.clone()));
             states = states + map(2, attended);
             states = states.clone() + map(5, gelu(map(4, norm(3, states))));
         }

@@ -72,21 +72,35 @@ impl<B: Backend> Norm<B> {
 
 /// Scaled dot-product attention on `[sequence · step, width]`. `mask` is `[query, key]`, and is
 /// added to the scores.
+///
+/// The keys and values come in stretches that follow each other. Kept apart, a frozen stretch
+/// costs no gradient.
 pub(crate) fn attend<B: Backend>(
-    [queries, keys, values]: [Matrix<B>; 3],
-    sequences: usize,
-    heads: usize,
+    queries: Matrix<B>,
+    stretches: Vec<[Matrix<B>; 2]>,
+    [sequences, heads]: [usize; 2],
     mask: Option<Matrix<B>>,
 ) -> Matrix<B> {
     let [rows, width] = queries.dims();
     let by_head = |all: Matrix<B>| {
-        let steps = all.dims()[0] / sequences;
+        let steps = all.shape().num_elements() / (sequences * width);
         all.reshape([sequences, steps, heads, width / heads]).swap_dims(1, 2)
     };
     let queries = by_head(queries / ((width / heads) as f32).sqrt());
-    let scores = queries.matmul(by_head(keys).swap_dims(2, 3));
-    let scores = mask.into_iter().fold(scores, |scores, mask| scores + mask.unsqueeze());
-    softmax(scores, 3).matmul(by_head(values)).swap_dims(1, 2).reshape([rows, width])
+    let (keys, values): (Vec<_>, Vec<_>) =
+        stretches.into_iter().map(|pair| <(_, _)>::from(pair.map(by_head))).unzip();
+    let scores = keys.into_iter().map(|keys| queries.clone().matmul(keys.swap_dims(2, 3)));
+    let scores = scores.reduce(|a, b| Tensor::cat(vec![a, b], 3)).expect("there are keys");
+    let weights = softmax(mask.into_iter().fold(scores, |sum, mask| sum + mask.unsqueeze()), 3);
+    let (is_whole, mut end) = (values.len() == 1, 0);
+    let mixed = values.into_iter().map(|values| {
+        let steps = values.dims()[2];
+        end += steps;
+        let own =
+            if is_whole { weights.clone() } else { weights.clone().narrow(3, end - steps, steps) };
+        own.matmul(values)
+    });
+    mixed.reduce(|a, b| a + b).expect("there are values").swap_dims(1, 2).reshape([rows, width])
 }
 
 /// Multi-head attention.
@@ -123,12 +137,8 @@ impl<B: Backend> Attention<B> {
         sequences: usize,
     ) -> Matrix<B> {
         let (keys, values) = (self.key.forward(memory.clone()), self.value.forward(memory));
-        self.output.forward(attend(
-            [self.query.forward(input), keys, values],
-            sequences,
-            HEADS,
-            None,
-        ))
+        let queries = self.query.forward(input);
+        self.output.forward(attend(queries, vec![[keys, values]], [sequences, HEADS], None))
     }
 }
 

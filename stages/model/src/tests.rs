@@ -15,7 +15,8 @@ use crate::{Config, Example, Graph, Group, Kind, Learner, Spec, Step, View, fetc
 const TOLERANCE: f32 = 1e-3;
 
 fn expected(case: &str) -> Value {
-    let all: Value = serde_json::from_str(include_str!("../../../tests/fixtures/model.json")).unwrap();
+    let all: Value =
+        serde_json::from_str(include_str!("../../../tests/fixtures/model.json")).unwrap();
     all[case].clone()
 }
 
@@ -51,7 +52,11 @@ fn pretrained() -> Option<Pretrained> {
     match fetch(&Config::default().llm) {
         Ok(folder) => Some(Pretrained::open(&folder).unwrap()),
         Err(error) if std::env::var_os("SMART_TEST_ALL").is_none() => {
-            std::io::Write::write_all(&mut std::io::stderr(), format!("skipped: {error}\n").as_bytes()).unwrap();
+            std::io::Write::write_all(
+                &mut std::io::stderr(),
+                format!("skipped: {error}\n").as_bytes(),
+            )
+            .unwrap();
             None
         }
         Err(error) => panic!("{error}"),
@@ -59,20 +64,30 @@ fn pretrained() -> Option<Pretrained> {
 }
 
 fn examples(count: usize, ranks: usize) -> Vec<Example> {
-    let peer = |port| [(0, 4), (4, 0), (5, 7), (7, 5)].iter().find(|link| link.0 == port).map(|link| link.1);
+    let peer = |port| {
+        [(0, 4), (4, 0), (5, 7), (7, 5)].iter().find(|link| link.0 == port).map(|link| link.1)
+    };
     let routers = [0, 0, 0, 0, 1, 1, 1, 2, 2, 2, 2].into_iter().enumerate();
     let graph = Graph::new(&routers.map(|(port, router)| (router, peer(port))).collect::<Vec<_>>());
     let view = Arc::new(View::new(Arc::new(graph), [2, 10, 3][..ranks].to_vec()));
     let example = |at: usize| {
         let history = noise(&format!("history {at}"), 6 * ranks, 1.0);
-        let group = |(rank, series): (u32, &[f32])| Group { series: series.to_vec(), statistics: [90 + rank % 2, 112, 99] };
+        let group = |(rank, series): (u32, &[f32])| Group {
+            series: series.to_vec(),
+            statistics: [90 + rank % 2, 112, 99],
+        };
         Example {
             view: Some(Arc::clone(&view)),
-            ports: (0..3).map(|step| noise(&format!("ports {at} {step}"), 11 * 5, 1.0).into()).collect(),
+            ports: (0..3)
+                .map(|step| noise(&format!("ports {at} {step}"), 11 * 5, 1.0).into())
+                .collect(),
             groups: (0..).zip(history.chunks(6)).map(group).collect(),
             group_of: (0..ranks).collect(),
             history,
-            targets: noise(&format!("targets {at}"), 2 * ranks, 0.3).into_iter().map(|t| (t, 0.25)).collect(),
+            targets: noise(&format!("targets {at}"), 2 * ranks, 0.3)
+                .into_iter()
+                .map(|t| (t, 0.25))
+                .collect(),
             dropout: None,
         }
     };
@@ -80,13 +95,18 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
 }
 
 fn engine<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) -> Engine<B> {
-    let config = Config { kind, t_in_gnn: 3, t_in_llm: 6, horizon: 2, llm_layers: 2, ..Config::default() };
+    let config =
+        Config { kind, t_in_gnn: 3, t_in_llm: 6, horizon: 2, llm_layers: 2, ..Config::default() };
     let spec = Spec { config, features: 5, workload: Some("milc".to_owned()), spread: 0.05 };
     let mut engine = Engine::new(spec, 0, Default::default(), Lanes::new(lanes, lanes)).unwrap();
     let mut weights = engine.weights();
     let draw = |(name, [rows, columns]): &(String, [usize; 2])| {
         let inputs = *rows as f32;
-        noise(name, rows * columns, if *rows == 1 { 0.1 } else { 1.5 * (inputs / 128.0).max(1.0) / inputs.sqrt() })
+        noise(
+            name,
+            rows * columns,
+            if *rows == 1 { 0.1 } else { 1.5 * (inputs / 128.0).max(1.0) / inputs.sqrt() },
+        )
     };
     weights.values = weights.layout.iter().flat_map(draw).collect();
     engine.restore(&weights);
@@ -97,7 +117,8 @@ fn engine<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) -> Engine
 fn assert_matches_pytorch<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) {
     let mut engine = engine::<B>(kind, lanes);
     for (count, ranks) in [(3, 3), (1, 1)] {
-        let (examples, wanted) = (examples(count, ranks), expected(&format!("{} {count} {ranks}", kind.name())));
+        let (examples, wanted) =
+            (examples(count, ranks), expected(&format!("{} {count} {ranks}", kind.name())));
         assert_close(&engine.predict(&examples).concat().concat(), &numbers(&wanted["outputs"]));
         let gradient = values(engine.gradient(&examples));
         let (mut rest, layout) = (gradient.as_slice(), engine.weights().layout);
@@ -108,7 +129,10 @@ fn assert_matches_pytorch<B: burn::tensor::backend::Backend>(kind: Kind, lanes: 
             let wanted = numbers(&wanted["gradients"][&name]);
             // Some gradients, such as that of a key's bias, are zero but for rounding.
             let allowed = TOLERANCE * wanted[0] + 1e-7;
-            assert!((0..2).all(|at| (found[at] - wanted[at]).abs() < allowed), "{name}: {found:?} {wanted:?}");
+            assert!(
+                (0..2).all(|at| (found[at] - wanted[at]).abs() < allowed),
+                "{name}: {found:?} {wanted:?}"
+            );
         }
         assert_close(rest, &[wanted["loss"].as_f64().unwrap() as f32]);
     }
@@ -121,7 +145,8 @@ fn gpt2_gives_the_states_and_input_gradients_of_transformers() {
     let gpt2 = Gpt2::<Autodiff<Flex>>::load(&files, 12, &device).unwrap();
     let tokens = matrix(noise("tokens", 10 * 768, 0.3), 768, &device).require_grad();
     let states = gpt2.forward(tokens.clone(), 2, &Past::new()).0;
-    let gradients = (states.clone() * matrix(noise("probe", 10 * 768, 1.0), 768, &device)).sum().backward();
+    let gradients =
+        (states.clone() * matrix(noise("probe", 10 * 768, 1.0), 768, &device)).sum().backward();
     let sampled = |all: Vec<f32>| all.into_iter().step_by(13).collect::<Vec<_>>();
     assert_close(&sampled(values(states)), &numbers(&wanted["states"]));
     assert_close(&sampled(values(tokens.grad(&gradients).unwrap())), &numbers(&wanted["gradient"]));

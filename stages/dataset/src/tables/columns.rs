@@ -72,8 +72,11 @@ impl Columns {
                 .set_column_statistics_enabled(name.as_str().into(), EnabledStatistics::Chunk);
         }
         let batch = RecordBatch::try_from_iter_with_nullable(self.0)?;
-        let mut writer =
-            ArrowWriter::try_new(Vec::new(), batch.schema(), Some(properties.build()))?;
+        let mut writer = ArrowWriter::try_new(
+            Vec::with_capacity(batch.get_array_memory_size() / 2),
+            batch.schema(),
+            Some(properties.build()),
+        )?;
         writer.write(&batch)?;
         writer.into_inner()
     }

@@ -127,6 +127,9 @@ impl Layout {
     ) -> Result<Option<u64>, Error> {
         let mut row =
             vec![0.0; self.columns.iter().map(|c| c.slot + c.width).fold(KEYS, usize::max)];
+        let rows = memchr::memchr_iter(b'\n', chunk.bytes()).count();
+        let share = (rows * source.kept.len()).min(chunk.bytes().len()) / batches.len();
+        batches.iter_mut().for_each(|batch| batch.values.reserve(share + share / 8));
         let (mut template, mut misfits) = (None::<Template>, 0usize);
         for line in lines(chunk.bytes(), chunk.offset).filter(|line| self.header.is_row(line)) {
             if template.as_mut().and_then(|template| template.read(line.text, &mut row)).is_none() {

@@ -1,0 +1,51 @@
+# `make demo` and `make test` start from a fresh Debian or Ubuntu machine with Rust.
+
+TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
+SMART := $(TARGET)/release/smart
+VENV := $(TARGET)/venv
+PYTHON := SMART_BINARY=$(SMART) PYTHONPATH=tests:tests/peers $(VENV)/bin/python -B
+
+.PHONY: build demo test test-gpu lint bench accuracy packages
+
+build: packages
+	cargo build --release --locked
+
+packages:
+	@scripts/packages.sh
+
+demo: build
+	$(SMART) example demo
+	$(SMART) run demo/smart.toml
+
+test: build $(VENV)/tests.installed
+	cargo test --release --locked
+	$(PYTHON) -m pytest -q
+
+test-gpu: packages $(VENV)/tests.installed $(VENV)/bench.installed
+	cargo build --release --locked --features smart/cuda
+	cargo test --release --locked --features smart/cuda -- --ignored
+	$(PYTHON) tests/bench/model.py --device cuda
+
+lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
+	cargo fmt --check
+	cargo clippy --release --locked --all-targets -- -D warnings
+	cargo clippy --release --locked --all-targets --no-default-features -- -D warnings
+	cargo clippy --release --locked --all-targets --all-features -- -D warnings
+	$(VENV)/bin/shellcheck .ci/run scripts/*.sh
+	$(VENV)/bin/ruff check --no-cache
+	$(VENV)/bin/ruff format --no-cache --check tests
+	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
+
+bench: build $(VENV)/tests.installed $(VENV)/bench.installed
+	$(PYTHON) tests/bench/dataset.py
+	$(PYTHON) tests/bench/model.py
+
+accuracy: build $(VENV)/tests.installed
+	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy
+
+$(VENV)/bin/pip: | packages
+	python3 -m venv $(VENV)
+
+$(VENV)/%.installed: tests/requirements/%.txt | $(VENV)/bin/pip
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	touch $@

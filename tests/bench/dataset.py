@@ -1,0 +1,112 @@
+"""`smart dataset` beside Polars and DuckDB. It needs about 16 GB in TMPDIR."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import simulated as sim
+import zstandard
+from harness import command, same_tables, table
+from measure import Cost, codes, header, measure, peer, row
+
+REPEATS = 3
+
+
+def build(run: Path, out: Path, *args: object, processes: int = 1, repeats: int = REPEATS) -> Cost:
+    """The median of fresh builds."""
+    costs = []
+    for _ in range(repeats):
+        shutil.rmtree(out, ignore_errors=True)
+        costs.append(measure(command("dataset", run, "--out", out, *args, processes=processes)))
+    return sorted(costs, key=lambda cost: cost.seconds)[repeats // 2]
+
+
+def show(work: str, cost: Cost, remark: str = "") -> None:
+    row(work, f"{cost.seconds:.2f}", f"{cost.megabytes:.0f}", remark)
+
+
+def tile(run: Path, copies: int) -> Path:
+    measure(peer("tile_run.py", codes() / "same-run/text", run, copies))
+    return run
+
+
+def assert_equal_values(dataset: Path, theirs: Path) -> None:
+    """Polars has no rows for windows without samples."""
+    names = {"router_id": "router", "port_id": "port", "qos_data": "traffic_bytes"}
+
+    def renamed(name: str) -> str:
+        name = name.replace("-", "_").replace("busy_time", "busy_ns")
+        return next((name.replace(a, b) for a, b in names.items() if a in name), name)
+
+    wanted = pl.read_parquet(theirs).rename(renamed).sort("job", "iteration", "router", "port")
+    found = table(dataset, "windows").filter(pl.col("samples") > 0)
+    for name in wanted.columns:
+        np.testing.assert_allclose(found[name], wanted[name], rtol=1e-6, err_msg=name)
+
+
+def text_log(work: Path) -> None:
+    run, out = tile(work / "log", 50), work / "out"
+    polars = measure(peer("windows_polars.py", run, work / "polars.parquet"))
+    duckdb = measure(peer("windows_duckdb.py", run, work / "duckdb.parquet"))
+    show("Polars, 1.07 GB log", polars)
+    show("DuckDB", duckdb)
+    one = build(run, out, "--threads", 1)
+    two = build(run, out, "--threads", 1, processes=2)
+    ours = build(run, out)
+    assert_equal_values(out, work / "polars.parquet")
+    speedup = min(polars.seconds, duckdb.seconds) / ours.seconds
+    show("smart", ours, f"{speedup:.1f}× faster than the faster peer, and equal in values")
+    show("smart, one thread", one)
+    show("smart, two processes of one thread", two, f"{one.seconds / two.seconds:.2f}× faster")
+    again = measure(command("dataset", run, "--out", out))
+    show("smart, unchanged input", again, f"{100 * again.seconds / ours.seconds:.1f} % of a build")
+
+    grown = tile(work / "grown", 51)
+    for name in "router-bw-tracker-0", "iteration-logs/pe=0.txt":
+        (grown / name).replace(run / name)
+    update = measure(command("dataset", run, "--out", out))
+    build(run, work / "fresh", repeats=1)
+    assert same_tables(out, work / "fresh")
+    share = 100 * update.seconds / ours.seconds
+    show("smart, log grown by 2 %", update, f"{share:.0f} % of a build, and equal to a fresh one")
+
+    shutil.rmtree(run)
+    large = build(tile(run, 500), out, repeats=1)
+    ratios = large.seconds / ours.seconds, large.megabytes / ours.megabytes
+    show("smart, ten times the log", large, "{:.1f}× the time, {:.2f}× the memory".format(*ratios))
+
+
+def binary(work: Path) -> None:
+    machine, ticks, run = sim.Dragonfly(groups=65, size=16, terminals=14), 1000, work / "binary"
+    machine.write(run)
+    (run / "iteration-logs").write_text("".join(sim.marks(sim.ends(0, 230, 512, 5 * sim.INTERVAL))))
+    path = run / "ross-stats-analysis-lps.bin"
+    with open(path, "wb") as file:
+        for first in range(1, ticks, 20):
+            file.writelines(sim.records(sim.counters(first, machine, 19 * sim.INTERVAL), first))
+    ports = machine.routers * machine.radix
+    for form in "plain", "zstd":
+        cost = build(run, work / "out")
+        rate = ticks * ports / cost.seconds / 1e6
+        show(f"smart, binary, {ports:,} ports, {form}", cost, f"{rate:.1f} million rows a second")
+        if form == "plain":
+            with open(path, "rb") as plain, open(f"{path}.zst", "wb") as packed:
+                zstandard.ZstdCompressor().copy_stream(plain, packed)
+            os.remove(path)
+
+
+def main() -> None:
+    print(subprocess.check_output(command("--version"), text=True).strip(), end=", ")
+    print(f"Polars {pl.__version__}, {len(os.sched_getaffinity(0))} cores")
+    header("Work", "Seconds", "Peak MB", "")
+    for benchmark in text_log, binary:
+        with tempfile.TemporaryDirectory() as work:
+            benchmark(Path(work))
+
+
+if __name__ == "__main__":
+    main()

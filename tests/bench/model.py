@@ -1,0 +1,73 @@
+"""Training and prediction beside PyTorch, with 12 layers of GPT-2 and a history of 8."""
+
+import argparse
+import json
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+import codes_run
+from harness import command, sets, smart
+from measure import codes, header, measure, peer, row
+
+PAPER = sets("model.llm_layers=12", "model.t_in_llm=8", "online.every=0", "train.epochs=1")
+
+
+def shortened(run: Path, out: Path, iterations: int) -> Path:
+    """The run with only its first iterations, which cost what later ones do."""
+    out.mkdir()
+    for path in run.iterdir():
+        if path.name != "iteration-logs":
+            (out / path.name).symlink_to(path)
+    lines = b"".join(map(codes_run.read_bytes, (run / "iteration-logs").iterdir())).splitlines(True)
+    kept = (line for line in lines if int(line.split()[1]) < iterations)
+    (out / "iteration-logs").write_bytes(b"".join(kept))
+    return out
+
+
+def compare(work: Path, device: str) -> None:
+    threads = len(os.sched_getaffinity(0))
+    small, large = codes() / "df72-bursty", codes() / "df1056-rand"
+    settings = [*PAPER, *sets(f"train.device={device}")]
+
+    def window_seconds(iterations: int, *args: object, processes: int = 1) -> float:
+        run, dataset = work / f"run{iterations}", work / f"dataset{iterations}"
+        smart("dataset", run if run.exists() else shortened(small, run, iterations), "--out", dataset)
+        train = ["train", dataset, "--out", work / "model", *settings, *args]
+        (epoch,) = smart(*train, processes=processes)["epochs"]
+        return float(epoch["seconds"] / epoch["windows"])
+
+    def torch(run: Path, *args: object) -> tuple[dict[str, float], float]:
+        cost = measure(peer("smart_torch.py", run, "--threads", threads, *args))
+        return json.loads(cost.output), cost.megabytes
+
+    header("Work", "PyTorch, s", "smart, s", "")
+    theirs = torch(small)[0]["train_step_s"]
+    # These lengths give 32 and 128 training windows: whole batches.
+    for name, ours in [
+        ("`each`", window_seconds(69, *sets("model.rank_groups=each"))),
+        ("`auto`", window_seconds(229)),
+    ]:
+        row(f"Training window, 36 ranks, {name}", f"{theirs:.2f}", f"{ours:.3f}", f"{theirs / ours:.1f}× faster")
+    if device == "cpu":
+        one, two = (window_seconds(229, "--threads", 1, processes=count) for count in (1, 2))
+        row("The same, one thread", "", f"{one:.3f}", "")
+        row("The same, two processes of one thread", "", f"{two:.3f}", f"{one / two:.2f}× faster")
+
+    times, megabytes = torch(large, "--predict-only", "--repeats", 1)
+    for groups in "auto", "each":
+        own = sets(f"model.rank_groups={groups}", f"train.device={device}")
+        predict = command("predict", work / "model", large, "--json", *own)
+        costs = [measure(predict) for _ in range(3 if groups == "auto" else 1)]
+        ours = statistics.median(json.loads(cost.output)["seconds"] for cost in costs)
+        remark = f"{times['predict_s'] / ours:.0f}× faster; {costs[0].megabytes:.0f} MB against {megabytes:.0f}"
+        remark += f"; {costs[0].seconds:.1f} s for the whole command"
+        row(f"Prediction, 512 ranks, `{groups}`", f"{times['predict_s']:.1f}", f"{ours:.2f}", remark)
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
+    with tempfile.TemporaryDirectory() as folder:
+        compare(Path(folder), parser.parse_args().device)
