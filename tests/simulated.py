@@ -120,13 +120,11 @@ def fat_tree(run: Path, iterations: int = 60) -> dict[str, pl.DataFrame]:
         for router, port, *_ in links
     ]
     rows = [(rank, i, end, 7 - rank) for (i, rank), end in np.ndenumerate(end_ns)]
+    link_columns = "router port kind peer_router peer_port terminal"
     return {
-        name: pl.DataFrame(data, schema=columns.split(), orient="row")
-        for name, data, columns in [
-            ("links", links, "router port kind peer_router peer_port terminal"),
-            ("samples", samples, "router port time_ns drift drops"),
-            ("marks", rows, "rank iteration end_ns terminal"),
-        ]
+        "links": pl.DataFrame(links, link_columns.split(), orient="row"),
+        "samples": pl.DataFrame(samples, "router port time_ns drift drops".split(), orient="row"),
+        "marks": pl.DataFrame(rows, "rank iteration end_ns terminal".split(), orient="row"),
     }
 
 

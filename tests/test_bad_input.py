@@ -165,3 +165,22 @@ def test_fuzzed_files_are_read_or_refused(example, tmp_path, out, form):
     runs = json.loads(done.stdout)["runs"]
     assert {run["outcome"] for run in runs} == {"built", "failed"}
     assert all(f"runs/{run['name']}" in run["error"] for run in runs if run["error"])
+
+
+def test_a_time_far_ahead_in_a_log_is_damage(run, out):
+    text = (sim.write_run(run) / LOG).read_text()
+    (run / LOG).write_text(text.replace("\n 2 9000.000000 1 ", "\n 2 9000000000 1 "))
+    error = refusal("dataset", run, "--out", out)
+    assert f"{LOG}:255: router 2's time runs backwards, from 9000000000 to 9000 ns" in error
+
+
+def test_an_empty_file_of_marks_does_not_shrink_a_job(run, out):
+    (run / MARKS).mkdir(parents=True)
+    (run / MARKS / "pe=0.txt").write_text("".join(sim.marks(sim.ends(0, 9, ranks=2))))
+    (run / MARKS / "pe=1.txt").touch()
+    assert (
+        "pe=1.txt: the file is empty"
+        in smart("dataset", run, "--out", out)["runs"][0]["warnings"][1]
+    )
+    (run / "workload.conf").write_text("4 milc 0 0\n")
+    assert "job 0 lacks ranks 2 to 3" in refusal("dataset", run, "--out", out)

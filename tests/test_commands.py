@@ -120,3 +120,19 @@ def test_a_killed_process_ends_all_and_commits_nothing(run, out):
     os.kill(children[-1], signal.SIGKILL)
     assert launcher.wait(30) != 0 and len(children) == 3
     assert not (out / "manifest.json").exists()
+
+
+def test_processes_that_see_other_folders_follow_the_first(tmp_path, out):
+    runs = [sim.write_run(tmp_path / name) for name in "ab"]
+    own = ["-np", "1", BINARY, "dataset", "--out", out, "--threads", "1"]
+    subprocess.run([*MPIRUN, *own, *runs, ":", *own, runs[0]], check=True, timeout=30)
+    assert [run["name"] for run in smart("info", out)["runs"]] == ["a", "b"]
+
+
+def test_run_passes_over_a_run_of_marks_alone(tmp_path):
+    for name, form in ("a", "log"), ("b", "none"):
+        sim.write_run(tmp_path / "runs" / name, form, 50)
+    (tmp_path / "c.toml").write_text("out = 'out'\nruns = [{ path = 'runs/*' }]")
+    result = smart("run", tmp_path / "c.toml", *QUICK)
+    assert result["skipped"] == ["run b has no port samples"]
+    assert result["models"][0]["metrics"]["provenance"]["runs"] == ["a"]

@@ -205,3 +205,25 @@ def test_windows_beyond_the_samples_are_null_counted_and_scored_apart(run, out, 
     forecast = smart("predict", model, run)
     assert forecast["sample_age_ns"] == pytest.approx(end_ns.max() - len(values) * INTERVAL)
     assert not forecast["covered"] and "older" in attempt("predict", model, run).stdout
+
+
+def test_a_backup_beside_a_log_is_not_read(run, out, tmp_path):
+    smart("dataset", sim.write_run(run), "--out", tmp_path / "clean")
+    other = sim.write_run(tmp_path / "other", seed=1)
+    for name in "router-bw-tracker-0", "iteration-logs":
+        (other / name).rename(run / f"{name}.bak")
+    assert len(smart("dataset", run, "--out", out)["runs"][0]["warnings"]) == 2
+    assert same_tables(out, tmp_path / "clean")
+
+
+def test_a_sparse_file_that_lags_leaves_null_and_not_idle_ports(run, out):
+    sim.write_run(run, "none")
+    for number, ticks in enumerate([100, 20]):
+        routers = range(3 * number, 3 * number + 3)
+        rows = [f"\n{r} {1000 * t} 0 0 1 1 5 0" for t in range(1, ticks) for r in routers]
+        (run / f"router-bw-tracker-{number}").write_text(sim.LOG_HEADER + "".join(rows))
+    (run / "router-bw-tracker-2").write_text(f"{sim.LOG_HEADER}\n 5 10")
+    empty, uncovered = smart("dataset", run, "--out", out)["runs"][0]["warnings"]
+    assert "router-bw-tracker-2" in empty and "does not cover" in uncovered
+    late = table(out, "windows").filter(iteration=25, port=1)
+    assert late["traffic_bytes_max"].to_list() == [0, 0, 0, None, None, None]

@@ -162,6 +162,9 @@ def test_a_loss_that_is_not_finite_stops_the_job_and_keeps_a_good_model(
     )
     assert np.isfinite(smart("predict", out, example)["predicted_ns"]).all()
     assert not (out / "metrics.json").exists()
+    train(example_dataset, out, "model.kind=ridge")
+    refusal("train", example_dataset, "--job", 1, "--out", out, *changes, status=1)
+    assert smart("info", out)["settings"]["model"]["kind"] == metrics_of(out)["kind"] == "ridge"
 
 
 def test_a_model_serves_another_machine_but_needs_its_counters(model, run, out, tmp_path):
@@ -191,3 +194,21 @@ def test_smart_beats_last_and_mean_by_15_percent(gpt2, codes, out, tmp_path, nam
     smart("dataset", codes / name, "--out", out)
     scores = smart("train", out, "--job", job, "--out", tmp_path / "m", *SMALL)["test"]
     assert scores["smart"]["mape"] < 0.85 * min(scores["last"]["mape"], scores["mean"]["mape"])
+
+
+def test_a_model_keeps_to_its_job_where_two_have_its_workload(run, out, tmp_path):
+    lines = [*sim.marks(sim.ends(0, 40)), *sim.marks(sim.ends(1, 50), job=1)]
+    (sim.write_run(run, "none") / "iteration-logs").write_text("".join(lines))
+    (run / "workload.conf").write_text("4 milc 0 0\n4 milc 0 0\n")
+    smart("dataset", run, "--out", out)
+    trained = train(out, tmp_path / "m", "model.kind=ridge")
+    assert (
+        smart("evaluate", tmp_path / "m", out, "--out", tmp_path / "e")["test"] == trained["test"]
+    )
+    rows = predictions(tmp_path / "e")
+    assert (
+        (rows["lower_ns"] < rows["predicted_ns"]) & (rows["predicted_ns"] < rows["upper_ns"])
+    ).all()
+    (tmp_path / "c.toml").write_text("runs = [{ path = 'run', predicted_iterations = [[45, 80]] }]")
+    forecast = smart("predict", tmp_path / "m", run, "--config", tmp_path / "c.toml")
+    assert (forecast["job"], forecast["iteration"]) == (1, 50)

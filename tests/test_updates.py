@@ -149,3 +149,28 @@ def test_a_training_job_is_not_disturbed_by_an_update(run, out, tmp_path):
     next(line for line in reader.stderr if "epoch 1" in line)
     assert attempt("dataset", sim.write_run(run, seed=1), "--out", out, "--prune").returncode == 0
     assert json.loads(reader.communicate()[0])["test"] == alone["test"]
+
+
+def test_a_corrected_header_recomputes_every_window(whole, run, out):
+    text = (shutil.copytree(whole / "log", run) / LOG).read_text()
+    (run / LOG).write_text(text.replace("qos-data busy-time", "busy-time qos-data", 1))
+    update(run, out)
+    (run / LOG).write_text(text)
+    assert update(run, out)["reused"] == 0 and same_tables(out, whole / "log.out")
+
+
+def test_a_replaced_sparse_log_gets_its_own_clocks(run, out, tmp_path):
+    sim.write_run(run, "none")
+    for phase, ticks in (0, [1, 2, 9]), (400, [1, 2, 9, 30, 90]):
+        rows = [f"\n{r} {1000 * t + phase} 0 0 1 1 5 0" for t in ticks for r in range(6)]
+        (run / LOG).write_text(sim.LOG_HEADER + "".join(rows))
+        update(run, out)
+    update(run, tmp_path / "fresh")
+    assert same_tables(out, tmp_path / "fresh")
+
+
+def test_a_part_that_is_gone_is_rebuilt(run, out, tmp_path):
+    update(sim.write_run(run), out)
+    before = shutil.copytree(out, tmp_path / "before")
+    (out / manifest(out)["tables"]["windows"][0]).unlink()
+    assert "were missing" in update(run, out)["warnings"][0] and same_tables(out, before)

@@ -103,11 +103,10 @@ pub(crate) fn metrics(metrics: &Metrics, out: &Store) -> String {
             .iter()
             .map(|(which, mape)| format!("test, {which} by sampling: {mape:.2}")),
     );
-    lines.extend(
-        metrics.interval_coverage.map(|share| {
-            format!("the 90 % intervals hold {:.1} % of the test values", 100.0 * share)
-        }),
-    );
+    lines.push(format!(
+        "the 90 % intervals hold {:.1} % of the test values",
+        100.0 * metrics.interval_coverage
+    ));
     lines.push(format!("results are in {out}"));
     lines.join("\n")
 }
@@ -130,13 +129,9 @@ pub(crate) fn prediction(prediction: &Prediction) -> String {
             ranks.len()
         ));
     }
-    lines.extend(prediction.interval_factor.map(|factor| {
-        format!(
-            "90 % interval of iteration {iteration}: -{:.1} % to +{:.1} %",
-            100.0 * (1.0 - factor.recip()),
-            100.0 * (factor - 1.0)
-        )
-    }));
+    let factor = prediction.interval_factor;
+    let (below, above) = (100.0 * (1.0 - factor.recip()), 100.0 * (factor - 1.0));
+    lines.push(format!("90 % interval of iteration {iteration}: -{below:.1} % to +{above:.1} %"));
     lines.extend(prediction.sample_age_ns.map(|age| match age > 0.0 {
         true => format!("the newest sample is {} ms older than the last mark", millis(age)),
         false => "the samples reach the last mark".to_owned(),

@@ -33,7 +33,9 @@ def compare(work: Path, device: str) -> None:
 
     def window_seconds(iterations: int, *args: object, processes: int = 1) -> float:
         run, dataset = work / f"run{iterations}", work / f"dataset{iterations}"
-        smart("dataset", run if run.exists() else shortened(small, run, iterations), "--out", dataset)
+        smart(
+            "dataset", run if run.exists() else shortened(small, run, iterations), "--out", dataset
+        )
         train = ["train", dataset, "--out", work / "model", *settings, *args]
         (epoch,) = smart(*train, processes=processes)["epochs"]
         return float(epoch["seconds"] / epoch["windows"])
@@ -49,7 +51,12 @@ def compare(work: Path, device: str) -> None:
         ("`each`", window_seconds(69, *sets("model.rank_groups=each"))),
         ("`auto`", window_seconds(229)),
     ]:
-        row(f"Training window, 36 ranks, {name}", f"{theirs:.2f}", f"{ours:.3f}", f"{theirs / ours:.1f}× faster")
+        row(
+            f"Training window, 36 ranks, {name}",
+            f"{theirs:.2f}",
+            f"{ours:.3f}",
+            f"{theirs / ours:.1f}× faster",
+        )
     if device == "cpu":
         one, two = (window_seconds(229, "--threads", 1, processes=count) for count in (1, 2))
         row("The same, one thread", "", f"{one:.3f}", "")
@@ -61,9 +68,12 @@ def compare(work: Path, device: str) -> None:
         predict = command("predict", work / "model", large, "--json", *own)
         costs = [measure(predict) for _ in range(3 if groups == "auto" else 1)]
         ours = statistics.median(json.loads(cost.output)["seconds"] for cost in costs)
-        remark = f"{times['predict_s'] / ours:.0f}× faster; {costs[0].megabytes:.0f} MB against {megabytes:.0f}"
+        remark = f"{times['predict_s'] / ours:.0f}× faster"
+        remark += f"; {costs[0].megabytes:.0f} MB against {megabytes:.0f}"
         remark += f"; {costs[0].seconds:.1f} s for the whole command"
-        row(f"Prediction, 512 ranks, `{groups}`", f"{times['predict_s']:.1f}", f"{ours:.2f}", remark)
+        row(
+            f"Prediction, 512 ranks, `{groups}`", f"{times['predict_s']:.1f}", f"{ours:.2f}", remark
+        )
 
 
 if __name__ == "__main__":

@@ -63,6 +63,8 @@ pub(super) fn update(
     dry_run: bool,
     processes: &Processes,
 ) -> Result<Report, Error> {
+    // A glob may have found other folders on another node.
+    let runs = processes.all_gather(&runs).swap_remove(0);
     let progress = Arc::new(terminal::progress);
     let request = Request { store: store.clone(), runs, dry_run, newest_windows: None, progress };
     let report = smart_windows::update(processes.network()?, request)?;

@@ -81,7 +81,7 @@ pub(super) fn predict(
 /// Opens the same version on every process, though a writer may commit meanwhile.
 pub(super) fn open(store: &Store, processes: &Processes) -> Result<Dataset, Error> {
     // The first process may still be committing.
-    processes.all_gather(&());
+    processes.all_gather(&true);
     let own = Dataset::open(store)?;
     match processes.all_gather(&own.manifest.version)[0] {
         version if version == own.manifest.version => Ok(own),

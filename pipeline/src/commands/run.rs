@@ -22,10 +22,18 @@ pub(super) fn run(config: &Config, processes: &Processes) -> Result<Output, Erro
     let store = Store::open(&format!("{out}/dataset"))?;
     let report = dataset::update(&store, runs, false, processes)?;
     let good = report.runs.iter().filter(|run| run.error.is_none());
-    let names: Vec<String> = good.map(|run| run.name.clone()).collect();
+    let mut names: Vec<String> = good.map(|run| run.name.clone()).collect();
     let (mut models, mut skipped, mut texts) = (Vec::new(), Vec::new(), Vec::new());
+    let mut is_whole = names.len() == report.runs.len();
     if !names.is_empty() {
         let dataset = model::open(&store, processes)?;
+        let has_samples =
+            |name: &String| dataset.manifest.run(name).is_some_and(|run| run.sampling.is_some());
+        if settings.model.kind.needs_ports() && names.iter().any(has_samples) {
+            for name in names.extract_if(.., |name| !has_samples(name)) {
+                skip(format!("run {name} has no port samples"), &mut skipped);
+            }
+        }
         for selection in smart_train::jobs(&dataset, &names) {
             let folder = Store::open(&format!("{out}/models/{}", folder(&selection)))?;
             log::info!("training {folder}");
@@ -34,9 +42,11 @@ pub(super) fn run(config: &Config, processes: &Processes) -> Result<Output, Erro
                     texts.push(render::metrics(&metrics, &folder));
                     models.push(json!({ "out": folder.to_string(), "metrics": metrics }));
                 }
-                Err(smart_train::Error::TooShort(note)) => {
-                    log::warn!("{note}; skipped");
-                    skipped.push(note);
+                Err(smart_train::Error::TooShort(note)) => skip(note, &mut skipped),
+                Err(smart_train::Error::Request(cause)) => {
+                    log::error!("{cause}");
+                    skipped.push(cause);
+                    is_whole = false;
                 }
                 Err(error) => return Err(error.into()),
             }
@@ -45,9 +55,14 @@ pub(super) fn run(config: &Config, processes: &Processes) -> Result<Output, Erro
     if models.is_empty() {
         texts.push("no model was trained".to_owned());
     }
-    let status = if models.is_empty() || names.len() < report.runs.len() { BAD_INPUT } else { 0 };
+    let status = if models.is_empty() || !is_whole { BAD_INPUT } else { 0 };
     let result = json!({ "dataset": report, "models": models, "skipped": skipped });
     Ok(Output { status, ..Output::new(&result, texts.join("\n\n")) })
+}
+
+fn skip(note: String, skipped: &mut Vec<String>) {
+    log::warn!("{note}; skipped");
+    skipped.push(note);
 }
 
 /// The name of a model's folder. A workload's name is the user's text, so it is escaped.
@@ -61,6 +76,6 @@ fn folder(selection: &Selection) -> String {
             name.bytes().map(escaped).collect()
         }
         Some(JobChoice::Number(number)) => format!("job-{number}"),
-        None => "job".to_owned(),
+        _ => "job".to_owned(),
     }
 }

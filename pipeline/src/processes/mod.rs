@@ -13,7 +13,8 @@ use crate::Error;
 
 /// What the commands need of MPI.
 trait World: Collective {
-    /// Every process's bytes, by process.
+    /// Every process's bytes, by process. They must not be empty: Open MPI takes the address of an
+    /// empty buffer for `MPI_IN_PLACE`.
     fn all_gather(&self, own: Vec<u8>) -> Vec<Vec<u8>>;
     /// Ends after success, once all have got here.
     fn finish(self: Box<Self>);

@@ -14,9 +14,9 @@ mod versions;
 pub use error::Error;
 pub use ids::{JobId, Nanos, Rank, RouterId, TerminalId};
 pub use manifest::{
-    Block, Counter, FORMAT_VERSION, InputRecord, JobEntry, Manifest, Part, Quantity, RunEntry,
-    Sampling,
+    Block, Clock, Counter, FORMAT_VERSION, InputRecord, JobEntry, Manifest, Part, Quantity,
+    RunEntry, Sampling,
 };
 pub use store::{Object, Store};
 pub use topology::{Link, LinkKind};
-pub use versions::{Dataset, Draft, Pruned, commit, prune};
+pub use versions::{Dataset, Draft, Pruned, commit, lost_runs, prune};

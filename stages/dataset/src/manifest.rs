@@ -96,8 +96,19 @@ pub struct Sampling {
     pub settings: String,
     /// The sample files as they were read.
     pub inputs: Vec<InputRecord>,
-    /// By router, the time of its first sample. Kept only for logs that leave out idle ports.
-    pub clocks: Vec<Option<Nanos>>,
+    /// By router, its first sample. Kept only for logs that leave out idle ports.
+    pub clocks: Vec<Option<Clock>>,
+}
+
+/// A router's first sample, from which its clock ticks.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Clock {
+    /// When it was taken.
+    pub time_ns: Nanos,
+    /// Its file's position among the inputs.
+    pub file: usize,
+    /// Where it is in that file.
+    pub offset: u64,
 }
 
 /// A port counter.
@@ -130,10 +141,19 @@ pub struct InputRecord {
     pub size: u64,
     /// Its modification time or ETag.
     pub stamp: String,
+    /// Changes when the meaning of its columns does.
+    pub layout: String,
     /// Its content, in order.
     pub blocks: Vec<Block>,
     /// Where its cut last line or record is.
     pub cut: Option<String>,
+}
+
+impl InputRecord {
+    /// The time of its newest sample.
+    pub fn end_ns(&self) -> Nanos {
+        self.blocks.iter().filter_map(|block| Some(block.span?.1)).fold(0.0, f64::max)
+    }
 }
 
 /// The lines or records that start within one mebibyte of a file's content.
@@ -158,6 +178,8 @@ pub struct JobEntry {
     pub ranks: usize,
     /// How many iterations every rank finished, predicted ones aside.
     pub iterations: usize,
+    /// The last iteration that every rank finished, predicted or not.
+    pub last_iteration: u32,
     /// Changes when its marks do.
     pub fingerprint: String,
     /// Its files of the `iterations` table.

@@ -119,6 +119,18 @@ pub fn commit(
     Ok(Some(manifest))
 }
 
+/// The runs of which a file is gone, as after a purge of scratch space.
+pub fn lost_runs(store: &Store, manifest: &Manifest) -> Result<Vec<String>, Error> {
+    let present: HashSet<String> = store.list(PARTS)?.into_iter().map(|part| part.name).collect();
+    let is_lost = |run: &&RunEntry| {
+        let parts = run.jobs.iter().flat_map(|job| &job.parts);
+        let files = parts.flat_map(|part| part.windows.iter().chain(&part.aggregates));
+        let mut files = files.chain(run.jobs.iter().flat_map(|job| &job.files)).chain(&run.links);
+        files.any(|file| !present.contains(file))
+    };
+    Ok(manifest.runs.iter().filter(is_lost).map(|run| run.name.clone()).collect())
+}
+
 /// What [`prune`] removed.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize)]
 pub struct Pruned {

@@ -20,6 +20,7 @@ pub(crate) struct Found {
     pub(crate) network: Option<InputFile>,
     pub(crate) links: Option<InputFile>,
     pub(crate) workloads: Option<InputFile>,
+    pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Default)]
@@ -42,6 +43,15 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
                 return Err(error);
             }
         }
+    }
+    // Read beside its original, a backup would undo a correction.
+    let mut copies: Vec<InputFile> = Vec::new();
+    if options.marks.is_none() && !all.marks.iter().all(|marks| is_copy(&marks.file)) {
+        copies
+            .extend(all.marks.extract_if(.., |marks| is_copy(&marks.file)).map(|marks| marks.file));
+    }
+    if options.samples.is_none() && !all.samples.iter().all(|(_, file)| is_copy(file)) {
+        copies.extend(all.samples.extract_if(.., |(_, file)| is_copy(file)).map(|(_, file)| file));
     }
     let named = |patterns: &[String]| -> Result<Vec<InputFile>, Error> {
         let files =
@@ -86,6 +96,10 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
         all.workloads.clear();
     }
     Ok(Found {
+        warnings: copies
+            .iter()
+            .map(|file| format!("{file}: taken for a backup; not read"))
+            .collect(),
         marks: all.marks,
         samples: samples(folder, all.samples, options.samples.is_some())?,
         network: single("network", &options.network, all.networks)?,
@@ -106,8 +120,7 @@ impl Candidates {
         } else if let Some(marks) = MarkFile::recognise(&file, &head, is_mark_log(&file)) {
             self.marks.push(marks);
         } else if is_binary {
-        } else if Config::recognises(&head) && !is_template(&file)
-            || file.base_name() == "network.conf"
+        } else if Config::recognises(&head) && !is_copy(&file) || file.base_name() == "network.conf"
         {
             self.networks.push(file);
         } else if link_stats::has_ports(&head).is_some()
@@ -159,8 +172,10 @@ fn is_mark_log(file: &InputFile) -> bool {
     file.plain_name().split('/').any(|part| part == "iteration-logs")
 }
 
-fn is_template(file: &InputFile) -> bool {
-    [".in", ".bak", ".orig", "~"].iter().any(|suffix| file.name.ends_with(suffix))
+/// A template or a backup.
+fn is_copy(file: &InputFile) -> bool {
+    let suffixes = [".in", ".bak", ".backup", ".old", ".orig", ".save", "~"];
+    suffixes.iter().any(|suffix| file.plain_name().ends_with(suffix))
 }
 
 fn sample_kind_by_name(file: &InputFile) -> Option<SampleKind> {

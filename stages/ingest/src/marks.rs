@@ -34,6 +34,8 @@ pub struct Mark {
 pub struct MarkFile {
     /// The file.
     pub file: InputFile,
+    /// Whether it has no content.
+    pub is_empty: bool,
     form: Form,
     /// Whether times are written with a point, so that one without is cut.
     decimals: bool,
@@ -51,7 +53,14 @@ enum Form {
 impl MarkFile {
     /// The file as marks, if `head` has any. With `dedicated`, it is taken for a log in any case.
     pub(crate) fn recognise(file: &InputFile, head: &[u8], dedicated: bool) -> Option<Self> {
-        let new = |form, decimals| Some(Self { file: file.clone(), form, decimals });
+        let new = |form, decimals| {
+            Some(Self {
+                file: file.clone(),
+                is_empty: head.trim_ascii().is_empty(),
+                form,
+                decimals,
+            })
+        };
         if let Some(header) = Header::find(head, &COLUMNS) {
             let time = header.position("end_ns");
             let first = lines(head, 0).find(|line| header.is_row(line));

@@ -76,7 +76,7 @@ impl Run {
         }
         let config = found.network.map(Config::read).transpose()?;
         let config = config.as_ref();
-        let mut warnings = Vec::new();
+        let mut warnings = found.warnings;
         let wiring =
             Wiring { folder: &folder, config, links: found.links, named: options.links.is_some() };
         let (topology, samples) = match found.samples {

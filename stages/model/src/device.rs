@@ -39,7 +39,7 @@ impl Hardware {
                 return Err(Error::Setting(format!("train.device is cuda, but {cause}")));
             }
             Some(Err(cause)) => {
-                log::info!("using the CPU with {threads} threads per process: {cause}");
+                log::info!("using the CPU, since {cause}; threads per process: {threads}");
                 None
             }
         };

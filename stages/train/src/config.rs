@@ -34,10 +34,10 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            epochs: 8,
+            epochs: 6,
             patience: 3,
             batch: 16,
-            learning_rate: 1e-3,
+            learning_rate: 2e-3,
             weight_decay: 0.01,
             clip: 5.0,
             dropout: 0.1,

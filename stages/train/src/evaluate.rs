@@ -15,7 +15,10 @@ use crate::{
     Card, Context, Epoch, Error, Metrics, Model, Provenance, Score, Selection, Settings, Tuning,
 };
 
-pub(crate) const METRICS: &str = "metrics.json";
+const CONFIG: &str = "config.toml";
+const PREDICTIONS: &str = "predictions.parquet";
+const METRICS: &str = "metrics.json";
+pub(crate) const FILES: [&str; 3] = [METRICS, PREDICTIONS, CONFIG];
 /// Durations that MEAN averages.
 const MEAN_WINDOW: usize = 8;
 
@@ -55,11 +58,10 @@ pub(crate) fn store(
     context: Context<'_>,
 ) -> Result<(), Error> {
     if context.is_first() {
-        let config =
-            toml::to_string(&metrics.settings).map_err(|e| out.damaged("config.toml", e))?;
+        let config = toml::to_string(&metrics.settings).map_err(|e| out.damaged(CONFIG, e))?;
         out.delete(METRICS)?;
-        out.put("config.toml", config)?;
-        predictions::write(out, "predictions.parquet", &scored.rows())?;
+        out.put(CONFIG, config)?;
+        predictions::write(out, PREDICTIONS, &scored.rows())?;
         out.put_json(METRICS, metrics)?;
     }
     Ok(())
@@ -92,7 +94,7 @@ struct Case<'a> {
     covered: bool,
     /// `[predictor][rank]`, in the order of [`Scored::names`].
     forecasts: Vec<Vec<Nanos>>,
-    margin: Option<f64>,
+    margin: f64,
 }
 
 impl Case<'_> {
@@ -169,7 +171,8 @@ impl<'a> Scored<'a> {
                         covered: job.covers(parts.origin),
                         forecasts: own.chain(cheap).collect(),
                         // The last `ahead` iterations have not happened at the origin.
-                        margin: margin(&errors[..errors.len().saturating_sub(ahead)]),
+                        margin: margin(&errors[..errors.len().saturating_sub(ahead)])
+                            .unwrap_or(card.first_margins[ahead]),
                     };
                     errors.push(case.log_errors(0));
                     cases.push(case);
@@ -180,11 +183,12 @@ impl<'a> Scored<'a> {
     }
 
     /// By step of the horizon, the margin of the stored model, from its validation errors.
-    pub(crate) fn margins(&self) -> Vec<Option<f64>> {
+    pub(crate) fn margins(&self, card: &Card) -> Vec<f64> {
         let offline = usize::from(self.tuning.is_some());
-        let of_step = |ahead| {
+        let of_step = |ahead: usize| {
             let cases = self.cases.iter().filter(|case| case.ahead == ahead && !case.is_test());
             margin(&cases.map(|case| case.log_errors(offline)).collect::<Vec<_>>())
+                .unwrap_or(card.first_margins[ahead])
         };
         (0..self.horizon).map(of_step).collect()
     }
@@ -212,7 +216,7 @@ impl<'a> Scored<'a> {
             };
             self.names.iter().enumerate().map(|(at, name)| (name.clone(), score(at))).collect()
         };
-        let bounded = split(true).filter_map(|case| Some((case.log_errors(0), case.margin?)));
+        let bounded = split(true).map(|case| (case.log_errors(0), case.margin));
         let inside: Vec<bool> = bounded
             .flat_map(|(errors, margin)| errors.into_iter().map(move |e| e <= margin))
             .collect();
@@ -222,8 +226,7 @@ impl<'a> Scored<'a> {
             kind: settings.model.kind,
             test: scores(true),
             validation: scores(false),
-            interval_coverage: (!inside.is_empty())
-                .then(|| inside.iter().filter(|&&is| is).count() as f64 / inside.len() as f64),
+            interval_coverage: inside.iter().filter(|&&is| is).count() as f64 / inside.len() as f64,
             online: self.tuning,
             blend: used.map(|(name, &weight)| ((*name).to_owned(), weight)).collect(),
             epochs,
@@ -236,21 +239,17 @@ impl<'a> Scored<'a> {
         let mut rows = Vec::new();
         for case @ &Case { series, position, .. } in &self.cases {
             let pairs = series.durations(position).iter().zip(&case.forecasts[0]);
-            rows.extend((0..).zip(pairs).map(|(rank, (&actual_ns, &predicted_ns))| {
-                Row {
-                    run: &series.run.name,
-                    job: series.job.job,
-                    rank: Rank(rank),
-                    iteration: series.iterations[position],
-                    horizon: case.ahead as u32 + 1,
-                    split: if case.is_test() { "test" } else { "validation" },
-                    actual_ns,
-                    predicted_ns,
-                    interval_ns: case
-                        .margin
-                        .map(|margin| (predicted_ns / margin.exp(), predicted_ns * margin.exp())),
-                    covered: case.covered,
-                }
+            rows.extend((0..).zip(pairs).map(|(rank, (&actual_ns, &predicted_ns))| Row {
+                run: &series.run.name,
+                job: series.job.job,
+                rank: Rank(rank),
+                iteration: series.iterations[position],
+                horizon: case.ahead as u32 + 1,
+                split: if case.is_test() { "test" } else { "validation" },
+                actual_ns,
+                predicted_ns,
+                interval_ns: (predicted_ns / case.margin.exp(), predicted_ns * case.margin.exp()),
+                covered: case.covered,
             }));
         }
         rows

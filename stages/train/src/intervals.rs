@@ -3,7 +3,7 @@
 /// The share of values that an interval is to hold.
 const COVERAGE: f64 = 0.9;
 /// Only so many of the newest iterations count, so that the interval follows the job.
-const MEMORY: usize = 100;
+pub(crate) const MEMORY: usize = 100;
 /// Ranks move together, so a few of them say as much as all.
 const RANKS: usize = 32;
 

@@ -7,6 +7,7 @@
 mod blend;
 mod config;
 mod context;
+mod epochs;
 mod error;
 mod evaluate;
 mod fit;

@@ -17,7 +17,7 @@ pub struct Metrics {
     /// As `test`.
     pub validation: BTreeMap<String, Score>,
     /// The share of test values inside their 90 % interval.
-    pub interval_coverage: Option<f64>,
+    pub interval_coverage: f64,
     /// What online tuning cost; none when it is off.
     pub online: Option<Tuning>,
     /// The weight that validation gave the roll-ups and each branch.

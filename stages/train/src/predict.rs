@@ -20,7 +20,7 @@ pub struct Prediction {
     /// Its duration, by rank.
     pub predicted_ns: Vec<Nanos>,
     /// The 90 % interval is each duration divided and multiplied by this.
-    pub interval_factor: Option<f64>,
+    pub interval_factor: f64,
     /// The durations of the iterations after that, as `[step][rank]`, if the model has a horizon.
     pub later_ns: Vec<Vec<Nanos>>,
     /// How long before the end of the last iteration the newest sample was taken; 0 if after it.
@@ -47,6 +47,13 @@ pub fn predict(
         )));
     };
     let (series, config) = (&job.series, &settings.model);
+    let (last, simulated) = (series.job.last_iteration, series.iterations[series.len() - 1]);
+    if simulated < last {
+        log::warn!(
+            "iterations {} to {last} were predicted, so the history ends before them",
+            simulated + 1
+        );
+    }
     let mut forecaster = model.restore(dataset, settings, context)?;
     forecaster.load(job, series.len())?;
     let clock = Instant::now();
@@ -55,9 +62,9 @@ pub fn predict(
     Ok(Prediction {
         run: series.run.name.clone(),
         job: series.job.job,
-        iteration: series.iterations[series.len() - 1] + 1,
+        iteration: last + 1,
         predicted_ns: step(0),
-        interval_factor: model.card.margins[0].map(f64::exp),
+        interval_factor: model.card.margins[0].exp(),
         later_ns: (1..config.horizon).map(step).collect(),
         sample_age_ns: series.run.sampling.as_ref().map(|s| (series.end_ns - s.end_ns).max(0.0)),
         covered: job.covers(series.len()),

@@ -68,7 +68,9 @@ pub struct Card {
     /// The linear predictor's mean relative error in training: the unit of the network's output.
     pub spread: f64,
     /// By step of the horizon, the log ratio that 90 % of the validation errors stay within.
-    pub margins: Vec<Option<f64>>,
+    pub margins: Vec<f64>,
+    /// The same for the linear predictor's training errors: the margins until there are others.
+    pub first_margins: Vec<f64>,
 }
 
 /// `linear.json`.
@@ -103,16 +105,21 @@ impl Model {
         let agree = fitted.linear.fits(config, scaler.map(|scaler| scaler.counters.len()))
             && scaler.map_or(!config.kind.needs_ports(), Scaler::is_whole)
             && card.blend.len() == 1 + config.kind.branches().len()
-            && card.margins.len() == config.horizon;
+            && [card.margins.len(), card.first_margins.len()] == [config.horizon; 2];
         if !agree {
             return Err(store.damaged(FITTED, format!("it does not belong to this {CARD}")).into());
         }
         Ok(Self { card, fitted, store: store.clone() })
     }
 
+    /// Whether its folder holds a model already.
+    pub(crate) fn would_replace(&self) -> bool {
+        self.store.get(CARD).is_ok()
+    }
+
     /// Writes the card last, so that a folder with one holds a whole model.
     pub(crate) fn save(&self, learner: Option<&dyn Learner>) -> Result<(), Error> {
-        for stale in [CARD, crate::evaluate::METRICS, WEIGHTS] {
+        for stale in [CARD, WEIGHTS].into_iter().chain(crate::evaluate::FILES) {
             self.store.delete(stale)?;
         }
         if let Some(learner) = learner {
@@ -179,13 +186,7 @@ impl Model {
         settings: &Settings,
     ) -> Result<Vec<Job<'a>>, Error> {
         let Provenance { job: number, workload, .. } = &self.card.provenance;
-        let mut jobs = dataset.manifest.runs.iter().flat_map(|run| &run.jobs);
-        let own = match workload {
-            Some(name) if jobs.any(|job| job.workload.is_some()) => {
-                JobChoice::Workload(name.clone())
-            }
-            _ => JobChoice::Number(*number),
-        };
+        let own = JobChoice::Like(*number, workload.clone());
         let selection =
             Selection { job: selection.job.clone().or(Some(own)), runs: selection.runs.clone() };
         let load = |chosen: Chosen<'a>| {

@@ -14,6 +14,8 @@ pub enum JobChoice {
     Number(JobId),
     /// The jobs of that workload, whatever their numbers.
     Workload(String),
+    /// In each run, the job that is most like one of this number and workload.
+    Like(JobId, Option<String>),
 }
 
 impl From<String> for JobChoice {
@@ -25,8 +27,8 @@ impl From<String> for JobChoice {
 impl fmt::Display for JobChoice {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Number(number) => number.fmt(f),
-            Self::Workload(name) => name.fmt(f),
+            Self::Number(number) | Self::Like(number, None) => number.fmt(f),
+            Self::Workload(name) | Self::Like(_, Some(name)) => name.fmt(f),
         }
     }
 }
@@ -54,10 +56,14 @@ impl Selection {
         let named = runs.iter().filter(|run| self.runs.is_empty() || self.runs.contains(&run.name));
         let all: Vec<Chosen<'a>> =
             named.flat_map(|run| run.jobs.iter().map(move |job| (run, job))).collect();
-        let is_chosen = |(_, job): &Chosen<'_>| match &self.job {
+        let is_chosen = |(run, job): &Chosen<'_>| match &self.job {
             None => true,
             Some(JobChoice::Number(number)) => job.job == *number,
             Some(JobChoice::Workload(name)) => workload(job) == Some(name.to_lowercase()),
+            Some(JobChoice::Like(number, name)) => {
+                let likeness = |job| likeness(job, *number, name.as_deref());
+                likeness(job) > 0 && run.jobs.iter().all(|other| likeness(other) <= likeness(job))
+            }
         };
         let chosen: Vec<Chosen<'a>> = all.iter().copied().filter(is_chosen).collect();
         let workloads: BTreeSet<String> =
@@ -103,6 +109,14 @@ pub fn jobs(dataset: &Dataset, runs: &[String]) -> Vec<Selection> {
         Selection { runs: having.map(|run| run.name.clone()).collect(), job: Some(job) }
     };
     all().map(choice).collect::<BTreeSet<_>>().into_iter().map(select).collect()
+}
+
+/// A workload's name counts for more than a number, and another name rules a job out.
+fn likeness(job: &JobEntry, number: JobId, name: Option<&str>) -> u8 {
+    match workload(job).zip(name).map(|(own, name)| own == name.to_lowercase()) {
+        Some(false) => 0,
+        same => 2 * u8::from(same.is_some()) + u8::from(job.job == number),
+    }
 }
 
 fn workload(job: &JobEntry) -> Option<String> {

@@ -29,6 +29,8 @@ pub(crate) struct Job {
     /// By rank.
     pub(crate) terminals: Vec<TerminalId>,
     pub(crate) windows: Vec<Window>,
+    /// The last iteration that every rank finished, predicted or not.
+    pub(crate) finished: u32,
 }
 
 /// What some ranks say of one iteration.
@@ -62,6 +64,10 @@ pub(crate) fn jobs(
     let own: Vec<_> = marks.series.iter().map(|(&key, series)| (key, series.terminal)).collect();
     let placed: BTreeMap<_, _> = all_gather(worker, own).into_iter().flatten().collect();
     let finishes = finishes(worker, run, marks);
+    let empty = run.marks.iter().filter(|marks| marks.is_empty);
+    warnings.extend(
+        empty.map(|marks| format!("{}: the file is empty; ranks may be missing", marks.file)),
+    );
     let mut jobs = Vec::new();
     for finishes in finishes.chunk_by(|a, b| a.0.0 == b.0.0) {
         let id = finishes[0].0.0;
@@ -79,6 +85,13 @@ pub(crate) fn jobs(
         let declared = run.workloads.get(&id).and_then(|workload| workload.ranks);
         if let Some(declared) = declared.filter(|&declared| declared != terminals.len()) {
             let seen = terminals.len();
+            if let Some(empty) = run.marks.iter().find(|marks| marks.is_empty && seen < declared) {
+                let cause = format!(
+                    "the file is empty, and job {id} lacks ranks {seen} to {}",
+                    declared - 1
+                );
+                return Err(empty.file.error(cause));
+            }
             warnings.push(note(format!("has marks of {seen} ranks; its workload has {declared}")));
         }
         let is_whole = |entry: &(_, Finish)| entry.1.ranks == terminals.len();
@@ -99,7 +112,8 @@ pub(crate) fn jobs(
             let text = format!("has {startless} iterations that follow no mark; left out");
             warnings.push(note(text));
         }
-        jobs.extend((!windows.is_empty()).then_some(Job { id, terminals, windows }));
+        let finished = whole.last().map_or(0, |entry| entry.0.1);
+        jobs.extend((!windows.is_empty()).then_some(Job { id, terminals, windows, finished }));
     }
     Ok(jobs)
 }

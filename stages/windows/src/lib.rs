@@ -16,6 +16,7 @@ mod router;
 mod run;
 mod samples;
 mod scan;
+mod shard;
 mod stats;
 mod update;
 

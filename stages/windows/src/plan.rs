@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use smart_dataset::{InputRecord, Nanos, Part, RunEntry, TerminalId};
-use smart_ingest::{Run, Samples};
+use smart_dataset::{Clock, InputRecord, Nanos, Part, RunEntry, Sampling, TerminalId};
+use smart_ingest::{Run, SampleFile, SampleKind, Samples};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
 use crate::bounds::{Job, Window};
@@ -38,16 +38,22 @@ impl Span {
         let reach = self.reach(jobs, samples);
         let mut hash = Xxh3::new();
         hash.update(survey.settings.as_bytes());
-        hash.update(&survey.end_ns().min(reach.1).to_le_bytes());
+
         jobs[self.job].terminals.iter().for_each(|TerminalId(id)| hash.update(&id.to_le_bytes()));
         for Window { iteration, start, end } in self.windows(jobs) {
             [f64::from(*iteration), *start, *end]
                 .iter()
                 .for_each(|n| hash.update(&n.to_le_bytes()));
         }
-        let blocks = survey.inputs.iter().flat_map(|input| &input.blocks);
-        for block in blocks.filter(|block| overlap(block.span, reach)) {
-            hash.update(&block.hash.to_le_bytes());
+        for input in &survey.inputs {
+            if samples.kind == SampleKind::SparseLog {
+                // Idle samples are made up as far as the file goes.
+                hash.update(&input.end_ns().min(reach.1).to_le_bytes());
+            }
+            for block in input.blocks.iter().filter(|block| overlap(block.span, reach)) {
+                hash.update(input.layout.as_bytes());
+                hash.update(&block.hash.to_le_bytes());
+            }
         }
         format!("{:032x}", hash.digest128())
     }
@@ -82,10 +88,11 @@ pub(crate) struct Survey {
 impl Survey {
     /// The files, with no block known yet.
     pub(crate) fn blank(run: &Run, samples: &Samples) -> Self {
-        let record = |file: &smart_ingest::InputFile| InputRecord {
+        let record = |source @ SampleFile { file, .. }: &SampleFile| InputRecord {
             name: file.name.clone(),
             size: file.size,
             stamp: file.stamp.clone(),
+            layout: digest(&source.layout()),
             blocks: Vec::new(),
             cut: None,
         };
@@ -96,25 +103,25 @@ impl Survey {
                 samples.interval_ns,
                 &run.topology,
             )),
-            inputs: samples.files.iter().map(|source| record(&source.file)).collect(),
+            inputs: samples.files.iter().map(record).collect(),
         }
     }
 
-    /// The time of the newest sample.
-    pub(crate) fn end_ns(&self) -> Nanos {
-        let blocks = self.inputs.iter().flat_map(|input| &input.blocks);
-        blocks.filter_map(|block| Some(block.span?.1)).fold(0.0, f64::max)
-    }
-
-    /// Whether every earlier file is still there, with at most its last block changed.
-    pub(crate) fn only_grew(&self, before: &[InputRecord]) -> bool {
-        before.iter().all(|old| {
-            let settled = &old.blocks[..old.blocks.len().saturating_sub(1)];
-            let grew = |new: &InputRecord| new.size > old.size && new.blocks.starts_with(settled);
-            self.inputs
-                .iter()
-                .any(|new| new.name == old.name && (new.blocks == old.blocks || grew(new)))
-        })
+    /// The routers' clocks that still hold, if the files are the earlier ones with at most their
+    /// last blocks changed. A change before that could move any clock.
+    pub(crate) fn clocks(&self, before: &Sampling) -> Option<Vec<Option<Clock>>> {
+        let settled_until = |(old, new): (&InputRecord, &InputRecord)| match old.blocks.split_last()
+        {
+            _ if (&old.name, &old.layout) != (&new.name, &new.layout) => None,
+            _ if old.blocks == new.blocks => Some(u64::MAX),
+            Some((last, settled)) => new.blocks.starts_with(settled).then_some(last.offset),
+            None => Some(0),
+        };
+        let ends: Option<Vec<u64>> =
+            before.inputs.iter().zip(&self.inputs).map(settled_until).collect();
+        let ends = ends.filter(|_| before.inputs.len() == self.inputs.len())?;
+        let holds = |clock: &Clock| ends.get(clock.file).is_some_and(|&end| clock.offset < end);
+        Some(before.clocks.iter().map(|clock| clock.filter(holds)).collect())
     }
 
     /// By file, the chunks that `spans` need. New chunks and those before them are among them,

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use smart_dataset::{Nanos, Quantity};
+use smart_dataset::{Clock, Nanos, Quantity};
 use smart_ingest::{PortSpan, SampleKind, Samples};
 
 use crate::bounds::Window;
@@ -28,23 +28,24 @@ pub(crate) struct Router {
     ports: usize,
     /// Sorted by time and level.
     ticks: VecDeque<Tick>,
-    /// The time of its first sample, from which its clock ticks.
-    pub(crate) clock: Option<Nanos>,
+    pub(crate) clock: Option<Clock>,
     pub(crate) newest: Nanos,
 }
 
 type Row<'a> = (Nanos, Cow<'a, [f32]>, bool);
 
 impl Router {
-    pub(crate) fn new(ports: usize, clock: Option<Nanos>) -> Self {
+    pub(crate) fn new(ports: usize, clock: Option<Clock>) -> Self {
         Self { ports, ticks: VecDeque::new(), clock, newest: f64::NEG_INFINITY }
     }
 
     /// Adds samples. They replace earlier ones of the same port, time and level.
-    pub(crate) fn add(&mut self, span: &PortSpan, values: &[f32], samples: &Samples) {
+    pub(crate) fn add(&mut self, file: usize, span: &PortSpan, values: &[f32], samples: &Samples) {
         let (time, level, counters) = (span.time_ns, span.level, samples.counters.len());
         self.newest = self.newest.max(time);
-        self.clock = Some(self.clock.map_or(time, |clock| clock.min(time)));
+        if self.clock.is_none_or(|clock| time < clock.time_ns) {
+            self.clock = Some(Clock { time_ns: time, file, offset: span.offset });
+        }
         let is_before = |tick: &Tick| (tick.time, tick.level) < (time, level);
         let at = match self.ticks.back() {
             Some(last) if !is_before(last) => self.ticks.partition_point(is_before),
@@ -129,7 +130,7 @@ impl Router {
             let times = (first..u64::MAX).map(move |k| origin + k as f64 * interval);
             times.take_while(move |&time| time <= to).take(MAX_IDLE_SAMPLES as usize + 2)
         };
-        let clock = self.clock.unwrap_or(f64::MAX);
+        let clock = self.clock.map_or(f64::MAX, |clock| clock.time_ns);
         let times = grid(0.0, to.min(clock - interval / 2.0)).chain(grid(clock, to));
         times.filter(move |time| {
             let next = self.ticks.partition_point(|tick| tick.time <= time - interval / 2.0);

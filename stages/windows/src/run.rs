@@ -3,7 +3,9 @@
 use std::rc::Rc;
 
 use smart_dataset::tables::{iterations, links};
-use smart_dataset::{Draft, JobEntry, JobId, Part, Rank, RunEntry, Sampling, Store};
+use smart_dataset::{
+    Draft, InputRecord, JobEntry, JobId, Part, Rank, RouterId, RunEntry, Sampling, Store,
+};
 use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
@@ -149,6 +151,7 @@ fn read_marks(
             workload: run.workloads.get(&job.id).map(|workload| workload.name.clone()),
             ranks: job.terminals.len(),
             iterations: job.windows.len(),
+            last_iteration: job.finished,
             fingerprint,
             files,
             parts: Vec::new(),
@@ -196,10 +199,14 @@ impl Windows<'_> {
         let mut survey = Survey::blank(run, samples);
         let mut base = before.and_then(|before| Some((before, before.sampling.as_ref()?)));
         base = base.filter(|(_, old)| old.settings == survey.settings);
+        let mut clocks = Vec::new();
         if let Some((_, old)) = base {
             survey.refresh(worker, run, &old.inputs)?;
-            // A corrected row could move a router's clock, and with it all its idle samples.
-            base = base.filter(|_| !is_sparse || survey.only_grew(&old.inputs));
+            match survey.clocks(old) {
+                Some(kept) => clocks = kept,
+                None if is_sparse => base = None,
+                None => {}
+            }
         }
         let reuse = |span: &Span| {
             plan::stored(base?.0, &jobs[span.job], &span.fingerprint(jobs, samples, &survey))
@@ -219,9 +226,9 @@ impl Windows<'_> {
             }
             None => vec![None; samples.files.len()],
         };
-        let clocks = base.map_or(&[][..], |(_, old)| &old.clocks);
-        let made =
-            Pass { target, run, jobs, spans: &due, wanted, clocks }.perform(worker, &mut survey)?;
+
+        let made = Pass { target, run, jobs, spans: &due, wanted, clocks: &clocks }
+            .perform(worker, &mut survey)?;
         report.samples_read = made.rows;
 
         let mut fresh = 0..;
@@ -241,7 +248,17 @@ impl Windows<'_> {
             entry.jobs[span.job].parts.push(part);
         }
         entry.warnings.extend(survey.inputs.iter().filter_map(|input| input.cut.clone()));
-        let end_ns = survey.end_ns();
+        let end_ns = survey.inputs.iter().map(InputRecord::end_ns).fold(0.0, f64::max);
+        let has_ports =
+            |router| sampled(run).is_some_and(|(_, all)| !all.ports(RouterId(router)).is_empty());
+        let silent = (0..)
+            .zip(&made.clocks)
+            .filter(|(router, clock)| clock.is_none() && has_ports(*router))
+            .count();
+        if is_sparse && silent > 0 {
+            let note = "routers have no row, and count as idle; is a file missing?";
+            entry.warnings.push(format!("{}: {silent} {note}", run.source));
+        }
         for own @ JobEntry { job, iterations, .. } in &entry.jobs {
             let uncovered = own.uncovered();
             entry.warnings.extend((uncovered > 0).then(|| {

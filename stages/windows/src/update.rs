@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
-use smart_dataset::{Dataset, Draft, Manifest, RunEntry, Store, commit};
+use smart_dataset::{Dataset, Draft, Manifest, RunEntry, Store, commit, lost_runs};
 use smart_ingest::{Run, RunOptions};
 use timely::worker::Worker;
 
@@ -64,16 +64,18 @@ struct Work {
 }
 
 fn work(worker: &mut Worker, request: &Request) -> Result<Work, Error> {
-    let (base, draft) = decide(worker, || {
+    let (base, draft, lost) = decide(worker, || {
         let base = Dataset::find(&request.store)?.map(|dataset| dataset.manifest);
         let draft = Draft::after(base.as_ref());
-        Ok((base, draft))
+        let lost = base.as_ref().map_or(Ok(Vec::new()), |base| lost_runs(&request.store, base))?;
+        Ok((base, draft, lost))
     })?;
     let mut entries = base.as_ref().map_or_else(Vec::new, |base| base.runs.clone());
     let mut runs = Vec::new();
     for (number, options) in request.runs.iter().enumerate() {
         let name = options.run_name();
-        let before = base.as_ref().and_then(|base| base.run(&name));
+        let before =
+            base.as_ref().and_then(|base| base.run(&name)).filter(|_| !lost.contains(&name));
         let mut report = RunReport { name: name.clone(), ..RunReport::default() };
         let changed = decide(worker, || {
             let run = Run::open(options)?;
@@ -88,6 +90,8 @@ fn work(worker: &mut Worker, request: &Request) -> Result<Work, Error> {
         match updated {
             Ok(Some(entry)) => {
                 report.warnings.clone_from(&entry.warnings);
+                let rebuilt = || format!("{store}: files of run {name} were missing; rebuilt");
+                report.warnings.extend(lost.contains(&name).then(rebuilt));
                 if let Some(old) = before.filter(|old| old.source != entry.source) {
                     report
                         .warnings

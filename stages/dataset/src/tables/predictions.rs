@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use arrow_array::{BooleanArray, Float64Array};
+use arrow_array::BooleanArray;
 
 use super::columns::Columns;
 use crate::{Error, JobId, Nanos, Rank, Store};
@@ -26,17 +26,14 @@ pub struct Row<'a> {
     pub actual_ns: Nanos,
     /// The forecast.
     pub predicted_ns: Nanos,
-    /// The 90 % interval, once there are past errors to make it from.
-    pub interval_ns: Option<(Nanos, Nanos)>,
+    /// The 90 % interval.
+    pub interval_ns: (Nanos, Nanos),
     /// Whether sampling covered the newest window that the forecast could see.
     pub covered: bool,
 }
 
 /// Writes the table as one file.
 pub fn write(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<(), Error> {
-    let bound = |pick: fn((Nanos, Nanos)) -> Nanos| {
-        Arc::new(rows.iter().map(|row| row.interval_ns.map(pick)).collect::<Float64Array>())
-    };
     let covered: BooleanArray = rows.iter().map(|row| Some(row.covered)).collect();
     Columns::default()
         .text("run", rows.iter().map(|row| row.run))
@@ -47,8 +44,8 @@ pub fn write(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<(), Error> {
         .text("split", rows.iter().map(|row| row.split))
         .times("actual_ns", rows.iter().map(|row| row.actual_ns))
         .times("predicted_ns", rows.iter().map(|row| row.predicted_ns))
-        .with("lower_ns", bound(|interval| interval.0), true)
-        .with("upper_ns", bound(|interval| interval.1), true)
+        .times("lower_ns", rows.iter().map(|row| row.interval_ns.0))
+        .times("upper_ns", rows.iter().map(|row| row.interval_ns.1))
         .with("covered", Arc::new(covered), false)
         .write(store, path)
 }

@@ -149,6 +149,11 @@ impl SampleFile {
         if self.layout.is_some() { Framing::Lines } else { Framing::Records }
     }
 
+    /// Everything besides its rows that decides what is read from the file.
+    pub fn layout(&self) -> impl Serialize {
+        (&self.layout, &self.kept)
+    }
+
     /// Parses a chunk. Router r's samples go to `batches[r % batches.len()]`.
     pub fn parse(
         &self,

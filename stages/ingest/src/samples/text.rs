@@ -74,7 +74,14 @@ impl Layout {
             return Err(file.error_in_line(header.offset, cause));
         }
         let Some(first) = lines(head, 0).find(|line| header.is_row(line)) else { return Ok(None) };
-        let mut first = Fields::new(first.text, header.separator);
+        let (is_last, mut first) = (!first.ended, Fields::new(first.text, header.separator));
+        let widths = first
+            .clone()
+            .map(|field| field.split(|&byte| byte == b':').filter(|v| !v.is_empty()).count());
+        let widths: Vec<usize> = widths.collect();
+        if is_last && (widths.len() < header.names.len() || widths.last() < widths.iter().max()) {
+            return Ok(None);
+        }
         let (mut columns, mut offered) = (Vec::new(), Vec::new());
         for name in &header.names {
             let channels =

@@ -1,0 +1,175 @@
+//! One worker's routers: their samples come in, and their windows go out as they close.
+
+use smart_dataset::{Clock, InputRecord, Nanos, RouterId};
+use smart_ingest::{SampleBatch, SampleKind, Samples, Topology};
+use timely::worker::Worker;
+
+use crate::Error;
+use crate::bounds::Window;
+use crate::parts::{Parts, Written};
+use crate::router::Router;
+use crate::samples::{Pass, sampled};
+use crate::stats::Stats;
+
+/// A log whose time falls back by more intervals than this is damaged.
+const MAX_ROLLBACK: f64 = 10_000.0;
+
+/// Why a pass ends early.
+pub(crate) enum Stop {
+    Failed(Error),
+    /// A sample came for a window that was closed.
+    Late,
+}
+
+impl<E: Into<Error>> From<E> for Stop {
+    fn from(error: E) -> Self {
+        Self::Failed(error.into())
+    }
+}
+
+/// A router and its progress through the windows.
+struct Progress {
+    id: RouterId,
+    router: Router,
+    /// Its next window in [`Shard::queue`].
+    next: usize,
+    /// The file and the time of its latest record.
+    latest: (usize, Nanos),
+}
+
+/// A window to compute.
+struct Due {
+    window: Window,
+    /// The part, and the position in it.
+    place: (usize, usize),
+    /// The earliest start of this and every later window.
+    needs_from: Nanos,
+}
+
+/// One worker's routers.
+pub(crate) struct Shard<'a> {
+    samples: &'a Samples,
+    topology: &'a Topology,
+    peers: usize,
+    hold_ns: Nanos,
+    /// Every job's windows, by their end.
+    queue: Vec<Due>,
+    routers: Vec<Progress>,
+    parts: Parts<'a>,
+    stats: Stats,
+    counts: Vec<u32>,
+}
+
+impl<'a> Shard<'a> {
+    pub(crate) fn new(worker: &mut Worker, pass: &'a Pass<'a>, hold: f64) -> Self {
+        let (samples, topology) = sampled(pass.run).expect("a pass needs samples");
+        let mut queue = Vec::new();
+        for (part, span) in pass.spans.iter().enumerate() {
+            let windows = span.windows(pass.jobs).iter().enumerate();
+            queue.extend(windows.map(|(at, &window)| Due {
+                window,
+                place: (part, at),
+                needs_from: 0.0,
+            }));
+        }
+        queue.sort_by(|a, b| a.window.end.total_cmp(&b.window.end));
+        queue.iter_mut().rev().fold(f64::INFINITY, |later, due| {
+            due.needs_from = later.min(due.window.start);
+            due.needs_from
+        });
+        let ids =
+            (0..topology.routers()).skip(worker.index()).step_by(worker.peers()).map(RouterId);
+        let ports = ids.clone().map(|id| topology.ports(id).len()).sum();
+        let start = |id: RouterId| {
+            let clock = pass.clocks.get(id.index()).copied().flatten();
+            Progress {
+                id,
+                router: Router::new(topology.ports(id).len(), clock),
+                next: 0,
+                latest: (0, 0.0),
+            }
+        };
+        Self {
+            samples,
+            topology,
+            peers: worker.peers(),
+            hold_ns: hold * samples.interval_ns,
+            queue,
+            routers: ids.map(start).collect(),
+            parts: Parts::new(
+                worker,
+                pass.target,
+                (pass.jobs, pass.spans),
+                &samples.counters,
+                ports,
+            ),
+            stats: Stats::default(),
+            counts: Vec::new(),
+        }
+    }
+
+    pub(crate) fn add(&mut self, file: usize, batch: &SampleBatch) -> Result<(), Stop> {
+        let mut rest = batch.values.as_slice();
+        for span in &batch.spans {
+            let (values, after) =
+                rest.split_at(usize::from(span.ports) * self.samples.counters.len());
+            rest = after;
+            let at = span.router.index() / self.peers;
+            let Progress { router, next, latest, .. } = &mut self.routers[at];
+            let rollback = match self.samples.kind {
+                SampleKind::Binary => 0.0,
+                SampleKind::Log | SampleKind::SparseLog => MAX_ROLLBACK * self.samples.interval_ns,
+                SampleKind::Table => f64::INFINITY,
+            };
+            if latest.0 == file && span.time_ns < latest.1 - rollback {
+                let cause = format!(
+                    "router {}'s time runs backwards, from {} to {} ns",
+                    span.router, latest.1, span.time_ns
+                );
+                return Err(self.samples.files[file].error_at(span.offset, cause).into());
+            }
+            *latest = (file, span.time_ns);
+            if *next > 0
+                && span.time_ns <= self.queue[*next - 1].window.end + self.samples.interval_ns
+            {
+                return Err(Stop::Late);
+            }
+            router.add(file, span, values, self.samples);
+            let newest = router.newest;
+            self.close(at, Some(newest - self.hold_ns), newest)?;
+        }
+        Ok(self.parts.write_totals()?)
+    }
+
+    /// Closes every window. Returns what was written, by part, and each router's clock.
+    pub(crate) fn finish(
+        mut self,
+        worker: &mut Worker,
+        inputs: &[InputRecord],
+    ) -> Result<(Vec<Written>, Vec<Option<Clock>>), Error> {
+        // A file that lags says nothing of its routers' later samples, whatever the others hold.
+        let ends: Vec<Nanos> = inputs.iter().map(InputRecord::end_ns).collect();
+        let earliest = ends.iter().copied().fold(f64::MAX, f64::min);
+        let closed = (0..self.routers.len()).try_for_each(|at| {
+            let Router { clock, newest, .. } = self.routers[at].router;
+            self.close(at, None, clock.map_or(earliest, |clock| ends[clock.file]).max(newest))
+        });
+        let written = self.parts.finish(worker);
+        Ok((closed.and(written)?, self.routers.iter().map(|open| open.router.clock).collect()))
+    }
+
+    /// Closes a router's windows that end before `before`, or all.
+    fn close(&mut self, at: usize, before: Option<Nanos>, until: Nanos) -> Result<(), Error> {
+        let Progress { id, router, next, .. } = &mut self.routers[at];
+        let links = self.topology.ports(*id);
+        let is_due =
+            |due: &&Due| !links.is_empty() && before.is_none_or(|time| due.window.end < time);
+        while let Some(due) = self.queue.get(*next).filter(is_due) {
+            router.summarise(&due.window, until, self.samples, &mut self.stats, &mut self.counts);
+            self.parts.add(due.place, links, &self.stats.values, &self.counts)?;
+            *next += 1;
+        }
+        router.forget(self.queue.get(*next).map_or(f64::MAX, |due| due.needs_from), self.samples);
+        Ok(())
+    }
+}
