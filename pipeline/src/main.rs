@@ -1,5 +1,6 @@
 //! The `smart` binary: it starts the processes, runs one command, and prints its result.
 
+mod allocator;
 mod cli;
 mod commands;
 mod config;
@@ -19,11 +20,8 @@ use crate::error::Error;
 use crate::processes::Processes;
 use crate::render::Output;
 
-// Tensors and sample batches are large and short-lived, and glibc would map each one anew.
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
-
 fn main() -> ExitCode {
+    allocator::keep_freed_memory();
     let cli = Cli::parse();
     let processes = match Processes::start(cli.options.threads) {
         Ok(processes) => processes,

@@ -22,10 +22,12 @@ BEST = {
 }
 MARKS_ALONE = ("rand-par", 0)
 JOBS = [*BEST, ("example", 0), ("example", 1), ("df1056-rand", 0), MARKS_ALONE]
+# The better on validation of the rates 0.002 and 0.01, with twice the epochs of the others.
+RECURRENT = ["train.learning_rate=0.01", "train.epochs=12"]
 VARIANTS = {
     "ridge": ["model.kind=ridge"],
-    "lstm": ["model.kind=lstm", "train.learning_rate=0.003"],
-    "dcrnn": ["model.kind=dcrnn", "train.learning_rate=0.003"],
+    "lstm": ["model.kind=lstm", *RECURRENT],
+    "dcrnn": ["model.kind=dcrnn", *RECURRENT],
     "gnn": ["model.kind=gnn"],
     "llm": ["model.kind=llm"],
     "attention": ["model.backbone=attention"],

@@ -18,7 +18,7 @@ use timely::worker::Worker;
 
 /// Chunks per worker and round.
 const BATCH: usize = 2;
-const AHEAD: u64 = 3;
+const AHEAD: u64 = 8;
 /// Compressed files that one worker reads by turns.
 const OPEN_STREAMS: usize = 8;
 

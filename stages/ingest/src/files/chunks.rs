@@ -14,6 +14,7 @@ use crate::{Error, Place};
 const CHUNK: u64 = 1 << 20;
 /// The longest line that is sure to be read.
 pub(crate) const MAX_LINE: usize = 64 << 10;
+const USUAL_LINE: usize = 1 << 10;
 pub(crate) const RECORD_HEADER: usize = 48;
 const MAX_PAYLOAD: usize = 256 << 10;
 
@@ -61,7 +62,10 @@ impl InputFile {
         // The byte before the mebibyte shows whether a line starts right at it.
         let from = (u64::from(index) * CHUNK).saturating_sub(1);
         let own = ((u64::from(index) + 1) * CHUNK - from) as usize;
-        let mut bytes = self.read(from, own + MAX_LINE)?;
+        let mut bytes = self.read(from, own + USUAL_LINE)?;
+        if bytes.get(own - 1..).is_some_and(|rest| !rest.contains(&b'\n')) {
+            bytes = self.read(from, own + MAX_LINE)?;
+        }
         let start = match memchr::memchr(b'\n', &bytes) {
             _ if index == 0 => 0,
             Some(newline) if newline + 1 < own => newline + 1,

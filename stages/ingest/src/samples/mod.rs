@@ -5,7 +5,7 @@ mod interval;
 mod template;
 mod text;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smart_dataset::{Counter, Nanos, Quantity, RouterId};
 
 use crate::fields::normalised;
@@ -85,7 +85,17 @@ pub struct SampleBatch {
     /// Whose they are.
     pub spans: Vec<PortSpan>,
     /// `[span][port][counter]`.
+    #[serde(serialize_with = "to_bytes", deserialize_with = "from_bytes")]
     pub values: Vec<f32>,
+}
+
+/// Values cross between processes as one block, since one by one costs as much as parsing them.
+fn to_bytes<S: Serializer>(values: &[f32], serializer: S) -> Result<S::Ok, S::Error> {
+    serializer.serialize_bytes(bytemuck::cast_slice(values))
+}
+
+fn from_bytes<'a, D: Deserializer<'a>>(deserializer: D) -> Result<Vec<f32>, D::Error> {
+    <&[u8]>::deserialize(deserializer).map(bytemuck::pod_collect_to_vec)
 }
 
 /// What else a chunk held.
