@@ -15,14 +15,16 @@ use std::process::ExitCode;
 
 use clap::Parser;
 
-use crate::cli::Cli;
+use crate::cli::{Cli, Command};
 use crate::error::Error;
 use crate::processes::Processes;
 use crate::render::Output;
 
 fn main() -> ExitCode {
-    allocator::keep_freed_memory();
     let cli = Cli::parse();
+    if !matches!(cli.command, Command::Dataset(_)) {
+        allocator::keep_freed_memory();
+    }
     let processes = match Processes::start(cli.options.threads) {
         Ok(processes) => processes,
         Err(error) => return report(&error, cli.options.json).into(),

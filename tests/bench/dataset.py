@@ -16,21 +16,17 @@ from measure import Cost, codes, header, measure, peer, row
 REPEATS = 3
 
 
-def build(
-    run: Path,
-    out: Path,
-    *args: object,
-    processes: int = 1,
-    repeats: int = REPEATS,
-    pin: bool = False,
-) -> Cost:
+def build(run: Path, out: Path, *args: object, processes: int = 1, repeats: int = REPEATS) -> Cost:
     """The median of fresh builds."""
     costs = []
     for _ in range(repeats):
         shutil.rmtree(out, ignore_errors=True)
-        full = command("dataset", run, "--out", out, *args, processes=processes)
-        costs.append(measure(["taskset", "-c", min(os.sched_getaffinity(0))] * pin + full))
-    return sorted(costs, key=lambda cost: cost.seconds)[repeats // 2]
+        costs.append(measure(command("dataset", run, "--out", out, *args, processes=processes)))
+    return median(costs)
+
+
+def median(costs: list[Cost]) -> Cost:
+    return sorted(costs, key=lambda cost: cost.seconds)[len(costs) // 2]
 
 
 def show(work: str, cost: Cost, remark: str = "") -> None:
@@ -63,25 +59,23 @@ def text_log(work: Path) -> None:
     show("Polars, 1.07 GB log", polars)
     show("DuckDB", duckdb)
     one = build(run, out, "--threads", 1)
-    pinned = build(run, out, "--threads", 1, pin=True)
     two = build(run, out, "--threads", 1, processes=2)
     ours = build(run, out)
     assert_equal_values(out, work / "polars.parquet")
     speedup = min(polars.seconds, duckdb.seconds) / ours.seconds
     show("smart", ours, f"{speedup:.1f}× faster than the faster peer, and equal in values")
-    show("smart, one thread, held to one core", pinned)
-    show("smart, one thread, with the other core free for writing", one)
-    ratios = pinned.seconds / two.seconds, one.seconds / two.seconds
-    show("smart, two processes of one thread", two, "{:.2f}× and {:.2f}× faster".format(*ratios))
+    show("smart, one thread", one)
+    show("smart, two processes of one thread", two, f"{one.seconds / two.seconds:.2f}× faster")
     again = measure(command("dataset", run, "--out", out))
     show("smart, unchanged input", again, f"{100 * again.seconds / ours.seconds:.1f} % of a build")
 
     grown = tile(work / "grown", 51)
     for name in "router-bw-tracker-0", "iteration-logs/pe=0.txt":
         (grown / name).replace(run / name)
-    update = measure(command("dataset", run, "--out", out))
     build(run, work / "fresh", repeats=1)
-    assert same_tables(out, work / "fresh")
+    copies = [shutil.copytree(out, work / f"copy{at}") for at in range(REPEATS)]
+    update = median([measure(command("dataset", run, "--out", copy)) for copy in copies])
+    assert same_tables(copies[0], work / "fresh")
     share = 100 * update.seconds / ours.seconds
     show("smart, log grown by 2 %", update, f"{share:.0f} % of a build, and equal to a fresh one")
 
