@@ -184,3 +184,13 @@ def test_an_empty_file_of_marks_does_not_shrink_a_job(run, out):
     )
     (run / "workload.conf").write_text("4 milc 0 0\n")
     assert "job 0 lacks ranks 2 to 3" in refusal("dataset", run, "--out", out)
+
+
+def test_a_spreadsheets_error_is_no_comment_and_an_empty_table_no_run_of_marks(run, out):
+    for name, frame in sim.fat_tree(run, 6).items():
+        frame.write_csv(run / f"{name}.csv")
+    text = (run / "samples.csv").read_text()
+    (run / "samples.csv").write_text(text.replace("\n2,", "\n# a note\n#N/A,", 1))
+    assert 'router is "#N/A", not a number' in refusal("dataset", run, "--out", out)
+    (run / "samples.csv").write_text("")
+    assert "samples.csv: the file has no router records" in refusal("dataset", run, "--out", out)

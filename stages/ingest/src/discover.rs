@@ -182,6 +182,7 @@ fn sample_kind_by_name(file: &InputFile) -> Option<SampleKind> {
     match file.base_name() {
         name if name.ends_with("analysis-lps.bin") => Some(SampleKind::Binary),
         name if name.starts_with("router-bw-tracker") => Some(SampleKind::SparseLog),
+        "samples.csv" | "samples.parquet" => Some(SampleKind::Table),
         _ => None,
     }
 }

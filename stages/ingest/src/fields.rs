@@ -28,6 +28,13 @@ pub(crate) fn lines(bytes: &[u8], offset: u64) -> impl Iterator<Item = Line<'_>>
     })
 }
 
+/// A spreadsheet's error values, such as `#N/A` and `#DIV/0!`, also start with `#`, and are data.
+#[inline]
+fn is_comment(text: &[u8]) -> bool {
+    const ERRORS: [&[u8]; 7] = [b"N/A", b"DIV/0!", b"NAME?", b"NULL!", b"NUM!", b"REF!", b"VALUE!"];
+    text.strip_prefix(b"#").is_some_and(|rest| !ERRORS.iter().any(|error| rest.starts_with(error)))
+}
+
 /// Why a field is no number.
 pub(crate) enum Bad<'a> {
     Missing,
@@ -219,7 +226,7 @@ impl Header {
     /// Whether the line is data: not a title, a comment or the header of a file joined on.
     #[inline]
     pub(crate) fn is_row(&self, line: &Line<'_>) -> bool {
-        line.offset > self.offset && line.text[0] != b'#' && line.text != self.text
+        line.offset > self.offset && !is_comment(line.text) && line.text != self.text
     }
 
     /// A row's fields, one for each name. Trailing ones may be left out, and are then empty.
