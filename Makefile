@@ -41,7 +41,7 @@ bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/model.py
 
 accuracy: build $(VENV)/tests.installed
-	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy
+	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy $(ARGS)
 
 $(VENV)/bin/pip: | packages
 	python3 -m venv $(VENV)

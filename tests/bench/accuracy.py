@@ -1,4 +1,4 @@
-"""Test MAPE of every predictor on the reference runs, with default settings.
+"""Test MAPE of the predictors on the reference runs, with default settings.
 
 Results that are in --out already are reused, so an interrupted call can go on.
 """
@@ -32,7 +32,6 @@ VARIANTS = {
     "llm": ["model.kind=llm"],
     "attention": ["model.backbone=attention"],
 }
-SEEDS = (0, 1, 2)
 
 
 class Results:
@@ -63,33 +62,45 @@ def mape(metrics: Any, suffix: str = "") -> float:
     return float(metrics["test"][metrics["kind"] + suffix]["mape"])
 
 
-def predictors(results: Results) -> None:
-    header("Run, job", "LAST", "MEAN", *VARIANTS, "SMART", "its seeds", "not tuned online")
+def predictors(
+    results: Results, jobs: list[tuple[str, int]], variants: list[str], seeds: int
+) -> None:
+    header("Run, job", "LAST", "MEAN", *variants, "SMART", "SMART, not tuned online")
     ratios = []
-    for run, job in JOBS:
+    for run, job in jobs:
+        has_ports = (run, job) != MARKS_ALONE
         cheap = results.trained(run, job, "ridge")["test"]
-        scores: list[float | None] = [cheap["last"]["mape"], cheap["mean"]["mape"]]
-        for variant in VARIANTS:
-            can = (run, job) != MARKS_ALONE or variant in ("ridge", "lstm", "llm")
-            scores.append(mape(results.trained(run, job, variant)) if can else None)
-        seeds = [results.trained(run, job, seed) for seed in SEEDS if (run, job) != MARKS_ALONE]
-        own, fixed = ([mape(m, suffix) for m in seeds] for suffix in ("", "_offline"))
-        cells = [f"{score:.2f}" if score else "" for score in scores]
-        if seeds:
-            cells += [f"{mean(own):.2f}", f"{min(own):.2f}–{max(own):.2f}", f"{mean(fixed):.2f}"]
-        row(f"{run} {job}", *cells, *[""] * (3 * (not seeds)))
+        columns = [[cheap["last"]["mape"]], [cheap["mean"]["mape"]]]
+        for variant in variants:
+            can = has_ports or variant in ("ridge", "lstm", "llm")
+            columns.append([mape(results.trained(run, job, variant))] if can else [])
+        trained = [results.trained(run, job, seed) for seed in range(seeds) if has_ports]
+        columns += [[mape(metrics, suffix) for metrics in trained] for suffix in ("", "_offline")]
+        row(f"{run} {job}", *map(cell, columns))
         if (run, job) in BEST:
-            ratios.append([(s or 0) / BEST[run, job] for s in [*scores, mean(own), mean(fixed)]])
-    means = [f"{geometric_mean(column):.3f}" for column in zip(*ratios)]
-    row("Ratio to the best peer", *means[:-1], "", means[-1])
+            ratios.append([mean(scores) / BEST[run, job] for scores in columns])
+    row("Ratio to the best peer", *(f"{geometric_mean(column):.3f}" for column in zip(*ratios)))
 
 
-def other_figures(results: Results) -> None:
+def cell(scores: list[float]) -> str:
+    spread = f" ({min(scores):.2f}–{max(scores):.2f})" if len(scores) > 1 else ""
+    return f"{mean(scores):.2f}{spread}" if scores else ""
+
+
+def other_figures(results: Results, full: bool) -> None:
     header("Figure", "Value")
     five = [results.trained(run, job, 0) for run, job in BEST]
     counts = [m["test"]["smart"]["forecasts"] for m in five]
     inside = sum(m["interval_coverage"] * count for m, count in zip(five, counts)) / sum(counts)
     row("Test values inside their 90 % interval, five jobs pooled", f"{100 * inside:.1f} %")
+    for run, job in ("df72-bursty", 0), MARKS_ALONE:
+        metrics = results.trained(run, job, "llm")
+        row(
+            f"`llm` on {run} {job}",
+            f"{mape(metrics):.2f}; MEAN {metrics['test']['mean']['mape']:.2f}",
+        )
+    if not full:
+        return
     seconds, updates = (sum(m["online"][key] for m in five) for key in ("seconds", "updates"))
     row("One update of online tuning", f"{seconds / updates:.2f} s")
     small = ",".join(sorted({run for run, _ in BEST}))
@@ -107,6 +118,11 @@ def other_figures(results: Results) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    all_results = Results(parser.parse_args().out)
-    predictors(all_results)
-    other_figures(all_results)
+    parser.add_argument("--full", action="store_true", help="every run and variant, three seeds")
+    args = parser.parse_args()
+    stored = Results(args.out)
+    if args.full:
+        predictors(stored, JOBS, list(VARIANTS), seeds=3)
+    else:
+        predictors(stored, list(BEST), ["ridge", "lstm", "dcrnn", "gnn"], seeds=1)
+    other_figures(stored, args.full)
