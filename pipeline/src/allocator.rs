@@ -9,8 +9,7 @@ static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 /// `mi_option_purge_delay` of mimalloc.h, which the crate does not name.
 const PURGE_DELAY: mi_option_t = 15;
 
-/// Speeds a training step up, but lets a long dataflow's memory creep. It must be called before
-/// any thread starts.
+/// Speeds a training step up. It must be called before any thread starts.
 pub(crate) fn keep_freed_memory() {
     #[expect(unsafe_code, reason = "setting an option is unsafe only beside other threads")]
     unsafe {

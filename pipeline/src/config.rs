@@ -67,6 +67,11 @@ impl Config {
         Ok(config)
     }
 
+    /// The URL of a folder within `out`.
+    pub(crate) fn within_out(&self, folder: &str) -> Option<String> {
+        Some(format!("{}/{folder}", self.out.as_ref()?.trim_end_matches('/')))
+    }
+
     pub(crate) fn settings(&self) -> Settings {
         Settings {
             model: self.model.clone(),

@@ -18,11 +18,10 @@ pub(super) fn dataset(
     config: &Config,
     processes: &Processes,
 ) -> Result<Output, Error> {
-    let own = config.out.as_ref().map(|out| format!("{}/dataset", out.trim_end_matches('/')));
     let out = args
         .out
         .clone()
-        .or(own)
+        .or_else(|| config.within_out("dataset"))
         .ok_or_else(|| Error::Usage("say where the dataset goes with --out".into()))?;
     let (store, runs) = (Store::open(&out)?, runs::resolve(config, &args.runs)?);
     if runs.is_empty() {

@@ -12,14 +12,15 @@ use crate::{Error, Processes, runs};
 
 pub(super) fn run(config: &Config, processes: &Processes) -> Result<Output, Error> {
     let runs = runs::resolve(config, &[])?;
-    let Some(out) = config.out.as_deref().filter(|_| !runs.is_empty()) else {
+    let places = config.within_out("dataset").zip(config.within_out("models"));
+    let Some((dataset_url, models_url)) = places.filter(|_| !runs.is_empty()) else {
         let advice = "`smart example DIR` writes one to start from";
         return Err(Error::Usage(format!("the config needs `out` and a [[runs]] entry; {advice}")));
     };
-    let (out, settings) = (out.trim_end_matches('/'), config.settings());
+    let settings = config.settings();
     let context = model::prepare(&settings, processes)?;
 
-    let store = Store::open(&format!("{out}/dataset"))?;
+    let store = Store::open(&dataset_url)?;
     let report = dataset::update(&store, runs, false, processes)?;
     let good = report.runs.iter().filter(|run| run.error.is_none());
     let mut names: Vec<String> = good.map(|run| run.name.clone()).collect();
@@ -35,7 +36,7 @@ pub(super) fn run(config: &Config, processes: &Processes) -> Result<Output, Erro
             }
         }
         for selection in smart_train::jobs(&dataset, &names) {
-            let folder = Store::open(&format!("{out}/models/{}", folder(&selection)))?;
+            let folder = Store::open(&format!("{models_url}/{}", folder(&selection)))?;
             log::info!("training {folder}");
             match smart_train::train(&dataset, &selection, &settings, &folder, context) {
                 Ok(metrics) => {
