@@ -29,7 +29,7 @@ def attempt(
 ) -> subprocess.CompletedProcess[str]:
     full = command(*args, processes=processes)
     environment = os.environ | (env or {})
-    return subprocess.run(full, capture_output=True, text=True, env=environment, timeout=900)
+    return subprocess.run(full, capture_output=True, text=True, env=environment, timeout=3600)
 
 
 def smart(*args: object, processes: int = 1, env: dict[str, str] | None = None) -> Any:

@@ -33,6 +33,9 @@ pub(crate) struct Options {
     /// Threads in each process [default: from the allocation]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(crate) threads: Option<u16>,
+    /// Replaces results that were made with other settings
+    #[arg(long, global = true)]
+    pub(crate) overwrite: bool,
     /// Prints the result as one JSON value
     #[arg(long, global = true)]
     pub(crate) json: bool,

@@ -22,6 +22,14 @@ pub(crate) struct Config {
     model: smart_model::Config,
     train: smart_train::Config,
     online: smart_train::Online,
+    aggregate: smart_train::Aggregate,
+    pub(crate) dataflow: DataflowConfig,
+    /// By key, the values that `smart sweep` tries.
+    pub(crate) sweep: Table,
+    pub(crate) slurm: SlurmConfig,
+    /// `--overwrite`.
+    #[serde(skip)]
+    pub(crate) overwrite: bool,
     /// The keys that the user gave, with their values.
     #[serde(skip)]
     given: Table,
@@ -43,16 +51,46 @@ impl Default for DatasetConfig {
     }
 }
 
+/// `[dataflow]`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct DataflowConfig {
+    /// The network interface on which processes reach each other, such as `ib0`.
+    pub(crate) interface: Option<String>,
+}
+
+/// `[slurm]`, for `smart sweep --slurm`.
+#[derive(Clone, Debug, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct SlurmConfig {
+    /// The file of site settings.
+    pub(crate) site: Option<String>,
+    /// Trials that run at once.
+    pub(crate) max_parallel: std::num::NonZeroU32,
+}
+
+impl Default for SlurmConfig {
+    fn default() -> Self {
+        Self { site: None, max_parallel: const { std::num::NonZeroU32::new(4).unwrap() } }
+    }
+}
+
 impl Config {
     /// Paths in the file are relative to it, and those in `changes` to the working directory.
     pub(crate) fn load(file: Option<&Path>, changes: &[String]) -> Result<Self, Error> {
-        let mut given = file.map_or(Ok(Table::new()), read)?;
+        let given = file.map_or(Ok(Table::new()), read)?;
+        Self { given, ..Self::default() }.with(changes)
+    }
+
+    /// This config after some `KEY=VALUE`. Its settings are not checked yet.
+    pub(crate) fn with(&self, changes: &[String]) -> Result<Self, Error> {
+        let mut given = self.given.clone();
         for change in changes {
             given = changed(&given, change)
                 .map_err(|cause| Error::Config { place: format!("--set {change}"), cause })?;
         }
-        let place = || file.map_or("--set".to_owned(), |file| file.display().to_string());
-        let mut config = typed(&given).map_err(|cause| Error::Config { place: place(), cause })?;
+        let mut config =
+            typed(&given).map_err(|cause| Error::Config { place: "--set".to_owned(), cause })?;
         // These two are used from other folders: that of each run, and wherever a model goes.
         let is_local =
             |path: &&mut String| !path.contains("://") && Path::new(path.as_str()).exists();
@@ -62,8 +100,7 @@ impl Config {
             *path =
                 std::path::absolute(&*path).map_or(path.clone(), |full| full.display().to_string());
         }
-        config.given = given;
-        config.settings().check()?;
+        (config.given, config.overwrite) = (given, self.overwrite);
         Ok(config)
     }
 
@@ -77,6 +114,7 @@ impl Config {
             model: self.model.clone(),
             train: self.train.clone(),
             online: self.online.clone(),
+            aggregate: self.aggregate.clone(),
         }
     }
 
@@ -100,12 +138,13 @@ impl Config {
             settings.online.learning_rate = own.online.learning_rate;
         }
         let [wanted, used] =
-            [&self.model, &settings.model].map(|model| Table::try_from(model).unwrap_or_default());
-        for (key, value) in used
-            .iter()
-            .filter(|(key, value)| is_given("model", key) && wanted.get(*key) != Some(value))
-        {
-            log::warn!("model.{key} stays {value}, as the model was trained");
+            [&self.settings(), &settings].map(|own| Table::try_from(own).unwrap_or_default());
+        for section in ["model", "aggregate"] {
+            for (key, value) in used[section].as_table().into_iter().flatten() {
+                if is_given(section, key) && wanted[section].get(key) != Some(value) {
+                    log::warn!("{section}.{key} stays {value}, as the model was trained");
+                }
+            }
         }
         settings
     }
@@ -150,6 +189,7 @@ fn anchor(table: &mut Table, folder: &Path) {
         }
     };
     join(table.get_mut("out"), false);
+    join(table.get_mut("slurm").and_then(|section| section.get_mut("site")), false);
     join(table.get_mut("dataset").and_then(|section| section.get_mut("network")), true);
     join(table.get_mut("model").and_then(|section| section.get_mut("llm")), true);
     for run in table.get_mut("runs").and_then(Value::as_array_mut).into_iter().flatten() {
@@ -173,7 +213,11 @@ fn changed(table: &Table, change: &str) -> Result<Table, String> {
         section.insert((*last).to_owned(), value);
         typed(&new).map(|_| new)
     };
-    let list = Value::from(text.split(',').map(str::trim).collect::<Vec<_>>());
+    let item = |text: &str| match key.trim() {
+        "runs" => Value::from(Table::from_iter([("path".to_owned(), text.trim().into())])),
+        _ => text.trim().into(),
+    };
+    let list = Value::from(text.split(',').map(item).collect::<Vec<_>>());
     let first = with(text.parse().unwrap_or_else(|_| text.into()));
     first.or_else(|cause| with(text.into()).or_else(|_| with(list)).map_err(|_| cause))
 }

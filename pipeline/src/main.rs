@@ -8,6 +8,7 @@ mod error;
 mod processes;
 mod render;
 mod runs;
+mod signals;
 mod terminal;
 
 use std::io::Write;

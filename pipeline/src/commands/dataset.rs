@@ -65,7 +65,14 @@ pub(super) fn update(
     // A glob may have found other folders on another node.
     let runs = processes.all_gather(&runs).swap_remove(0);
     let progress = Arc::new(terminal::progress);
-    let request = Request { store: store.clone(), runs, dry_run, newest_windows: None, progress };
+    let request = Request {
+        store: store.clone(),
+        runs,
+        dry_run,
+        newest_windows: None,
+        communication: Default::default(),
+        progress,
+    };
     let report = smart_windows::update(processes.network()?, request)?;
     for run in &report.runs {
         run.warnings.iter().for_each(|warning| log::warn!("{warning}"));
@@ -82,6 +89,7 @@ pub(super) fn newest(run: RunOptions, windows: usize, threads: usize) -> Result<
         runs: vec![run],
         dry_run: false,
         newest_windows: Some(windows),
+        communication: Default::default(),
         progress,
     };
     let report = smart_windows::update(Network::alone(threads), request)?.runs.remove(0);

@@ -18,7 +18,10 @@ pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error>
         Command::Run { file: Some(file) } => Some(file.as_path()),
         _ => cli.options.config.as_deref(),
     };
-    let config = &Config::load(file, &cli.options.set)?;
+    let mut config = Config::load(file, &cli.options.set)?;
+    config.overwrite = cli.options.overwrite;
+    config.settings().check()?;
+    let config = &config;
     match &cli.command {
         Command::Run { .. } => run::run(config, processes),
         Command::Dataset(args) => dataset::dataset(args, config, processes),

@@ -6,7 +6,7 @@ use smart_train::{Context, Model, Selection, Settings};
 
 use crate::config::Config;
 use crate::render::{self, Output};
-use crate::{Error, Processes, runs, terminal};
+use crate::{Error, Processes, runs, signals, terminal};
 
 pub(super) fn train(
     dataset: &str,
@@ -104,5 +104,11 @@ pub(super) fn prepare<'a>(
 fn context<'a>(settings: &Settings, processes: &'a Processes) -> Result<Context<'a>, Error> {
     let hardware =
         Hardware::choose(settings.train.device, processes.threads, processes.local_index())?;
-    Ok(Context { processes: processes.collective(), hardware, progress: &terminal::progress })
+    Ok(Context {
+        processes: processes.collective(),
+        hardware,
+        progress: &terminal::progress,
+        is_stopped: &signals::has_come,
+        overwrite: false,
+    })
 }

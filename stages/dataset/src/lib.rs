@@ -3,12 +3,14 @@
 //! A dataset is a set of immutable Parquet parts and numbered manifests that name them. Writers
 //! put their parts first and [`commit`] last, so a reader sees one whole version or none.
 
+mod backends;
 mod error;
 mod ids;
 mod manifest;
 mod store;
 pub mod tables;
 mod topology;
+pub mod traffic;
 mod versions;
 
 pub use error::Error;

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::traffic::Summary;
 use crate::{JobId, Nanos};
 
 /// The version of the stored format that this program writes, and the newest that it reads.
@@ -71,9 +72,17 @@ pub struct RunEntry {
     pub jobs: Vec<JobEntry>,
     /// What was dropped, guessed or not covered.
     pub warnings: Vec<String>,
+    /// By a job's number or workload, how it communicates.
+    #[serde(default)]
+    pub communication: BTreeMap<String, Summary>,
 }
 
 impl RunEntry {
+    /// How one of its jobs communicates, if that was recorded.
+    pub fn communication_of(&self, job: &JobEntry) -> Option<&Summary> {
+        self.communication.iter().find(|(key, _)| job.is_called(key)).map(|(_, summary)| summary)
+    }
+
     /// The names of its port counters.
     pub fn counter_names(&self) -> Vec<&str> {
         let counters = self.sampling.iter().flat_map(|sampling| &sampling.counters);
@@ -189,6 +198,12 @@ pub struct JobEntry {
 }
 
 impl JobEntry {
+    /// Whether `name` is its number or its workload.
+    pub fn is_called(&self, name: &str) -> bool {
+        name == self.job.to_string()
+            || self.workload.as_ref().is_some_and(|own| own.to_lowercase() == name.to_lowercase())
+    }
+
     /// How many of its windows have a port that sampling does not cover.
     pub fn uncovered(&self) -> usize {
         self.parts.iter().map(|part| part.uncovered).sum()

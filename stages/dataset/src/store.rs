@@ -4,21 +4,19 @@ use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
-use std::time::Duration;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
-use object_store::aws::AmazonS3Builder;
-use object_store::local::LocalFileSystem;
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode, RetryConfig};
+use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
 use crate::Error;
+use crate::backends::{self, explained, local, patiently, s3};
 
 /// A folder on a file system, on S3 or in memory. Names are relative to it and use `/`.
 ///
@@ -50,6 +48,12 @@ pub struct Object {
 impl Store {
     /// Opens a path, a `file://` URL or an `s3://bucket/prefix` URL. The folder need not exist.
     pub fn open(url: &str) -> Result<Self, Error> {
+        if let Some((user, rest)) = url.strip_prefix("s3://").and_then(|rest| rest.rsplit_once('@'))
+            && user.split('/').next().is_some_and(|host| host.contains(':'))
+        {
+            let cause = "credentials belong in the AWS variables, and not in a URL".to_owned();
+            return Err(Error::Location { url: format!("s3://…@{rest}"), cause });
+        }
         let (objects, root) = match url.split_once("://") {
             None => local(std::path::Path::new(url)),
             Some(("file", _)) => url::Url::parse(url)
@@ -85,11 +89,43 @@ impl Store {
     pub fn put(&self, name: &str, content: impl Into<Bytes>) -> Result<(), Error> {
         let (objects, path, content) =
             (Arc::clone(&self.objects), self.path(name)?, content.into());
-        let put = async move { objects.put(&path, content.into()).await.map(drop) };
+        let is_remote = self.is_remote();
+        let put = async move {
+            patiently(is_remote, || backends::put(&*objects, is_remote, &path, content.clone()))
+                .await
+        };
         let Some(behind) = &self.behind else { return self.wait(name, put) };
         let started = (name.to_owned(), runtime().spawn(put));
         behind.lock().unwrap_or_else(PoisonError::into_inner).push_back(started);
         self.settle(PUTS_BEHIND)
+    }
+
+    /// Replaces several objects, and removes those without content. A failure to write leaves the
+    /// old ones. The last vouches for the others: it goes first, and comes last.
+    pub fn replace(&self, objects: Vec<(&str, Option<Vec<u8>>)>) -> Result<(), Error> {
+        let staged = |name: &str| format!(".{name}.new");
+        let names: Vec<_> =
+            objects.iter().map(|(name, content)| (*name, content.is_some())).collect();
+        let mut new = objects.into_iter().filter_map(|(name, content)| Some((name, content?)));
+        if let Err(error) = new.try_for_each(|(name, content)| self.put(&staged(name), content)) {
+            // The first error is the one to tell.
+            let _ = names.iter().try_for_each(|(name, _)| self.delete(&staged(name)));
+            return Err(error);
+        }
+        names.last().map_or(Ok(()), |(name, _)| self.delete(name))?;
+        names.into_iter().try_for_each(|(name, is_new)| {
+            let (from, to) = (self.path(&staged(name))?, self.path(name)?);
+            if is_new {
+                self.request(name, || self.objects.rename(&from, &to))
+            } else {
+                self.delete(name)
+            }
+        })
+    }
+
+    /// A folder within this one.
+    pub fn within(&self, folder: &str) -> Result<Self, Error> {
+        Ok(Self { root: self.path(folder)?, url: self.url_of(folder), ..self.clone() })
     }
 
     /// The same folder, but a put returns while the disk or the network is still at work. Its
@@ -114,16 +150,21 @@ impl Store {
 
     /// Writes a value as indented JSON.
     pub fn put_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        self.put(name, self.json(name, value)?)
+    }
+
+    /// A value as the indented JSON of an object.
+    pub fn json(&self, name: &str, value: &impl Serialize) -> Result<Vec<u8>, Error> {
         let mut text = serde_json::to_vec_pretty(value).map_err(|e| self.damaged(name, e))?;
         text.push(b'\n');
-        self.put(name, text)
+        Ok(text)
     }
 
     /// Writes an object unless the name is taken, and says whether it did.
     pub(crate) fn create(&self, name: &str, content: Bytes) -> Result<bool, Error> {
         let path = self.path(name)?;
-        let put = self.objects.put_opts(&path, content.clone().into(), PutMode::Create.into());
-        match runtime().block_on(put) {
+        let put = || self.objects.put_opts(&path, content.clone().into(), PutMode::Create.into());
+        match runtime().block_on(patiently(self.is_remote(), put)) {
             Ok(_) => Ok(true),
             // A retried put can collide with its own first attempt.
             Err(object_store::Error::AlreadyExists { .. }) => Ok(self.get(name)? == content),
@@ -134,12 +175,13 @@ impl Store {
     /// Reads a whole object.
     pub fn get(&self, name: &str) -> Result<Bytes, Error> {
         let path = self.path(name)?;
-        self.wait(name, async { self.objects.get(&path).await?.bytes().await })
+        self.request(name, || async { self.objects.get(&path).await?.bytes().await })
     }
 
     /// Reads some bytes of an object.
     pub fn get_range(&self, name: &str, range: Range<u64>) -> Result<Bytes, Error> {
-        self.wait(name, self.objects.get_range(&self.path(name)?, range))
+        let path = self.path(name)?;
+        self.request(name, || self.objects.get_range(&path, range.clone()))
     }
 
     /// Reads a JSON object whose `format_version` must not be newer than `supported`.
@@ -148,13 +190,23 @@ impl Store {
         name: &str,
         supported: u32,
     ) -> Result<T, Error> {
+        self.versioned(name, &self.get(name)?, supported)
+    }
+
+    /// As [`Self::get_versioned`], for JSON that was taken from the object `name`.
+    pub fn versioned<T: DeserializeOwned>(
+        &self,
+        name: &str,
+        bytes: &[u8],
+        supported: u32,
+    ) -> Result<T, Error> {
         #[derive(serde::Deserialize)]
         struct Header {
+            #[serde(default)]
             format_version: u32,
         }
-        let bytes = self.get(name)?;
         let Header { format_version } =
-            serde_json::from_slice(&bytes).map_err(|e| self.damaged(name, e))?;
+            serde_json::from_slice(bytes).map_err(|e| self.damaged(name, e))?;
         if format_version > supported {
             let cause = format!(
                 "format version {format_version} is newer than this program's ({supported}); \
@@ -162,13 +214,14 @@ impl Store {
             );
             return Err(self.damaged(name, cause));
         }
-        serde_json::from_slice(&bytes).map_err(|e| self.damaged(name, e))
+        serde_json::from_slice(bytes).map_err(|e| self.damaged(name, e))
     }
 
     /// Every object below `folder` (`""` for all), sorted by name.
     pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
-        let listing = self.objects.list(Some(&self.path(folder)?)).try_collect::<Vec<_>>();
-        let mut objects: Vec<Object> = (self.wait(folder, listing)?.into_iter())
+        let path = self.path(folder)?;
+        let listing = || self.objects.list(Some(&path)).try_collect::<Vec<_>>();
+        let mut objects: Vec<Object> = (self.request(folder, listing)?.into_iter())
             .filter_map(|meta| {
                 let parts: Vec<_> = meta.location.prefix_match(&self.root)?.collect();
                 let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
@@ -182,7 +235,8 @@ impl Store {
 
     /// Removes an object if it is there.
     pub fn delete(&self, name: &str) -> Result<(), Error> {
-        match self.wait(name, self.objects.delete(&self.path(name)?)) {
+        let path = self.path(name)?;
+        match self.request(name, || self.objects.delete(&path)) {
             Err(Error::NotFound { .. }) => Ok(()),
             other => other,
         }
@@ -198,6 +252,18 @@ impl Store {
             .map_err(|error| Error::Location { url: self.url_of(name), cause: error.to_string() })
     }
 
+    fn is_remote(&self) -> bool {
+        self.url.starts_with("s3://")
+    }
+
+    fn request<T, F: Future<Output = object_store::Result<T>>>(
+        &self,
+        name: &str,
+        request: impl Fn() -> F,
+    ) -> Result<T, Error> {
+        self.wait(name, patiently(self.is_remote(), request))
+    }
+
     fn wait<T>(
         &self,
         name: &str,
@@ -209,8 +275,10 @@ impl Store {
     fn failed(&self, name: &str, error: object_store::Error) -> Error {
         let url = self.url_of(name);
         match error {
-            object_store::Error::NotFound { .. } => Error::NotFound { url },
-            other => Error::Backend { url, cause: other.to_string() },
+            object_store::Error::NotFound { .. } if !error.to_string().contains("NoSuchBucket") => {
+                Error::NotFound { url }
+            }
+            other => Error::Backend { url, cause: explained(&other) },
         }
     }
 }
@@ -219,32 +287,6 @@ impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.url)
     }
-}
-
-type Opened = Result<(Arc<dyn ObjectStore>, Path), String>;
-
-fn local(path: &std::path::Path) -> Opened {
-    // Object paths cannot hold `..`, and only the part of a path that exists can be resolved.
-    let absolute = std::path::absolute(path).map_err(|e| e.to_string())?;
-    let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
-    if !existing.is_dir() {
-        return Err(format!("{} is a file, not a folder", existing.display()));
-    }
-    let rest = absolute.strip_prefix(existing).map_err(|e| e.to_string())?;
-    let resolved = existing.canonicalize().map_err(|e| e.to_string())?.join(rest);
-    let root = Path::from_absolute_path(resolved).map_err(|e| e.to_string())?;
-    Ok((Arc::new(LocalFileSystem::new().with_fsync(true)), root))
-}
-
-fn s3(location: &str) -> Opened {
-    let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
-    if bucket.is_empty() {
-        return Err("an S3 URL needs a bucket: s3://bucket/folder".to_owned());
-    }
-    let retry = RetryConfig { retry_timeout: Duration::from_secs(45), ..RetryConfig::default() };
-    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
-    let objects = builder.build().map_err(|e| e.to_string())?;
-    Ok((Arc::new(objects), Path::parse(prefix).map_err(|e| e.to_string())?))
 }
 
 fn runtime() -> &'static Runtime {

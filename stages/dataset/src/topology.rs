@@ -44,3 +44,10 @@ pub struct Link {
     /// The compute node on a terminal port.
     pub terminal: Option<TerminalId>,
 }
+
+impl Link {
+    /// A port's position among `links`, which are sorted by router and port.
+    pub fn find(links: &[Self], router: RouterId, port: u32) -> Option<usize> {
+        links.binary_search_by_key(&(router, port), |link| (link.router, link.port)).ok()
+    }
+}

@@ -1,9 +1,10 @@
-//! Simulator files to typed records.
+//! Files to typed records: simulator runs, [`traces`] of states, and recorded communication.
 //!
 //! [`Run::open`] finds a run's files and reads the small ones. Marks and samples are the bulk:
 //! they are cut into [`Chunk`]s, which any thread of any process can parse on its own.
 
 mod codes;
+mod communication;
 mod discover;
 mod error;
 mod fields;
@@ -14,7 +15,9 @@ mod options;
 mod run;
 mod samples;
 mod topology;
+pub mod traces;
 
+pub use communication::read_traffic;
 pub use error::{Error, Place};
 pub use files::{Chunk, Chunks, Framing, InputFile};
 pub use marks::{Mark, MarkFile};

@@ -28,6 +28,8 @@ pub struct RunOptions {
     pub workload_file: Option<String>,
     /// Workload names by job number.
     pub workloads: BTreeMap<String, String>,
+    /// By a job's number or workload, the record of its communication: a file or a folder.
+    pub communication: BTreeMap<String, String>,
     /// The counters to keep.
     pub counters: Option<Vec<String>>,
     /// The sampling interval, in place of the one that the samples show.
@@ -51,6 +53,7 @@ impl RunOptions {
             links: other.links.or(self.links),
             workload_file: other.workload_file.or(self.workload_file),
             workloads: self.workloads.into_iter().chain(other.workloads).collect(),
+            communication: self.communication.into_iter().chain(other.communication).collect(),
             counters: other.counters.or(self.counters),
             interval_ns: other.interval_ns.or(self.interval_ns),
             predicted_iterations: other.predicted_iterations.or(self.predicted_iterations),

@@ -3,6 +3,8 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use crate::RegionGraph;
+
 /// Ports are numbered router by router. Every port also has an edge to itself.
 #[derive(Debug)]
 pub struct Graph {
@@ -61,6 +63,7 @@ pub struct View {
     pub(crate) ports: Vec<usize>,
     /// The routers that have a rank, in order.
     pub(crate) active: Vec<usize>,
+    pub(crate) regions: Option<Arc<RegionGraph>>,
 }
 
 impl View {
@@ -69,7 +72,12 @@ impl View {
         let mut active: Vec<usize> = ports.iter().map(|&port| graph.ports[port].0).collect();
         active.sort_unstable();
         active.dedup();
-        Self { graph, ports, active }
+        Self { graph, ports, active, regions: None }
+    }
+
+    /// The view for a network that uses regions.
+    pub fn with_regions(self, regions: Option<Arc<RegionGraph>>) -> Self {
+        Self { regions, ..self }
     }
 
     /// By rank, its router's position among the active ones.

@@ -1,17 +1,17 @@
 //! Forecasts and optimiser steps on one device.
 
 use burn::backend::Autodiff;
-use burn::optim::{AdamWConfig, AdamWState, SimpleOptimizer};
+use burn::optim::{AdamWConfig, AdamWState, AdaptiveMomentumState, SimpleOptimizer};
+use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
-use burn::tensor::{Tensor, TensorData};
 
 use crate::lanes::{Lanes, passes};
 use crate::language::{Frozen, Words};
 use crate::network::Network;
 use crate::pretrained::Pretrained;
 use crate::prompt::Prompts;
-use crate::weights::{Matrix, matrix, values};
-use crate::{Error, Example, Spec, Weights, fetch};
+use crate::weights::{Matrix, matrix, values, vector};
+use crate::{Error, Example, Moments, Spec, Weights, fetch};
 
 /// By branch, what it adds to the log of an example's forecasts, as `[rank][horizon]`.
 pub type Forecast = Vec<Vec<f32>>;
@@ -43,7 +43,15 @@ pub trait Learner {
     fn weights(&self) -> Weights;
 
     /// Replaces the weights by others of this network, and resets the optimiser.
-    fn restore(&mut self, weights: &Weights);
+    fn restore(&mut self, weights: &Weights) {
+        self.resume(weights, None);
+    }
+
+    /// A copy of the optimiser's state; none before its first step.
+    fn moments(&self) -> Option<Moments>;
+
+    /// Replaces the weights and the optimiser's state.
+    fn resume(&mut self, weights: &Weights, moments: Option<Moments>);
 }
 
 /// The parameters are one flat tensor, and so are the gradient and the optimiser's moments.
@@ -179,12 +187,26 @@ impl<B: Backend> Learner for Engine<B> {
         Weights { layout: self.layout.clone(), values: values(self.flat.clone()) }
     }
 
-    fn restore(&mut self, weights: &Weights) {
-        (self.flat, self.moments) = (vector(weights.values.clone(), &self.device), None);
+    fn moments(&self) -> Option<Moments> {
+        let own = &self.moments.as_ref()?.momentum;
+        Some(Moments {
+            steps: own.time,
+            values: [&own.moment_1, &own.moment_2].map(|m| values(m.clone())),
+        })
     }
-}
 
-fn vector<B: Backend>(values: Vec<f32>, device: &B::Device) -> Tensor<B, 1> {
-    let shape = [values.len()];
-    Tensor::from_data(TensorData::new(values, shape), device)
+    fn resume(&mut self, weights: &Weights, moments: Option<Moments>) {
+        self.flat = vector(weights.values.clone(), &self.device);
+        self.moments = moments.map(|Moments { steps, values }| {
+            let [moment_1, moment_2] = values.map(|own| vector(own, &self.device));
+            AdamWState {
+                momentum: AdaptiveMomentumState {
+                    time: steps,
+                    moment_1,
+                    moment_2,
+                    max_moment_2: None,
+                },
+            }
+        });
+    }
 }

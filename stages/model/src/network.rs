@@ -7,7 +7,7 @@ use crate::layers::{Linear, WIDTH, pick};
 use crate::recurrent::{Dcrnn, HIDDEN, Lstm};
 use crate::spatial::Spatial;
 use crate::weights::{Matrix, Source, matrix};
-use crate::{Config, Example, Kind};
+use crate::{Config, Example, Kind, RegionUse};
 
 /// Everything that shapes a network. No part of it depends on the number of ranks or ports.
 #[derive(Clone, Debug)]
@@ -18,6 +18,10 @@ pub struct Spec {
     pub features: usize,
     /// The application's name, for the prompt.
     pub workload: Option<String>,
+    /// How it communicates, for the prompt.
+    pub communication: Option<String>,
+    /// How the graph branch uses regions.
+    pub regions: RegionUse,
     /// The usual size of the log error that is left to the network: the unit of its output.
     pub spread: f32,
 }
@@ -51,7 +55,8 @@ impl<B: Backend> Network<B> {
         let (config, kind) = (&spec.config, spec.config.kind);
         let mut bodies = Vec::new();
         if matches!(kind, Kind::Smart | Kind::Gnn) {
-            bodies.push((Branch::Graph(Spatial::new(source, spec).into()), WIDTH, spec.features));
+            let own = spec.features * if spec.regions == RegionUse::None { 1 } else { 3 };
+            bodies.push((Branch::Graph(Spatial::new(source, spec).into()), WIDTH, own));
         }
         if kind.has_language() {
             let language = Language::new(source, config, words);

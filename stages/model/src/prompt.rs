@@ -27,8 +27,13 @@ pub(crate) type Statistics = [u32; 3];
 pub(crate) fn text(spec: &Spec) -> String {
     let workload: String =
         spec.workload.as_deref().unwrap_or("an MPI job").chars().take(64).collect();
+    let communication = spec
+        .communication
+        .as_ref()
+        .map(|text| format!(" Communication: {}.", String::from_iter(text.chars().take(200))));
+    let communication = communication.unwrap_or_default();
     format!(
-        "Iteration times of {workload} on a Dragonfly network. Forecast the next from the last {}. \
+        "Iteration times of {workload} on a Dragonfly network.{communication} Forecast the next from the last {}. \
          Min, max and median, in percent of the mean:",
         spec.config.t_in_llm
     )

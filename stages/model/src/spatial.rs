@@ -3,13 +3,15 @@
 //! A terminal port's neighbours are its router's ports, so after a GCN layer all terminals of a
 //! router are equal. The branch therefore computes one embedding per router that has a rank.
 
+use std::collections::BTreeSet;
+
 use burn::tensor::activation::relu;
 use burn::tensor::backend::Backend;
 
 use crate::layers::{Layer, Linear, Norm, WIDTH, pick, with_positions};
 use crate::network::Embedding;
 use crate::weights::{Init, Matrix, Source, matrix};
-use crate::{Example, Spec};
+use crate::{Example, RegionGraph, RegionUse, Spec};
 
 const DEPTH: usize = 2;
 
@@ -54,7 +56,46 @@ impl<B: Backend> Spatial<B> {
         device: &B::Device,
     ) -> Embedding<B> {
         let (view, steps) = (examples[0].view(), spec.config.t_in_gnn);
-        let (graph, routers) = (&view.graph, view.active.len());
+        let regions = view.regions.as_deref().filter(|_| spec.regions != RegionUse::None);
+        let (messages, of_rank) = match regions.filter(|_| spec.regions == RegionUse::Coarsened) {
+            Some(regions) => self.over_regions(examples, regions, spec, device),
+            None => (self.over_ports(examples, spec, device), view.routers().collect()),
+        };
+        let sequences = messages.dims()[0] / steps;
+        let input = with_positions(relu(self.gcn[1].forward(messages)), self.positions.clone());
+        let newest = pick(input.clone(), (1..=sequences).map(|sequence| sequence * steps - 1));
+        let memory =
+            self.encoder.iter().fold(input, |x, layer| layer.forward(x.clone(), x, sequences));
+        let rows = self.decoder.iter().fold(newest, |query, layer| {
+            let query = layer.norm.forward(query.clone() + layer.own.forward(query));
+            layer.rest.forward(query, memory.clone(), sequences)
+        });
+        let mut own = Vec::new();
+        for newest in examples.iter().map(|example| &example.ports[steps - 1]) {
+            let means = regions.map(|regions| (regions, regions.means(newest)));
+            for &port in &view.ports {
+                own.extend_from_slice(&newest[port * spec.features..][..spec.features]);
+                own.extend(
+                    means.iter().flat_map(|(all, means)| all.around(&view.graph, means, port)),
+                );
+            }
+        }
+        let count = sequences / examples.len();
+        Embedding {
+            rows,
+            counts: vec![count; examples.len()],
+            of_rank: (0..examples.len())
+                .flat_map(|at| of_rank.iter().map(move |row| at * count + row))
+                .collect(),
+            own,
+        }
+    }
+
+    /// What the second layer gets at the terminals of each active router, as
+    /// `[example · router · step, width]`.
+    fn over_ports(&self, examples: &[Example], spec: &Spec, device: &B::Device) -> Matrix<B> {
+        let view = examples[0].view();
+        let graph = &view.graph;
         // Both are `[example][router][step][port]`. The first propagation has no parameters.
         let (mut propagated, mut to_terminal) = (Vec::new(), Vec::new());
         for (example, &router) in
@@ -68,27 +109,51 @@ impl<B: Backend> Spatial<B> {
                 to_terminal.resize(to_terminal.len() + graph.radix - ports.len(), 0.0);
             }
         }
-        let sequences = examples.len() * routers;
+        let rows = to_terminal.len() / graph.radix;
         let first = relu(self.gcn[0].forward(matrix(propagated, spec.features, device)));
         let messages = first * matrix(to_terminal, 1, device);
-        let sums = messages.reshape([sequences * steps, graph.radix, WIDTH]).sum_dim(1);
-        let second = relu(self.gcn[1].forward(sums.reshape([sequences * steps, WIDTH])));
+        messages.reshape([rows, graph.radix, WIDTH]).sum_dim(1).reshape([rows, WIDTH])
+    }
 
-        let input = with_positions(second, self.positions.clone());
-        let newest = pick(input.clone(), (1..=sequences).map(|sequence| sequence * steps - 1));
-        let memory =
-            self.encoder.iter().fold(input, |x, layer| layer.forward(x.clone(), x, sequences));
-        let rows = self.decoder.iter().fold(newest, |query, layer| {
-            let query = layer.norm.forward(query.clone() + layer.own.forward(query));
-            layer.rest.forward(query, memory.clone(), sequences)
+    /// The same for each region that has a rank, and by rank the position of its region.
+    fn over_regions(
+        &self,
+        examples: &[Example],
+        regions: &RegionGraph,
+        spec: &Spec,
+        device: &B::Device,
+    ) -> (Matrix<B>, Vec<usize>) {
+        let of_rank = examples[0].view().ports.iter().map(|&port| regions.of_port[port]);
+        let active = Vec::from_iter(BTreeSet::from_iter(of_rank.clone()));
+        let edges = || {
+            active
+                .iter()
+                .enumerate()
+                .flat_map(|(at, &own)| regions.edges[own].iter().map(move |edge| (at, edge)))
+        };
+        let near = Vec::from_iter(BTreeSet::from_iter(edges().map(|(_, edge)| edge.0)));
+        let place = |all: &[usize], region: usize| all.partition_point(|&other| other < region);
+        let mut weights = vec![0.0; active.len() * near.len()];
+        edges().for_each(|(at, edge)| weights[at * near.len() + place(&near, edge.0)] = edge.1);
+
+        let windows = Vec::from_iter(
+            examples.iter().flat_map(|e| &e.ports).map(|ports| regions.means(ports)),
+        );
+        // `[region][example][step]`, so that the second propagation is one product.
+        let propagated = near.iter().flat_map(|&region| {
+            windows.iter().flat_map(move |means| regions.mix(means, &regions.edges[region]))
         });
-        Embedding {
-            rows,
-            counts: vec![routers; examples.len()],
-            of_rank: (0..examples.len())
-                .flat_map(|at| view.routers().map(move |r| at * routers + r))
-                .collect(),
-            own: examples.iter().flat_map(|example| example.own_ports(spec.features)).collect(),
-        }
+        let first = relu(self.gcn[0].forward(matrix(propagated.collect(), spec.features, device)));
+        let sums = matrix::<B>(weights, near.len(), device)
+            .matmul(first.reshape([near.len(), windows.len() * WIDTH]));
+        let (steps, count, length) = (spec.config.t_in_gnn, active.len(), windows.len());
+        let order = (0..count * length).map(|at| {
+            let (example, region, step) = (at / steps / count, at / steps % count, at % steps);
+            region * length + example * steps + step
+        });
+        (
+            pick(sums.reshape([count * length, WIDTH]), order),
+            of_rank.map(|own| place(&active, own)).collect(),
+        )
     }
 }

@@ -10,7 +10,9 @@ use crate::lanes::Lanes;
 use crate::learner::Engine;
 use crate::pretrained::Pretrained;
 use crate::weights::{matrix, values};
-use crate::{Config, Example, Graph, Group, Kind, Learner, Spec, Step, View, fetch};
+use crate::{
+    Config, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, Step, View, fetch,
+};
 
 const TOLERANCE: f32 = 1e-3;
 
@@ -95,9 +97,24 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
 }
 
 fn engine<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) -> Engine<B> {
+    engine_with(kind, lanes, RegionUse::None)
+}
+
+fn engine_with<B: burn::tensor::backend::Backend>(
+    kind: Kind,
+    lanes: usize,
+    regions: RegionUse,
+) -> Engine<B> {
     let config =
         Config { kind, t_in_gnn: 3, t_in_llm: 6, horizon: 2, llm_layers: 2, ..Config::default() };
-    let spec = Spec { config, features: 5, workload: Some("milc".to_owned()), spread: 0.05 };
+    let spec = Spec {
+        config,
+        features: 5,
+        workload: Some("milc".to_owned()),
+        communication: None,
+        regions,
+        spread: 0.05,
+    };
     let mut engine = Engine::new(spec, 0, Default::default(), Lanes::new(lanes, lanes)).unwrap();
     let mut weights = engine.weights();
     let draw = |(name, [rows, columns]): &(String, [usize; 2])| {
@@ -189,4 +206,26 @@ fn steps_lower_the_loss_and_one_that_is_not_finite_changes_nothing() {
     examples[1].targets[0].0 = f32::NAN;
     assert!(engine.step(&examples, &step).is_nan());
     assert_eq!(engine.weights(), before);
+}
+
+#[test]
+fn with_a_region_for_each_port_the_coarse_graph_is_the_fine_one() {
+    for (count, ranks) in [(1, 1), (3, 3)] {
+        let results = |of_port: Vec<usize>| {
+            let mut examples = examples(count, ranks);
+            let (graph, ports) =
+                (Arc::clone(&examples[0].view().graph), examples[0].view().ports.clone());
+            let regions = Some(Arc::new(RegionGraph::new(&graph, of_port)));
+            let view = Arc::new(View::new(graph, ports).with_regions(regions));
+            examples.iter_mut().for_each(|example| example.view = Some(Arc::clone(&view)));
+            [RegionUse::Features, RegionUse::Coarsened].map(|regions| {
+                let mut engine = engine_with::<Flex>(Kind::Gnn, 1, regions);
+                [engine.predict(&examples).concat().concat(), values(engine.gradient(&examples))]
+            })
+        };
+        let [fine, coarse] = results((0..11).collect());
+        fine.iter().zip(&coarse).for_each(|(fine, coarse)| assert_close(coarse, fine));
+        let [merged, _] = results((0..11).map(|port| port / 4).collect());
+        assert_ne!(merged[0], fine[0]);
+    }
 }

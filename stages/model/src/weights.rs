@@ -20,6 +20,12 @@ pub(crate) fn matrix<B: Backend>(
     Tensor::from_data(TensorData::new(values, [rows, columns]), device)
 }
 
+/// Host values as one flat tensor.
+pub(crate) fn vector<B: Backend>(values: Vec<f32>, device: &B::Device) -> Tensor<B, 1> {
+    let shape = [values.len()];
+    Tensor::from_data(TensorData::new(values, shape), device)
+}
+
 /// A tensor's values on the host.
 pub(crate) fn values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f32> {
     tensor.into_data().into_vec().expect("every tensor here is f32")
@@ -83,15 +89,26 @@ impl Weights {
         let file = SafeTensors::deserialize(bytes).map_err(|e| format!("cut or damaged: {e}"))?;
         let mut values = Vec::with_capacity(self.values.len());
         for (name, shape) in &self.layout {
-            let view = file.tensor(name).ok();
-            let view = view.filter(|view| view.dtype() == Dtype::F32 && view.shape() == shape);
-            let view = view.ok_or_else(|| format!("it has no f32 tensor {name} of {shape:?}"))?;
-            values.extend(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
-        }
-        if !values.iter().all(|value| value.is_finite()) {
-            return Err("it holds a weight that is not a number".to_owned());
+            values.extend(numbers(&file, name, shape)?);
         }
         self.values = values;
         Ok(())
+    }
+}
+
+/// The finite values of a tensor that must have this shape.
+pub(crate) fn numbers(
+    file: &SafeTensors<'_>,
+    name: &str,
+    shape: &[usize],
+) -> Result<Vec<f32>, String> {
+    let view = file.tensor(name).ok();
+    let view = view.filter(|view| view.dtype() == Dtype::F32 && view.shape() == shape);
+    let view = view.ok_or_else(|| format!("it has no f32 tensor {name} of {shape:?}"))?;
+    let values =
+        Vec::from_iter(view.data().as_chunks().0.iter().map(|&own| f32::from_le_bytes(own)));
+    match values.iter().all(|value| value.is_finite()) {
+        true => Ok(values),
+        false => Err("it holds a weight that is not a number".to_owned()),
     }
 }

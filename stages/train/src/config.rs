@@ -1,4 +1,4 @@
-//! The `[train]` and `[online]` sections of the config.
+//! The `[train]`, `[online]` and `[aggregate]` sections of the config.
 
 use serde::{Deserialize, Serialize};
 use smart_model::Device;
@@ -29,6 +29,8 @@ pub struct Config {
     pub device: Device,
     /// Port features that one process keeps in memory. The rest is read again when it is needed.
     pub memory_mb: usize,
+    /// The time between checkpoints within an epoch. Each epoch also ends with one.
+    pub checkpoint_seconds: f64,
 }
 
 impl Default for Config {
@@ -44,6 +46,7 @@ impl Default for Config {
             seed: 0,
             device: Device::Auto,
             memory_mb: 2048,
+            checkpoint_seconds: 300.0,
         }
     }
 }
@@ -64,6 +67,22 @@ impl Default for Online {
     }
 }
 
+/// How the ports are merged into regions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Aggregate {
+    /// The weight of gain against loss: 0 merges only what is equal, and 1 everything.
+    pub p: f64,
+    /// Whether the GCN runs on the regions, in place of the ports.
+    pub coarsen: bool,
+}
+
+impl Default for Aggregate {
+    fn default() -> Self {
+        Self { p: 0.5, coarsen: false }
+    }
+}
+
 /// Everything that decides a result, besides the data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -74,9 +93,24 @@ pub struct Settings {
     pub train: Config,
     /// `[online]`.
     pub online: Online,
+    /// `[aggregate]`.
+    pub aggregate: Aggregate,
 }
 
 impl Settings {
+    /// A setting that changes results and that `old` has otherwise, in words.
+    pub fn difference(&self, old: &Self) -> Option<String> {
+        let [new, old] = [self, old].map(|own| toml::Table::try_from(own).unwrap_or_default());
+        let sections = old.iter().filter_map(|(section, keys)| Some((section, keys.as_table()?)));
+        let mut keys =
+            sections.flat_map(|(section, keys)| keys.iter().map(move |key| (section, key)));
+        keys.find_map(|(section, (key, value))| {
+            let wanted = new.get(section)?.get(key)?;
+            let matters = !["device", "memory_mb", "checkpoint_seconds"].contains(&key.as_str());
+            (matters && wanted != value).then(|| format!("{section}.{key} = {value}, not {wanted}"))
+        })
+    }
+
     /// Refuses values that make no sense.
     pub fn check(&self) -> Result<(), Error> {
         self.model.check()?;
@@ -88,6 +122,8 @@ impl Settings {
             ("train.weight_decay", train.weight_decay, 0.0..f64::MAX, "0 or more"),
             ("train.clip", train.clip, positive, "above 0"),
             ("train.dropout", train.dropout, 0.0..1.0, "at least 0 and below 1"),
+            ("train.checkpoint_seconds", train.checkpoint_seconds, 0.0..f64::MAX, "0 or more"),
+            ("aggregate.p", self.aggregate.p, 0.0..1f64.next_up(), "from 0 to 1"),
             ("online.learning_rate", self.online.learning_rate, 0.0..f64::MAX, "0 or more"),
         ] {
             if !range.contains(&value) {

@@ -23,6 +23,10 @@ pub struct Context<'a> {
     pub hardware: Hardware,
     /// Is told a step's name and the share of it that is done.
     pub progress: &'a dyn Fn(&str, f64),
+    /// Says whether this process was asked to stop.
+    pub is_stopped: &'a dyn Fn() -> bool,
+    /// Whether another config's results may be replaced.
+    pub overwrite: bool,
 }
 
 impl Context<'_> {
@@ -30,6 +34,13 @@ impl Context<'_> {
     pub(crate) fn share(&self, count: usize) -> Range<usize> {
         let edge = |process: usize| process * count / self.processes.count();
         edge(self.processes.index())..edge(self.processes.index() + 1)
+    }
+
+    /// Whether each of these holds on any process.
+    pub(crate) fn anywhere<const N: usize>(&self, own: [bool; N]) -> [bool; N] {
+        let mut votes = own.map(f32::from);
+        self.processes.all_reduce(&mut votes);
+        votes.map(|votes| votes > 0.0)
     }
 
     pub(crate) fn is_first(&self) -> bool {

@@ -15,6 +15,12 @@ pub enum Error {
     /// A job has too few iterations for the model's windows.
     #[error("{0}")]
     TooShort(String),
+    /// The folder holds the results of something else.
+    #[error("{0}")]
+    Occupied(String),
+    /// A signal asked the processes to stop.
+    #[error("stopped by a signal {0}; the same command resumes")]
+    Stopped(String),
     /// The loss is no longer a number.
     #[error("the loss is not finite {0}")]
     Diverged(String),
@@ -26,8 +32,8 @@ impl Error {
         match self {
             Self::Store(error) => error.is_bad_input(),
             Self::Model(error) => error.is_bad_input(),
-            Self::Request(_) | Self::TooShort(_) => true,
-            Self::Diverged(_) => false,
+            Self::Request(_) | Self::TooShort(_) | Self::Occupied(_) => true,
+            Self::Diverged(_) | Self::Stopped(_) => false,
         }
     }
 }

@@ -8,7 +8,7 @@ use smart_model::Kind;
 
 use crate::forecaster::{Forecaster, Job, Parts};
 use crate::intervals::margin;
-use crate::metrics::Sample;
+use crate::metrics::{METRICS, Sample};
 use crate::online::{Weighed, tuned};
 use crate::series::{Series, splits};
 use crate::{
@@ -16,9 +16,10 @@ use crate::{
 };
 
 const CONFIG: &str = "config.toml";
-const PREDICTIONS: &str = "predictions.parquet";
-const METRICS: &str = "metrics.json";
-pub(crate) const FILES: [&str; 3] = [METRICS, PREDICTIONS, CONFIG];
+/// The table of forecasts in a folder of results.
+pub const PREDICTIONS: &str = "predictions.parquet";
+/// The metrics come last, so that they vouch for the rest.
+pub(crate) const FILES: [&str; 3] = [CONFIG, PREDICTIONS, METRICS];
 /// Durations that MEAN averages.
 const MEAN_WINDOW: usize = 8;
 
@@ -33,7 +34,23 @@ pub fn evaluate(
     out: &Store,
     context: Context<'_>,
 ) -> Result<Metrics, Error> {
-    let jobs = model.jobs(dataset, selection, settings)?;
+    let first_origin =
+        |length: usize| (splits(length).0 + 1).saturating_sub(settings.model.horizon);
+    let jobs = model.jobs(dataset, selection, settings, first_origin)?;
+    let provenance =
+        Provenance::of(dataset, &jobs.iter().map(|job| &job.series).collect::<Vec<_>>());
+    if let Ok(old) = Metrics::open(out)
+        && let Some(difference) =
+            settings.difference(&old.settings).or_else(|| provenance.difference(&old.provenance))
+    {
+        let holds = format!("{out} holds results with {difference}");
+        if Model::open(out).is_ok() && !context.overwrite {
+            return Err(Error::Occupied(format!(
+                "{holds}; choose another folder, or pass --overwrite"
+            )));
+        }
+        log::warn!("{holds}; replacing them");
+    }
     if let Some(Job { series, .. }) =
         jobs.iter().find(|job| splits(job.series.len()).0 < settings.model.horizon)
     {
@@ -43,28 +60,25 @@ pub fn evaluate(
         )));
     }
     let scored = Scored::new(&mut model.restore(dataset, settings, context)?, &jobs, &model.card)?;
-    let chosen: Vec<_> = jobs.iter().map(|job| (job.series.run, job.series.job)).collect();
-    let metrics =
-        scored.metrics(&model.card, settings, Provenance::of(dataset, &chosen), Vec::new());
-    store(&scored, &metrics, out, context)?;
+    let metrics = scored.metrics(&model.card, settings, provenance, Vec::new());
+    if context.is_first() {
+        out.replace(FILES.into_iter().zip(files(&scored, &metrics, out)?.map(Some)).collect())?;
+    }
     Ok(metrics)
 }
 
-/// Writes the metrics last, so that they vouch for the rest.
-pub(crate) fn store(
+/// The contents of [`FILES`].
+pub(crate) fn files(
     scored: &Scored<'_>,
     metrics: &Metrics,
     out: &Store,
-    context: Context<'_>,
-) -> Result<(), Error> {
-    if context.is_first() {
-        let config = toml::to_string(&metrics.settings).map_err(|e| out.damaged(CONFIG, e))?;
-        out.delete(METRICS)?;
-        out.put(CONFIG, config)?;
-        predictions::write(out, PREDICTIONS, &scored.rows())?;
-        out.put_json(METRICS, metrics)?;
-    }
-    Ok(())
+) -> Result<[Vec<u8>; 3], Error> {
+    let config = toml::to_string(&metrics.settings).map_err(|e| out.damaged(CONFIG, e))?;
+    Ok([
+        config.into(),
+        predictions::encode(out, PREDICTIONS, &scored.rows())?,
+        out.json(METRICS, metrics)?,
+    ])
 }
 
 /// By rank, what a kind of model forecasts `ahead` of the origin of `parts`.
@@ -223,6 +237,7 @@ impl<'a> Scored<'a> {
         let additions = std::iter::once(&"aggregates").chain(settings.model.kind.branches());
         let used = additions.zip(&card.blend).skip(usize::from(card.counters.is_empty()));
         Metrics {
+            format_version: crate::saved::FORMAT_VERSION,
             kind: settings.model.kind,
             test: scores(true),
             validation: scores(false),

@@ -4,11 +4,14 @@ use smart_dataset::{Dataset, Store};
 use smart_model::{Config, Kind};
 
 use crate::blend::Blend;
+use crate::checkpoint::{CHECKPOINT, Folder};
 use crate::epochs::fit_network;
 use crate::evaluate::{self, Scored};
 use crate::forecaster::{Job, Parts};
 use crate::intervals::{MEMORY, margin};
 use crate::linear::Linear;
+use crate::provenance::fingerprint;
+use crate::regions::RegionSource;
 use crate::saved::{FORMAT_VERSION, Fitted};
 use crate::scaler::{Aggregates, Scaler};
 use crate::select::Chosen;
@@ -30,9 +33,15 @@ pub fn train(
     let chosen = long_enough(selection.resolve(dataset)?, config)?;
     let series = chosen.iter().map(|&chosen| Series::load(&dataset.store, chosen));
     let series = series.collect::<Result<Vec<_>, _>>()?;
+    let provenance = Provenance::of(dataset, &series.iter().collect::<Vec<_>>());
+    let mut folder = Folder::claim(out, settings, &provenance, context)?;
     let scaler = fit_scaler(&dataset.store, &chosen, &series, config.kind)?;
-    let jobs =
-        series.into_iter().map(|series| Job::load(&dataset.store, series, config, scaler.as_ref()));
+    let jobs = series.into_iter().map(|series| {
+        let regions =
+            RegionSource { known: &[], p: settings.aggregate.p, until: splits(series.len()).0 };
+        let regions = config.kind.branches().contains(&"graph").then_some(regions);
+        Job::load(&dataset.store, series, config, scaler.as_ref(), regions)
+    });
     let jobs = jobs.collect::<Result<Vec<_>, _>>()?;
     let linear = Linear::fit(&jobs, config);
     let (spread, mix) = weigh_linear(&linear, &jobs, config);
@@ -40,7 +49,7 @@ pub fn train(
         (0..config.horizon).map(|ahead| training_margin(&linear, &jobs, config, ahead)).collect();
     let card = Card {
         format_version: FORMAT_VERSION,
-        provenance: Provenance::of(dataset, &chosen),
+        provenance,
         settings: settings.clone(),
         counters: scaler
             .iter()
@@ -53,48 +62,75 @@ pub fn train(
         margins: first_margins.clone(),
         first_margins,
     };
-    let fitted = Fitted { format_version: FORMAT_VERSION, scaler, linear };
+    let regions = jobs.iter().filter_map(|job| job.regions.clone()).collect();
+    let fitted = Fitted { format_version: FORMAT_VERSION, scaler, linear, regions };
     let mut model = Model { card, fitted, store: out.clone() };
 
     let mut card = model.card.clone();
     let mut forecaster =
         model.forecaster(dataset, settings, context, model.learner(settings, context)?);
     let mut epochs = Vec::new();
-    let scored = fit_network(&mut forecaster, &jobs, &mut card, &mut epochs)
+    let scored = fit_network(&mut forecaster, &jobs, &mut card, &mut folder, &mut epochs)
         .and_then(|()| Scored::new(&mut forecaster, &jobs, &card));
     let learner = forecaster.learner;
     if let Ok(scored) = &scored {
         card.margins = scored.margins(&card);
     }
     model.card = card;
-    let is_untrained = epochs.is_empty() && scored.is_err();
-    let keeps_earlier = is_untrained && model.would_replace();
-    if context.is_first() && !keeps_earlier && matches!(scored, Ok(_) | Err(Error::Diverged(_))) {
-        model.save(learner.as_deref())?;
-    }
-    let scored = scored.map_err(|error| match error {
-        Error::Diverged(place) => {
-            let kept = match (keeps_earlier, is_untrained) {
+    let scored = match scored {
+        Err(Error::Diverged(place)) => {
+            let keeps_earlier = epochs.is_empty() && model.would_replace();
+            if context.is_first() && !keeps_earlier {
+                model.save(learner.as_deref(), None)?;
+            }
+            let kept = match (keeps_earlier, epochs.is_empty()) {
                 (true, _) => "its earlier model",
                 (false, true) => "the linear predictor",
                 (false, false) => "the best epoch before that",
             };
-            Error::Diverged(format!("{place}; {out} keeps {kept}. Try a lower learning rate"))
+            let advice = "Try a lower learning rate, with --overwrite";
+            return Err(Error::Diverged(format!("{place}; {out} keeps {kept}. {advice}")));
         }
-        other => other,
-    })?;
+        other => other?,
+    };
     let metrics = scored.metrics(&model.card, settings, model.card.provenance.clone(), epochs);
-    evaluate::store(&scored, &metrics, out, context)?;
+    if context.is_first() {
+        model.save(learner.as_deref(), Some(evaluate::files(&scored, &metrics, out)?))?;
+        out.delete(CHECKPOINT)?;
+    }
     Ok(metrics)
+}
+
+/// The metrics in `out`, if [`train`] wrote them for these settings and this very data.
+pub fn finished(
+    dataset: &Dataset,
+    selection: &Selection,
+    settings: &Settings,
+    out: &Store,
+) -> Result<Option<Metrics>, Error> {
+    let metrics = match Model::open(out).and_then(|model| Ok((model.card, Metrics::open(out)?))) {
+        Ok((card, metrics)) if card.provenance.data == metrics.provenance.data => metrics,
+        Err(error) if !error.is_bad_input() => return Err(error),
+        _ => return Ok(None),
+    };
+    let mut chosen = selection.resolve(dataset)?;
+    chosen.retain(|(_, job)| job.iterations >= needed(&settings.model).1);
+    let is_same = settings.difference(&metrics.settings).is_none()
+        && metrics.provenance.data == fingerprint(chosen.into_iter());
+    Ok(is_same.then_some(metrics))
+}
+
+/// The length of a window's history, and the fewest iterations that a job needs.
+fn needed(config: &Config) -> (usize, usize) {
+    let steps = if config.kind.needs_ports() { config.t_in_gnn } else { 0 };
+    let history =
+        if matches!(config.kind, Kind::Last | Kind::Mean) { 0 } else { config.t_in_llm.max(steps) };
+    (history, (0..).find(|&n| splits(n).0 >= history + MIN_WINDOWS + config.horizon).unwrap_or(0))
 }
 
 /// Leaves out the jobs that are too short, unless they are all there is.
 fn long_enough<'a>(chosen: Vec<Chosen<'a>>, config: &Config) -> Result<Vec<Chosen<'a>>, Error> {
-    let steps = if config.kind.needs_ports() { config.t_in_gnn } else { 0 };
-    let history =
-        if matches!(config.kind, Kind::Last | Kind::Mean) { 0 } else { config.t_in_llm.max(steps) };
-    let needed =
-        (0..).find(|&n| splits(n).0 >= history + MIN_WINDOWS + config.horizon).unwrap_or(0);
+    let (history, needed) = needed(config);
     let (long, short): (Vec<_>, Vec<_>) =
         chosen.into_iter().partition(|(_, job)| job.iterations >= needed);
     for (run, job) in short {

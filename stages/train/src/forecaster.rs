@@ -4,12 +4,13 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use smart_dataset::{Nanos, Store};
-use smart_model::{Config, Dropout, Example, Group, Learner, RankGroups, Step, View};
+use smart_model::{Config, Dropout, Example, Group, Learner, RankGroups, RegionGraph, Step, View};
 
 use crate::groups::group;
 use crate::history::median;
 use crate::linear::Linear;
 use crate::ports::{Cache, Machine};
+use crate::regions::{JobRegions, RegionSource};
 use crate::scaler::{Aggregates, Scaler};
 use crate::series::{Series, before};
 use crate::{Context, Error, Settings};
@@ -27,6 +28,7 @@ pub(crate) struct Job<'a> {
     /// Standardised.
     pub(crate) aggregates: Option<Aggregates>,
     machine: Option<Machine>,
+    pub(crate) regions: Option<JobRegions>,
     blocks: Vec<(Range<usize>, Option<Arc<View>>)>,
     groups: RankGroups,
 }
@@ -37,6 +39,7 @@ impl<'a> Job<'a> {
         series: Series<'a>,
         config: &Config,
         scaler: Option<&Scaler>,
+        regions: Option<RegionSource<'_>>,
     ) -> Result<Self, Error> {
         let standardised = |scaler: &Scaler| {
             let mut aggregates = Aggregates::load(store, &series, &scaler.counters)?;
@@ -46,6 +49,13 @@ impl<'a> Job<'a> {
         let aggregates = scaler.map(standardised).transpose()?;
         let machine =
             config.kind.needs_ports().then(|| Machine::load(store, &series)).transpose()?;
+        let fit = |(source, (machine, scaler)): (RegionSource<'_>, (_, &Scaler))| {
+            source.regions(store, (&series, machine), &scaler.counters)
+        };
+        let regions = regions.zip(machine.as_ref().zip(scaler)).map(fit).transpose()?;
+        let coarse = regions.as_ref().zip(machine.as_ref()).map(|(own, machine)| {
+            Arc::new(RegionGraph::new(&machine.graph, own.regions.of_port.clone()))
+        });
         let ranks = series.ranks();
         let (count, groups) = match config.rank_groups {
             _ if !config.kind.has_language() => (1, RankGroups::Count(1)),
@@ -59,11 +69,19 @@ impl<'a> Job<'a> {
         let block = |at: usize| {
             let own = at * ranks / count..(at + 1) * ranks / count;
             let view = |m: &Machine| {
-                Arc::new(View::new(Arc::clone(&m.graph), m.ports[own.clone()].to_vec()))
+                let view = View::new(Arc::clone(&m.graph), m.ports[own.clone()].to_vec());
+                Arc::new(view.with_regions(coarse.clone()))
             };
             (own.clone(), machine.as_ref().map(view))
         };
-        Ok(Self { blocks: (0..count).map(block).collect(), series, aggregates, machine, groups })
+        Ok(Self {
+            blocks: (0..count).map(block).collect(),
+            series,
+            aggregates,
+            machine,
+            regions,
+            groups,
+        })
     }
 
     /// Whether sampling reached the newest window before `origin`. It is moot without ports.

@@ -5,6 +5,7 @@
 //! them alike; they meet in a [`Collective`].
 
 mod blend;
+mod checkpoint;
 mod config;
 mod context;
 mod epochs;
@@ -20,18 +21,21 @@ mod metrics;
 mod online;
 mod ports;
 mod predict;
+mod provenance;
+mod regions;
 mod ridge;
 mod saved;
 mod scaler;
 mod select;
 mod series;
 
-pub use config::{Config, Online, Settings};
+pub use config::{Aggregate, Config, Online, Settings};
 pub use context::{Collective, Context};
 pub use error::Error;
-pub use evaluate::evaluate;
-pub use fit::train;
+pub use evaluate::{PREDICTIONS, evaluate};
+pub use fit::{finished, train};
 pub use metrics::{Epoch, Metrics, Score, Tuning};
 pub use predict::{Prediction, predict};
-pub use saved::{Card, Model, Provenance};
+pub use provenance::Provenance;
+pub use saved::{Card, Latest, Model};
 pub use select::{JobChoice, Selection, jobs};

@@ -2,14 +2,21 @@
 
 use std::collections::BTreeMap;
 
-use serde::Serialize;
+use serde::{Deserialize, Deserializer, Serialize};
+use smart_dataset::Store;
 use smart_model::Kind;
 
-use crate::{Provenance, Settings};
+use crate::saved::FORMAT_VERSION;
+use crate::{Error, Provenance, Settings};
+
+pub(crate) const METRICS: &str = "metrics.json";
 
 /// How good a model is, beside the cheap baselines.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Metrics {
+    /// The version of the results' files.
+    #[serde(default)]
+    pub format_version: u32,
     /// The model's kind, which is its key among the predictors.
     pub kind: Kind,
     /// By predictor. With online tuning, `<kind>_offline` is the model without it.
@@ -30,10 +37,35 @@ pub struct Metrics {
     pub settings: Settings,
 }
 
+impl Metrics {
+    /// Reads those in a folder that `train` or `evaluate` wrote.
+    pub fn open(store: &Store) -> Result<Self, Error> {
+        let metrics: Self = store.get_versioned(METRICS, FORMAT_VERSION)?;
+        match [&metrics.validation, &metrics.test]
+            .iter()
+            .all(|all| all.contains_key(metrics.kind.name()))
+        {
+            true => Ok(metrics),
+            false => Err(store.damaged(METRICS, "it has no score of its own model").into()),
+        }
+    }
+
+    /// The model's own validation and test MAPE.
+    pub fn mapes(&self) -> [f64; 2] {
+        [&self.validation, &self.test].map(|scores| scores[self.kind.name()].mape)
+    }
+}
+
+/// A split without forecasts has no error.
+fn null_as_nan<'a, D: Deserializer<'a>>(source: D) -> Result<f64, D::Error> {
+    Ok(Option::deserialize(source)?.unwrap_or(f64::NAN))
+}
+
 /// One predictor's errors on one split. Every MAPE is in percent.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Score {
     /// Over every rank, iteration and step of the horizon.
+    #[serde(deserialize_with = "null_as_nan")]
     pub mape: f64,
     /// How many forecasts that is.
     pub forecasts: usize,
@@ -47,7 +79,7 @@ pub struct Score {
 }
 
 /// One pass over the training windows.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Epoch {
     /// From 1.
     pub epoch: usize,
@@ -62,7 +94,7 @@ pub struct Epoch {
 }
 
 /// The cost of online tuning.
-#[derive(Clone, Copy, Debug, Default, Serialize)]
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
 pub struct Tuning {
     /// How many updates there were.
     pub updates: usize,

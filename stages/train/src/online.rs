@@ -52,6 +52,9 @@ fn walk(
         let forecasts = forecaster.forecast(job, start..end)?;
         all.extend(forecasts.iter().map(|parts| (parts.clone(), weights.clone(), mix)));
         (context.progress)("online tuning", (end - origins.start) as f64 / origins.len() as f64);
+        if context.anywhere([(context.is_stopped)()]) == [true] {
+            return Err(Error::Stopped("after training, while scoring".to_owned()));
+        }
         if end < origins.end {
             // Everything before `end` has now happened.
             let clock = Instant::now();

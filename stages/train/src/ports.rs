@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use smart_dataset::tables::aggregates::LinkClass;
 use smart_dataset::tables::{links, windows};
-use smart_dataset::{Link, LinkKind, Part, RouterId, Store};
+use smart_dataset::{Link, LinkKind, Part, Store};
 use smart_model::Graph;
 
 use crate::Error;
@@ -19,8 +19,8 @@ pub(crate) fn features(scaler: &Scaler) -> usize {
 
 /// A run's ports, as one job sees them.
 pub(crate) struct Machine {
-    links: Vec<Link>,
-    classes: Vec<LinkClass>,
+    pub(crate) links: Vec<Link>,
+    pub(crate) classes: Vec<LinkClass>,
     pub(crate) graph: Arc<Graph>,
     /// By rank.
     pub(crate) ports: Vec<usize>,
@@ -31,7 +31,7 @@ impl Machine {
         let path = series.run.links.as_deref().unwrap_or("manifest.json");
         let links = links::read(store, path)?;
         let peer =
-            |link: &Link| link.peer.and_then(|(router, port)| position(&links, router, port));
+            |link: &Link| link.peer.and_then(|(router, port)| Link::find(&links, router, port));
         let nodes: Vec<_> = links.iter().map(|link| (link.router.0, peer(link))).collect();
         let on_terminal: HashMap<_, _> =
             (0..).zip(&links).filter_map(|(at, l)| Some((l.terminal?, at))).collect();
@@ -68,7 +68,7 @@ impl Machine {
             (scaler.factors(series), self.blank(scaler), scaler.features());
         let mut all: HashMap<u32, Vec<f32>> = HashMap::new();
         windows::read(store, &part.windows, &scaler.counters, |iteration, router, port, row| {
-            let Some(port) = position(&self.links, router, port) else { return false };
+            let Some(port) = Link::find(&self.links, router, port) else { return false };
             let window = all.entry(iteration).or_insert_with(|| blank.clone());
             let first = self.classes[port] as usize * count;
             for (at, (to, &value)) in
@@ -80,10 +80,6 @@ impl Machine {
         })?;
         Ok(all.into_iter().map(|(iteration, window)| (iteration, window.into())).collect())
     }
-}
-
-fn position(links: &[Link], router: RouterId, port: u32) -> Option<usize> {
-    links.binary_search_by_key(&(router, port), |link| (link.router, link.port)).ok()
 }
 
 /// By iteration, `[port][feature]`.

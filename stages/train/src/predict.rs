@@ -39,7 +39,7 @@ pub fn predict(
     settings: &Settings,
     context: Context<'_>,
 ) -> Result<Prediction, Error> {
-    let jobs = model.jobs(dataset, selection, settings)?;
+    let jobs = model.jobs(dataset, selection, settings, |length| length)?;
     let [job] = &jobs[..] else {
         return Err(Error::Request(format!(
             "{} jobs have that workload; choose one with --job N",

@@ -1,52 +1,53 @@
 //! A trained model in a store.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Dataset, JobId, Store};
-use smart_model::{Learner, Spec};
+use smart_dataset::{Dataset, Store};
+use smart_model::{Learner, RegionUse, Spec};
 
+use crate::evaluate::FILES;
 use crate::forecaster::{Forecaster, Job};
 use crate::linear::Linear;
 use crate::ports::{self, Cache};
+use crate::regions::{JobRegions, RegionSource};
 use crate::scaler::Scaler;
 use crate::select::Chosen;
 use crate::series::Series;
-use crate::{Context, Error, JobChoice, Selection, Settings};
+use crate::{Context, Error, JobChoice, Provenance, Selection, Settings};
 
 /// The version of the stored format that this program writes, and the newest that it reads.
 pub(crate) const FORMAT_VERSION: u32 = 1;
-const CARD: &str = "model.json";
+pub(crate) const CARD: &str = "model.json";
 const FITTED: &str = "linear.json";
+const LATEST: &str = "latest.json";
 const WEIGHTS: &str = "model.safetensors";
 
-/// Where a result comes from.
+/// `latest.json`: a pointer that makes a folder stand for a model within it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Provenance {
-    /// The release that made it.
-    pub program_version: String,
-    /// The dataset's location.
-    pub dataset: String,
-    /// The dataset's version.
-    pub dataset_version: u64,
-    /// The runs that were used.
-    pub runs: Vec<String>,
-    /// The job's number in the first of them.
-    pub job: JobId,
-    /// The application's name.
-    pub workload: Option<String>,
+pub struct Latest {
+    format_version: u32,
+    /// The model's folder, relative to the pointer.
+    pub model: String,
 }
 
-impl Provenance {
-    pub(crate) fn of(dataset: &Dataset, chosen: &[Chosen<'_>]) -> Self {
-        let mut runs: Vec<String> = chosen.iter().map(|(run, _)| run.name.clone()).collect();
-        runs.dedup();
-        Self {
-            program_version: env!("CARGO_PKG_VERSION").to_owned(),
-            dataset: dataset.store.to_string(),
-            dataset_version: dataset.manifest.version,
-            runs,
-            job: chosen[0].1.job,
-            workload: chosen.iter().find_map(|(_, job)| job.workload.clone()),
+impl Latest {
+    /// The pointer in a folder, if it has one.
+    pub fn find(store: &Store) -> Result<Option<Self>, Error> {
+        match store.get_versioned(LATEST, FORMAT_VERSION) {
+            Err(smart_dataset::Error::NotFound { .. }) => Ok(None),
+            other => Ok(Some(other?)),
         }
+    }
+
+    /// Moves the pointer in one put.
+    pub fn point(store: &Store, model: &str) -> Result<(), Error> {
+        Ok(store
+            .put_json(LATEST, &Self { format_version: FORMAT_VERSION, model: model.to_owned() })?)
+    }
+
+    /// The folder that `store` stands for: the one that its pointer names, or else itself.
+    pub fn follow(store: &Store) -> Result<Store, Error> {
+        Ok(Self::find(store)?
+            .map_or_else(|| Ok(store.clone()), |latest| store.within(&latest.model))?)
     }
 }
 
@@ -79,6 +80,9 @@ pub(crate) struct Fitted {
     pub(crate) format_version: u32,
     pub(crate) scaler: Option<Scaler>,
     pub(crate) linear: Linear,
+    /// Empty for a model that reads no regions.
+    #[serde(default)]
+    pub(crate) regions: Vec<JobRegions>,
 }
 
 /// A trained model, as it was before any online tuning.
@@ -90,8 +94,9 @@ pub struct Model {
 }
 
 impl Model {
-    /// Opens the folder that `train` wrote.
+    /// Opens the folder that `train` wrote, or one that points to it.
     pub fn open(store: &Store) -> Result<Self, Error> {
+        let store = &Latest::follow(store)?;
         let card: Card =
             store.get_versioned(CARD, FORMAT_VERSION).map_err(|error| match error {
                 smart_dataset::Error::NotFound { .. } => Error::Request(format!(
@@ -104,6 +109,7 @@ impl Model {
         let (config, scaler) = (&card.settings.model, fitted.scaler.as_ref());
         let agree = fitted.linear.fits(config, scaler.map(|scaler| scaler.counters.len()))
             && scaler.map_or(!config.kind.needs_ports(), Scaler::is_whole)
+            && fitted.regions.iter().all(JobRegions::is_whole)
             && card.blend.len() == 1 + config.kind.branches().len()
             && [card.margins.len(), card.first_margins.len()] == [config.horizon; 2];
         if !agree {
@@ -117,17 +123,21 @@ impl Model {
         self.store.get(CARD).is_ok()
     }
 
-    /// Writes the card last, so that a folder with one holds a whole model.
-    pub(crate) fn save(&self, learner: Option<&dyn Learner>) -> Result<(), Error> {
-        for stale in [CARD, WEIGHTS].into_iter().chain(crate::evaluate::FILES) {
-            self.store.delete(stale)?;
-        }
-        if let Some(learner) = learner {
-            self.store.put(WEIGHTS, learner.weights().to_bytes())?;
-        }
+    /// Writes it with its results, if any. The card comes last, so a folder with one is whole.
+    pub(crate) fn save(
+        &self,
+        learner: Option<&dyn Learner>,
+        results: Option<[Vec<u8>; 3]>,
+    ) -> Result<(), Error> {
         let fitted = serde_json::to_vec(&self.fitted).map_err(|e| self.store.damaged(FITTED, e))?;
-        self.store.put(FITTED, fitted)?;
-        Ok(self.store.put_json(CARD, &self.card)?)
+        let own = [
+            (WEIGHTS, learner.map(|learner| learner.weights().to_bytes())),
+            (FITTED, Some(fitted)),
+            (CARD, Some(self.store.json(CARD, &self.card)?)),
+        ];
+        let results =
+            FILES.into_iter().zip(results.map_or_else(Default::default, |all| all.map(Some)));
+        Ok(self.store.replace(results.chain(own).collect())?)
     }
 
     /// The network with fresh weights; none for a kind that has no network.
@@ -140,6 +150,12 @@ impl Model {
             config: settings.model.clone(),
             features: self.fitted.scaler.as_ref().map_or(0, ports::features),
             workload: self.card.provenance.workload.clone(),
+            communication: self.card.provenance.communication.clone(),
+            regions: match (self.fitted.regions.is_empty(), settings.aggregate.coarsen) {
+                (true, _) => RegionUse::None,
+                (false, false) => RegionUse::Features,
+                (false, true) => RegionUse::Coarsened,
+            },
             spread: self.card.spread as f32,
         };
         let has_network = !settings.model.kind.branches().is_empty();
@@ -179,11 +195,14 @@ impl Model {
     }
 
     /// The jobs to use it on: the chosen ones, or else those of its own workload or number.
+    ///
+    /// `first_origin` gives the position of a job's first forecast from its length.
     pub(crate) fn jobs<'a>(
         &self,
         dataset: &'a Dataset,
         selection: &Selection,
         settings: &Settings,
+        first_origin: impl Fn(usize) -> usize,
     ) -> Result<Vec<Job<'a>>, Error> {
         let Provenance { job: number, workload, .. } = &self.card.provenance;
         let own = JobChoice::Like(*number, workload.clone());
@@ -204,7 +223,13 @@ impl Model {
                 )));
             }
             let series = Series::load(&dataset.store, chosen)?;
-            Job::load(&dataset.store, series, &settings.model, self.fitted.scaler.as_ref())
+            let (known, until) = (&self.fitted.regions[..], first_origin(series.len()));
+            let regions = (!known.is_empty()).then_some(RegionSource {
+                known,
+                p: settings.aggregate.p,
+                until,
+            });
+            Job::load(&dataset.store, series, &settings.model, self.fitted.scaler.as_ref(), regions)
         };
         selection.resolve(dataset)?.into_iter().map(load).collect()
     }

@@ -5,17 +5,27 @@ use std::rc::Rc;
 
 use timely::ExchangeData;
 use timely::dataflow::operators::vec::Broadcast;
-use timely::dataflow::operators::{Inspect, Probe, ToStream};
+use timely::dataflow::operators::{Exchange, Inspect, Probe, ToStream};
 use timely::worker::Worker;
 
 use crate::Error;
 
 /// Every worker's value, by worker. All workers must call it, and it waits for the last.
 pub(crate) fn all_gather<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -> Vec<T> {
+    gather(worker, value, true)
+}
+
+/// As [`all_gather`], but the others get nothing.
+pub(crate) fn to_first<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -> Vec<T> {
+    gather(worker, value, false)
+}
+
+fn gather<T: ExchangeData + Clone>(worker: &mut Worker, value: T, to_all: bool) -> Vec<T> {
     let gathered = Rc::new(RefCell::new(Vec::new()));
     let (own, inbox) = ((worker.index(), value), Rc::clone(&gathered));
     let probe = worker.dataflow::<u8, _, _>(|scope| {
-        let stream = [own].to_stream(scope).container::<Vec<_>>().broadcast();
+        let stream = [own].to_stream(scope).container::<Vec<_>>();
+        let stream = if to_all { stream.broadcast() } else { stream.exchange(|_| 0) };
         stream.inspect(move |item: &(usize, T)| inbox.borrow_mut().push(item.clone())).probe().0
     });
     worker.step_or_park_while(None, || !probe.done());

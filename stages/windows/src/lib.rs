@@ -2,7 +2,7 @@
 //!
 //! Every worker of every process runs the same steps on its share: [`update`] starts them. Marks
 //! are sharded by rank and samples by router. Window bounds and the roll-up over link classes are
-//! differential collections.
+//! differential collections. [`slice()`] shards a trace of states in the same way, by resource.
 
 mod bounds;
 mod error;
@@ -17,10 +17,12 @@ mod run;
 mod samples;
 mod scan;
 mod shard;
+mod slice;
 mod stats;
 mod update;
 
 pub use error::Error;
 pub use network::Network;
 pub use report::{Outcome, Report, RunReport};
+pub use slice::{Sliced, Slicing, slice};
 pub use update::{Progress, Request, update};

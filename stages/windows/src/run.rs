@@ -64,6 +64,7 @@ pub(crate) fn update(
         sampling: None,
         jobs: entries,
         warnings,
+        communication: Default::default(),
     };
     if let Some(topology) = run.topology.as_ref().filter(|_| !request.dry_run) {
         entry.links = Some(decide(worker, || {

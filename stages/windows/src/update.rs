@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use smart_dataset::traffic::Summary;
 use smart_dataset::{Dataset, Draft, Manifest, RunEntry, Store, commit, lost_runs};
 use smart_ingest::{Run, RunOptions};
 use timely::worker::Worker;
@@ -22,6 +23,8 @@ pub struct Request {
     pub store: Store,
     /// The runs to add or bring up to date.
     pub runs: Vec<RunOptions>,
+    /// By run, and by a job's number or workload, how it communicates.
+    pub communication: BTreeMap<String, BTreeMap<String, Summary>>,
     /// Plan, but write nothing.
     pub dry_run: bool,
     /// Compute only this many of each job's last windows.
@@ -111,7 +114,24 @@ fn work(worker: &mut Worker, request: &Request) -> Result<Work, Error> {
             }
             Err(other) => return Err(other),
         }
+        let entry = entries.iter_mut().find(|entry| entry.name == report.name);
+        if let Some((entry, known)) = entry.zip(request.communication.get(&report.name)) {
+            describe(entry, known, &mut report);
+        }
         runs.push(report);
     }
     Ok(Work { is_first: worker.index() == 0, base, draft, entries, runs })
+}
+
+/// Stores how a run's jobs communicate.
+fn describe(entry: &mut RunEntry, known: &BTreeMap<String, Summary>, report: &mut RunReport) {
+    if report.outcome == Outcome::Unchanged && entry.communication != *known {
+        report.outcome = Outcome::Updated;
+    }
+    entry.communication.clone_from(known);
+    for key in known.keys().filter(|key| !entry.jobs.iter().any(|job| job.is_called(key))) {
+        report
+            .warnings
+            .push(format!("{}: `communication` names {key}, which is no job", entry.source));
+    }
 }

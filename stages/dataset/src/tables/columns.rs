@@ -5,8 +5,8 @@ use std::sync::Arc;
 use arrow_array::cast::AsArray;
 use arrow_array::types::Int32Type;
 use arrow_array::{
-    ArrayRef, ArrowPrimitiveType, Float64Array, Int32Array, PrimitiveArray, RecordBatch,
-    StringArray,
+    ArrayRef, ArrowPrimitiveType, BooleanArray, Float64Array, Int32Array, PrimitiveArray,
+    RecordBatch, StringArray,
 };
 use parquet::arrow::ArrowWriter;
 use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
@@ -54,9 +54,12 @@ impl Columns {
     }
 
     pub(super) fn write(self, store: &Store, path: &str) -> Result<(), Error> {
-        let failed =
-            |e: ParquetError| Error::Backend { url: store.url_of(path), cause: e.to_string() };
-        store.put(path, self.encode().map_err(failed)?)
+        store.put(path, self.bytes(store, path)?)
+    }
+
+    /// The content of the file at `path`.
+    pub(super) fn bytes(self, store: &Store, path: &str) -> Result<Vec<u8>, Error> {
+        self.encode().map_err(|e| Error::Backend { url: store.url_of(path), cause: e.to_string() })
     }
 
     fn encode(self) -> Result<Vec<u8>, ParquetError> {
@@ -108,6 +111,11 @@ impl Rows<'_> {
 
     pub(super) fn optional_ids(&self, name: &str) -> Result<Vec<Option<u32>>, Error> {
         Ok(self.numbers::<Int32Type>(name)?.iter().map(|id| id.map(i32::cast_unsigned)).collect())
+    }
+
+    pub(super) fn flags(&self, name: &str) -> Result<&BooleanArray, Error> {
+        let column = self.batch.column_by_name(name).and_then(|c| c.as_boolean_opt());
+        column.ok_or_else(|| self.damaged(format!("no boolean column {name}")))
     }
 
     pub(super) fn text(&self, name: &str) -> Result<&StringArray, Error> {

@@ -5,6 +5,7 @@ mod columns;
 mod features;
 pub mod iterations;
 pub mod links;
+pub mod plain;
 pub mod predictions;
 pub mod windows;
 

@@ -3,8 +3,9 @@
 use std::sync::Arc;
 
 use arrow_array::BooleanArray;
+use arrow_array::types::Float64Type;
 
-use super::columns::Columns;
+use super::columns::{self, Columns};
 use crate::{Error, JobId, Nanos, Rank, Store};
 
 /// One forecast for one rank.
@@ -32,8 +33,8 @@ pub struct Row<'a> {
     pub covered: bool,
 }
 
-/// Writes the table as one file.
-pub fn write(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<(), Error> {
+/// The content of the table's one file, which is to be stored at `path`.
+pub fn encode(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<Vec<u8>, Error> {
     let covered: BooleanArray = rows.iter().map(|row| Some(row.covered)).collect();
     Columns::default()
         .text("run", rows.iter().map(|row| row.run))
@@ -47,5 +48,33 @@ pub fn write(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<(), Error> {
         .times("lower_ns", rows.iter().map(|row| row.interval_ns.0))
         .times("upper_ns", rows.iter().map(|row| row.interval_ns.1))
         .with("covered", Arc::new(covered), false)
-        .write(store, path)
+        .bytes(store, path)
+}
+
+/// Calls `visit` with each row.
+pub fn read(store: &Store, path: &str, mut visit: impl FnMut(Row<'_>)) -> Result<(), Error> {
+    columns::read(store, &[path.to_owned()], |rows| {
+        let (run, split, covered) =
+            (rows.text("run")?, rows.text("split")?, rows.flags("covered")?);
+        let (job, rank) = (rows.ids("job")?, rows.ids("rank")?);
+        let (iteration, horizon) = (rows.ids("iteration")?, rows.ids("horizon")?);
+        let times = |name| rows.numbers::<Float64Type>(name);
+        let (actual, predicted) = (times("actual_ns")?, times("predicted_ns")?);
+        let (lower, upper) = (times("lower_ns")?, times("upper_ns")?);
+        for i in 0..rows.len() {
+            visit(Row {
+                run: run.value(i),
+                job: JobId(job[i]),
+                rank: Rank(rank[i]),
+                iteration: iteration[i],
+                horizon: horizon[i],
+                split: split.value(i),
+                actual_ns: actual.value(i),
+                predicted_ns: predicted.value(i),
+                interval_ns: (lower.value(i), upper.value(i)),
+                covered: covered.value(i),
+            });
+        }
+        Ok(())
+    })
 }

@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::InputFile;
 use super::file::Reader;
+use crate::fields::{Line, lines};
 use crate::{Error, Place};
 
 const CHUNK: u64 = 1 << 20;
@@ -79,6 +80,20 @@ impl InputFile {
     pub fn chunks(&self, framing: Framing, offset: u64) -> Result<Chunks, Error> {
         let reader = self.open(offset).map_err(|error| self.unreadable(error))?;
         Ok(Chunks { file: self.clone(), framing, reader: Some(reader), offset, held: Vec::new() })
+    }
+
+    /// Calls `visit` with each line in turn, and gives its error the line's number.
+    pub(crate) fn each_line(
+        &self,
+        mut visit: impl FnMut(&Line<'_>) -> Result<(), String>,
+    ) -> Result<(), Error> {
+        for chunk in self.chunks(Framing::Lines, 0)? {
+            let chunk = chunk?;
+            for line in lines(chunk.bytes(), chunk.offset) {
+                visit(&line).map_err(|cause| self.error_in_line(line.offset, cause))?;
+            }
+        }
+        Ok(())
     }
 
     /// The end of the last line that starts within `own` bytes. Unless the file ends, `bytes` go

@@ -8,6 +8,7 @@ use serde::{Deserialize, Serialize};
 use smart_dataset::Store;
 
 use super::parquet_text::ParquetText;
+use crate::traces::paje::Dump;
 use crate::{Error, Place};
 
 /// Configs, connection files and link lists are read whole, up to this size.
@@ -30,6 +31,8 @@ pub struct InputFile {
     location: String,
     compression: Option<Compression>,
     conversion: Option<Conversion>,
+    /// Whether it is a Pajé trace, whose content is the states of its events.
+    is_replayed: bool,
     #[serde(skip)]
     store: OnceLock<Store>,
 }
@@ -51,7 +54,16 @@ enum Conversion {
 impl InputFile {
     pub(super) fn new(name: String, location: String, size: u64, stamp: String) -> Self {
         let store = OnceLock::new();
-        Self { name, size, stamp, location, compression: None, conversion: None, store }
+        Self {
+            name,
+            size,
+            stamp,
+            location,
+            compression: None,
+            conversion: None,
+            is_replayed: false,
+            store,
+        }
     }
 
     /// Learns from the first bytes how the content is packed. Every reading comes after this.
@@ -77,7 +89,20 @@ impl InputFile {
 
     /// Whether the content can be entered at any byte.
     pub(super) fn is_plain(&self) -> bool {
-        self.compression.is_none() && self.conversion.is_none()
+        self.compression.is_none() && self.conversion.is_none() && !self.is_replayed
+    }
+
+    /// A Pajé trace as the rows of `pj_dump`.
+    pub(crate) fn replayed(self) -> Self {
+        Self { is_replayed: true, ..self }
+    }
+
+    /// The file of that name in the same folder, or its compressed form.
+    pub(crate) fn beside(&self, name: &str) -> Option<Self> {
+        let folder = self.location.rfind('/').map_or("", |slash| &self.location[..=slash]);
+        ["", ".gz", ".zst"]
+            .iter()
+            .find_map(|end| super::folder::file_at(&format!("{folder}{name}{end}")))
     }
 
     /// The name without `.zst` or `.gz`.
@@ -139,6 +164,9 @@ impl InputFile {
     }
 
     pub(super) fn unreadable(&self, error: io::Error) -> Error {
+        if let Some(placed) = error.get_ref().and_then(|inner| inner.downcast_ref::<Error>()) {
+            return placed.clone();
+        }
         match (error.kind(), self.compression) {
             (io::ErrorKind::UnexpectedEof, Some(_)) => {
                 self.error(format!("the compressed file is cut short at byte {}", self.size))
@@ -171,6 +199,9 @@ impl InputFile {
             }
             Some(Conversion::Parquet) => Box::new(ParquetText::of_stream(unpacked)?),
         };
+        if self.is_replayed {
+            content = Box::new(Dump::new(BufReader::new(content), self.location.clone()));
+        }
         io::copy(&mut content.by_ref().take(offset), &mut io::sink())?;
         Ok(content)
     }

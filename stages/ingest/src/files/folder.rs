@@ -13,6 +13,25 @@ use crate::Error;
 const MAX_DEPTH: usize = 3;
 const MAX_FILES: usize = 50_000;
 
+/// What a path or a URL names.
+pub(crate) enum Input {
+    File(InputFile),
+    Folder(Folder),
+}
+
+impl Input {
+    pub(crate) fn at(location: &str) -> Result<Self, Error> {
+        let location = location.strip_prefix("file://").unwrap_or(location);
+        if let Some(file) = file_at(location) {
+            return Ok(Self::File(file));
+        }
+        if !location.contains("://") && !Path::new(location).is_dir() {
+            return Err(Error::new(location, "no such file or folder"));
+        }
+        Folder::list(location).map(Self::Folder)
+    }
+}
+
 /// A listing of a run's folder.
 pub(crate) struct Folder {
     pub(crate) location: String,
@@ -84,15 +103,10 @@ impl Folder {
     }
 
     fn outside(&self, name: &str) -> Option<InputFile> {
-        if name.contains("://") {
-            let (parent, base) = name.rsplit_once('/')?;
-            let mut file = objects(parent).ok()?.into_iter().find(|file| file.name == base)?;
-            name.clone_into(&mut file.name);
-            return Some(file);
-        }
-        let path = Path::new(&self.location).join(name);
-        let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
-        Some(local_file(name, &path, &metadata))
+        let path = Path::new(&self.location).join(name).display().to_string();
+        let mut file = file_at(if name.contains("://") { name } else { &path })?;
+        name.clone_into(&mut file.name);
+        Some(file)
     }
 
     fn walk(&mut self, prefix: &str, seen: &mut HashSet<(u64, u64)>) -> Result<(), Error> {
@@ -125,6 +139,16 @@ impl Folder {
         }
         Ok(())
     }
+}
+
+/// The file at a path or a URL.
+pub(super) fn file_at(location: &str) -> Option<InputFile> {
+    let (parent, base) = location.rsplit_once('/').unwrap_or(("", location));
+    if location.contains("://") {
+        return objects(parent).ok()?.into_iter().find(|file| file.name == base);
+    }
+    let metadata = std::fs::metadata(location).ok().filter(std::fs::Metadata::is_file)?;
+    Some(local_file(base, Path::new(location), &metadata))
 }
 
 fn local_file(name: &str, path: &Path, metadata: &std::fs::Metadata) -> InputFile {

@@ -8,4 +8,4 @@ mod parquet_text;
 pub use chunks::{Chunk, Chunks, Framing};
 pub(crate) use chunks::{MAX_LINE, RECORD_HEADER, record_length};
 pub use file::InputFile;
-pub(crate) use folder::Folder;
+pub(crate) use folder::{Folder, Input};

@@ -1,0 +1,127 @@
+//! The optimal partition of one tree for one trade-off.
+//!
+//! The best tiling of a node over some slices is a first segment, kept whole or cut in space, and
+//! the best tiling of the rest. Only a segment that beats every temporal cut of itself can be that
+//! first one, so only those are stored. The max-plus products go column by column of last slices:
+//! a column stays in the cache, and a row of it in the registers.
+
+use crate::tables::{LANES, Lanes, Table};
+
+/// A block scores `gain · its gain − loss · its loss − block`.
+#[derive(Clone, Copy)]
+pub(crate) struct Prices {
+    pub(crate) gain: f64,
+    pub(crate) loss: f64,
+    pub(crate) block: f64,
+}
+
+/// A stretch of slices without a temporal cut at its own node.
+#[derive(Clone, Copy)]
+struct Segment {
+    score: f64,
+    /// The slice after it.
+    next: u32,
+    is_split: bool,
+}
+
+/// The segments that are worth having, at a node and below it.
+struct Solver<'a> {
+    table: &'a Table,
+    children: Vec<Solver<'a>>,
+    /// By first slice, shortest first.
+    segments: Vec<Vec<Segment>>,
+}
+
+/// Calls `found` with each block's table, first slice and last slice. Costs O(slices³) for each
+/// node but the root, which needs only the tilings that reach the last slice.
+pub(crate) fn solve(
+    root: &Table,
+    slices: usize,
+    prices: Prices,
+    found: &mut impl FnMut(&Table, usize, usize),
+) {
+    let mut solver = Solver::new(root, slices);
+    for column in 0..slices.div_ceil(LANES) {
+        solver.column(column, prices, true);
+    }
+    solver.trace(0, slices, found);
+}
+
+impl<'a> Solver<'a> {
+    fn new(table: &'a Table, slices: usize) -> Self {
+        let children = table.children.iter().map(|child| Self::new(child, slices)).collect();
+        Self { table, children, segments: vec![Vec::new(); slices] }
+    }
+
+    /// By first slice, the best scores up to each last slice of a column; −∞ before the first.
+    fn column(&mut self, column: usize, prices: Prices, is_root: bool) -> Vec<Lanes> {
+        let cells = self.table.column(column);
+        let unsplit = if self.children.is_empty() { f64::NEG_INFINITY } else { 0.0 };
+        let mut best = vec![[unsplit; LANES]; cells.len()];
+        for child in &mut self.children {
+            let scores = child.column(column, prices, false);
+            crate::micro::add(best.as_flattened_mut(), scores.as_flattened());
+        }
+        let (start, segments) = (column * LANES, &mut self.segments);
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || {
+                // A row holds the spatial cuts' scores until it is its turn.
+                for (first, [gains, losses]) in cells.iter().enumerate().rev() {
+                    let (split, segments) = (best[first], &mut segments[first]);
+                    let mut scores = [f64::NEG_INFINITY; LANES];
+                    if !is_root {
+                        for segment in segments.iter() {
+                            improve(&mut scores, segment.score, &best[segment.next as usize]);
+                        }
+                    }
+                    for last in first.max(start)..cells.len() {
+                        let lane = last % LANES;
+                        let kept =
+                            prices.gain * gains[lane] - prices.loss * losses[lane] - prices.block;
+                        let is_split = split[lane] > kept;
+                        let score = if is_split { split[lane] } else { kept };
+                        if score > scores[lane] {
+                            scores[lane] = score;
+                            segments.push(Segment { score, next: last as u32 + 1, is_split });
+                            if let Some(rest) = best.get(last + 1).filter(|_| !is_root) {
+                                improve(&mut scores, score, rest);
+                            }
+                        }
+                    }
+                    best[first] = scores;
+                }
+            },
+        );
+        best
+    }
+
+    /// Reports the blocks of the best tiling of the slices from `start` up to `end`.
+    fn trace(&self, start: usize, end: usize, found: &mut impl FnMut(&Table, usize, usize)) {
+        // By slice from `start`, the best score from there on, and the segment that gives it.
+        let mut best: Vec<(f64, Option<&Segment>)> = vec![(0.0, None); end - start + 1];
+        for first in (start..end).rev() {
+            let within = self.segments[first].iter().take_while(|own| own.next as usize <= end);
+            let ways = within.map(|own| (own.score + best[own.next as usize - start].0, Some(own)));
+            let way = ways.reduce(|a, b| if b.0 >= a.0 { b } else { a });
+            best[first - start] = way.expect("a single slice has no temporal cut to lose to");
+        }
+        let mut first = start;
+        while let Some(segment) = best[first - start].1 {
+            let next = segment.next as usize;
+            match segment.is_split {
+                true => self.children.iter().for_each(|child| child.trace(first, next, found)),
+                false => found(self.table, first, next - 1),
+            }
+            first = next;
+        }
+    }
+}
+
+#[inline(always)]
+fn improve(scores: &mut Lanes, first: f64, rest: &Lanes) {
+    for (score, rest) in scores.iter_mut().zip(rest) {
+        // `f64::max` minds NaN, and is slower for it.
+        *score = if *score > first + rest { *score } else { first + rest };
+    }
+}

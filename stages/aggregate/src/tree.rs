@@ -1,0 +1,95 @@
+//! The hierarchy of resources.
+
+use std::ops::Range;
+
+/// Nodes are numbered from the root, each before its children. A node's leaves are adjacent rows.
+#[derive(Clone, Debug)]
+pub struct Tree {
+    pub(crate) nodes: Vec<Node>,
+    /// By row, its resource.
+    pub(crate) resources: Vec<usize>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Node {
+    path: String,
+    pub(crate) children: Vec<usize>,
+    pub(crate) rows: Range<usize>,
+}
+
+impl Tree {
+    /// Takes each resource's path: at least one, and no two alike. Siblings are sorted by name,
+    /// with numbers by their value. A resource that also has children becomes their sibling `self`.
+    pub(crate) fn new(paths: &[Vec<String>]) -> Self {
+        let mut resources: Vec<usize> = (0..paths.len()).collect();
+        resources.sort_by_cached_key(|&at| -> Vec<_> {
+            paths[at].iter().map(|name| (natural(name), name)).collect()
+        });
+        let mut tree = Self { nodes: Vec::new(), resources };
+        let root = &paths[0][0];
+        match paths.iter().all(|path| path[0] == *root) {
+            true => tree.grow(paths, root.clone(), 0..paths.len(), 1),
+            false => tree.grow(paths, "root".to_owned(), 0..paths.len(), 0),
+        };
+        tree
+    }
+
+    /// Adds the node whose `rows` share `depth` names, and everything below it.
+    fn grow(
+        &mut self,
+        paths: &[Vec<String>],
+        path: String,
+        rows: Range<usize>,
+        depth: usize,
+    ) -> usize {
+        let (id, mut start) = (self.nodes.len(), rows.start);
+        self.nodes.push(Node { path, children: Vec::new(), rows: rows.clone() });
+        while start < rows.end {
+            let name = paths[self.resources[start]].get(depth);
+            if name.is_none() && rows.len() == 1 {
+                break;
+            }
+            let alike = |&&at: &&usize| paths[at].get(depth) == name;
+            let length = self.resources[start..rows.end].iter().take_while(alike).count();
+            let end = start + if name.is_some() { length } else { 1 };
+            let path = format!("{}/{}", self.nodes[id].path, name.map_or("self", String::as_str));
+            let child = self.grow(paths, path, start..end, depth + 1);
+            self.nodes[id].children.push(child);
+            start = end;
+        }
+        id
+    }
+
+    /// The names from the root to a node, joined by `/`.
+    pub fn path(&self, node: usize) -> &str {
+        &self.nodes[node].path
+    }
+
+    /// The rows of a node's leaves.
+    pub fn rows(&self, node: usize) -> Range<usize> {
+        self.nodes[node].rows.clone()
+    }
+
+    /// By row, its resource in the micro model.
+    pub fn resources(&self) -> &[usize] {
+        &self.resources
+    }
+
+    pub(crate) fn resources_of(&self, node: usize) -> &[usize] {
+        &self.resources[self.rows(node)]
+    }
+
+    /// The nodes that a spatial cut gives: the children, past any only child. A leaf has none.
+    pub(crate) fn parts(&self, mut node: usize) -> &[usize] {
+        while let [only] = self.nodes[node].children[..] {
+            node = only;
+        }
+        &self.nodes[node].children
+    }
+}
+
+/// Sorts `CPU2` before `CPU10`.
+fn natural(name: &str) -> Vec<(usize, &[u8])> {
+    let runs = name.as_bytes().chunk_by(|a, b| a.is_ascii_digit() == b.is_ascii_digit());
+    runs.map(|run| (if run[0].is_ascii_digit() { run.len() } else { usize::MAX }, run)).collect()
+}

@@ -1,0 +1,29 @@
+//! A table of results whose columns are known only at run time, such as a leaderboard.
+
+use std::sync::Arc;
+
+use arrow_array::Float64Array;
+
+use super::columns::Columns;
+use crate::{Error, Store};
+
+/// The values of one column.
+#[derive(Clone, Debug)]
+pub enum Column<'a> {
+    /// Text.
+    Text(Vec<&'a str>),
+    /// Whole numbers, or null.
+    Whole(Vec<Option<u32>>),
+    /// Real numbers, or null.
+    Real(Vec<Option<f64>>),
+}
+
+/// Writes named columns of equal length as one file.
+pub fn write(store: &Store, path: &str, columns: Vec<(&str, Column<'_>)>) -> Result<(), Error> {
+    let add = |table: Columns, (name, column)| match column {
+        Column::Text(values) => table.text(name, values.into_iter()),
+        Column::Whole(values) => table.optional_ids(name, values.into_iter()),
+        Column::Real(values) => table.with(name, Arc::new(Float64Array::from(values)), true),
+    };
+    columns.into_iter().fold(Columns::default(), add).write(store, path)
+}

@@ -1,0 +1,187 @@
+//! The lines of a trace, as states and containers.
+
+use serde::{Deserialize, Serialize};
+
+use super::Trace;
+use crate::fields::{Fields, Header, id, lines, number, shown};
+use crate::{Chunk, Error};
+
+/// The most slices of a micro model.
+const MAX_SLICES: u32 = 1 << 20;
+const NATURES: [&str; 5] = ["State", "Container", "Variable", "Link", "Event"];
+
+/// What the columns of a trace are.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Layout {
+    /// `pj_dump`'s, which has no header. Its rows start at `offset`.
+    Dump { separator: u8, offset: u64 },
+    /// With the positions of [`STARVZ`].
+    Starvz(Header, [Option<usize>; 9]),
+    /// With the positions of [`MICRO`].
+    Micro(Header, [Option<usize>; 4]),
+}
+
+/// The first four must be there.
+const STARVZ: [&str; 9] =
+    ["resourceid", "start", "end", "value", "duration", "type", "depth", "jobid", "nature"];
+const MICRO: [&str; 4] = ["leaf", "slice", "state", "value"];
+
+/// What rows must share to be counted together.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub(super) struct Key<T> {
+    /// The state type, which is empty where the format has none.
+    pub(super) kind: T,
+    pub(super) resource: T,
+    pub(super) state: T,
+    pub(super) depth: u32,
+    /// Whether it is one of the application's tasks, and not the runtime's.
+    pub(super) is_task: bool,
+}
+
+impl Key<&[u8]> {
+    pub(super) fn owned(self) -> Key<String> {
+        let [kind, resource, state] = [self.kind, self.resource, self.state].map(name);
+        Key { kind, resource, state, depth: self.depth, is_task: self.is_task }
+    }
+}
+
+pub(super) enum Row<'a> {
+    /// With its start, its end, and the amount that it spreads over that time.
+    State(Key<&'a [u8]>, [f64; 3]),
+    /// Its name, its parent's, and its type.
+    Container([&'a [u8]; 3]),
+}
+
+/// A field as text.
+pub(super) fn name(field: &[u8]) -> String {
+    String::from_utf8_lossy(field).replace("\"\"", "\"")
+}
+
+impl Layout {
+    pub(super) fn of(head: &[u8]) -> Result<Self, String> {
+        let checked = |header: Header| header.repeated().map_or(Ok(header), Err);
+        if let Some(header) = Header::find(head, &MICRO).map(checked).transpose()? {
+            return Ok(Self::Micro(header.clone(), MICRO.map(|name| header.position(name))));
+        }
+        if let Some(header) = Header::find(head, &STARVZ[..4]).map(checked).transpose()? {
+            return Ok(Self::Starvz(header.clone(), STARVZ.map(|name| header.position(name))));
+        }
+        let dump = lines(head, 0).take(50).find_map(|line| {
+            let fits = |&separator: &u8| {
+                let mut fields = Fields::new(line.text, separator);
+                fields.next().and_then(nature).is_some() && fields.next().is_some()
+            };
+            Some(Self::Dump { separator: (*b",;\t").into_iter().find(fits)?, offset: line.offset })
+        });
+        dump.ok_or_else(|| {
+            "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with ResourceId, \
+             Start, End and Value, or one with leaf, slice, state and value"
+                .to_owned()
+        })
+    }
+}
+
+impl Trace {
+    /// Calls `visit` with each state and container of a chunk.
+    pub(super) fn rows<'a>(
+        &self,
+        chunk: &'a Chunk,
+        mut visit: impl FnMut(Row<'a>),
+    ) -> Result<(), Error> {
+        for line in lines(chunk.bytes(), chunk.offset) {
+            let row = match &self.layout {
+                Layout::Dump { separator, offset }
+                    if line.offset >= *offset && !line.text.starts_with(b"#") =>
+                {
+                    dump(Fields::new(line.text, *separator))
+                }
+                Layout::Starvz(header, columns) if header.is_row(&line) => {
+                    picked(header, line.text, columns).and_then(starvz)
+                }
+                Layout::Micro(header, columns) if header.is_row(&line) => {
+                    picked(header, line.text, columns).and_then(micro)
+                }
+                _ => Ok(None),
+            };
+            row.map_err(|e| self.file.error_in_line(line.offset, e))?.map(&mut visit);
+        }
+        Ok(())
+    }
+}
+
+fn picked<'a, const N: usize>(
+    header: &Header,
+    line: &'a [u8],
+    columns: &[Option<usize>; N],
+) -> Result<[&'a [u8]; N], String> {
+    let fields = header.split(line)?;
+    Ok(columns.map(|column| column.map_or(&[][..], |at| fields[at])))
+}
+
+fn nature(field: &[u8]) -> Option<&'static str> {
+    NATURES.into_iter().find(|nature| field.eq_ignore_ascii_case(nature.as_bytes()))
+}
+
+fn value(field: &[u8], name: &str) -> Result<f64, String> {
+    number(field).map_err(|bad| bad.describe(name))
+}
+
+fn is_null(field: &[u8]) -> bool {
+    [&b""[..], b"NA", b"null", b"nan"].iter().any(|null| field.eq_ignore_ascii_case(null))
+}
+
+fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Row<'_>>, String> {
+    if key.resource.is_empty() || key.state.is_empty() {
+        return Err("the name of the resource or of the state is missing".to_owned());
+    }
+    if end < start {
+        return Err(format!("the state ends at {end}, before its start at {start}"));
+    }
+    if [start, end, amount].iter().any(|number| number.abs() > 1e100) {
+        return Err("a number is beyond 1e100, the limit".to_owned());
+    }
+    Ok(Some(Row::State(key, [start, end, amount])))
+}
+
+fn dump(mut fields: Fields<'_>) -> Result<Option<Row<'_>>, String> {
+    let [first, owner, kind, start, end, _, seventh, last] =
+        std::array::from_fn(|_| fields.next().unwrap_or_default());
+    match nature(first) {
+        Some("State") => {
+            let (start, end) = (value(start, "start")?, value(end, "end")?);
+            let depth = id(value(seventh, "depth")?, "depth", u32::MAX)?;
+            let key = Key { kind, resource: owner, state: last, depth, is_task: false };
+            state(key, [start, end, end - start])
+        }
+        Some("Container") if seventh.is_empty() => Err("the container has no name".to_owned()),
+        Some("Container") => Ok(Some(Row::Container([seventh, owner, kind]))),
+        Some(_) => Ok(None),
+        None => Err(format!("the row starts with {}, not {}", shown(first), NATURES.join(", "))),
+    }
+}
+
+fn starvz(fields: [&[u8]; 9]) -> Result<Option<Row<'_>>, String> {
+    let [resource, start, end, name, duration, kind, depth, job, own_nature] = fields;
+    if nature(own_nature).is_some_and(|nature| nature != "State") {
+        return Ok(None);
+    }
+    let end = value(end, "End")?;
+    // Some published tables have lost all their starts.
+    let start = match is_null(start) && !is_null(duration) {
+        true => end - value(duration, "Duration")?,
+        false => value(start, "Start")?,
+    };
+    let depth = if is_null(depth) { 0 } else { id(value(depth, "Depth")?, "Depth", u32::MAX)? };
+    let key = Key { kind, resource, state: name, depth, is_task: !is_null(job) };
+    state(key, [start, end, end - start])
+}
+
+fn micro([leaf, slice, name, amount]: [&[u8]; 4]) -> Result<Option<Row<'_>>, String> {
+    let slice = f64::from(id(value(slice, "slice")?, "slice", MAX_SLICES)?);
+    let amount = value(amount, "value")?;
+    if amount < 0.0 {
+        return Err(format!("value is {amount}, below 0"));
+    }
+    let key = Key { kind: &[][..], resource: leaf, state: name, depth: 0, is_task: false };
+    state(key, [slice, slice + 1.0, amount])
+}

@@ -1,0 +1,71 @@
+//! What a trace holds: its names, and the times that they span.
+
+use std::collections::{BTreeMap, HashMap};
+
+use serde::{Deserialize, Serialize};
+
+use super::Trace;
+use super::rows::{Key, Row, name};
+use crate::{Chunk, Error};
+
+/// The most containers, and pairs of a resource and a state.
+const MAX_NAMES: usize = 2_000_000;
+
+/// The names in some chunks of a trace.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Survey {
+    pub(super) states: BTreeMap<Key<String>, Extent>,
+    /// By name, the parent and the type.
+    pub(super) containers: BTreeMap<String, [String; 2]>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(super) struct Extent {
+    pub(super) start: f64,
+    pub(super) end: f64,
+    pub(super) rows: u64,
+}
+
+impl Extent {
+    pub(super) const NONE: Self = Self { start: f64::INFINITY, end: f64::NEG_INFINITY, rows: 0 };
+
+    pub(super) fn include(&mut self, Self { start, end, rows }: Self) {
+        *self =
+            Self { start: self.start.min(start), end: self.end.max(end), rows: self.rows + rows };
+    }
+}
+
+impl Trace {
+    /// Checks the rows of a chunk, and notes their names.
+    pub fn survey(&self, chunk: &Chunk) -> Result<Survey, Error> {
+        let (mut states, mut survey) = (HashMap::new(), Survey::default());
+        self.rows(chunk, |row| match row {
+            Row::State(key, [start, end, _]) => {
+                states.entry(key).or_insert(Extent::NONE).include(Extent { start, end, rows: 1 });
+            }
+            Row::Container([own, parent, kind]) => {
+                survey.containers.insert(name(own), [parent, kind].map(name));
+            }
+        })?;
+        states.into_iter().for_each(|(key, extent)| survey.note(key.owned(), extent));
+        Ok(survey)
+    }
+}
+
+impl Survey {
+    /// Adds the survey of other chunks of `trace`.
+    pub fn merge(&mut self, other: Self, trace: &Trace) -> Result<(), Error> {
+        other.states.into_iter().for_each(|(key, extent)| self.note(key, extent));
+        self.containers.extend(other.containers);
+        match self.states.len() + self.containers.len() > MAX_NAMES {
+            true => Err(trace.file.error(format!(
+                "has over {MAX_NAMES} containers and pairs of a resource and a state, the limit"
+            ))),
+            false => Ok(()),
+        }
+    }
+
+    fn note(&mut self, key: Key<String>, extent: Extent) {
+        self.states.entry(key).or_insert(Extent::NONE).include(extent);
+    }
+}

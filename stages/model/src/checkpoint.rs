@@ -1,0 +1,73 @@
+//! A network in the middle of training, as one safetensors file.
+
+use std::collections::HashMap;
+
+use safetensors::tensor::TensorView;
+use safetensors::{Dtype, SafeTensors};
+
+use crate::Weights;
+use crate::weights::numbers;
+
+const MOMENTS: [&str; 2] = ["moment_1", "moment_2"];
+
+/// AdamW's state.
+#[derive(Clone, Debug)]
+pub struct Moments {
+    pub(crate) steps: usize,
+    pub(crate) values: [Vec<f32>; 2],
+}
+
+/// Every tensor is flat, in the order of the network's matrices.
+#[derive(Clone, Debug)]
+pub struct Checkpoint {
+    /// The weights now.
+    pub weights: Weights,
+    /// Those that did best so far.
+    pub best: Weights,
+    /// None before the first step.
+    pub moments: Option<Moments>,
+}
+
+impl Checkpoint {
+    /// The file's content, with the trainer's own state as `progress`.
+    pub fn to_bytes(&self, progress: String) -> Vec<u8> {
+        let moments = self.moments.iter().flat_map(|own| MOMENTS.into_iter().zip(&own.values));
+        let all = [("weights", &self.weights.values), ("best", &self.best.values)];
+        let views = all.into_iter().chain(moments).map(|(name, values)| {
+            let view =
+                TensorView::new(Dtype::F32, vec![values.len()], bytemuck::cast_slice(values));
+            (name, view.expect("the shape fits"))
+        });
+        let mut notes = HashMap::from([("progress".to_owned(), progress)]);
+        notes.extend(self.moments.as_ref().map(|own| ("steps".to_owned(), own.steps.to_string())));
+        safetensors::serialize(views, Some(notes)).expect("the header is small")
+    }
+
+    /// The `progress` of a file.
+    pub fn progress(bytes: &[u8]) -> Result<String, String> {
+        note(bytes, "progress")?.ok_or_else(|| "it is no checkpoint".to_owned())
+    }
+
+    /// Reads the file of a network that has the matrices of `like`.
+    pub fn read(bytes: &[u8], like: &Weights) -> Result<Self, String> {
+        let file = SafeTensors::deserialize(bytes).map_err(|e| format!("cut or damaged: {e}"))?;
+        let flat = |name| numbers(&file, name, &[like.count()]);
+        let weights =
+            |name| flat(name).map(|values| Weights { layout: like.layout.clone(), values });
+        let moments = note(bytes, "steps")?.map(|steps| {
+            let steps = steps.parse().map_err(|_| "its count of steps is no number")?;
+            Ok::<_, String>(Moments { steps, values: [flat(MOMENTS[0])?, flat(MOMENTS[1])?] })
+        });
+        Ok(Self {
+            weights: weights("weights")?,
+            best: weights("best")?,
+            moments: moments.transpose()?,
+        })
+    }
+}
+
+fn note(bytes: &[u8], key: &str) -> Result<Option<String>, String> {
+    let (_, header) =
+        SafeTensors::read_metadata(bytes).map_err(|e| format!("cut or damaged: {e}"))?;
+    Ok(header.metadata().as_ref().and_then(|notes| notes.get(key)).cloned())
+}

@@ -1,0 +1,146 @@
+//! A shape's volumes in a residual, and what subtracting them would save.
+
+use crate::Kind;
+use crate::residual::{Footprint, Graph, TAKEN, Tally};
+use crate::shape::Shape;
+
+/// Volumes this close are equal.
+const ROUNDING: f64 = 1e-7;
+/// Every pattern costs this, and a bit for each rank, so that splitting one in two never pays.
+const PATTERN_BITS: f64 = 16.0;
+const AXIS_BITS: f64 = 2.0;
+const SCALE_BITS: f64 = 10.0;
+/// An uneven volume is paid for by its distance from the scale, but at least by this share of it.
+const LEAST_DISTANCE: f64 = 0.1;
+const UNEVEN_BITS: f64 = 2.5;
+/// What an uneven pattern must save on each edge. Less is found in random matrices.
+const LEAST_SAVING: f64 = 1.25;
+/// Volumes within this factor are one level.
+const LEVEL: f64 = 1.35;
+
+/// How much a pattern takes of each entry.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fit {
+    /// By strand, its usual volume, and the most that it takes whole. Of more it takes the usual.
+    pub(crate) scales: Vec<(f64, f64)>,
+    /// Whether each strand has one volume on all its edges.
+    pub(crate) is_exact: bool,
+}
+
+/// A fit with the bits of the pattern, and the tally of what it leaves.
+pub(crate) type Priced = (Fit, f64, Tally);
+
+/// The value at that share of the sorted values, or 0 if there are none.
+pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
+    let at = (share * values.len() as f64) as usize;
+    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(at, f64::total_cmp).1 }
+}
+
+/// The ways to subtract a shape from `values`.
+pub(crate) fn fits(
+    graph: &Graph,
+    (shape, footprint): (&Shape, &Footprint),
+    (values, tally): (&[f64], &Tally),
+) -> Vec<Priced> {
+    let (mut strands, mut gone, mut taken) = (Vec::new(), footprint.missing, 0);
+    for strand in &footprint.strands {
+        let all = || strand.iter().map(|&entry| values[entry as usize]);
+        let own = Vec::from_iter(all().filter(|&value| value > 0.0));
+        let own_taken = all().filter(|&value| value == TAKEN).count();
+        (gone, taken) = (gone + strand.len() - own.len() - own_taken, taken + own_taken);
+        strands.push(own);
+    }
+    let edges: usize = strands.iter().map(Vec::len).sum();
+    if strands.iter().any(Vec::is_empty) || 32 * gone > edges || 3 * taken > edges {
+        return Vec::new();
+    }
+    let is_dense = shape.kind == Kind::AllToAll;
+    let all = match gone == 0 && strands.iter().all(|strand| is_crisp(strand)) {
+        true => exact(&strands),
+        false => uneven(&mut strands, is_dense),
+    };
+    let (before, plain) =
+        (tally.bits(), PATTERN_BITS + f64::from(graph.ranks) + AXIS_BITS * shape.dims.len() as f64);
+    let price = |fit: Fit| {
+        let mut scales = Vec::from_iter(fit.scales.iter().map(|scale| scale.0.to_bits()));
+        scales.sort_unstable();
+        scales.dedup();
+        let mut bits = plain + SCALE_BITS * (scales.len() - 1) as f64;
+        bits += gone as f64 * (SCALE_BITS + graph.bits(fit.scales[0].0));
+        let mut left = tally.clone();
+        fit.subtract(footprint, values, |strand, entry, new| {
+            let (old, scale) = (values[entry], fit.scales[strand].0);
+            left.change(graph, old, new);
+            if new == TAKEN {
+                bits += UNEVEN_BITS + graph.bits((old - scale).abs().max(LEAST_DISTANCE * scale));
+            }
+        });
+        let needed = if is_dense { 0.0 } else { LEAST_SAVING * edges as f64 };
+        (fit.is_exact || before - left.bits() - bits > needed).then_some((fit, bits, left))
+    };
+    all.into_iter().filter_map(price).collect()
+}
+
+/// Whether a quarter of a sample is one value. Other patterns may lie on the rest.
+fn is_crisp(strand: &[f64]) -> bool {
+    let mut sample = Vec::from_iter(strand.iter().step_by(strand.len().div_ceil(61) | 1).copied());
+    sample.sort_unstable_by(f64::total_cmp);
+    let runs = sample.chunk_by(|a, b| b - a <= ROUNDING * a).map(<[f64]>::len);
+    runs.max() >= Some((sample.len() / 4).max(3).min(sample.len()))
+}
+
+/// The least volume of each strand, and the least of all. A strand may be hidden under others.
+fn exact(strands: &[Vec<f64>]) -> Vec<Fit> {
+    let least = |values: &[f64]| values.iter().copied().fold(f64::MAX, f64::min);
+    let own = Vec::from_iter(strands.iter().map(|strand| least(strand)));
+    let fit = |scales: Vec<f64>| Fit {
+        scales: scales.iter().map(|scale| (*scale, scale * (1.0 + ROUNDING))).collect(),
+        is_exact: true,
+    };
+    let mut all = vec![fit(vec![least(&own); own.len()]), fit(own)];
+    all.dedup();
+    all
+}
+
+/// Everything on the edges, and their lowest level alone. A pattern that has every edge is known
+/// by nothing but its level, so it must have one.
+fn uneven(strands: &mut [Vec<f64>], is_dense: bool) -> Vec<Fit> {
+    let (mut whole, mut level, mut has_more) = (Vec::new(), Vec::new(), false);
+    for strand in strands {
+        let [low, quartile, median, high] = [0.05, 0.25, 0.5, 0.7].map(|at| quantile(strand, at));
+        if is_dense && (high > 1.25 * low || median > 1.12 * quartile) {
+            return Vec::new();
+        }
+        let mut lowest =
+            Vec::from_iter(strand.iter().copied().filter(|&own| own <= LEVEL * quartile));
+        has_more |= lowest.len() < strand.len();
+        whole.push((median, f64::MAX));
+        level.push((quantile(&mut lowest, 0.5), LEVEL * quartile));
+    }
+    let all = [Some(level), Some(whole).filter(|_| has_more && !is_dense)];
+    all.into_iter().flatten().map(|scales| Fit { scales, is_exact: false }).collect()
+}
+
+impl Fit {
+    /// Calls `visit` with the strand, the number and the new value of each entry that changes.
+    pub(crate) fn subtract(
+        &self,
+        footprint: &Footprint,
+        values: &[f64],
+        mut visit: impl FnMut(usize, usize, f64),
+    ) {
+        let emptied = if self.is_exact { 0.0 } else { TAKEN };
+        for (strand, (entries, &(scale, most))) in
+            footprint.strands.iter().zip(&self.scales).enumerate()
+        {
+            for entry in entries.iter().map(|&entry| entry as usize).filter(|&at| values[at] > 0.0)
+            {
+                visit(
+                    strand,
+                    entry,
+                    if values[entry] <= most { emptied } else { values[entry] - scale },
+                );
+            }
+        }
+    }
+}

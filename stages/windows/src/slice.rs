@@ -1,0 +1,106 @@
+//! From a trace of states to a micro model, in two passes. Memory follows the model, not the trace.
+
+use std::rc::Rc;
+
+use smart_aggregate::{Axis, Micro};
+use smart_ingest::Framing;
+use smart_ingest::traces::{Choice, Record, Selection, Survey, Trace};
+use timely::worker::Worker;
+
+use crate::gather::{agree, decide};
+use crate::scan::{Order, Source, scan};
+use crate::{Error, Network};
+
+/// How to slice a trace. Every process gives the same.
+#[derive(Clone, Debug)]
+pub struct Slicing {
+    /// The trace's file or folder.
+    pub location: String,
+    /// Which of its rows count.
+    pub choice: Choice,
+    /// The start and the end, in place of those of the rows.
+    pub span: [Option<f64>; 2],
+    /// How many slices; none for a micro model's own, or else `default_slices`.
+    pub slices: Option<usize>,
+    /// See `slices`.
+    pub default_slices: usize,
+    /// The memory that the model may take.
+    pub limit_bytes: usize,
+}
+
+/// A sliced trace.
+pub struct Sliced {
+    /// The model. Only the first process has it.
+    pub micro: Option<Micro>,
+    /// What was chosen for the user.
+    pub notes: Vec<String>,
+}
+
+/// Slices a trace. A resource's rows add up on one worker in the file's order, so the model does
+/// not depend on the number of workers.
+pub fn slice(network: Network, slicing: Slicing) -> Result<Sliced, Error> {
+    network.execute(move |worker| work(worker, &slicing))?
+}
+
+fn work(worker: &mut Worker, slicing: &Slicing) -> Result<Sliced, Error> {
+    let trace = Rc::new(decide(worker, || Ok(Trace::open(&slicing.location)?))?);
+    let source = vec![Source { file: trace.file.clone(), framing: Framing::Lines, wanted: None }];
+    let (mut survey, own) = (Survey::default(), Rc::clone(&trace));
+    let parse = move |_, chunk: &_| Ok(vec![(0, own.survey(chunk)?)]);
+    let merge = |_, part| Ok(survey.merge(part, &trace)?);
+    let surveyed = scan(worker, source.clone(), Order::Consecutive, parse, merge);
+    agree(worker, surveyed)?;
+
+    let selection = decide(worker, || Ok(Selection::new(&trace, &survey, &slicing.choice)?))?;
+    let axis = axis(&trace, &selection, slicing)?;
+    let (resources, states) = (selection.resources.len(), selection.states.len());
+    let (index, peers, notes) = (worker.index(), worker.peers(), selection.notes.clone());
+    let zeros = || {
+        let (resources, states) = (selection.resources.clone(), selection.states.clone());
+        Micro::zeros(resources, states, axis.clone(), slicing.limit_bytes)
+    };
+    let micro = (index == 0).then(zeros).transpose();
+    agree(worker, micro.as_ref().map(drop).map_err(|error| trace.file.error(error).into()))?;
+
+    // This worker's resources, as `[resource][slice][state]`.
+    let row = axis.slices * states;
+    let mut values = vec![0.0; resources.div_ceil(peers) * row];
+    let parse = move |_, chunk: &_| {
+        let mut shares = vec![Vec::new(); peers];
+        for record in selection.records(&trace, chunk)? {
+            shares[record.resource as usize % peers].push(record);
+        }
+        Ok(shares.into_iter().enumerate().collect())
+    };
+    let sliced = scan(worker, source, Order::Consecutive, parse, |_, records: Vec<Record>| {
+        for Record { resource, state, start, end, amount } in records {
+            let own = &mut values[resource as usize / peers * row + state as usize..];
+            axis.shares(start, end)
+                .for_each(|(slice, share)| own[slice * states] += amount * share);
+        }
+        Ok(())
+    });
+    agree(worker, sliced)?;
+    let shares = crate::gather::to_first(worker, values);
+    let fill = |mut micro: Micro| {
+        for (resource, own) in micro.values.chunks_mut(row).enumerate() {
+            own.copy_from_slice(&shares[resource % peers][resource / peers * row..][..row]);
+        }
+        micro
+    };
+    Ok(Sliced { micro: micro.ok().flatten().map(fill), notes })
+}
+
+fn axis(trace: &Trace, selection: &Selection, slicing: &Slicing) -> Result<Axis, Error> {
+    let [first, last] = selection.span;
+    let start = slicing.span[0].unwrap_or(if trace.is_sliced() { 0.0 } else { first });
+    let end = slicing.span[1].unwrap_or(last);
+    if end <= start || end <= first || last <= start {
+        let cause =
+            format!("no time lies from {start} to {end}; its states span {first} to {last}");
+        return Err(trace.file.error(cause).into());
+    }
+    let own =
+        if trace.is_sliced() { (end - start).ceil() as usize } else { slicing.default_slices };
+    Ok(Axis { start, end, slices: slicing.slices.unwrap_or(own), unit: trace.unit().to_owned() })
+}
