@@ -2,4 +2,5 @@
 
 fn main() {
     println!("cargo::rerun-if-changed=example");
+    println!("cargo::rerun-if-changed=communication");
 }

@@ -1,8 +1,11 @@
 import os
+import shutil
+import tempfile
 from pathlib import Path
 
 import pytest
 from harness import attempt, smart
+from services import Minio, Slurm
 
 
 def lacking(reason):
@@ -11,10 +14,15 @@ def lacking(reason):
 
 
 @pytest.fixture(scope="session")
-def codes():
+def data():
     if "SMART_TEST_DATA" not in os.environ:
         lacking("set SMART_TEST_DATA to the folder of reference data, which holds codes/")
-    return Path(os.environ["SMART_TEST_DATA"]).resolve() / "codes"
+    return Path(os.environ["SMART_TEST_DATA"]).resolve()
+
+
+@pytest.fixture(scope="session")
+def codes(data):
+    return data / "codes"
 
 
 @pytest.fixture(scope="session")
@@ -43,3 +51,33 @@ def out(tmp_path):
 @pytest.fixture
 def run(tmp_path):
     return tmp_path / "run"
+
+
+@pytest.fixture(scope="session")
+def minio(tmp_path_factory, example):
+    """An S3 server whose bucket `lab` holds the example twice."""
+    if not shutil.which("minio"):
+        lacking("put minio (conda-forge: minio-server) on the PATH")
+    server = Minio(tmp_path_factory.mktemp("minio"))
+    try:
+        server.start()
+        server.request("lab", "-X", "PUT")
+        for path in (path for path in example.rglob("*") if path.is_file()):
+            for run in "example", "other":
+                server.request(f"lab/runs/{run}/{path.relative_to(example)}", "-T", path)
+        yield server
+    finally:
+        server.kill()
+
+
+@pytest.fixture(scope="session")
+def slurm():
+    if os.geteuid() or not shutil.which("slurmctld"):
+        lacking("Slurm's tests need root, and `scripts/packages.sh cluster`")
+    with tempfile.TemporaryDirectory(prefix="slurm", dir="/tmp") as folder:
+        cluster = Slurm(Path(folder))
+        try:
+            cluster.start()
+            yield cluster
+        finally:
+            cluster.stop()

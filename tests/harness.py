@@ -3,6 +3,8 @@
 import json
 import os
 import subprocess
+import time
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -72,3 +74,26 @@ def same_tables(a: Path, b: Path) -> bool:
 
 def predictions(results: Path) -> pl.DataFrame:
     return in_order(pl.read_parquet(results / "predictions.parquet"))
+
+
+def start(
+    *args: object, processes: int = 1, env: dict[str, str] | None = None
+) -> subprocess.Popen[str]:
+    full, pipe = command(*args, processes=processes), subprocess.PIPE
+    return subprocess.Popen(full, stdout=pipe, stderr=pipe, text=True, env=os.environ | (env or {}))
+
+
+def children(parent: int) -> list[int]:
+    tasks = Path(f"/proc/{parent}/task").glob("*/children")
+    return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+def wait_for(condition: Callable[[], object], pause: float = 0.01) -> None:
+    deadline = time.monotonic() + 240
+    while not condition():
+        assert time.monotonic() < deadline, "waited in vain"
+        time.sleep(pause)
+
+
+def weights(model: Path) -> bytes:
+    return (model / "model.safetensors").read_bytes()

@@ -7,6 +7,8 @@ pub(crate) const BAD_INPUT: u8 = 2;
 pub(crate) enum Error {
     #[error("{0}")]
     Usage(String),
+    #[error("{0}")]
+    Failed(String),
     #[error("{place}: {cause}")]
     Config { place: String, cause: String },
     #[error("{path}: {cause}")]
@@ -15,6 +17,10 @@ pub(crate) enum Error {
     Connect(std::io::Error),
     #[error(transparent)]
     Store(#[from] smart_dataset::Error),
+    #[error(transparent)]
+    Input(#[from] smart_ingest::Error),
+    #[error(transparent)]
+    Aggregate(#[from] smart_aggregate::Error),
     #[error(transparent)]
     Windows(#[from] smart_windows::Error),
     #[error(transparent)]
@@ -26,8 +32,9 @@ pub(crate) enum Error {
 impl Error {
     pub(crate) fn status(&self) -> u8 {
         let is_bad_input = match self {
-            Self::Usage(_) | Self::Config { .. } => true,
-            Self::Write { .. } | Self::Connect(_) => false,
+            Self::Usage(_) | Self::Config { .. } | Self::Input(_) => true,
+            Self::Aggregate(error) => error.is_bad_input(),
+            Self::Failed(_) | Self::Write { .. } | Self::Connect(_) => false,
             Self::Store(error) => error.is_bad_input(),
             Self::Windows(error) => error.is_bad_input(),
             Self::Model(error) => error.is_bad_input(),

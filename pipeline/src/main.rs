@@ -5,13 +5,16 @@ mod cli;
 mod commands;
 mod config;
 mod error;
+mod memory;
 mod processes;
 mod render;
 mod runs;
 mod signals;
+mod stages;
+mod sweep;
 mod terminal;
 
-use std::io::Write;
+use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
@@ -23,7 +26,7 @@ use crate::render::Output;
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    if !matches!(cli.command, Command::Dataset(_)) {
+    if !matches!(cli.command, Command::Dataset(_) | Command::Aggregate(_)) {
         allocator::keep_freed_memory();
     }
     let processes = match Processes::start(cli.options.threads) {
@@ -44,8 +47,10 @@ fn main() -> ExitCode {
 
 /// Returns the exit status.
 fn print(output: &Output, as_json: bool) -> u8 {
-    let text = if as_json { output.json.to_string() } else { output.text.clone() };
-    match writeln!(std::io::stdout(), "{text}") {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let written =
+        if as_json { (output.json)(&mut out) } else { out.write_all(output.text.as_bytes()) };
+    match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
         Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
             log::error!("standard output: {error}");
             output.status.max(1)

@@ -5,13 +5,13 @@ use std::sync::Arc;
 use serde_json::json;
 use smart_dataset::{Dataset, Store};
 use smart_ingest::RunOptions;
-use smart_windows::{Network, Report, Request};
+use smart_windows::{Network, Request};
 
 use crate::cli::DatasetArgs;
 use crate::config::Config;
 use crate::error::BAD_INPUT;
 use crate::render::{self, Output};
-use crate::{Error, Processes, runs, terminal};
+use crate::{Error, Processes, runs, stages, terminal};
 
 pub(super) fn dataset(
     args: &DatasetArgs,
@@ -32,7 +32,7 @@ pub(super) fn dataset(
         }
         Dataset::open(&store)?;
     }
-    let report = update(&store, runs, args.dry_run, processes)?;
+    let report = stages::update(&store, runs, args.dry_run, config, processes)?;
     // A dry run has not committed the version that would take one of the kept places.
     let pending = args.dry_run && report.runs.iter().any(|run| run.outcome.changes());
     let prune = || {
@@ -53,32 +53,6 @@ pub(super) fn dataset(
     });
     let status = if report.runs.iter().any(|run| run.error.is_some()) { BAD_INPUT } else { 0 };
     Ok(Output { status, ..Output::new(&result, text) })
-}
-
-/// Updates a dataset on all processes, and logs each run's warnings and error.
-pub(super) fn update(
-    store: &Store,
-    runs: Vec<RunOptions>,
-    dry_run: bool,
-    processes: &Processes,
-) -> Result<Report, Error> {
-    // A glob may have found other folders on another node.
-    let runs = processes.all_gather(&runs).swap_remove(0);
-    let progress = Arc::new(terminal::progress);
-    let request = Request {
-        store: store.clone(),
-        runs,
-        dry_run,
-        newest_windows: None,
-        communication: Default::default(),
-        progress,
-    };
-    let report = smart_windows::update(processes.network()?, request)?;
-    for run in &report.runs {
-        run.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-        run.error.iter().for_each(|error| log::error!("{error}"));
-    }
-    Ok(report)
 }
 
 /// A dataset in this process's memory, with only the last `windows` windows of each job.

@@ -9,11 +9,13 @@ use crate::Error;
 use crate::render::Output;
 
 static RUN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/example");
+static COMMUNICATION: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/communication");
 const CONFIG: &str = include_str!("../../../configs/example.toml");
 
 pub(super) fn example(folder: &Path) -> Result<Output, Error> {
     let (run, config) = (folder.join("example"), folder.join("smart.toml"));
     extract(&RUN, &run)?;
+    extract(&COMMUNICATION, &folder.join("communication"))?;
     write(&config, CONFIG.as_bytes())?;
     let (run, config) = (run.display().to_string(), config.display().to_string());
     let text =

@@ -23,9 +23,9 @@ pub(super) fn info(url: &str) -> Result<Output, Error> {
     }
     match Model::open(&store) {
         Ok(Model { card, .. }) => {
-            let mut result = Output::new(&card, render::card(&card, &store));
-            result.json["type"] = "model".into();
-            Ok(result)
+            let mut result = json!(card);
+            result["type"] = "model".into();
+            Ok(Output::new(&result, render::card(&card, &store)))
         }
         Err(smart_train::Error::Request(_)) => Err(Error::Usage(format!(
             "{store}: neither a dataset (manifest.json) nor a model (model.json) is here"
@@ -53,6 +53,7 @@ fn summary(run: &RunEntry) -> Value {
         "counters": run.counter_names(),
         "interval_ns": run.sampling.as_ref().map(|sampling| sampling.interval_ns),
         "jobs": run.jobs.iter().map(job).collect::<Vec<_>>(),
-        "warnings": run.warnings,
+        "communication": run.communication,
+    "warnings": run.warnings,
     })
 }

@@ -1,12 +1,11 @@
 //! `smart train`, `smart evaluate` and `smart predict`.
 
-use smart_dataset::{Dataset, Store};
-use smart_model::Hardware;
-use smart_train::{Context, Model, Selection, Settings};
+use smart_dataset::Store;
+use smart_train::{Model, Selection};
 
 use crate::config::Config;
 use crate::render::{self, Output};
-use crate::{Error, Processes, runs, signals, terminal};
+use crate::{Error, Processes, runs, signals, stages};
 
 pub(super) fn train(
     dataset: &str,
@@ -15,10 +14,10 @@ pub(super) fn train(
     config: &Config,
     processes: &Processes,
 ) -> Result<Output, Error> {
-    let (dataset, out) = (open(&Store::open(dataset)?, processes)?, Store::open(out)?);
-    let settings = config.settings();
+    let (dataset, out) = (stages::open(&Store::open(dataset)?, processes)?, Store::open(out)?);
+    let (settings, context) = (config.settings(), stages::context(config, processes)?);
     let metrics =
-        smart_train::train(&dataset, selection, &settings, &out, context(&settings, processes)?)?;
+        signals::deferred(|| smart_train::train(&dataset, selection, &settings, &out, context))?;
     Ok(Output::new(&metrics, render::metrics(&metrics, &out)))
 }
 
@@ -31,9 +30,9 @@ pub(super) fn evaluate(
     processes: &Processes,
 ) -> Result<Output, Error> {
     let model = Model::open(&Store::open(model)?)?;
-    let (dataset, out) = (open(&Store::open(dataset)?, processes)?, Store::open(out)?);
+    let (dataset, out) = (stages::open(&Store::open(dataset)?, processes)?, Store::open(out)?);
     let settings = config.settings_for(&model.card.settings);
-    let context = context(&settings, processes)?;
+    let context = stages::context(config, processes)?;
     let metrics = smart_train::evaluate(&model, &dataset, selection, &settings, &out, context)?;
     Ok(Output::new(&metrics, render::metrics(&metrics, &out)))
 }
@@ -68,7 +67,7 @@ pub(super) fn predict(
         &dataset,
         &selection,
         &settings,
-        context(&settings, processes)?,
+        stages::context(config, processes)?,
     )?;
     if !prediction.covered {
         log::warn!(
@@ -76,39 +75,4 @@ pub(super) fn predict(
         );
     }
     Ok(Output::new(&prediction, render::prediction(&prediction)))
-}
-
-/// Opens the same version on every process, though a writer may commit meanwhile.
-pub(super) fn open(store: &Store, processes: &Processes) -> Result<Dataset, Error> {
-    // The first process may still be committing.
-    processes.all_gather(&true);
-    let own = Dataset::open(store)?;
-    match processes.all_gather(&own.manifest.version)[0] {
-        version if version == own.manifest.version => Ok(own),
-        version => Ok(Dataset::at(store, version)?),
-    }
-}
-
-/// A context, with GPT-2 in the cache: a job should fail for the lack of it at once, not hours in.
-pub(super) fn prepare<'a>(
-    settings: &Settings,
-    processes: &'a Processes,
-) -> Result<Context<'a>, Error> {
-    let context = context(settings, processes)?;
-    if settings.model.uses_gpt2() && processes.is_first() {
-        smart_model::fetch(&settings.model.llm)?;
-    }
-    Ok(context)
-}
-
-fn context<'a>(settings: &Settings, processes: &'a Processes) -> Result<Context<'a>, Error> {
-    let hardware =
-        Hardware::choose(settings.train.device, processes.threads, processes.local_index())?;
-    Ok(Context {
-        processes: processes.collective(),
-        hardware,
-        progress: &terminal::progress,
-        is_stopped: &signals::has_come,
-        overwrite: false,
-    })
 }

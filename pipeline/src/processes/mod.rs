@@ -10,6 +10,7 @@ use smart_train::Collective;
 use smart_windows::Network;
 
 use crate::Error;
+use crate::config::Config;
 
 /// What the commands need of MPI.
 trait World: Collective {
@@ -103,13 +104,27 @@ impl Processes {
         all.iter().map(|bytes| bincode::deserialize(bytes).expect("all run one binary")).collect()
     }
 
+    /// Waits until every process is here.
+    pub(crate) fn wait(&self) {
+        self.all_gather(&true);
+    }
+
+    /// Lets the first process decide for all.
+    pub(crate) fn decide<T: Serialize + DeserializeOwned>(
+        &self,
+        decision: impl FnOnce() -> T,
+    ) -> T {
+        self.all_gather(&self.is_first().then(decision)).swap_remove(0).expect("the first decides")
+    }
+
     /// Connects the processes for a dataflow.
-    pub(crate) fn network(&self) -> Result<Network, Error> {
+    pub(crate) fn network(&self, config: &Config) -> Result<Network, Error> {
+        let address = config.dataflow.interface.as_deref().map(sockets::address).transpose()?;
         let threads = self.all_gather(&self.threads).into_iter().min().unwrap_or(1);
         if self.hosts.len() == 1 {
             return Ok(Network::alone(threads));
         }
-        Ok(Network { threads, sockets: sockets::connect(self).map_err(Error::Connect)? })
+        Ok(Network { threads, sockets: sockets::connect(self, address).map_err(Error::Connect)? })
     }
 
     pub(crate) fn finish(self) {

@@ -4,10 +4,11 @@
 //! a connection without the token is dropped.
 
 use std::io::{self, Read, Write};
-use std::net::{Ipv4Addr, TcpListener, TcpStream, ToSocketAddrs};
+use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use super::Processes;
+use crate::Error;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A stranger can hold the listener up for this long.
@@ -15,22 +16,37 @@ const GREETING: Duration = Duration::from_secs(2);
 
 type Token = [u8; 16];
 
-/// By process, the connection to it; none to this one itself.
-pub(super) fn connect(processes: &Processes) -> io::Result<Vec<Option<TcpStream>>> {
+/// This node's IPv4 address on an interface.
+pub(super) fn address(interface: &str) -> Result<IpAddr, Error> {
+    let mut all = if_addrs::get_if_addrs().map_err(Error::Connect)?;
+    all.retain(|own| own.ip().is_ipv4());
+    all.iter().find(|own| own.name == interface).map(if_addrs::Interface::ip).ok_or_else(|| {
+        let names = Vec::from_iter(all.iter().map(|own| own.name.as_str())).join(", ");
+        Error::Usage(format!(
+            "dataflow.interface is {interface}, but those with an IPv4 address here are {names}"
+        ))
+    })
+}
+
+/// By process, the connection to it; none to this one itself. Without an `address` of its own, a
+/// process is reached by its node's name.
+pub(super) fn connect(
+    processes: &Processes,
+    address: Option<IpAddr>,
+) -> io::Result<Vec<Option<TcpStream>>> {
     let (hosts, index) = (&processes.hosts, processes.world.index());
     let is_one_node = hosts.iter().all(|host| *host == hosts[0]);
-    let listener = TcpListener::bind((
-        if is_one_node { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED },
-        0,
-    ))?;
+    let any = if is_one_node { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
+    let listener = TcpListener::bind((address.unwrap_or(any.into()), 0))?;
     let mut token = Token::default();
     getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
-    let offers = processes.all_gather(&(listener.local_addr()?.port(), token));
+    let offers = processes.all_gather(&(listener.local_addr()?.port(), token, address));
     let token = offers[0].1;
 
     let mut sockets: Vec<Option<TcpStream>> = hosts.iter().map(|_| None).collect();
     for other in 0..index {
-        let host = if hosts[other] == hosts[index] { "127.0.0.1" } else { &hosts[other] };
+        let name = if hosts[other] == hosts[index] { "127.0.0.1" } else { &hosts[other] };
+        let host = &offers[other].2.map_or(name.to_owned(), |address| address.to_string());
         let named =
             |error: io::Error| io::Error::other(format!("{host}:{}: {error}", offers[other].0));
         sockets[other] = Some(dial(host, offers[other].0, token, index).map_err(named)?);
@@ -95,6 +111,7 @@ mod tests {
         let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, 0)).unwrap();
         let port = listener.local_addr().unwrap().port();
         let mut stranger = dial("127.0.0.1", port, [1; 16], 1).unwrap();
+        let _silent = TcpStream::connect((Ipv4Addr::LOCALHOST, port)).unwrap();
         let member = dial("127.0.0.1", port, [7; 16], 1).unwrap();
         let mut sockets = [None];
         accept(&listener, [7; 16], &mut sockets, 1).unwrap();

@@ -67,6 +67,8 @@ pub struct Aggregation {
     factors: [f64; 2],
     /// Values of p that memory allows to solve at once.
     side_by_side: usize,
+    /// The memory that is left for partitions.
+    pub(crate) list_bytes: usize,
 }
 
 impl Aggregation {
@@ -105,10 +107,13 @@ impl Aggregation {
         let log_cells = ((resources * slices) as f64).log2();
         let (gain, loss) = gain_and_loss(totals.iter().sum(), log_cells, terms(&totals), apart);
         let factor = |total: f64| if total > 1e-11 * (gain + loss) { total.recip() } else { 0.0 };
+        let spare = options.limit_bytes as f64 - own - tables;
+        let side_by_side = ((spare / 2.0 / tables) as usize).clamp(1, rayon::current_num_threads());
         Ok(Self {
             phases: trees.into_iter().map(phase).collect(),
             factors: [gain, loss].map(factor),
-            side_by_side: ((options.limit_bytes as f64 - own - tables) / (1.5 * tables)) as usize,
+            side_by_side,
+            list_bytes: (spare - side_by_side as f64 * 1.5 * tables) as usize,
             micro,
         })
     }

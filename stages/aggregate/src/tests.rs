@@ -150,8 +150,8 @@ fn long_models_agree_with_the_plain_recurrence() {
 fn the_complete_list_holds_the_optimum_of_every_p() {
     for seed in 0..10 {
         let aggregation = Aggregation::new(model(seed, 5, 12), PLAIN).unwrap();
-        let list = aggregation.list(&Listing::Complete);
-        assert!(list.len() >= aggregation.list(&Listing::Threshold(0.01)).len());
+        let list = aggregation.list(&Listing::Complete).unwrap();
+        assert!(list.len() >= aggregation.list(&Listing::Threshold(0.01)).unwrap().len());
         for wanted in
             aggregation.solve(&(0..=200).map(|n| f64::from(n) / 200.0).collect::<Vec<_>>())
         {
@@ -165,7 +165,8 @@ fn the_complete_list_holds_the_optimum_of_every_p() {
 fn constant_data_and_zeros_are_one_block() {
     for value in [0.0, 0.1, 7e9] {
         let micro = Micro { values: vec![value; 6 * 37 * 2], ..model(0, 6, 37) };
-        let list = Aggregation::new(micro, PLAIN).unwrap().list(&Listing::Threshold(0.001));
+        let list =
+            Aggregation::new(micro, PLAIN).unwrap().list(&Listing::Threshold(0.001)).unwrap();
         assert_eq!((list.len(), list[0].blocks.len(), list[0].loss), (1, 1, 0.0));
     }
 }

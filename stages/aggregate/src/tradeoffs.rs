@@ -1,6 +1,6 @@
 //! The list of trade-offs between gain and loss, and the best of them.
 
-use crate::{Aggregation, Partition};
+use crate::{Aggregation, Block, Error, Partition};
 
 /// A partition that beats its neighbours by less than this is the work of rounding.
 const MARGIN: f64 = 1e-12;
@@ -18,9 +18,9 @@ pub enum Listing {
 
 impl Aggregation {
     /// A search lists each partition once, in order, at the least p at which it was found optimal.
-    pub fn list(&self, listing: &Listing) -> Vec<Partition> {
+    pub fn list(&self, listing: &Listing) -> Result<Vec<Partition>, Error> {
         let threshold = match listing {
-            Listing::At(ps) => return self.solve(ps),
+            Listing::At(ps) => return Ok(self.solve(ps)),
             Listing::Threshold(threshold) => Some(*threshold),
             Listing::Complete => None,
         };
@@ -31,6 +31,14 @@ impl Aggregation {
             open.retain(|&([a, b], [low, high])| {
                 found[a].blocks != found[b].blocks && high - low > threshold.unwrap_or(0.0)
             });
+            let coming = open.iter().map(|&([a, _], _)| &found[a]);
+            let blocks: usize = found.iter().chain(coming).map(|own| own.blocks.len()).sum();
+            if blocks * size_of::<Block>() > self.list_bytes {
+                return Err(Error::Request(format!(
+                    "{} trade-offs are found, and more would not fit in memory; use a larger --threshold, fewer --slices, or a higher --memory-mb",
+                    found.len()
+                )));
+            }
             let probe = |&([a, b], [low, high]): &([usize; 2], [f64; 2])| match threshold {
                 Some(_) => low.midpoint(high),
                 None => crossing(&found[a], &found[b]).max(low).min(high),
@@ -55,7 +63,7 @@ impl Aggregation {
         }
         found.sort_by(|a, b| a.p.total_cmp(&b.p).then(a.gain.total_cmp(&b.gain)));
         found.dedup_by(|later, earlier| later.blocks == earlier.blocks);
-        found
+        Ok(found)
     }
 }
 

@@ -70,9 +70,25 @@ impl Tree {
         self.nodes[node].rows.clone()
     }
 
-    /// By row, its resource in the micro model.
-    pub fn resources(&self) -> &[usize] {
-        &self.resources
+    /// The paths of the leaves, by row.
+    pub fn leaves(&self) -> impl Iterator<Item = &str> {
+        self.nodes.iter().filter(|node| node.children.is_empty()).map(|node| node.path.as_str())
+    }
+
+    /// The deepest nodes to label, if a label takes the room of so many `rows`.
+    pub fn labelled(&self, rows: usize) -> Vec<usize> {
+        let (mut chosen, mut pending, mut free) = (Vec::new(), vec![0], 0);
+        while let Some(node) = pending.pop() {
+            let (own, parts) = (self.rows(node), self.parts(node));
+            if !parts.is_empty() && own.len() >= rows * parts.len().min(8) {
+                pending.extend(parts.iter().rev());
+            } else if own.start + own.end >= free {
+                // Twice the middle, to stay with whole numbers.
+                free = own.start + own.end + 2 * rows;
+                chosen.push(node);
+            }
+        }
+        chosen
     }
 
     pub(crate) fn resources_of(&self, node: usize) -> &[usize] {

@@ -172,6 +172,20 @@ impl Store {
         }
     }
 
+    /// Tries what a dataset needs of a store, with an object that it removes again.
+    pub fn check(&self) -> Result<(), Error> {
+        let name = format!(".check-{:08x}", getrandom::u32().unwrap_or_default());
+        let written = ["first", "second"].into_iter().map(|text| self.create(&name, text.into()));
+        let written: Result<Vec<bool>, Error> = written.collect();
+        let deleted = self.delete(&name);
+        if written? != [true, false] {
+            let cause =
+                "the server ignores If-None-Match, so two writers could overwrite each other";
+            return Err(Error::Backend { url: self.url.clone(), cause: cause.to_owned() });
+        }
+        deleted
+    }
+
     /// Reads a whole object.
     pub fn get(&self, name: &str) -> Result<Bytes, Error> {
         let path = self.path(name)?;

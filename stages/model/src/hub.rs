@@ -15,6 +15,16 @@ const FILES: [&str; 3] = [CONFIG, TOKENIZER, TENSORS];
 /// The folder with the model's files. `name` is one, or a name on the hub, which is downloaded
 /// unless the cache has it.
 pub fn fetch(name: &str) -> Result<PathBuf, Error> {
+    let cache = cache();
+    cached(name)?.map_or_else(|| download(name, &cache), Ok).map_err(|error| {
+        let causes = std::iter::successors(Some(&*error), |error| error.source());
+        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
+        Error::Download { name: name.to_owned(), cache: cache.path().display().to_string(), cause }
+    })
+}
+
+/// As [`fetch`], but none in place of a download.
+pub fn cached(name: &str) -> Result<Option<PathBuf>, Error> {
     let is_word = |part: &str| {
         part.starts_with(|c: char| c.is_ascii_alphanumeric())
             && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c))
@@ -22,19 +32,16 @@ pub fn fetch(name: &str) -> Result<PathBuf, Error> {
     if Path::new(name).exists() || name.split('/').count() > 2 || !name.split('/').all(is_word) {
         let cause = format!("not found; model.llm must name a folder with {}", FILES.join(", "));
         let missing = FILES.iter().map(|file| Path::new(name).join(file)).find(|p| !p.is_file());
-        return missing.map_or(Ok(name.into()), |path| Err(Error::file(path.display(), cause)));
+        return missing
+            .map_or(Ok(Some(name.into())), |path| Err(Error::file(path.display(), cause)));
     }
-    let cache = variable("HF_HUB_CACHE").map_or_else(Cache::from_env, |p| Cache::new(p.into()));
-    let cached = || {
-        let paths: Option<Vec<PathBuf>> =
-            FILES.iter().map(|file| cache.model(name.to_owned()).get(file)).collect();
-        Some(paths?[0].parent()?.to_owned())
-    };
-    cached().map_or_else(|| download(name, &cache), Ok).map_err(|error| {
-        let causes = std::iter::successors(Some(&*error), |error| error.source());
-        let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        Error::Download { name: name.to_owned(), cache: cache.path().display().to_string(), cause }
-    })
+    let repository = cache().model(name.to_owned());
+    let paths: Option<Vec<PathBuf>> = FILES.iter().map(|file| repository.get(file)).collect();
+    Ok(paths.and_then(|paths| Some(paths[0].parent()?.to_owned())))
+}
+
+fn cache() -> Cache {
+    variable("HF_HUB_CACHE").map_or_else(Cache::from_env, |path| Cache::new(path.into()))
 }
 
 fn variable(name: &str) -> Option<String> {

@@ -32,7 +32,7 @@ pub use device::{Device, Hardware, learner};
 pub use error::Error;
 pub use example::{Dropout, Example, Group};
 pub use graph::{Graph, View};
-pub use hub::fetch;
+pub use hub::{cached, fetch};
 pub use learner::{Forecast, Learner, Step};
 pub use network::Spec;
 pub use regions::{RegionGraph, RegionUse};

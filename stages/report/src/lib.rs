@@ -1,1 +1,21 @@
-//! x
+//! Pictures and self-contained HTML pages.
+//!
+//! Pages have no scripts and load nothing. Every name that comes from a user is escaped, by
+//! `maud` in HTML and by `plotters` in SVG.
+
+mod aggregation;
+mod chart;
+mod forecasts;
+mod heat;
+mod models;
+mod page;
+mod picture;
+mod space_time;
+mod sweep;
+
+pub use aggregation::{aggregation_page, curves};
+pub use heat::matrices;
+pub use models::{Scored, models_page};
+pub use picture::Picture;
+pub use space_time::space_time;
+pub use sweep::{Entry, Leaderboard, Status, sweep_page};

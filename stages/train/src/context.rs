@@ -37,7 +37,7 @@ impl Context<'_> {
     }
 
     /// Whether each of these holds on any process.
-    pub(crate) fn anywhere<const N: usize>(&self, own: [bool; N]) -> [bool; N] {
+    pub fn anywhere<const N: usize>(&self, own: [bool; N]) -> [bool; N] {
         let mut votes = own.map(f32::from);
         self.processes.all_reduce(&mut votes);
         votes.map(|votes| votes > 0.0)

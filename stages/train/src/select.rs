@@ -45,6 +45,11 @@ pub struct Selection {
 pub(crate) type Chosen<'a> = (&'a RunEntry, &'a JobEntry);
 
 impl Selection {
+    /// Whether one of the chosen jobs has that number or workload.
+    pub fn includes(&self, dataset: &Dataset, name: &str) -> bool {
+        self.resolve(dataset).is_ok_and(|chosen| chosen.iter().any(|(_, job)| job.is_called(name)))
+    }
+
     /// The chosen jobs: at least one, and all of one workload.
     pub(crate) fn resolve<'a>(&self, dataset: &'a Dataset) -> Result<Vec<Chosen<'a>>, Error> {
         let refuse = |text: String| Err(Error::Request(format!("{}: {text}", dataset.store)));

@@ -54,15 +54,21 @@ impl Columns {
     }
 
     pub(super) fn write(self, store: &Store, path: &str) -> Result<(), Error> {
-        store.put(path, self.bytes(store, path)?)
+        store.put(path, self.bytes([], store, path)?)
     }
 
-    /// The content of the file at `path`.
-    pub(super) fn bytes(self, store: &Store, path: &str) -> Result<Vec<u8>, Error> {
-        self.encode().map_err(|e| Error::Backend { url: store.url_of(path), cause: e.to_string() })
+    /// The content of the file at `path`: these rows, and then `more`.
+    pub(super) fn bytes(
+        self,
+        more: impl IntoIterator<Item = Self>,
+        store: &Store,
+        path: &str,
+    ) -> Result<Vec<u8>, Error> {
+        self.encode(more)
+            .map_err(|e| Error::Backend { url: store.url_of(path), cause: e.to_string() })
     }
 
-    fn encode(self) -> Result<Vec<u8>, ParquetError> {
+    fn encode(self, more: impl IntoIterator<Item = Self>) -> Result<Vec<u8>, ParquetError> {
         // Dictionaries and statistics help readers of the keys, and only cost time on measurements.
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
@@ -81,6 +87,9 @@ impl Columns {
             Some(properties.build()),
         )?;
         writer.write(&batch)?;
+        for columns in more {
+            writer.write(&RecordBatch::try_from_iter_with_nullable(columns.0)?)?;
+        }
         writer.into_inner()
     }
 }

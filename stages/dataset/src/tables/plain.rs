@@ -18,12 +18,18 @@ pub enum Column<'a> {
     Real(Vec<Option<f64>>),
 }
 
-/// Writes named columns of equal length as one file.
-pub fn write(store: &Store, path: &str, columns: Vec<(&str, Column<'_>)>) -> Result<(), Error> {
+/// Writes at least one batch of rows as one file. All have the same columns.
+pub fn write<'a>(
+    store: &Store,
+    path: &str,
+    batches: impl IntoIterator<Item = Vec<(&'a str, Column<'a>)>>,
+) -> Result<(), Error> {
     let add = |table: Columns, (name, column)| match column {
         Column::Text(values) => table.text(name, values.into_iter()),
         Column::Whole(values) => table.optional_ids(name, values.into_iter()),
         Column::Real(values) => table.with(name, Arc::new(Float64Array::from(values)), true),
     };
-    columns.into_iter().fold(Columns::default(), add).write(store, path)
+    let mut batches = batches.into_iter().map(|own| own.into_iter().fold(Columns::default(), add));
+    let first = batches.next().unwrap_or_default();
+    store.put(path, first.bytes(batches, store, path)?)
 }

@@ -48,7 +48,7 @@ pub fn encode(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<Vec<u8>, Er
         .times("lower_ns", rows.iter().map(|row| row.interval_ns.0))
         .times("upper_ns", rows.iter().map(|row| row.interval_ns.1))
         .with("covered", Arc::new(covered), false)
-        .bytes(store, path)
+        .bytes([], store, path)
 }
 
 /// Calls `visit` with each row.

@@ -1,9 +1,13 @@
 //! The command line.
 
+mod analysis;
+
 use std::path::PathBuf;
 
-use clap::{Args, Parser, Subcommand};
+use clap::{Args, Parser, Subcommand, ValueEnum};
 use smart_train::Selection;
+
+pub(crate) use analysis::{AggregateArgs, Hierarchy, PatternsArgs, Switch};
 
 /// Predicts the iteration times of applications on a Dragonfly network, from CODES traces.
 ///
@@ -51,16 +55,7 @@ pub(crate) enum Command {
     },
     /// Builds the dataset, then trains and scores a model for every job
     #[command(after_help = "Example:\n  smart run demo/smart.toml --set model.kind=gnn")]
-    Run {
-        /// The config, with `out` and [[runs]]
-        #[arg(
-            id = "file",
-            value_name = "CONFIG",
-            required_unless_present = "config",
-            conflicts_with = "config"
-        )]
-        file: Option<PathBuf>,
-    },
+    Run(Project),
     /// Turns runs into a dataset, or brings one up to date
     #[command(after_help = "Example:\n  smart dataset runs/* --out s3://lab/dataset")]
     Dataset(DatasetArgs),
@@ -99,6 +94,26 @@ pub(crate) enum Command {
         #[arg(long, value_name = "N")]
         job: Option<String>,
     },
+    /// Trains a model for every combination of some settings, and ranks them
+    #[command(
+        after_help = "Example:\n  smart sweep demo/smart.toml --job lammps --set model.kind=ridge --set model.t_in_llm=4,8,16"
+    )]
+    Sweep(SweepArgs),
+    /// Updates the dataset, retrains if it changed, and keeps the better model as the latest
+    #[command(after_help = "Example:\n  smart nightly demo/smart.toml --set model.kind=ridge")]
+    Nightly(Project),
+    /// Summarises a trace or a run's network as blocks in space and time
+    #[command(after_help = "Example:\n  smart aggregate demo/results/dataset --out demo/view")]
+    Aggregate(AggregateArgs),
+    /// Describes an application's communication as a few patterns
+    #[command(after_help = "Example:\n  smart patterns demo/communication --out demo/patterns")]
+    Patterns(PatternsArgs),
+    /// Writes the HTML report on some results again
+    #[command(after_help = "Example:\n  smart report demo/results")]
+    Report {
+        /// The `out` of a run, a sweep or a nightly job, or a model's folder
+        url: String,
+    },
     /// Describes a dataset or a model
     #[command(after_help = "Example:\n  smart info demo/results/dataset")]
     Info {
@@ -108,6 +123,33 @@ pub(crate) enum Command {
     /// Caches GPT-2, for nodes without a network
     #[command(after_help = "Example:\n  HF_HOME=/scratch/hf smart fetch")]
     Fetch,
+    /// Checks MPI, the GPU, GPT-2, the store and Slurm, and says how to mend them
+    #[command(after_help = "Example:\n  smart doctor demo")]
+    Doctor {
+        /// The store to try [default: the config's `out`, or else this folder]
+        url: Option<String>,
+    },
+    /// Prints the completions for a shell
+    #[command(after_help = "Example:\n  source <(smart completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Prints how many processes found each other, for `doctor`
+    #[command(hide = true)]
+    CountProcesses,
+}
+
+#[derive(Args)]
+pub(crate) struct Project {
+    /// The config, with `out` and [[runs]]
+    #[arg(
+        id = "file",
+        value_name = "CONFIG",
+        required_unless_present = "config",
+        conflicts_with = "config"
+    )]
+    pub(crate) file: Option<PathBuf>,
 }
 
 #[derive(Args)]
@@ -140,4 +182,33 @@ impl Choice {
     pub(crate) fn selection(&self) -> Selection {
         Selection { job: self.job.clone().map(Into::into), runs: self.run.clone() }
     }
+}
+
+#[derive(Args)]
+pub(crate) struct SweepArgs {
+    #[command(flatten)]
+    pub(crate) project: Project,
+    /// A job's number or its workload's name [default: every job]
+    #[arg(long, value_name = "N")]
+    pub(crate) job: Option<String>,
+    /// Submits the trials as a job array, and returns
+    #[arg(long)]
+    pub(crate) slurm: bool,
+    /// Shows the trials, and with --slurm the scripts, and writes nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Does this step alone, as the Slurm jobs do
+    #[arg(long, conflicts_with_all = ["slurm", "dry_run", "trial"])]
+    pub(crate) step: Option<Step>,
+    /// Runs this trial alone, on the dataset as it is
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["slurm", "dry_run"])]
+    pub(crate) trial: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Step {
+    /// Updates the dataset
+    Dataset,
+    /// Writes the leaderboard and the report
+    Collect,
 }

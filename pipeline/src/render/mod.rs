@@ -1,6 +1,12 @@
 //! Results as text for people.
 
-use comfy_table::{CellAlignment, Table};
+pub(crate) mod aggregate;
+pub(crate) mod patterns;
+pub(crate) mod sweep;
+
+use std::io::{self, Write};
+
+use comfy_table::{CellAlignment, Row, Table};
 use serde::Serialize;
 use smart_dataset::{Manifest, Pruned, Store};
 use smart_train::{Card, Metrics, Prediction, Provenance};
@@ -11,23 +17,31 @@ const LISTED_RANKS: usize = 64;
 
 /// A command's result in both forms.
 pub(crate) struct Output {
-    pub(crate) json: serde_json::Value,
+    pub(crate) json: Box<WriteJson>,
     pub(crate) text: String,
     pub(crate) status: u8,
 }
 
+type WriteJson = dyn Fn(&mut dyn Write) -> io::Result<()>;
+
 impl Output {
     pub(crate) fn new(value: &impl Serialize, text: String) -> Self {
-        Self { json: serde_json::to_value(value).expect("keys are text"), text, status: 0 }
+        Self::streamed(serde_json::json!(value), text)
+    }
+
+    /// For a value that is too large to copy.
+    pub(crate) fn streamed(value: impl Serialize + 'static, text: String) -> Self {
+        Self { json: Box::new(move |out| Ok(serde_json::to_writer(out, &value)?)), text, status: 0 }
+    }
+
+    /// That of a process that does not print.
+    pub(crate) fn none() -> Self {
+        Self::new(&(), String::new())
     }
 }
 
 /// The first `words` columns are text, and the others numbers.
-fn table<const N: usize>(
-    header: [&str; N],
-    words: usize,
-    rows: impl Iterator<Item = [String; N]>,
-) -> String {
+fn table(header: impl Into<Row>, words: usize, rows: impl Iterator<Item: Into<Row>>) -> String {
     let mut table = Table::new();
     table.load_style(comfy_table::presets::NOTHING).set_header(header).add_rows(rows);
     table
@@ -71,12 +85,6 @@ pub(crate) fn dataset(
     lines.join("\n")
 }
 
-fn subject(Provenance { job, workload, runs, .. }: &Provenance) -> String {
-    let name = workload.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
-    let runs = if runs.len() > 4 { format!("{} runs", runs.len()) } else { runs.join(", ") };
-    format!("job {job}{name} of {runs}")
-}
-
 pub(crate) fn metrics(metrics: &Metrics, out: &Store) -> String {
     let own = metrics.kind.name();
     let mut names: Vec<&String> = metrics.test.keys().collect();
@@ -90,7 +98,7 @@ pub(crate) fn metrics(metrics: &Metrics, out: &Store) -> String {
         });
         [name.replace("_offline", ", not tuned online"), validation, test]
     });
-    let mut lines = vec![format!("MAPE in percent, {}", subject(&metrics.provenance))];
+    let mut lines = vec![format!("MAPE in percent, {}", metrics.provenance.subject())];
     lines.push(table(["predictor", "validation", "test"], 1, rows));
     let score = &metrics.test[own];
     if score.by_horizon.len() > 1 {
@@ -168,6 +176,11 @@ pub(crate) fn manifest(manifest: &Manifest, store: &Store, versions: &[u64]) -> 
             ]
         });
         lines.push(table(["job", "workload", "ranks", "iterations", "not covered"], 2, rows));
+        lines.extend(
+            run.communication
+                .iter()
+                .map(|(job, own)| format!(" job {job} communicates as: {}", own.description)),
+        );
         lines.extend(run.warnings.iter().map(|warning| format!(" warning: {warning}")));
     }
     lines.join("\n")
@@ -183,7 +196,7 @@ pub(crate) fn card(card: &Card, store: &Store) -> String {
         card.settings.model.kind.name(),
         card.parameters,
         card.format_version,
-        subject(&card.provenance),
+        card.provenance.subject(),
         toml::to_string(&card.settings).unwrap_or_default().trim_end()
     )
 }

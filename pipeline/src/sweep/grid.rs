@@ -1,0 +1,150 @@
+//! From `[sweep]` and `--set KEY=A,B` to trials.
+
+use std::path::Path;
+
+use toml::{Table, Value};
+
+use crate::Error;
+use crate::config::Config;
+use crate::stages::escaped;
+
+const MAX_TRIALS: usize = 10_000;
+/// File systems allow 255 bytes.
+const MAX_NAME: usize = 240;
+/// The sections whose keys decide a trial's result.
+const SWEPT: [&str; 5] = ["model", "train", "online", "aggregate", "dataset"];
+/// Keys whose one value has commas.
+const LISTS: [&str; 2] = ["runs", "dataset.counters"];
+
+pub(crate) struct Grid {
+    /// The config without the swept values.
+    pub(crate) base: Config,
+    pub(crate) keys: Vec<String>,
+    pub(crate) trials: Vec<Trial>,
+    /// The combinations that no model can have, each with the reason.
+    pub(crate) skipped: Vec<String>,
+}
+
+pub(crate) struct Trial {
+    /// Its settings, which name its folder.
+    pub(crate) name: String,
+    /// By key.
+    pub(crate) values: Vec<String>,
+    pub(crate) config: Config,
+    /// Its dataset's folder within `out`. Trials share one unless a `dataset` key is swept.
+    pub(crate) dataset: String,
+}
+
+impl Grid {
+    /// A `--set` of a swept key replaces the config's values for it.
+    pub(crate) fn new(
+        file: Option<&Path>,
+        changes: &[String],
+        overwrite: bool,
+    ) -> Result<Self, Error> {
+        let is_fixed = |change: &&String| axis(change).is_none();
+        let fixed = Vec::from_iter(changes.iter().filter(is_fixed).cloned());
+        let mut base = Config::load(file, &fixed)?;
+        base.overwrite = overwrite;
+        let place = file.map_or("--set".to_owned(), |file| format!("{}: [sweep]", file.display()));
+        let refuse = |cause: String| Error::Config { place: place.clone(), cause };
+        let mut axes = Vec::new();
+        flatten("", &base.sweep, &mut axes);
+        for change in changes {
+            let key = change.split('=').next().unwrap_or_default().trim();
+            axes.retain(|own| own.0 != key);
+            axes.extend(axis(change).map(|values| (key.to_owned(), values)));
+        }
+        axes.sort();
+        let count = axes.iter().map(|own| own.1.len()).fold(1, usize::saturating_mul);
+        if let Some((key, _)) = axes.iter().find(|own| {
+            own.1.is_empty() || !SWEPT.contains(&own.0.split('.').next().unwrap_or_default())
+        }) {
+            return Err(refuse(format!(
+                "{key} cannot be swept: it needs values, and a section of {}",
+                SWEPT.join(", ")
+            )));
+        } else if axes.is_empty() {
+            let advice = "add a [sweep] section, or as in --set model.patch_len=1,2,4";
+            return Err(Error::Usage(format!("nothing is swept; {advice}")));
+        } else if count > MAX_TRIALS {
+            return Err(refuse(format!(
+                "the grid has {count} trials, over the limit of {MAX_TRIALS}"
+            )));
+        }
+
+        let (mut trials, mut skipped) = (Vec::<Trial>::new(), Vec::new());
+        for number in 0..count {
+            let pick = |rest: &mut usize, (key, values): &(String, Vec<String>)| {
+                let value = values[*rest % values.len()].clone();
+                *rest /= values.len();
+                Some((key.clone(), value))
+            };
+            let mut pairs = Vec::from_iter(axes.iter().rev().scan(number, pick));
+            pairs.reverse();
+            let config = base
+                .with(&Vec::from_iter(pairs.iter().map(|(key, value)| format!("{key}={value}"))))?;
+            let of_dataset = name(pairs.iter().filter(|pair| pair.0.starts_with("dataset.")));
+            let dataset = if of_dataset.is_empty() {
+                "dataset".to_owned()
+            } else {
+                format!("{}/datasets/{of_dataset}", super::FOLDER)
+            };
+            let (name, values) =
+                (name(pairs.iter()), pairs.into_iter().map(|pair| pair.1).collect());
+            match config.settings().check() {
+                _ if name.len() > MAX_NAME => {
+                    return Err(refuse(format!("{name} is too long for a folder's name")));
+                }
+                _ if trials.iter().any(|trial| trial.name == name) => {}
+                Ok(()) => trials.push(Trial { name, values, config, dataset }),
+                Err(error) => skipped.push(format!("{name}: {error}")),
+            }
+        }
+        Ok(Self { base, keys: axes.into_iter().map(|own| own.0).collect(), trials, skipped })
+    }
+}
+
+fn name<'a>(pairs: impl Iterator<Item = &'a (String, String)>) -> String {
+    let text = |(key, value): &(String, String)| {
+        format!("{}={}", escaped(key, b"."), escaped(value, b"."))
+    };
+    Vec::from_iter(pairs.map(text)).join(",")
+}
+
+/// The values of a `--set` that has several.
+fn axis(change: &str) -> Option<Vec<String>> {
+    let (key, text) = change.split_once('=').map(|(key, text)| (key.trim(), text.trim()))?;
+    let is_list = LISTS.contains(&key) || !SWEPT.contains(&key.split('.').next()?);
+    match text.parse() {
+        Ok(Value::Array(values)) if !is_list || values.first()?.is_array() => {
+            Some(values.iter().map(plain).collect())
+        }
+        Err(_) if !is_list && text.contains(',') => {
+            Some(text.split(',').map(|own| own.trim().to_owned()).collect())
+        }
+        _ => None,
+    }
+}
+
+/// A key may be written with dots, in quotes, or as a table.
+fn flatten(prefix: &str, table: &Table, axes: &mut Vec<(String, Vec<String>)>) {
+    for (key, value) in table {
+        match value {
+            Value::Table(inner) => flatten(&format!("{prefix}{key}."), inner, axes),
+            Value::Array(values) => {
+                axes.push((format!("{prefix}{key}"), values.iter().map(plain).collect()))
+            }
+            single => axes.push((format!("{prefix}{key}"), vec![plain(single)])),
+        }
+    }
+}
+
+/// A value as `--set` takes it.
+fn plain(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => Vec::from_iter(items.iter().map(plain)).join(","),
+        other => other.to_string(),
+    }
+}

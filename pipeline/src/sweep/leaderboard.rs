@@ -1,0 +1,85 @@
+//! Ranking a sweep's trials, and storing the ranking as JSON, CSV and Parquet.
+
+use smart_dataset::Store;
+use smart_dataset::tables::plain::{self, Column};
+use smart_report::{Entry, Leaderboard};
+
+use super::LEADERBOARD;
+use super::grid::Grid;
+use crate::Error;
+
+/// Ranks each job's trials by their validation error.
+pub(crate) fn ranked(grid: &Grid, mut trials: Vec<Entry>) -> Leaderboard {
+    let error = |entry: &Entry| entry.validation_mape.unwrap_or(f64::INFINITY);
+    trials.sort_by(|a, b| a.job.cmp(&b.job).then(error(a).total_cmp(&error(b))));
+    for entries in trials.chunk_by_mut(|a, b| a.job == b.job) {
+        (1..)
+            .zip(entries)
+            .for_each(|(rank, entry)| entry.rank = entry.validation_mape.map(|_| rank));
+    }
+    Leaderboard {
+        format_version: Leaderboard::FORMAT_VERSION,
+        program_version: env!("CARGO_PKG_VERSION").to_owned(),
+        keys: grid.keys.clone(),
+        trials,
+        skipped: grid.skipped.clone(),
+    }
+}
+
+/// The table's columns. A swept key's is of numbers if all its values are.
+pub(crate) fn columns(board: &Leaderboard) -> Vec<(&str, Column<'_>)> {
+    let rows = || board.trials.iter();
+    let real = |value: fn(&Entry) -> Option<f64>| Column::Real(rows().map(value).collect());
+    let swept = board.keys.iter().enumerate().map(|(at, key)| {
+        let texts = || rows().map(|entry| entry.values[at].as_str());
+        let whole = texts().map(|text| text.parse::<u32>().ok().filter(|&n| n < 1 << 31).map(Some));
+        let real = || {
+            texts().map(|text| text.parse().ok().map(Some)).collect::<Option<_>>().map(Column::Real)
+        };
+        let numbers = whole.collect::<Option<_>>().map(Column::Whole).or_else(real);
+        (key.as_str(), numbers.unwrap_or_else(|| Column::Text(texts().collect())))
+    });
+    let mut columns = vec![
+        ("job", Column::Text(rows().map(|entry| entry.job.as_str()).collect())),
+        ("rank", Column::Whole(rows().map(|entry| entry.rank).collect())),
+    ];
+    columns.extend(swept);
+    columns.extend([
+        ("validation_mape", real(|entry| entry.validation_mape)),
+        ("test_mape", real(|entry| entry.test_mape)),
+        ("baseline_mape", real(|entry| entry.baseline_mape)),
+        ("status", Column::Text(rows().map(|entry| entry.status.name()).collect())),
+        (
+            "dataset_version",
+            Column::Whole(rows().map(|entry| entry.dataset_version.map(|n| n as u32)).collect()),
+        ),
+        ("trial", Column::Text(rows().map(|entry| entry.trial.as_str()).collect())),
+        (
+            "error",
+            Column::Text(rows().map(|entry| entry.error.as_deref().unwrap_or_default()).collect()),
+        ),
+    ]);
+    columns
+}
+
+pub(crate) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
+    let columns = columns(board);
+    let cell = |column: &Column<'_>, row: usize| match column {
+        // A spreadsheet would run such text as a formula.
+        Column::Text(all) if all[row].starts_with(['=', '+', '-', '@', '\t', '\r']) => {
+            format!("'{}", all[row])
+        }
+        Column::Text(all) => all[row].to_owned(),
+        Column::Whole(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
+        Column::Real(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
+    };
+    let mut csv = csv::Writer::from_writer(Vec::new());
+    let written = csv.write_record(columns.iter().map(|column| column.0)).and_then(|()| {
+        (0..board.trials.len())
+            .try_for_each(|row| csv.write_record(columns.iter().map(|own| cell(&own.1, row))))
+    });
+    written.expect("the rows are equally long");
+    home.put("leaderboard.csv", csv.into_inner().expect("memory takes everything"))?;
+    plain::write(home, "leaderboard.parquet", [columns])?;
+    Ok(home.put_json(LEADERBOARD, board)?)
+}

@@ -1,0 +1,144 @@
+//! A sweep as three Slurm jobs: the dataset, an array of trials, and the leaderboard.
+
+use std::io::Write;
+use std::process::{Command, Stdio};
+
+use serde::Serialize;
+
+use crate::Error;
+use crate::config::Config;
+
+const SITE: &str = include_str!("../../../slurm/site.sh");
+const FUNCTIONS: &str = include_str!("../../../slurm/job.sh");
+
+/// The text of the three scripts. They hold no credential: jobs inherit the environment.
+#[derive(Serialize)]
+pub(crate) struct Scripts {
+    pub(crate) dataset: String,
+    /// None if every trial is done.
+    pub(crate) trials: Option<String>,
+    pub(crate) collect: String,
+    /// What defines the site's settings and the functions.
+    #[serde(skip)]
+    prelude: String,
+}
+
+fn quoted(text: &str) -> Result<String, Error> {
+    let quoted =
+        shlex::try_quote(text).map_err(|error| Error::Usage(format!("{text:?}: {error}")))?;
+    Ok(quoted.into_owned())
+}
+
+fn words<'a>(all: impl Iterator<Item = &'a str>) -> Result<String, Error> {
+    Ok(all.map(quoted).collect::<Result<Vec<_>, _>>()?.join(" "))
+}
+
+impl Scripts {
+    /// `arguments` are those of `smart` that describe the sweep. Jobs start in the working directory.
+    pub(crate) fn new(
+        config: &Config,
+        arguments: &[String],
+        trials: &[&str],
+    ) -> Result<Self, Error> {
+        let site = config.slurm.site.clone().or_else(|| std::env::var("SMART_SITE").ok());
+        let site =
+            site.filter(|path| !path.is_empty()).map(|path| match std::fs::canonicalize(&path) {
+                Ok(full) => Ok(format!(". {}\n", quoted(&full.display().to_string())?)),
+                Err(error) => Err(Error::Usage(format!(
+                    "{path}: the site's settings cannot be read: {error}"
+                ))),
+            });
+        let binary = std::env::current_exe()
+            .map_err(|error| Error::Failed(format!("smart cannot find itself: {error}")))?;
+        let bare = |text: &str| {
+            let code =
+                text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'));
+            String::from_iter(code.flat_map(|line| [line, "\n"]))
+        };
+        let prelude = format!(
+            "set -eo pipefail\n{}smart={}\n{}",
+            site.transpose()?.unwrap_or_else(|| bare(SITE)),
+            quoted(&binary.display().to_string())?,
+            bare(FUNCTIONS)
+        );
+        let command = words(arguments.iter().map(String::as_str))?;
+        let script = |name: &str, options: &str, step: &str| {
+            format!(
+                "#!/bin/bash\n#SBATCH --job-name=smart-sweep-{name}\n#SBATCH --requeue --open-mode=append\n\
+                 {options}{prelude}{step}\n"
+            )
+        };
+        let (count, most) = (trials.len(), config.slurm.max_parallel);
+        let array = format!(
+            "#SBATCH --array=0-{}%{most}\n#SBATCH --signal=B:USR1@120\n",
+            count.saturating_sub(1)
+        );
+        let each = format!(
+            "trials=({})\nlaunch {command} --trial \"${{trials[SLURM_ARRAY_TASK_ID]}}\"",
+            words(trials.iter().copied())?
+        );
+        Ok(Self {
+            dataset: script("dataset", "", &format!("launch {command} --step dataset")),
+            trials: (count > 0).then(|| script("trial", &array, &each)),
+            collect: script(
+                "collect",
+                "",
+                &format!("prepare\n\"$smart\" {command} --step collect"),
+            ),
+            prelude,
+        })
+    }
+
+    /// Submits them, each after the one before, and returns the jobs' numbers. The leaderboard is
+    /// made however the trials end.
+    pub(crate) fn submit(&self) -> Result<Vec<u64>, Error> {
+        let mut jobs: Vec<u64> = Vec::new();
+        let steps = [
+            (Some(&self.dataset), "cpu"),
+            (self.trials.as_ref(), "\"$train_on\" --kill-on-invalid-dep=yes --dependency=afterok:"),
+            (Some(&self.collect), "cpu --dependency=afterany:"),
+        ];
+        for (script, options) in
+            steps.into_iter().filter_map(|(script, options)| Some((script?, options)))
+        {
+            let before = jobs.last().map(u64::to_string).unwrap_or_default();
+            match self.sbatch(script, &format!("{options}{before}")) {
+                Ok(job) => jobs.push(job),
+                Err(cause) => {
+                    // Half a sweep would run for nothing.
+                    jobs.iter().for_each(|job| {
+                        drop(Command::new("scancel").arg(job.to_string()).status())
+                    });
+                    return Err(Error::Failed(format!(
+                        "sbatch failed: {cause}. `smart doctor` checks Slurm"
+                    )));
+                }
+            }
+        }
+        Ok(jobs)
+    }
+
+    fn sbatch(&self, script: &str, options: &str) -> Result<u64, String> {
+        let run = || {
+            let mut shell = Command::new("bash");
+            shell.args(["-c", &format!("{}submit {options}", self.prelude)]);
+            let mut child = shell
+                .stdin(Stdio::piped())
+                .stdout(Stdio::piped())
+                .stderr(Stdio::piped())
+                .spawn()?;
+            // If sbatch does not read it, its own error says why.
+            let _ = child.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
+            child.wait_with_output()
+        };
+        let output = run().map_err(|error| error.to_string())?;
+        let [number, cause] = [&output.stdout, &output.stderr]
+            .map(|text| String::from_utf8_lossy(text).trim().to_owned());
+        number
+            .lines()
+            .last()
+            .and_then(|line| line.parse().ok())
+            .filter(|_| output.status.success())
+            .ok_or(cause)
+    }
+}

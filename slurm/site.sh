@@ -1,0 +1,30 @@
+# Your site's settings. Every script reads this file, or the one that SMART_SITE names.
+# shellcheck shell=bash disable=SC2034
+
+# The binary: a path, or a name on the PATH.
+smart=smart
+
+# sbatch options of every job, such as (--account=lab --time=4:00:00).
+job_options=()
+# Those of a job on CPU nodes, such as (--partition=cpu --nodes=2 --ntasks-per-node=1 --cpus-per-task=32).
+cpu_options=()
+# Those of a job on GPU nodes: one task for each GPU.
+gpu_options=(--gres=gpu:1)
+# Where a whole run, a sweep's trials and the nightly job go: cpu or gpu.
+train_on=cpu
+
+# How processes start: a value of `srun --mpi`, such as pmix or pmi2, or else mpirun.
+mpi=pmix
+# On nodes with several networks, the interface for the dataflow, such as ib0.
+interface=
+
+# When the nightly job runs next, as `date --date` reads it.
+nightly_at='tomorrow 02:00'
+
+# Runs on the nodes, before smart does. Keep credentials out of this file: jobs inherit the AWS
+# variables of the shell that submits them.
+prepare() {
+    # module load openmpi cuda
+    # export HF_HOME=/scratch/$USER/huggingface
+    :
+}

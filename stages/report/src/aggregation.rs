@@ -1,0 +1,59 @@
+//! The trade-offs of an aggregation: their curves, and a page that steps through the main ones.
+
+use maud::html;
+use smart_aggregate::{Aggregation, Partition, best, main_tradeoffs};
+
+use crate::chart::{Chart, Mark, Series};
+use crate::page::page;
+use crate::picture::COLOURS;
+use crate::{Picture, space_time};
+
+const STEPS: usize = 8;
+pub(crate) const HOW_TO_READ: &str = "Each block has the colour of its dominant state, and is paler the less \
+    happens in it. A diagonal marks a block whose cells differ much.";
+
+/// Gain and loss against p.
+pub fn curves(list: &[Partition]) -> Picture {
+    let mut sorted = Vec::from_iter(list);
+    sorted.sort_by(|a, b| a.p.total_cmp(&b.p));
+    let series = |name, colour, value: fn(&Partition) -> f64| {
+        Series::new(name, colour, Mark::Line, sorted.iter().map(|own| (own.p, value(own))))
+    };
+    let chart = Chart {
+        axes: ["p (weight of gain against loss)", "share of a single block's"],
+        series: vec![
+            series("gain", COLOURS[0], |own| own.gain),
+            series("loss", COLOURS[4], |own| own.loss),
+        ],
+        x: Some(0.0..1.0),
+        y: Some(0.0..1.05),
+        rules: vec![("best", list[best(list)].p)],
+        is_half: false,
+    };
+    chart.draw()
+}
+
+/// A page that opens on the best trade-off of `list`, which must not be empty.
+pub fn aggregation_page(source: &str, aggregation: &Aggregation, list: &[Partition]) -> String {
+    let (micro, chosen) = (&aggregation.micro, best(list));
+    let body = html! {
+        p {
+            (micro.resources.len()) " resources, " (micro.axis.slices) " slices, " (micro.states.len())
+            " states. Trade-offs found: " (list.len()) ". Pick a value of p, or step with the arrow keys."
+        }
+        div.steps {
+            @for at in main_tradeoffs(list, STEPS) {
+                @let Partition { p, gain, loss, blocks } = &list[at];
+                input type="radio" name="p" id={ "p" (at) } checked[at == chosen];
+                label for={ "p" (at) } { (format!("{p:.3}")) @if at == chosen { " (best)" } }
+                section {
+                    p { "Blocks: " (blocks.len()) (format!(". Gain {gain:.3}, loss {loss:.3}.")) }
+                    (space_time(aggregation, &list[at]).figure(HOW_TO_READ))
+                }
+            }
+        }
+        h2 { "Gain and loss" }
+        (curves(list).figure("The best trade-off is the nearest to all gain and no loss."))
+    };
+    page(&format!("Aggregation of {source}"), &body)
+}

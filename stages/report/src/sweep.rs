@@ -1,0 +1,171 @@
+//! A sweep's leaderboard, and the report on it.
+
+use maud::{Markup, html};
+use serde::{Deserialize, Serialize};
+
+use crate::heat::error_map;
+use crate::page::{page, percent};
+
+/// The keys that heat maps go by if they are swept: across, down, and from map to map.
+const PREFERRED: [&str; 3] = ["model.patch_len", "model.t_in_llm", "model.t_in_gnn"];
+/// Of each job.
+const MAX_ROWS: usize = 500;
+const MAX_VALUES: usize = 16;
+
+/// `leaderboard.json`.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Leaderboard {
+    /// The version of the file's format.
+    pub format_version: u32,
+    /// The release that wrote it.
+    pub program_version: String,
+    /// The keys that were swept.
+    pub keys: Vec<String>,
+    /// By job, and then by validation error.
+    pub trials: Vec<Entry>,
+    /// The combinations that no model can have.
+    pub skipped: Vec<String>,
+}
+
+/// One trial on one job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Entry {
+    /// The job, as its folder is named.
+    pub job: String,
+    /// Its place among the job's finished trials, from 1.
+    pub rank: Option<u32>,
+    /// The trial's folder.
+    pub trial: String,
+    /// By key.
+    pub values: Vec<String>,
+    /// How it ended.
+    pub status: Status,
+    /// In percent. It decides the rank.
+    pub validation_mape: Option<f64>,
+    /// In percent.
+    pub test_mape: Option<f64>,
+    /// The least test MAPE of `mean` and `last`.
+    pub baseline_mape: Option<f64>,
+    /// The version of the dataset that it was trained on.
+    pub dataset_version: Option<u64>,
+    /// Why it has no result.
+    pub error: Option<String>,
+}
+
+/// See [`Entry::status`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Status {
+    /// It has results for the current data and config.
+    Done,
+    /// It ended with an error.
+    Failed,
+    /// The job is too short for its settings.
+    Skipped,
+    /// It has not run to its end.
+    Missing,
+}
+
+impl Status {
+    /// As in the leaderboard's files.
+    pub fn name(self) -> &'static str {
+        ["done", "failed", "skipped", "missing"][self as usize]
+    }
+}
+
+impl Leaderboard {
+    /// The version of the format that this program writes, and the newest that it reads.
+    pub const FORMAT_VERSION: u32 = 1;
+
+    fn heat_maps(&self, entries: &[Entry]) -> Markup {
+        let mut keys = Vec::from_iter(0..self.keys.len());
+        keys.sort_by_key(|&at| {
+            PREFERRED.iter().position(|key| *key == self.keys[at]).unwrap_or(usize::MAX)
+        });
+        // A sweep of fewer than three keys has one nameless value for the others.
+        let [x, y, map] = [0, 1, 2].map(|axis| keys.get(axis).copied());
+        let name = |key: Option<usize>| key.map_or("", |key| self.keys[key].as_str());
+        let values = |key: Option<usize>| {
+            let mut all = Vec::from_iter(entries.iter().map(|entry| entry.value(key)));
+            let number = |text: &str| text.parse().unwrap_or(f64::MAX);
+            all.sort_by(|a, b| number(a).total_cmp(&number(b)).then(a.cmp(b)));
+            all.dedup();
+            all.truncate(MAX_VALUES);
+            all
+        };
+        let (xs, ys, errors) =
+            (values(x), values(y), entries.iter().filter_map(|own| own.validation_mape));
+        let range = [f64::min, f64::max].map(|pick| errors.clone().reduce(pick).unwrap_or(0.0));
+        let figure = |own: &str| {
+            let least = |column: usize, row: usize| {
+                let here = |entry: &&Entry| {
+                    [x, y, map].map(|key| entry.value(key)) == [xs[column], ys[row], own]
+                };
+                entries
+                    .iter()
+                    .filter(here)
+                    .filter_map(|entry| entry.validation_mape)
+                    .reduce(f64::min)
+            };
+            let at =
+                if map.is_some() { format!(" at {} = {own}", name(map)) } else { String::new() };
+            error_map([(name(x), &xs), (name(y), &ys)], least, range)
+                .figure(&format!("Validation MAPE (%){at}"))
+        };
+        html! {
+            div.row { @for own in values(map) { (figure(own)) } }
+            @if keys.len() > 3 { p { "Each cell shows the best trial over the other keys." } }
+        }
+    }
+}
+
+impl Entry {
+    fn value(&self, key: Option<usize>) -> &str {
+        key.and_then(|key| self.values.get(key)).map_or("", String::as_str)
+    }
+}
+
+/// The report on a sweep.
+pub fn sweep_page(board: &Leaderboard) -> String {
+    let jobs = || board.trials.chunk_by(|a, b| a.job == b.job);
+    let body = html! {
+        @for best in jobs().map(|entries| &entries[0]) {
+            p.answer {
+                @if best.status == Status::Done {
+                    "On " (best.job) ", the best trial on validation is " strong { (best.trial.replace(',', ", ")) }
+                    ". Its test error is " strong { (percent(best.test_mape)) " %" } ", against "
+                    (percent(best.baseline_mape)) " % for the better of a rank's last time and its recent mean."
+                } @else {
+                    "On " (best.job) ", no trial has finished."
+                }
+            }
+        }
+        @for entries in jobs() {
+            h2 { (entries[0].job) }
+            (board.heat_maps(entries))
+            table {
+                tr {
+                    th { "Rank" } @for key in &board.keys { th { (key) } }
+                    th { "validation MAPE (%)" } th { "test MAPE (%)" } th { "dataset version" } th {}
+                }
+                @for entry in entries.iter().take(MAX_ROWS) {
+                    tr.best[entry.rank == Some(1)] {
+                        td { @if let Some(rank) = entry.rank { (rank) } @else { (entry.status.name()) } }
+                        @for value in &entry.values { td { (value) } }
+                        td { (entry.validation_mape.map_or("–".to_owned(), |mape| format!("{mape:.3}"))) }
+                        td { (percent(entry.test_mape)) }
+                        td { @if let Some(version) = entry.dataset_version { (version) } }
+                        td.words { (entry.error.as_deref().unwrap_or_default()) }
+                    }
+                }
+            }
+            @if entries.len() > MAX_ROWS { p { "The other trials are in leaderboard.csv." } }
+        }
+        @if !board.skipped.is_empty() {
+            h2 { "Impossible combinations" }
+            ul { @for note in board.skipped.iter().take(MAX_ROWS) { li { (note) } } }
+        }
+        p { "Written by smart " (board.program_version) ". `smart report` on a trial's folder gives its own report." }
+    };
+    page("Sweep", &body)
+}

@@ -1,0 +1,162 @@
+"""`smart sweep` on one machine, and `smart nightly`."""
+
+import fcntl
+import json
+import os
+import shutil
+import subprocess
+
+import numpy as np
+import polars as pl
+import pytest
+import simulated as sim
+from harness import ROOT, attempt, predictions, refusal, sets, smart
+
+RIDGE = sets("model.kind=ridge")
+
+
+@pytest.fixture
+def config(tmp_path):
+    sim.write_run(tmp_path / "runs/a", iterations=60)
+    (tmp_path / "c.toml").write_text("out = 'out'\nruns = [{ path = 'runs/*' }]\n")
+    return tmp_path / "c.toml"
+
+
+def stamps(folder):
+    return {path: path.stat().st_mtime_ns for path in folder.rglob("metrics.json")}
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_a_grid_is_ranked_by_validation_and_says_what_it_skips(config, out, tmp_path, processes):
+    config.write_text(
+        config.read_text() + '[sweep]\nmodel.t_in_llm = [2, 8, 50]\n"train.seed" = [1, 2]'
+    )
+    changes = sets("model.kind=llm", "model.backbone=attention", "train.epochs=1", "train.seed=3")
+    result = smart("sweep", config, *changes, "--set", "model.patch_len=1,4", processes=processes)
+    assert result["skipped"] == [
+        "model.patch_len=4,model.t_in_llm=2: model.patch_len is 4, longer than model.t_in_llm (2)"
+    ]
+    board = pl.read_parquet(out / "sweep/leaderboard.parquet")
+    assert board["status"].to_list() == ["done"] * 3 + ["skipped"] * 2
+    assert board["validation_mape"][:3].is_sorted() and board["rank"].to_list() == [
+        1,
+        2,
+        3,
+        None,
+        None,
+    ]
+    assert pl.read_csv(out / "sweep/leaderboard.csv").fill_null("").rows() == board.rows()
+    best = board.row(0, named=True)
+    own = sets(*(f"{key}={best[key]}" for key in result["keys"]))
+    alone = smart("train", out / "dataset", "--out", tmp_path / "m", *changes, *own)
+    assert best["validation_mape"] == pytest.approx(alone["validation"]["llm"]["mape"], rel=1e-3)
+    assert smart("info", out / "dataset")["version"] == 1
+    assert (
+        smart("info", out / "sweep/trials" / best["trial"] / "job-0")["settings"]["train"]["seed"]
+        == 3
+    )
+
+
+def test_a_rerun_does_only_the_failed_the_missing_and_the_outdated(config, out):
+    sweep = [
+        "sweep",
+        config,
+        *sets("model.kind=gnn", "train.epochs=1", "train.learning_rate=0.01,1e20,0.02"),
+    ]
+    done = attempt(*sweep)
+    assert (
+        done.returncode == 1
+        and "train.learning_rate=1e20 on job-0: the loss is not finite" in done.stdout
+    )
+    shutil.rmtree(out / "sweep/trials/train.learning_rate=0.02")
+    before, pending = stamps(out), smart(*sweep, "--dry-run")["pending"]
+    assert pending == ["train.learning_rate=1e20", "train.learning_rate=0.02"]
+    assert attempt(*sweep).stderr.count("] training ") == 2 and before.items() < stamps(out).items()
+    sim.write_run(config.parent / "runs/a", iterations=70)
+    assert attempt(*sweep).stderr.count("] training ") == 3
+    assert "pass --overwrite" in refusal(*sweep, "--set", "train.epochs=2")
+
+
+def test_a_dataset_key_gets_a_dataset_for_each_value(config, out):
+    result = smart(
+        "sweep",
+        config,
+        *RIDGE,
+        "--set",
+        'dataset.counters=[["busy_time"], ["qos_data", "busy_time"]]',
+    )
+    folders = [out / "sweep/trials" / entry["trial"] / "job-0" for entry in result["trials"]]
+    assert sorted(len(smart("info", folder)["counters"]) for folder in folders) == [1, 2]
+
+
+def test_a_dry_run_writes_nothing_and_its_scripts_keep_awkward_text(config, out, tmp_path):
+    odd = "a'b\"c $(touch x) `y`\n#SBATCH z"
+    changes = sets("model.t_in_llm=4,8", f"model.llm={odd}")
+    plan = smart(
+        "sweep", config, "--slurm", "--dry-run", *changes, env={"AWS_SECRET_ACCESS_KEY": "hush"}
+    )
+    assert not out.exists() and plan["jobs"] is None and "hush" not in json.dumps(plan)
+    script = plan["scripts"]["trials"].replace(
+        "\ntrials=", "\nsmart=printf; launch() { printf '%s\\0' \"$@\"; }\ntrials="
+    )
+    env = os.environ | {"SLURM_ARRAY_TASK_ID": "1"}
+    words = subprocess.check_output(["bash", "-c", script], env=env, cwd=tmp_path, text=True).split(
+        "\0"
+    )
+    assert words[-4:] == [f"--set=model.llm={odd}", "--trial", "model.t_in_llm=8", ""]
+
+
+def test_the_shipped_sweep_has_27_trials(config, out):
+    changes = sets(f"runs={config.parent}/runs/a", f"out={out}")
+    assert len(smart("sweep", ROOT / "configs/sweep.toml", "--dry-run", *changes)["pending"]) == 27
+
+
+@pytest.mark.parametrize(
+    ("changes", "cause"),
+    [
+        ([], "nothing is swept"),
+        (["model.patch_ln=1,2"], "did you mean `patch_len`?"),
+        (["model.patch_len=1,x"], "model.patch_len: invalid type"),
+        (["model.patch_len=20,30"], "no combination of the sweep is possible"),
+        (
+            [f"train.{key}={list(range(1, 30))}" for key in ("seed", "batch", "epochs")],
+            "over the limit of 10000",
+        ),
+    ],
+)
+def test_a_bad_grid_is_refused_before_any_work(config, out, changes, cause):
+    assert cause in refusal("sweep", config, *sets(*changes)) and not out.exists()
+
+
+def test_nightly_retrains_on_new_data_and_keeps_the_better_model(tmp_path, out, run):
+    """Durations alternate, so a history of 1 is enough for ridge, and MEAN is far off."""
+    durations = np.resize([1000.0, 2000.0], 200) + np.random.default_rng(0).uniform(0, 50, 200)
+    (config := tmp_path / "c.toml").write_text(
+        "out = 'out'\nruns = [{ path = 'run', samples = [] }]"
+    )
+    run.mkdir()
+
+    def night(iterations, kind):
+        (run / "iteration-logs").write_text(
+            "".join(sim.marks(durations[:iterations].cumsum()[:, None] + [0, 1]))
+        )
+        (model,) = smart(
+            "nightly", config, "--set", f"model.kind={kind}", processes=1 + (kind == "mean")
+        )["models"]
+        return model["latest"].rsplit("/", 1)[1], model["trained"]
+
+    assert night(100, "last")[0] == "00001"
+    assert night(100, "last") == ("00001", None)
+    latest, trained = night(150, "ridge")
+    assert latest == "00002" and trained["mapes"][0] < 10 < trained["mapes"][1]
+    latest, trained = night(140, "mean")
+    assert latest == "00002" and not trained["promoted"]
+    unseen = predictions(out / "nightly/job-0/00003").filter(pl.col("iteration") >= 120)
+    errors = (unseen["predicted_ns"] / unseen["actual_ns"] - 1).abs()
+    assert trained["mapes"][0] == pytest.approx(100 * errors.mean())
+    assert night(140, "mean") == ("00002", None)
+    assert smart("info", out / "nightly/job-0")["settings"]["model"]["kind"] == "ridge"
+    assert smart("predict", out / "nightly/job-0", run)["iteration"] == 140
+    with open(out / "nightly/.lock") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert "another `smart nightly`" in refusal("nightly", config, *RIDGE, status=1)
