@@ -5,7 +5,7 @@ SMART := $(TARGET)/release/smart
 VENV := $(TARGET)/venv
 PYTHON := SMART_BINARY=$(SMART) PYTHONPATH=tests:tests/peers $(VENV)/bin/python -B
 
-.PHONY: build demo test test-gpu lint bench accuracy packages
+.PHONY: build demo dist test test-cluster test-gpu lint bench accuracy packages
 
 build: packages
 	cargo build --release --locked
@@ -17,9 +17,16 @@ demo: build
 	$(SMART) example demo
 	$(SMART) run demo/smart.toml
 
+dist: build
+	scripts/dist.sh $(SMART) dist
+
 test: build $(VENV)/tests.installed
 	cargo test --release --locked
-	$(PYTHON) -m pytest -q
+	$(PYTHON) -m pytest -q --ignore tests/cluster
+
+test-cluster: build $(VENV)/tests.installed
+	@scripts/packages.sh cluster
+	$(PYTHON) -m pytest -q tests/cluster
 
 test-gpu: packages $(VENV)/tests.installed $(VENV)/bench.installed
 	cargo build --release --locked --features smart/cuda
@@ -31,7 +38,7 @@ lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
 	cargo clippy --release --locked --all-targets -- -D warnings
 	cargo clippy --release --locked --all-targets --no-default-features -- -D warnings
 	cargo clippy --release --locked --all-targets --all-features -- -D warnings
-	$(VENV)/bin/shellcheck .ci/run scripts/*.sh
+	$(VENV)/bin/shellcheck --external-sources .ci/run scripts/*.sh slurm/*
 	$(VENV)/bin/ruff check --no-cache
 	$(VENV)/bin/ruff format --no-cache --check tests
 	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
@@ -39,9 +46,12 @@ lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
 bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/dataset.py
 	$(PYTHON) tests/bench/model.py
+	$(PYTHON) tests/bench/aggregate.py
+	$(PYTHON) tests/bench/patterns.py
 
 accuracy: build $(VENV)/tests.installed
 	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy $(ARGS)
+	$(PYTHON) tests/bench/regions.py --out $(TARGET)/accuracy
 
 $(VENV)/bin/pip: | packages
 	python3 -m venv $(VENV)

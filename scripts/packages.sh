@@ -1,6 +1,13 @@
 #!/bin/sh
 # Installs the system packages that building and testing need, or names them where apt is missing.
+# `cluster` adds Slurm, and `oracles` the programs that some tests skip without.
 set -eu
+
+case ${1:-} in
+cluster) extra="slurmctld slurmd slurm-client munge libpmix-dev" ;;
+oracles) extra="chromium fonts-dejavu-core pajeng" ;;
+*) extra= ;;
+esac
 
 if ! command -v apt-get >/dev/null; then
     for program in cc c++ pkg-config mpicc mpirun python3; do
@@ -14,7 +21,7 @@ if ! command -v apt-get >/dev/null; then
 fi
 
 set --
-for package in build-essential ca-certificates curl pkg-config libclang-dev python3-venv; do
+for package in build-essential ca-certificates curl pkg-config libclang-dev python3-venv $extra; do
     dpkg-query --status "$package" 2>/dev/null | grep -q '^Status: .* installed' || set -- "$@" "$package"
 done
 # A cluster's own MPI, from a module, is the one to build with.
@@ -27,7 +34,7 @@ as_root=
 [ "$(id -u)" = 0 ] || as_root=sudo
 echo "installing $*"
 if ! { $as_root apt-get update -qq &&
-    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq "$@"; }; then
+    $as_root env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends "$@"; }; then
     echo "Could not install them. Ask an administrator to run: apt-get install $*" >&2
     exit 1
 fi

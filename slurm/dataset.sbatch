@@ -3,8 +3,11 @@
 #SBATCH --job-name=smart-dataset
 #SBATCH --requeue --open-mode=append
 set -eo pipefail
-# Slurm runs a copy of this script.
-SMART_SLURM=${SMART_SLURM:-$(dirname "$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %o)")}
+if [ -z "$SMART_SLURM" ]; then
+    # Slurm runs a copy of this script, but knows the command that named it.
+    command=$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %o)
+    SMART_SLURM=$(dirname "${command%%.sbatch*}")
+fi
 # shellcheck source=slurm/load.sh
 . "$SMART_SLURM/load.sh"
 

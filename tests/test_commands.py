@@ -3,6 +3,8 @@
 import json
 import os
 import pty
+import re
+import shutil
 import signal
 import subprocess
 import time
@@ -10,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import simulated as sim
-from harness import BINARY, MPIRUN, ROOT, attempt, command, refusal, sets, smart
+from harness import BINARY, MPIRUN, ROOT, attempt, children, command, refusal, sets, smart
 
 QUICK = sets("model.kind=gnn", "train.epochs=1")
 
@@ -21,7 +23,7 @@ def test_run_trains_every_job_and_skips_one_that_is_too_short(tmp_path):
     assert done.returncode == 0 and "job 1 has 163 iterations" in done.stderr
     assert all(word in done.stdout for word in ("job 0 (milc)", "ridge", "last", "mean"))
     assert "\x1b" not in done.stderr and "\r" not in done.stderr
-    result = smart("run", config, "--set", "model.kind=ridge", processes=2)
+    result = smart("run", config, "--set", "model.kind=ridge", "--overwrite", processes=2)
     assert result["dataset"]["runs"][0]["outcome"] == "unchanged" and len(result["models"]) == 2
     folder = tmp_path / "results/models/job-1"
     again = ["train", tmp_path / "results/dataset", "--job", "lammps", "--out", tmp_path / "again"]
@@ -115,10 +117,9 @@ def test_a_killed_process_ends_all_and_commits_nothing(run, out):
     launcher = subprocess.Popen(full, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while not out.exists() and launcher.poll() is None:
         time.sleep(0.001)
-    tasks = Path(f"/proc/{launcher.pid}/task").glob("*/children")
-    children = [int(pid) for task in tasks for pid in task.read_text().split()]
-    os.kill(children[-1], signal.SIGKILL)
-    assert launcher.wait(30) != 0 and len(children) == 3
+    started = children(launcher.pid)
+    os.kill(started[-1], signal.SIGKILL)
+    assert launcher.wait(30) != 0 and len(started) == 3
     assert not (out / "manifest.json").exists()
 
 
@@ -136,3 +137,60 @@ def test_run_passes_over_a_run_of_marks_alone(tmp_path):
     result = smart("run", tmp_path / "c.toml", *QUICK)
     assert result["skipped"] == ["run b has no port samples"]
     assert result["models"][0]["metrics"]["provenance"]["runs"] == ["a"]
+
+
+def test_every_command_has_an_example_in_its_help_and_a_completion():
+    listing = attempt("--help").stdout.split("Commands:")[1].split("\n\n")[0]
+    names = set(re.findall(r"^  (\w+)", listing, re.MULTILINE)) - {"help"}
+    assert {"run", "sweep", "aggregate", "patterns", "report", "doctor"} < names
+    script = smart("completions", "bash")["script"]
+    for name in names:
+        assert (
+            re.search(f"Example:\n.*smart {name}", attempt(name, "--help").stdout)
+            and name in script
+        )
+
+
+def test_doctor_says_how_to_mend_what_is_missing(tmp_path):
+    def checks(**env):
+        return {own["name"]: own for own in smart("doctor", tmp_path, env=env)["checks"]}
+
+    (tmp_path / "timeout").symlink_to(shutil.which("timeout"))
+    bare = checks(PATH=str(tmp_path), HF_HUB_CACHE=str(tmp_path), CUDA_VISIBLE_DEVICES="")
+    advice = {
+        "MPI": "openmpi-bin",
+        "GPU": "smart/cuda",
+        "GPT-2": "smart fetch",
+        "Slurm": "login node",
+    }
+    assert all(
+        not bare[name]["ok"] and words in bare[name]["detail"] for name, words in advice.items()
+    )
+    assert bare["store"]["ok"] and [path.name for path in tmp_path.iterdir()] == ["timeout"]
+    assert checks(PATH=f"{Path(shutil.which('mpirun')).parent}:/bin", SLURM_CONF="/dev/null")[
+        "MPI"
+    ]["ok"]
+    done = attempt("doctor", tmp_path / "timeout/x", env={"PATH": str(tmp_path)})
+    assert done.returncode == 1 and "is a file, not a folder" in done.stdout
+
+
+def test_the_dataflow_takes_the_interface_that_is_named(run, out):
+    build = ["dataset", sim.write_run(run), "--out", out, "--set"]
+    assert "here are lo" in refusal(*build, "dataflow.interface=absent0")
+    assert smart(*build, "dataflow.interface=lo", processes=2)["version"] == 1
+
+
+def test_the_release_archive_works_outside_the_checkout(tmp_path):
+    archive = subprocess.check_output([ROOT / "scripts/dist.sh", BINARY, tmp_path], text=True)
+    subprocess.run(
+        ["tar", "-xf", archive.strip(), "--strip-components=1"], cwd=tmp_path, check=True
+    )
+    steps = """. completions/smart.bash && bin/smart example demo &&
+        bin/smart run demo/smart.toml --set model.kind=ridge &&
+        bin/smart nightly configs/nightly.toml --set model.kind=ridge &&
+        slurm/submit sweep configs/sweep.toml --dry-run"""
+    env = os.environ | {"PATH": "/usr/bin:/bin"}
+    assert "--array=0-26%8" in subprocess.check_output(
+        ["bash", "-c", steps], cwd=tmp_path, env=env, text=True
+    )
+    assert (tmp_path / "demo/results/report.html").exists()

@@ -162,8 +162,9 @@ def test_a_loss_that_is_not_finite_stops_the_job_and_keeps_a_good_model(
     )
     assert np.isfinite(smart("predict", out, example)["predicted_ns"]).all()
     assert not (out / "metrics.json").exists()
-    train(example_dataset, out, "model.kind=ridge")
-    refusal("train", example_dataset, "--job", 1, "--out", out, *changes, status=1)
+    again = ["train", example_dataset, "--job", 1, "--out", out, "--overwrite"]
+    smart(*again, "--set", "model.kind=ridge")
+    refusal(*again, *changes, status=1)
     assert smart("info", out)["settings"]["model"]["kind"] == metrics_of(out)["kind"] == "ridge"
 
 

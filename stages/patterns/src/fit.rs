@@ -17,6 +17,9 @@ const UNEVEN_BITS: f64 = 2.5;
 const LEAST_SAVING: f64 = 1.25;
 /// Volumes within this factor are one level.
 const LEVEL: f64 = 1.35;
+/// A level is clear if most of it is within this factor. Without that, any broad distribution
+/// would pass for two patterns, one on the other.
+const CLEAR: f64 = 1.15;
 
 /// How much a pattern takes of each entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -73,6 +76,8 @@ pub(crate) fn fits(
             left.change(graph, old, new);
             if new == TAKEN {
                 bits += UNEVEN_BITS + graph.bits((old - scale).abs().max(LEAST_DISTANCE * scale));
+                // An outlier is likelier to be another pattern's.
+                bits += (graph.bits(old) - graph.bits(2.0 * scale)).max(0.0) / 2.0;
             }
         });
         let needed = if is_dense { 0.0 } else { LEAST_SAVING * edges as f64 };
@@ -102,22 +107,28 @@ fn exact(strands: &[Vec<f64>]) -> Vec<Fit> {
     all
 }
 
-/// Everything on the edges, and their lowest level alone. A pattern that has every edge is known
-/// by nothing but its level, so it must have one.
+/// Everything on the edges, and their lowest level alone if they have a clear one. A pattern that
+/// has every edge is known by nothing but its level.
 fn uneven(strands: &mut [Vec<f64>], is_dense: bool) -> Vec<Fit> {
-    let (mut whole, mut level, mut has_more) = (Vec::new(), Vec::new(), false);
+    let (mut whole, mut level, mut has_more, mut is_clear) = (Vec::new(), Vec::new(), false, true);
     for strand in strands {
         let [low, quartile, median, high] = [0.05, 0.25, 0.5, 0.7].map(|at| quantile(strand, at));
-        if is_dense && (high > 1.25 * low || median > 1.12 * quartile) {
-            return Vec::new();
-        }
         let mut lowest =
             Vec::from_iter(strand.iter().copied().filter(|&own| own <= LEVEL * quartile));
+        let [centre, top] = [0.5, 0.9].map(|at| quantile(&mut lowest, at));
         has_more |= lowest.len() < strand.len();
+        is_clear &= if is_dense {
+            high <= 1.25 * low && median <= 1.12 * quartile
+        } else {
+            top <= CLEAR * low
+        };
         whole.push((median, f64::MAX));
-        level.push((quantile(&mut lowest, 0.5), LEVEL * quartile));
+        level.push((centre, LEVEL * quartile));
     }
-    let all = [Some(level), Some(whole).filter(|_| has_more && !is_dense)];
+    let all = [
+        Some(whole).filter(|_| !is_dense),
+        Some(level).filter(|_| is_clear && (has_more || is_dense)),
+    ];
     all.into_iter().flatten().map(|scales| Fit { scales, is_exact: false }).collect()
 }
 

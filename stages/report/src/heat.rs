@@ -45,7 +45,7 @@ pub fn matrices(description: &Description) -> Picture {
                 label(&second, 44),
                 format!("{:.2} % of the bytes", 100.0 * share),
             ];
-            for (y, line) in (12..).step_by(15).zip(lines.iter().filter(|line| !line.is_empty())) {
+            for (y, line) in (20..).step_by(15).zip(lines.iter().filter(|line| !line.is_empty())) {
                 area.draw_text(line, &font(15, HPos::Center), (PANEL as i32 / 2 + 18, y))?;
             }
             matrix(area, heat, most)?;
@@ -73,10 +73,11 @@ pub fn matrices(description: &Description) -> Picture {
 fn matrix(area: &Area<'_>, heat: &Heat, most: f64) -> Drawn {
     let (ranks, pooled) = (heat.ranks as i32, heat.pooled() as i32);
     let mut chart = ChartBuilder::on(area)
-        .margin_top(54)
+        .margin_top(60)
+        .margin_left(8)
         .margin_right(10)
         .x_label_area_size(42)
-        .y_label_area_size(58)
+        .y_label_area_size(54)
         .build_cartesian_2d(0..ranks, ranks..0)?;
     (chart.configure_mesh().disable_mesh().x_desc("receiver (rank)").y_desc("sender (rank)"))
         .label_style(("sans-serif", 14))

@@ -136,7 +136,7 @@ impl Legend {
         let (mut x, mut y) = (left as i32, LEGEND_ROW / 2 + 2);
         let place = |(name, style): (String, ShapeStyle)| {
             let name = label(&name, 32);
-            let length = 32 + 7 * name.chars().count() as i32;
+            let length = 30 + 8 * name.chars().count() as i32;
             if x + length > width as i32 && x > left as i32 {
                 (x, y) = (left as i32, y + LEGEND_ROW);
             }

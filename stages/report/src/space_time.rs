@@ -1,5 +1,7 @@
 //! The space/time view of a partition: resources down, time across.
 
+use std::collections::BTreeSet;
+
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
 use smart_aggregate::{Aggregation, Partition, Tile, tiles};
@@ -103,15 +105,23 @@ fn panel<'a>(
             ))?;
         }
     }
-    phase.tree.labelled((LABEL * rows).div_ceil(height)).into_iter().try_for_each(|node| {
-        let (own, path) = (phase.tree.rows(node), phase.tree.path(node));
+    let nodes = phase.tree.labelled((LABEL * rows).div_ceil(height));
+    // As many names from the end of each path as it takes to tell the nodes apart.
+    let tail = |node: usize, names: usize| {
+        let path = phase.tree.path(node);
+        path.rmatch_indices('/').nth(names).map_or(path, |(slash, _)| &path[slash + 1..])
+    };
+    let is_enough = |&names: &usize| {
+        BTreeSet::from_iter(nodes.iter().map(|&node| tail(node, names))).len() == nodes.len()
+    };
+    let names = (0..3).find(is_enough).unwrap_or(0);
+    nodes.iter().try_for_each(|&node| {
+        let own = phase.tree.rows(node);
         let ((x, y0), (_, y1)) =
             (at(phase.slices.start, own.start), at(phase.slices.start, own.end));
-        let tails = path.rmatch_indices('/').take(2).map(|(slash, _)| &path[slash + 1..]);
-        let name = tails.clone().filter(|tail| tail.len() <= 17).last().or(tails.take(1).next());
         area.draw(&PathElement::new([(x - 3, y0 + 1), (x - 3, (y1 - 1).max(y0 + 2))], GREY))?;
         area.draw_text(
-            &label(name.unwrap_or(path), 18),
+            &label(tail(node, names), 18),
             &font(14, HPos::Right),
             (x - 7, (y0 + y1) / 2),
         )

@@ -1,0 +1,119 @@
+"""The HTML pages, as headless Chromium shows them without a network."""
+
+import re
+import shutil
+
+import pytest
+import simulated as sim
+import traces
+from conftest import lacking
+from harness import refusal, sets, smart
+from playwright.sync_api import sync_playwright
+
+FLAGS = "gpu quic background-networking component-update sync".split()
+EVIL = "<img src=x onerror=alert(1)></svg><b>"
+
+
+@pytest.fixture(scope="module")
+def browser():
+    if not (path := shutil.which("chromium")):
+        lacking("install chromium")
+    with sync_playwright() as playwright:
+        args = [f"--disable-{flag}" for flag in FLAGS]
+        yield playwright.chromium.launch(executable_path=path, args=args)
+
+
+@pytest.fixture
+def show(browser):
+    """Opens a page, and checks afterwards that it asked for nothing and logged nothing."""
+    page, events = browser.new_page(offline=True, viewport={"width": 1000, "height": 700}), []
+    page.on("request", lambda own: own.url.endswith(".html") or events.append(own.url))
+    page.on("console", lambda message: events.append(message.text))
+
+    def opened(path):
+        page.goto(f"file://{path}")
+        assert page.evaluate("[...document.images].every(image => image.naturalWidth > 0)")
+        assert page.evaluate("document.documentElement.scrollWidth <= innerWidth")
+        return page
+
+    yield opened
+    assert events == []
+
+
+def test_the_report_leads_with_the_answer_and_can_be_rebuilt_elsewhere(show, tmp_path):
+    changes = sets("model.kind=gnn", "train.epochs=2", "model.horizon=2")
+    result = smart("run", smart("example", tmp_path)["config"], *changes)
+    page = show(result["report"])
+    for model, answer in zip(result["models"], page.locator(".answer").all(), strict=True):
+        test = {name: score["mape"] for name, score in model["metrics"]["test"].items()}
+        words = f"off by {test['gnn']:.2f} %: {100 - 100 * test['gnn'] / test['last']:.0f} % less than last"
+        assert words in answer.inner_text() and answer.bounding_box()["y"] < 200
+    text = page.text_content("body")
+    for words in (
+        "iteration time (ms)",
+        "90 % interval",
+        "by rank",
+        "by horizon",
+        "epoch",
+        "version 1",
+    ):
+        assert words in text
+    assert text.count("The network's ports over the same time") == 2
+
+    before = (tmp_path / "results/report.html").read_text()
+    moved = (tmp_path / "results").rename(tmp_path / "moved")
+    (moved / "report.html").unlink()
+    assert smart("report", moved)["report"] == str(moved / "report.html")
+    assert (moved / "report.html").read_text() == before
+    shutil.rmtree(moved / "dataset")
+    alone = show(smart("report", moved / "models/job-1")["report"]).inner_text("body")
+    assert "The dataset was not found" in alone and "job 1 (lammps)" in alone
+    assert "no results here" in refusal("report", tmp_path / "example")
+
+
+def test_the_report_on_1056_nodes_is_under_5_mb(show, codes, out, tmp_path):
+    (tmp_path / "c.toml").write_text(f"out = 'out'\nruns = [{{ path = '{codes}/df1056-rand' }}]")
+    smart("run", tmp_path / "c.toml", *sets("model.kind=ridge", "model.t_in_llm=1"))
+    assert show(out / "report.html").locator("h2").count() == 2
+    assert (out / "report.html").stat().st_size < 5e6
+
+
+def test_names_and_warnings_stay_text(show, run, out, tmp_path):
+    with open(sim.write_run(run, iterations=50) / "iteration-logs", "a") as marks:
+        marks.write("ITERATION 50 no")
+    entry = f"{{ path = 'run', name = '{EVIL}', workloads = {{ 0 = '{EVIL}' }} }}"
+    (tmp_path / "c.toml").write_text(f"out = 'out'\nruns = [{entry}]")
+    (warning,) = smart("run", tmp_path / "c.toml", *sets("model.kind=ridge"))["dataset"]["runs"][0][
+        "warnings"
+    ]
+    page = show(out / "report.html")
+    assert page.inner_text("h2") == f"job 0 ({EVIL}) of {EVIL}" and page.inner_text("li") == warning
+    assert page.locator("b").count() == 0
+
+
+def test_a_sweeps_report_has_the_leaderboard_and_a_heat_map_for_each_t_in_gnn(
+    show, run, out, tmp_path
+):
+    sim.write_run(run, iterations=60)
+    (tmp_path / "c.toml").write_text("out = 'out'\nruns = [{ path = 'run' }]")
+    grid = sets("model.t_in_gnn=1,2", "model.t_in_llm=4,8,16", "model.patch_len=1,2")
+    result = smart("sweep", tmp_path / "c.toml", *grid, *sets("model.kind=ridge"))
+    (out / "sweep/report.html").unlink()
+    page = show(smart("report", out)["report"])
+    best = f"{result['trials'][0]['validation_mape']:.3f}"
+    assert best in page.inner_text("tr.best") and page.locator("tr").count() == 13
+    maps = [re.findall(r"\d+\.\d{3}", own) for own in page.locator("svg").all_text_contents()]
+    assert [len(cells) for cells in maps] == [6, 6] and min(sum(maps, []), key=float) == best
+
+
+def test_the_page_of_an_aggregation_steps_through_its_trade_offs(show, tmp_path, out):
+    result = smart("aggregate", traces.cluster(tmp_path / "t.csv"), "--out", out)
+    page, blocks = show(out / "aggregate.html"), []
+    assert page.inner_text("input:checked + label") == f"{result['best_p']:.3f} (best)"
+    for step in page.locator("label").all():
+        step.click()
+        blocks.append(
+            int(re.findall(r"Blocks: (\d+)", page.locator("section:visible").inner_text())[0])
+        )
+    assert len(blocks) == 8 and blocks[0] > blocks[-1] == 1
+    assert (out / "aggregate.html").stat().st_size < 1e6
