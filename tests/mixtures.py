@@ -75,7 +75,11 @@ def draw(random: np.random.Generator, ranks: int, kind: str) -> Pattern | None:
         "groups": {"count": ranks // size, "size": size, "stride": stride},
     }
     pattern["volumes"] = [[round(2 ** random.uniform(9, 19))] * 3]
-    axes = {"stencil": random.integers(1, 5), "sweep": random.integers(2, 4), "transpose": 2}
+    axes = {
+        "stencil": int(random.integers(1, 5)),
+        "sweep": int(random.integers(2, 4)),
+        "transpose": 2,
+    }
     if kind in axes:
         dims: list[int] = []
         for _ in range(axes[kind] - 1):

@@ -46,7 +46,8 @@ def test_the_report_leads_with_the_answer_and_can_be_rebuilt_elsewhere(show, tmp
     page = show(result["report"])
     for model, answer in zip(result["models"], page.locator(".answer").all(), strict=True):
         test = {name: score["mape"] for name, score in model["metrics"]["test"].items()}
-        words = f"off by {test['gnn']:.2f} %: {100 - 100 * test['gnn'] / test['last']:.0f} % less than last"
+        gain = 100 - 100 * test["gnn"] / test["last"]
+        words = f"off by {test['gnn']:.2f} %: {gain:.0f} % less than last"
         assert words in answer.inner_text() and answer.bounding_box()["y"] < 200
     text = page.text_content("body")
     for words in (

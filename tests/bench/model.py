@@ -36,7 +36,7 @@ def compare(work: Path, device: str) -> None:
         smart(
             "dataset", run if run.exists() else shortened(small, run, iterations), "--out", dataset
         )
-        train = ["train", dataset, "--out", work / "model", *settings, *args]
+        train = ["train", dataset, "--out", work / "model", "--overwrite", *settings, *args]
         (epoch,) = smart(*train, processes=processes)["epochs"]
         return float(epoch["seconds"] / epoch["windows"])
 
@@ -46,7 +46,7 @@ def compare(work: Path, device: str) -> None:
 
     header("Work", "PyTorch, s", "smart, s", "")
     theirs = torch(small)[0]["train_step_s"]
-    # These lengths give 32 and 128 training windows: whole batches.
+    # These lengths give whole batches: 69 has 32 training windows, 42 has 16, and 229 has 128.
     for name, ours in [
         ("`each`", window_seconds(69, *sets("model.rank_groups=each"))),
         ("`auto`", window_seconds(229)),
@@ -58,9 +58,11 @@ def compare(work: Path, device: str) -> None:
             f"{theirs / ours:.1f}× faster",
         )
     if device == "cpu":
-        one, two = (window_seconds(229, "--threads", 1, processes=count) for count in (1, 2))
-        row("The same, one thread", "", f"{one:.3f}", "")
-        row("The same, two processes of one thread", "", f"{two:.3f}", f"{one / two:.2f}× faster")
+        for groups, iterations in ("each", 42), ("auto", 229):
+            own = ["--threads", "1", *sets(f"model.rank_groups={groups}")]
+            one, two = (window_seconds(iterations, *own, processes=count) for count in (1, 2))
+            remark = f"{one / two:.2f}× faster than one, at {one:.3f}"
+            row(f"Two processes of one thread, `{groups}`", "", f"{two:.3f}", remark)
 
     times, megabytes = torch(large, "--predict-only", "--repeats", 1)
     for groups in "auto", "each":

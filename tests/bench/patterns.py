@@ -74,7 +74,7 @@ def mixtures(folder: Path, seeds: range) -> None:
 
 
 def paper(folder: Path) -> None:
-    """Broadcast, reduce and the five-point stencil on 256 ranks: alone, with noise, and together."""
+    """Broadcast, reduce and a five-point stencil: alone, with noise, and together."""
     random, kinds = np.random.default_rng(0), ("broadcast", "reduce", "stencil")
 
     def pattern(kind: str) -> Pattern:

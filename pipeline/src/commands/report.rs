@@ -60,12 +60,11 @@ pub(super) fn report(url: &str) -> Result<Output, Error> {
 /// Writes the report on these folders of results into `home`, and returns where it is.
 pub(super) fn of_models(home: &Store, folders: &[Store]) -> Result<String, Error> {
     let open = |folder: &Store| {
-        // A dataset lies beside `models`, `nightly` or `sweep`.
+        // A trial's job lies four levels below the folder that has its dataset.
         let url = folder.to_string();
         let above =
             url.rmatch_indices('/').take(4).map(|(slash, _)| format!("{}/dataset", &url[..slash]));
-        let nearby =
-            above.skip(1).filter(|url| !url.ends_with("//dataset") && url != "s3:/dataset");
+        let nearby = above.filter(|url| !url.ends_with("//dataset") && url != "s3:/dataset");
         Scored::open(folder, &Vec::from_iter(nearby.filter_map(|url| Store::open(&url).ok())))
     };
     let models = folders.iter().map(open).collect::<Result<Vec<_>, _>>()?;

@@ -151,7 +151,7 @@ impl Aggregation {
     }
 
     /// The number of a block's phase.
-    pub fn phase_of(&self, block: &Block) -> usize {
+    pub(crate) fn phase_of(&self, block: &Block) -> usize {
         self.phases.partition_point(|phase| phase.slices.end <= block.first as usize)
     }
 

@@ -182,7 +182,8 @@ fn regrouped_phases_tile_the_model() {
 
 #[test]
 fn phases_end_where_the_behaviour_changes() {
-    let value = |at: usize| f64::from(u8::from((4..9).contains(&(at / 2 % 12)) == (at % 2 == 0)));
+    let value =
+        |at: usize| f64::from(u8::from((4..9).contains(&(at / 2 % 12)) == at.is_multiple_of(2)));
     let micro = Micro { values: (0..3 * 12 * 2).map(value).collect(), ..model(0, 3, 12) };
     assert_eq!(similar::phases(&micro, 3), [0..4, 4..9, 9..12]);
 }

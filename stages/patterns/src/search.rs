@@ -116,14 +116,22 @@ impl<'a> Search<'a> {
                 children.extend(self.children(state, kinds).into_iter().map(ranked));
             }
             children.sort_by(|a, b| a.0.total_cmp(&b.0));
+            // The parts of one large pattern would fill the beam, so each kind's best goes first.
+            let mut met = BTreeSet::new();
+            let is_leader = |own: &(f64, State)| {
+                met.len() < width.div_ceil(2)
+                    && met.insert(own.1.steps[own.1.steps.len() - 1].shape.kind)
+            };
+            let (leaders, others): (Vec<_>, Vec<_>) = children.into_iter().partition(is_leader);
             // Two orders of the same subtractions leave the same residual, at the same cost.
             let mut seen = HashSet::new();
             let is_new = |child: &State| {
                 let shapes = BTreeSet::from_iter(child.steps.iter().map(|step| step.shape.clone()));
                 child.pattern_bits < best.bits && seen.insert((shapes, (child.bits * 16.0) as u64))
             };
-            let kept =
-                Vec::from_iter(children.into_iter().map(|own| own.1).filter(is_new).take(width));
+            let kept = Vec::from_iter(
+                leaders.into_iter().chain(others).map(|own| own.1).filter(is_new).take(width),
+            );
             beam = kept.into_iter().map(|child| self.keep(child)).collect();
             idle += 1;
             for state in &beam {

@@ -9,7 +9,7 @@ use crate::picture::COLOURS;
 use crate::{Picture, space_time};
 
 const STEPS: usize = 8;
-pub(crate) const HOW_TO_READ: &str = "Each block has the colour of its dominant state, and is paler the less \
+const HOW_TO_READ: &str = "Each block has the colour of its dominant state, and is paler the less \
     happens in it. A diagonal marks a block whose cells differ much.";
 
 /// Gain and loss against p.

@@ -114,15 +114,20 @@ fn network(
     span: [f64; 2],
 ) -> Result<Markup, smart_aggregate::Error> {
     let (span, limit_bytes) = (span.map(Some), NETWORK_BYTES);
-    let micro = PortMicro { run, job, counters: None, span, slices: SLICES, limit_bytes }
-        .read(&dataset.store)?;
+    // One counter makes a picture that can be read, and time spent stalled says most.
+    let names = run.counter_names();
+    let counter = names.iter().find(|name| **name == "busy_ns").or(names.first());
+    let counters = Vec::from_iter(counter.map(|&name| name.to_owned()));
+    let micro =
+        PortMicro { run, job, counters: Some(&counters), span, slices: SLICES, limit_bytes }
+            .read(&dataset.store)?;
     let aggregation = Aggregation::new(micro, Options { likeness: None, phases: 1, limit_bytes })?;
     let list = aggregation.list(&Listing::Threshold(1.0 / 16.0))?;
     let partition = &list[best(&list)];
     let caption = format!(
-        "The network's ports over the same time, aggregated at p = {}. Counters are scaled to equal totals, and are the states. {}",
-        partition.p,
-        crate::aggregation::HOW_TO_READ
+        "The network's ports over the same time, aggregated at p = {}. The darker a block, the higher its counter. \
+ A diagonal marks a block whose cells differ much.",
+        partition.p
     );
     Ok(space_time(&aggregation, partition).figure(&caption))
 }

@@ -31,8 +31,7 @@ impl Scored {
         let places = nearby.iter().cloned().chain(Store::open(&provenance.dataset).ok());
         let mut datasets =
             places.filter_map(|own| Dataset::at(&own, provenance.dataset_version).ok());
-        let dataset =
-            datasets.find(|own| provenance.runs.iter().all(|run| own.manifest.run(run).is_some()));
+        let dataset = datasets.find(|own| provenance.is_from(own));
         Ok(Self { metrics, forecasts, dataset })
     }
 

@@ -7,6 +7,7 @@ use smart_dataset::{Dataset, JobId};
 
 use crate::select::Chosen;
 use crate::series::{Series, splits};
+use crate::{JobChoice, Selection};
 
 /// The data and the release behind a model or a score.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -65,6 +66,17 @@ impl Provenance {
         let moved = (self.runs == old.runs && self.job != old.job)
             .then(|| format!("job {}, not {}", old.job, self.job));
         moved.or(dropped.map(|run| format!("run {run}, which is not chosen now")))
+    }
+
+    /// Whether a dataset holds the very data that this came from.
+    pub fn is_from(&self, dataset: &Dataset) -> bool {
+        let by_name = self.workload.as_ref().map(|name| JobChoice::Workload(name.to_lowercase()));
+        let choices =
+            [JobChoice::Number(self.job), JobChoice::Like(self.job, self.workload.clone())];
+        choices.into_iter().chain(by_name).any(|job| {
+            let chosen = Selection { job: Some(job), runs: self.runs.clone() }.resolve(dataset);
+            chosen.is_ok_and(|chosen| fingerprint(chosen.into_iter()) == self.data)
+        })
     }
 
     /// The job and its runs, in words.

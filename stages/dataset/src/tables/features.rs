@@ -12,7 +12,7 @@ use crate::{Counter, Error};
 pub const STATS: [&str; 6] = ["mean", "min", "max", "q25", "q75", "last"];
 
 /// The feature columns' names: for each counter, each of [`STATS`].
-pub fn feature_names(counters: &[Counter]) -> Vec<String> {
+fn feature_names(counters: &[Counter]) -> Vec<String> {
     counters
         .iter()
         .flat_map(|counter| STATS.map(|stat| format!("{}_{stat}", counter.name)))

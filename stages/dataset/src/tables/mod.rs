@@ -9,4 +9,4 @@ pub mod plain;
 pub mod predictions;
 pub mod windows;
 
-pub use features::{Features, STATS, feature_names};
+pub use features::{Features, STATS};

@@ -126,7 +126,7 @@ impl InputFile {
     }
 
     /// Chunks do not know their line numbers, so this reads the file again up to `offset`.
-    pub fn line_at(&self, offset: u64) -> Place {
+    pub(crate) fn line_at(&self, offset: u64) -> Place {
         let count = || -> io::Result<u64> {
             let mut reader = BufReader::with_capacity(1 << 20, self.open(0)?.take(offset));
             let mut line = 1;

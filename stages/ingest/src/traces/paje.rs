@@ -186,7 +186,8 @@ impl Replay {
                 }
             }
             "pajepopstate" => {
-                if self.close(container("container")?, &kind()?, time()?, 1)? == 0 {
+                let closed = self.close(container("container")?, &kind()?, time()?, 1)?;
+                if closed == 0 {
                     return Err("there is no state to pop".to_owned());
                 }
             }
