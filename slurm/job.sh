@@ -33,7 +33,7 @@ launch() {
     wait "$child" 2>/dev/null && status=0
     trap - USR1 TERM
     # A job that was cancelled is no longer running, and must stay cancelled.
-    if [ -n "$signalled" ] && [ "$status" != 0 ]; then
+    if [ -n "$signalled" ] && [ "$status" != 0 ] && [ "${SLURM_RESTART_COUNT:-0}" -lt "${max_requeues:-20}" ]; then
         local job=${SLURM_ARRAY_JOB_ID:-$SLURM_JOB_ID}${SLURM_ARRAY_TASK_ID:+_$SLURM_ARRAY_TASK_ID}
         if [ "$(squeue --noheader --jobs "$job" --format %T)" = RUNNING ]; then
             echo "requeueing job $job" >&2

@@ -18,6 +18,9 @@ mpi=pmix
 # On nodes with several networks, the interface for the dataflow, such as ib0.
 interface=
 
+# How often a job requeues itself. Building a dataset has no checkpoints, and might never end.
+max_requeues=20
+
 # When the nightly job runs next, as `date --date` reads it.
 nightly_at='tomorrow 02:00'
 

@@ -68,6 +68,7 @@ def test_a_config_error_names_the_line_and_is_json_on_request(tmp_path):
     done = attempt("run", config, "--json")
     assert done.returncode == 2
     assert json.loads(done.stdout)["error"].startswith(f"{config}:4: unknown key `train.epoch`")
+    assert "--out" in json.loads(attempt("train", "x", "--json").stdout)["error"]
     config.write_text("a = " + "[" * 100_000)
     assert f"{config}:1: " in refusal("run", config)
 

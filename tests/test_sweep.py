@@ -10,7 +10,7 @@ import numpy as np
 import polars as pl
 import pytest
 import simulated as sim
-from harness import ROOT, attempt, predictions, refusal, sets, smart
+from harness import BINARY, MPIRUN, ROOT, attempt, predictions, refusal, sets, smart
 
 RIDGE = sets("model.kind=ridge")
 
@@ -74,7 +74,8 @@ def test_a_rerun_does_only_the_failed_the_missing_and_the_outdated(config, out):
     assert attempt(*sweep).stderr.count("] training ") == 2 and before.items() < stamps(out).items()
     sim.write_run(config.parent / "runs/a", iterations=70)
     assert attempt(*sweep).stderr.count("] training ") == 3
-    assert "pass --overwrite" in refusal(*sweep, "--set", "train.epochs=2")
+    for how in [], ["--dry-run"], ["--step", "collect"]:
+        assert "pass --overwrite" in refusal(*sweep, *how, "--set", "train.epochs=2")
 
 
 def test_a_dataset_key_gets_a_dataset_for_each_value(config, out):
@@ -87,6 +88,9 @@ def test_a_dataset_key_gets_a_dataset_for_each_value(config, out):
     )
     folders = [out / "sweep/trials" / entry["trial"] / "job-0" for entry in result["trials"]]
     assert sorted(len(smart("info", folder)["counters"]) for folder in folders) == [1, 2]
+    done = attempt("sweep", config, *RIDGE, *sets('dataset.counters=[["busy_time"], ["absent"]]'))
+    assert done.returncode == 1 and "no run could be read" in done.stdout
+    assert sorted(pl.read_csv(out / "sweep/leaderboard.csv")["status"]) == ["done", "failed"]
 
 
 def test_a_dry_run_writes_nothing_and_its_scripts_keep_awkward_text(config, out, tmp_path):
@@ -157,6 +161,48 @@ def test_nightly_retrains_on_new_data_and_keeps_the_better_model(tmp_path, out, 
     assert night(140, "mean") == ("00002", None)
     assert smart("info", out / "nightly/job-0")["settings"]["model"]["kind"] == "ridge"
     assert smart("predict", out / "nightly/job-0", run)["iteration"] == 140
+    (out / "nightly/job-0/latest.json").unlink()
+    assert night(140, "mean")[0] == "00004"
     with open(out / "nightly/.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        assert "another `smart nightly`" in refusal("nightly", config, *RIDGE, status=1)
+        assert "another `smart nightly`" in refusal("nightly", config, *sets(f"out=file://{out}"), status=1)
+
+
+def test_a_trial_that_one_process_cannot_run_fails_on_all(config, out):
+    sweep = [BINARY, "sweep", config, *RIDGE, *sets("model.t_in_llm=4,8")]
+    full = [*MPIRUN, "-np", "1", *sweep, ":", "-np", "1", *sweep, *sets("train.device=cuda")]
+    env = os.environ | {"CUDA_VISIBLE_DEVICES": ""}
+    done = subprocess.run(full, capture_output=True, text=True, timeout=60, env=env)
+    assert done.returncode == 1 and done.stdout.count("train.device is cuda, but") == 2
+
+
+def test_only_trials_that_were_scored_alike_are_ranked(config, out):
+    sim.write_run(config.parent / "runs/b", iterations=200)
+    result = smart("sweep", config, *RIDGE, *sets("model.t_in_llm=4,8,50", "model.horizon=1,3"))
+    assert [entry["rank"] for entry in result["trials"]] == [1, 2, 3, 4, None, None]
+    assert all(entry["runs"] == ["b"] and "not ranked" in entry["error"] for entry in result["trials"][4:])
+    for entry in result["trials"]:
+        metrics = json.loads((out / "sweep/trials" / entry["trial"] / "job-0/metrics.json").read_text())
+        assert entry["validation_mape"] == metrics["validation"]["ridge"]["by_horizon"][0]
+
+
+def test_nightly_gets_over_broken_young_and_reordered_runs(config, out):
+    def night(*changes):
+        done = attempt("nightly", config, *RIDGE, *sets(*changes), "--json")
+        return done.returncode, json.loads(done.stdout)["models"][0]
+
+    runs = config.parent / "runs"
+    (sim.write_run(runs / "b", iterations=70) / "workload.conf").write_text("4 milc 0 0\n")
+    home = night()[1]["out"]
+    (runs / "b/iteration-logs").write_text("ITERATION garbage\n" * 2)
+    status, model = night()
+    assert (status, model["trained"]) == (2, None)
+    sim.write_run(runs / "b", iterations=90)
+    sim.write_run(runs / "c", iterations=1)
+    assert night()[1]["trained"]["mapes"]
+
+    shutil.rmtree(runs / "a")
+    (runs / "c/workload.conf").write_text("4 zeus 0 0\n")
+    status, model = night("dataset.counters=busy_time")
+    assert model["out"] == home and "latest.json to start anew" in model["trained"]["reason"]
+    assert "nightly job" in refusal("train", out / "dataset", "--job", "milc", "--out", home, *RIDGE)

@@ -5,12 +5,14 @@ mod cli;
 mod commands;
 mod config;
 mod error;
+mod layout;
 mod memory;
 mod processes;
+mod project;
 mod render;
 mod runs;
 mod signals;
-mod stages;
+mod steps;
 mod sweep;
 mod terminal;
 
@@ -25,7 +27,12 @@ use crate::processes::Processes;
 use crate::render::Output;
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            print_error(error.to_string().trim_start_matches("error: ").trim_end());
+        }
+        error.exit()
+    });
     if !matches!(cli.command, Command::Dataset(_) | Command::Aggregate(_)) {
         allocator::keep_freed_memory();
     }
@@ -63,10 +70,11 @@ fn print(output: &Output, as_json: bool) -> u8 {
 fn report(error: &Error, as_json: bool) -> u8 {
     terminal::line(&format!("error: {error}"));
     if as_json {
-        print(
-            &Output::new(&serde_json::json!({ "error": error.to_string() }), String::new()),
-            true,
-        );
+        print_error(&error.to_string());
     }
     error.status()
+}
+
+fn print_error(cause: &str) {
+    print(&Output::new(&serde_json::json!({ "error": cause }), String::new()), true);
 }

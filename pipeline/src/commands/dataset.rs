@@ -11,7 +11,7 @@ use crate::cli::DatasetArgs;
 use crate::config::Config;
 use crate::error::BAD_INPUT;
 use crate::render::{self, Output};
-use crate::{Error, Processes, runs, stages, terminal};
+use crate::{Error, Processes, runs, steps, terminal};
 
 pub(super) fn dataset(
     args: &DatasetArgs,
@@ -21,7 +21,7 @@ pub(super) fn dataset(
     let out = args
         .out
         .clone()
-        .or_else(|| config.within_out("dataset"))
+        .or_else(|| config.within_out(crate::layout::DATASET))
         .ok_or_else(|| Error::Usage("say where the dataset goes with --out".into()))?;
     let (store, runs) = (Store::open(&out)?, runs::resolve(config, &args.runs)?);
     if runs.is_empty() {
@@ -32,7 +32,7 @@ pub(super) fn dataset(
         }
         Dataset::open(&store)?;
     }
-    let report = stages::update(&store, runs, args.dry_run, config, processes)?;
+    let report = steps::update(&store, runs, args.dry_run, config, processes)?;
     // A dry run has not committed the version that would take one of the kept places.
     let pending = args.dry_run && report.runs.iter().any(|run| run.outcome.changes());
     let prune = || {

@@ -5,7 +5,7 @@ use smart_train::{Model, Selection};
 
 use crate::config::Config;
 use crate::render::{self, Output};
-use crate::{Error, Processes, runs, signals, stages};
+use crate::{Error, Processes, runs, signals, steps};
 
 pub(super) fn train(
     dataset: &str,
@@ -14,8 +14,8 @@ pub(super) fn train(
     config: &Config,
     processes: &Processes,
 ) -> Result<Output, Error> {
-    let (dataset, out) = (stages::open(&Store::open(dataset)?, processes)?, Store::open(out)?);
-    let (settings, context) = (config.settings(), stages::context(config, processes)?);
+    let (dataset, out) = (steps::open(&Store::open(dataset)?, processes)?, Store::open(out)?);
+    let (settings, context) = (config.settings(), steps::context(config, processes)?);
     let metrics =
         signals::deferred(|| smart_train::train(&dataset, selection, &settings, &out, context))?;
     Ok(Output::new(&metrics, render::metrics(&metrics, &out)))
@@ -30,9 +30,9 @@ pub(super) fn evaluate(
     processes: &Processes,
 ) -> Result<Output, Error> {
     let model = Model::open(&Store::open(model)?)?;
-    let (dataset, out) = (stages::open(&Store::open(dataset)?, processes)?, Store::open(out)?);
+    let (dataset, out) = (steps::open(&Store::open(dataset)?, processes)?, Store::open(out)?);
     let settings = config.settings_for(&model.card.settings);
-    let context = stages::context(config, processes)?;
+    let context = steps::context(config, processes)?;
     let metrics = smart_train::evaluate(&model, &dataset, selection, &settings, &out, context)?;
     Ok(Output::new(&metrics, render::metrics(&metrics, &out)))
 }
@@ -67,7 +67,7 @@ pub(super) fn predict(
         &dataset,
         &selection,
         &settings,
-        stages::context(config, processes)?,
+        steps::context(config, processes)?,
     )?;
     if !prediction.covered {
         log::warn!(

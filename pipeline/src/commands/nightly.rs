@@ -5,16 +5,17 @@ use std::fs::{File, TryLockError};
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 use smart_dataset::tables::predictions;
-use smart_dataset::{Dataset, Store};
-use smart_train::{Context, Latest, Model, Selection, Settings};
+use smart_dataset::{Dataset, Store, optional};
+use smart_train::{Context, Latest, Model, Selection};
 
 use super::report;
-use super::run::Project;
-use crate::config::Config;
-use crate::render::Output;
-use crate::{Error, Processes, stages};
 
-pub(super) const FOLDER: &str = "nightly";
+use crate::config::Config;
+use crate::layout::NIGHTLY;
+use crate::project::Project;
+use crate::render::Output;
+use crate::{Error, Processes, steps};
+
 const HISTORY: &str = "history.json";
 const FORMAT_VERSION: u32 = 1;
 
@@ -42,12 +43,11 @@ pub(super) fn nightly(config: &Config, processes: &Processes) -> Result<Output, 
     let _lock = processes.is_first().then(|| lock(config)).transpose()?;
     let mut project = Project::update(config, processes)?;
     let (mut models, mut folders, mut texts) = (Vec::new(), Vec::new(), Vec::new());
-    project.for_each_job(config, processes, |out, job, name, context| {
-        let home = out.within(&format!("{FOLDER}/{name}"))?;
+    project.for_each_job(NIGHTLY, |job, home, context| {
         let night = renew(&home, job, config, context, processes)?;
         let latest = Latest::follow(&home)?;
         let reason = night.as_ref().map_or("the data has not changed", |night| &night.reason);
-        texts.push(format!("{name}: {reason}\n{home} stands for {latest}"));
+        texts.push(format!("{home}: {reason}\nit stands for {latest}"));
         models.push(
             json!({ "out": home.to_string(), "latest": latest.to_string(), "trained": night }),
         );
@@ -56,7 +56,7 @@ pub(super) fn nightly(config: &Config, processes: &Processes) -> Result<Output, 
     })?;
     let wanted = processes.is_first() && !folders.is_empty();
     let page =
-        wanted.then(|| report::of_models(&project.out.within(FOLDER)?, &folders)).transpose()?;
+        wanted.then(|| report::of_models(&project.out.within(NIGHTLY)?, &folders)).transpose()?;
     Ok(project.output(models, page, texts))
 }
 
@@ -69,19 +69,18 @@ fn renew(
     processes: &Processes,
 ) -> Result<Option<Night>, Error> {
     let settings = config.settings();
-    let mut history: History = match home.get_versioned(HISTORY, FORMAT_VERSION) {
-        Err(smart_dataset::Error::NotFound { .. }) => History::default(),
-        other => other?,
-    };
-    if let Some(last) = history.models.last()
+    let mut history: History =
+        optional(home.get_versioned(HISTORY, FORMAT_VERSION))?.unwrap_or_default();
+    let latest = Latest::find(home)?;
+    if let Some(last) = history.models.last().filter(|_| latest.is_some())
         && smart_train::finished(dataset, selection, &settings, &home.within(&last.model)?)?
             .is_some()
     {
         return Ok(None);
     }
-    let (model, latest) = (format!("{:05}", history.models.len() + 1), Latest::find(home)?);
+    let model = format!("{:05}", history.models.len() + 1);
     // What is in this folder was never judged, and is of an attempt that broke off.
-    stages::train_once(
+    steps::train_once(
         job,
         &settings,
         &home.within(&model)?,
@@ -89,9 +88,13 @@ fn renew(
     )?;
     processes.wait();
 
-    let open = |name: &str| Model::open(&home.within(name)?);
-    let comparison =
-        latest.map(|latest| compare([open(&model)?, open(&latest.model)?], job, config, context));
+    // A model that one process cannot open must end them all, and not only skip the job there.
+    let open = |name: &str| {
+        Model::open(&home.within(name)?).map_err(|error| Error::Failed(error.to_string()))
+    };
+    let models =
+        latest.map(|latest| Ok::<_, Error>([open(&model)?, open(&latest.model)?])).transpose()?;
+    let comparison = models.map(|models| compare(models, job, config, context));
     let (promoted, mapes, reason) = match comparison {
         None => (true, None, "the first model".to_owned()),
         Some(Ok(mapes @ [new, old])) if new <= old => (
@@ -110,7 +113,7 @@ fn renew(
             "no iteration is new to both models, so they cannot be compared".to_owned(),
         ),
         Some(Err(smart_train::Error::Request(cause))) => {
-            let advice = format!("remove {} to start anew", home.url_of("latest.json"));
+            let advice = format!("remove {} to start anew", home.url_of(Latest::FILE));
             (false, None, format!("the latest model cannot be compared ({cause}); {advice}"))
         }
         Some(Err(error)) => return Err(error.into()),
@@ -140,11 +143,18 @@ fn compare(
             models.iter().filter_map(|own| own.card.provenance.first_test.get(row.run));
         row.horizon == 1 && row.split == "test" && firsts.all(|&first| row.iteration >= first)
     };
+    // Runs that are too short to train on are too short to judge by.
+    let selection =
+        &Selection { runs: models[0].card.provenance.runs.clone(), ..selection.clone() };
     let mape = |model: &Model| {
-        let mut settings: Settings = model.card.settings.clone();
-        let own = config.settings().train;
+        let mut settings = model.card.settings.clone();
+        let own = config.settings();
+        if settings.model.llm.starts_with('/') && own.model.llm.starts_with('/') {
+            // The folder of GPT-2 may have moved.
+            settings.model.llm = own.model.llm;
+        }
         (settings.online.every, settings.train.device, settings.train.memory_mb) =
-            (0, own.device, own.memory_mb);
+            (0, own.train.device, own.train.memory_mb);
         let (scores, mut sum, mut count) = (Store::in_memory(), 0.0, 0.0);
         smart_train::evaluate(model, dataset, selection, &settings, &scores, context)?;
         if context.processes.index() == 0 {
@@ -162,9 +172,9 @@ fn compare(
 
 /// Keeps a second call away from a local `out`. The lock ends with the process, however that ends.
 fn lock(config: &Config) -> Result<Option<File>, Error> {
-    let Some(folder) = config.within_out(FOLDER).filter(|out| !out.contains("://")) else {
-        return Ok(None);
-    };
+    let store = config.within_out(NIGHTLY).map(|url| Store::open(&url)).transpose()?;
+    let Some(folder) = store.and_then(|store| store.local_path()) else { return Ok(None) };
+    let folder = folder.display().to_string();
     let path = format!("{folder}/.lock");
     let file = std::fs::create_dir_all(&folder).and_then(|()| File::create(&path));
     let file = file.map_err(|cause| Error::Write { path, cause })?;

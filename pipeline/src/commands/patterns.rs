@@ -9,11 +9,11 @@ use smart_patterns::{Guide, describe};
 
 use crate::cli::{PatternsArgs, Switch};
 use crate::render::{self, Output};
-use crate::{Error, stages};
+use crate::{Error, steps};
 
 pub(super) fn patterns(args: &PatternsArgs) -> Result<Output, Error> {
     let (out, traffic) =
-        (args.out.as_deref().map(Store::open).transpose()?, stages::traffic(&args.input)?);
+        (args.out.as_deref().map(Store::open).transpose()?, steps::traffic(&args.input)?);
     let guide =
         (args.guide == Switch::On).then(|| Guide::for_ranks(traffic.ranks, cache().as_ref()));
     let clock = Instant::now();

@@ -21,14 +21,14 @@ pub(crate) fn plan(
         let numbers = Vec::from_iter(jobs.iter().map(u64::to_string)).join(", ");
         lines.push(format!(
             "submitted jobs {numbers}; the last writes {}",
-            home.url_of("report.html")
+            home.url_of(crate::layout::REPORT)
         ));
         return lines.join("\n");
     }
     let rows = grid.trials.iter().map(|trial| {
         [
             trial.name.as_str(),
-            if pending.contains(&trial.name.as_str()) { "to run" } else { "done" },
+            if pending.contains(&trial.name.as_str()) { "to run" } else { "nothing to do" },
         ]
         .map(str::to_owned)
     });
@@ -69,6 +69,12 @@ pub(crate) fn leaderboard(board: &Leaderboard, page: &str) -> String {
     lines.extend(
         (!lacking.is_empty())
             .then(|| format!("{}\nthe same command repeats only these", lacking.join("\n"))),
+    );
+    let unranked = board.trials.iter().filter(|entry| entry.status == Status::Done);
+    lines.extend(
+        unranked.filter_map(|own| {
+            Some(format!("{} on {}: {}", own.trial, own.job, own.error.as_ref()?))
+        }),
     );
     lines.push(format!("open {page}; leaderboard.csv and leaderboard.parquet are beside it"));
     lines.join("\n")

@@ -6,7 +6,7 @@ use toml::{Table, Value};
 
 use crate::Error;
 use crate::config::Config;
-use crate::stages::escaped;
+use crate::layout::{DATASET, SWEEP, escaped};
 
 const MAX_TRIALS: usize = 10_000;
 /// File systems allow 255 bytes.
@@ -58,10 +58,12 @@ impl Grid {
         axes.sort();
         let count = axes.iter().map(|own| own.1.len()).fold(1, usize::saturating_mul);
         if let Some((key, _)) = axes.iter().find(|own| {
-            own.1.is_empty() || !SWEPT.contains(&own.0.split('.').next().unwrap_or_default())
+            own.1.is_empty()
+                || own.0 == "dataset.keep"
+                || !SWEPT.contains(&own.0.split('.').next().unwrap_or_default())
         }) {
             return Err(refuse(format!(
-                "{key} cannot be swept: it needs values, and a section of {}",
+                "{key} cannot be swept: it needs values, must change the model, and must be in one of {}",
                 SWEPT.join(", ")
             )));
         } else if axes.is_empty() {
@@ -86,9 +88,9 @@ impl Grid {
                 .with(&Vec::from_iter(pairs.iter().map(|(key, value)| format!("{key}={value}"))))?;
             let of_dataset = name(pairs.iter().filter(|pair| pair.0.starts_with("dataset.")));
             let dataset = if of_dataset.is_empty() {
-                "dataset".to_owned()
+                DATASET.to_owned()
             } else {
-                format!("{}/datasets/{of_dataset}", super::FOLDER)
+                format!("{SWEEP}/datasets/{of_dataset}")
             };
             let (name, values) =
                 (name(pairs.iter()), pairs.into_iter().map(|pair| pair.1).collect());

@@ -1,21 +1,42 @@
 //! Ranking a sweep's trials, and storing the ranking as JSON, CSV and Parquet.
 
+use std::collections::BTreeSet;
+
 use smart_dataset::Store;
 use smart_dataset::tables::plain::{self, Column};
 use smart_report::{Entry, Leaderboard};
 
-use super::LEADERBOARD;
 use super::grid::Grid;
 use crate::Error;
+use crate::layout::LEADERBOARD;
 
 /// Ranks each job's trials by their validation error.
 pub(crate) fn ranked(grid: &Grid, mut trials: Vec<Entry>) -> Leaderboard {
     let error = |entry: &Entry| entry.validation_mape.unwrap_or(f64::INFINITY);
     trials.sort_by(|a, b| a.job.cmp(&b.job).then(error(a).total_cmp(&error(b))));
     for entries in trials.chunk_by_mut(|a, b| a.job == b.job) {
-        (1..)
-            .zip(entries)
-            .for_each(|(rank, entry)| entry.rank = entry.validation_mape.map(|_| rank));
+        // Errors on different runs cannot be compared. A long history can rule a short run out.
+        let sets = entries.iter().map(|entry| &entry.runs).filter(|runs| !runs.is_empty());
+        let support =
+            |runs: &&Vec<String>| (sets.clone().filter(|own| own == runs).count(), runs.len());
+        let usual = BTreeSet::from_iter(sets.clone())
+            .into_iter()
+            .max_by_key(support)
+            .cloned()
+            .unwrap_or_default();
+        entries.sort_by_key(|entry| entry.runs != usual);
+        for (rank, entry) in (1..).zip(entries).filter(|(_, entry)| entry.validation_mape.is_some())
+        {
+            match entry.runs == usual {
+                true => entry.rank = Some(rank),
+                false => {
+                    entry.error = Some(format!(
+                        "not ranked, since it was scored on other runs: {}",
+                        entry.runs.join(", ")
+                    ))
+                }
+            }
+        }
     }
     Leaderboard {
         format_version: Leaderboard::FORMAT_VERSION,

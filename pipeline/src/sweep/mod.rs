@@ -3,7 +3,4 @@
 pub(crate) mod grid;
 pub(crate) mod leaderboard;
 pub(crate) mod slurm;
-
-/// Within `out`.
-pub(crate) const FOLDER: &str = "sweep";
-pub(crate) const LEADERBOARD: &str = "leaderboard.json";
+pub(crate) mod trials;

@@ -1,11 +1,9 @@
 //! A simulated network as a micro model: its ports are the resources, and its counters the states.
 
 use smart_dataset::tables::{STATS, iterations, links, windows};
-use smart_dataset::{Counter, JobEntry, Link, LinkKind, RunEntry, Store};
+use smart_dataset::{Counter, JobEntry, Link, LinkKind, NANOS_PER_MILLI, RunEntry, Store};
 
 use crate::{Axis, Error, Micro};
-
-const NANOS_PER_MILLI: f64 = 1e6;
 
 /// By port, the names of its group, its router and itself. `links` are sorted by router.
 ///

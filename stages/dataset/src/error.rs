@@ -58,3 +58,11 @@ impl Error {
         !matches!(self, Self::Conflict { .. } | Self::Backend { .. })
     }
 }
+
+/// The result of a read, with none for an object that is not there.
+pub fn optional<T>(result: Result<T, Error>) -> Result<Option<T>, Error> {
+    match result {
+        Err(Error::NotFound { .. }) => Ok(None),
+        other => other.map(Some),
+    }
+}

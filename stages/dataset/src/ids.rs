@@ -5,6 +5,9 @@ use serde::{Deserialize, Serialize};
 /// Simulated time or duration, in nanoseconds.
 pub type Nanos = f64;
 
+/// Pictures and options have times in milliseconds.
+pub const NANOS_PER_MILLI: Nanos = 1e6;
+
 macro_rules! id {
     ($(#[$doc:meta] $name:ident),*) => {$(
         #[$doc]

@@ -6,6 +6,7 @@
 mod backends;
 mod error;
 mod ids;
+mod json;
 mod manifest;
 mod store;
 pub mod tables;
@@ -13,8 +14,8 @@ mod topology;
 pub mod traffic;
 mod versions;
 
-pub use error::Error;
-pub use ids::{JobId, Nanos, Rank, RouterId, TerminalId};
+pub use error::{Error, optional};
+pub use ids::{JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId};
 pub use manifest::{
     Block, Clock, Counter, FORMAT_VERSION, InputRecord, JobEntry, Manifest, Part, Quantity,
     RunEntry, Sampling,

@@ -10,8 +10,7 @@ use futures_util::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{ObjectStore, ObjectStoreExt, PutMode};
-use serde::Serialize;
-use serde::de::DeserializeOwned;
+
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
@@ -78,6 +77,12 @@ impl Store {
             url: "memory:".to_owned(),
             behind: None,
         }
+    }
+
+    /// The folder, if it is on a file system.
+    pub fn local_path(&self) -> Option<std::path::PathBuf> {
+        let is_local = !self.is_remote() && !self.url.starts_with("memory:");
+        is_local.then(|| format!("/{}", self.root).into())
     }
 
     /// Where `name` is, for messages.
@@ -148,18 +153,6 @@ impl Store {
         results.into_iter().collect()
     }
 
-    /// Writes a value as indented JSON.
-    pub fn put_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
-        self.put(name, self.json(name, value)?)
-    }
-
-    /// A value as the indented JSON of an object.
-    pub fn json(&self, name: &str, value: &impl Serialize) -> Result<Vec<u8>, Error> {
-        let mut text = serde_json::to_vec_pretty(value).map_err(|e| self.damaged(name, e))?;
-        text.push(b'\n');
-        Ok(text)
-    }
-
     /// Writes an object unless the name is taken, and says whether it did.
     pub(crate) fn create(&self, name: &str, content: Bytes) -> Result<bool, Error> {
         let path = self.path(name)?;
@@ -198,39 +191,6 @@ impl Store {
         self.request(name, || self.objects.get_range(&path, range.clone()))
     }
 
-    /// Reads a JSON object whose `format_version` must not be newer than `supported`.
-    pub fn get_versioned<T: DeserializeOwned>(
-        &self,
-        name: &str,
-        supported: u32,
-    ) -> Result<T, Error> {
-        self.versioned(name, &self.get(name)?, supported)
-    }
-
-    /// As [`Self::get_versioned`], for JSON that was taken from the object `name`.
-    pub fn versioned<T: DeserializeOwned>(
-        &self,
-        name: &str,
-        bytes: &[u8],
-        supported: u32,
-    ) -> Result<T, Error> {
-        #[derive(serde::Deserialize)]
-        struct Header {
-            #[serde(default)]
-            format_version: u32,
-        }
-        let Header { format_version } =
-            serde_json::from_slice(bytes).map_err(|e| self.damaged(name, e))?;
-        if format_version > supported {
-            let cause = format!(
-                "format version {format_version} is newer than this program's ({supported}); \
-                 upgrade smart"
-            );
-            return Err(self.damaged(name, cause));
-        }
-        serde_json::from_slice(bytes).map_err(|e| self.damaged(name, e))
-    }
-
     /// Every object below `folder` (`""` for all), sorted by name.
     pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
         let path = self.path(folder)?;
@@ -247,13 +207,18 @@ impl Store {
         Ok(objects)
     }
 
+    /// The folders directly within this one, sorted by name.
+    pub fn folders(&self) -> Result<Vec<Self>, Error> {
+        let listing = self.request("", || self.objects.list_with_delimiter(Some(&self.root)))?;
+        let mut names = Vec::from_iter(listing.common_prefixes.iter().filter_map(Path::filename));
+        names.sort_unstable();
+        names.into_iter().map(|name| self.within(name)).collect()
+    }
+
     /// Removes an object if it is there.
     pub fn delete(&self, name: &str) -> Result<(), Error> {
         let path = self.path(name)?;
-        match self.request(name, || self.objects.delete(&path)) {
-            Err(Error::NotFound { .. }) => Ok(()),
-            other => other,
-        }
+        crate::optional(self.request(name, || self.objects.delete(&path))).map(drop)
     }
 
     /// The error for an object whose content is wrong.

@@ -5,7 +5,7 @@ use std::collections::HashSet;
 use bytes::Bytes;
 use serde::{Deserialize, Serialize};
 
-use crate::{Error, FORMAT_VERSION, Manifest, RunEntry, Store};
+use crate::{Error, FORMAT_VERSION, Manifest, RunEntry, Store, optional};
 
 const NEWEST: &str = "manifest.json";
 const VERSIONS: &str = "versions";
@@ -29,11 +29,8 @@ impl Dataset {
     /// Opens the newest version, if one was committed.
     pub fn find(store: &Store) -> Result<Option<Self>, Error> {
         let name = numbers(store)?.last().map_or(NEWEST.to_owned(), |&n| version_name(n));
-        match store.get_versioned(&name, FORMAT_VERSION) {
-            Ok(manifest) => Ok(Some(Self { store: store.clone(), manifest })),
-            Err(Error::NotFound { .. }) => Ok(None),
-            Err(error) => Err(error),
-        }
+        let manifest = optional(store.get_versioned(&name, FORMAT_VERSION))?;
+        Ok(manifest.map(|manifest| Self { store: store.clone(), manifest }))
     }
 
     /// Opens a given version, so that several processes read the same one.

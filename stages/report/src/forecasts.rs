@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use maud::{Markup, html};
 use smart_aggregate::{Aggregation, Listing, Options, PortMicro, best};
 use smart_dataset::tables::{iterations, predictions};
-use smart_dataset::{Dataset, JobEntry, JobId, RunEntry, Store};
+use smart_dataset::{Dataset, JobEntry, JobId, NANOS_PER_MILLI, RunEntry, Store};
 
 use crate::chart::{Chart, Mark, Series};
 use crate::picture::{COLOURS, INK};
 use crate::space_time;
 
-const NANOS_PER_MILLI: f64 = 1e6;
 /// A longer job is drawn by every nth iteration.
 const MAX_POINTS: usize = 1500;
 const SLICES: usize = 48;

@@ -7,6 +7,7 @@ mod aggregation;
 mod chart;
 mod forecasts;
 mod heat;
+mod leaderboard;
 mod models;
 mod page;
 mod picture;
@@ -15,7 +16,8 @@ mod sweep;
 
 pub use aggregation::{aggregation_page, curves};
 pub use heat::matrices;
-pub use models::{Scored, models_page};
+pub use leaderboard::{Entry, Leaderboard, Status};
+pub use models::{Results, models_page};
 pub use picture::Picture;
 pub use space_time::space_time;
-pub use sweep::{Entry, Leaderboard, Status, sweep_page};
+pub use sweep::sweep_page;

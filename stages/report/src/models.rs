@@ -16,13 +16,13 @@ const MAX_TIMELINES: usize = 6;
 const LEVEL: f64 = 0.02;
 
 /// What `train` or `evaluate` wrote.
-pub struct Scored {
+pub struct Results {
     metrics: Metrics,
     forecasts: Forecasts,
     dataset: Option<Dataset>,
 }
 
-impl Scored {
+impl Results {
     /// Reads a folder of results. Its dataset is looked for in `nearby`, in case the two were moved
     /// together, and then where it was. Without it the report says less.
     pub fn open(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
@@ -161,7 +161,7 @@ impl Scored {
 }
 
 /// The report on some models.
-pub fn models_page(models: &[Scored]) -> String {
+pub fn models_page(models: &[Results]) -> String {
     let body = html! {
         @for model in models { (model.answer()) }
         table {

@@ -1,10 +1,10 @@
-//! A sweep's leaderboard, and the report on it.
+//! The report on a sweep.
 
 use maud::{Markup, html};
-use serde::{Deserialize, Serialize};
 
 use crate::heat::error_map;
 use crate::page::{page, percent};
+use crate::{Entry, Leaderboard};
 
 /// The keys that heat maps go by if they are swept: across, down, and from map to map.
 const PREFERRED: [&str; 3] = ["model.patch_len", "model.t_in_llm", "model.t_in_gnn"];
@@ -12,71 +12,7 @@ const PREFERRED: [&str; 3] = ["model.patch_len", "model.t_in_llm", "model.t_in_g
 const MAX_ROWS: usize = 500;
 const MAX_VALUES: usize = 16;
 
-/// `leaderboard.json`.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Leaderboard {
-    /// The version of the file's format.
-    pub format_version: u32,
-    /// The release that wrote it.
-    pub program_version: String,
-    /// The keys that were swept.
-    pub keys: Vec<String>,
-    /// By job, and then by validation error.
-    pub trials: Vec<Entry>,
-    /// The combinations that no model can have.
-    pub skipped: Vec<String>,
-}
-
-/// One trial on one job.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Entry {
-    /// The job, as its folder is named.
-    pub job: String,
-    /// Its place among the job's finished trials, from 1.
-    pub rank: Option<u32>,
-    /// The trial's folder.
-    pub trial: String,
-    /// By key.
-    pub values: Vec<String>,
-    /// How it ended.
-    pub status: Status,
-    /// In percent. It decides the rank.
-    pub validation_mape: Option<f64>,
-    /// In percent.
-    pub test_mape: Option<f64>,
-    /// The least test MAPE of `mean` and `last`.
-    pub baseline_mape: Option<f64>,
-    /// The version of the dataset that it was trained on.
-    pub dataset_version: Option<u64>,
-    /// Why it has no result.
-    pub error: Option<String>,
-}
-
-/// See [`Entry::status`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Status {
-    /// It has results for the current data and config.
-    Done,
-    /// It ended with an error.
-    Failed,
-    /// The job is too short for its settings.
-    Skipped,
-    /// It has not run to its end.
-    Missing,
-}
-
-impl Status {
-    /// As in the leaderboard's files.
-    pub fn name(self) -> &'static str {
-        ["done", "failed", "skipped", "missing"][self as usize]
-    }
-}
-
 impl Leaderboard {
-    /// The version of the format that this program writes, and the newest that it reads.
-    pub const FORMAT_VERSION: u32 = 1;
-
     fn heat_maps(&self, entries: &[Entry]) -> Markup {
         let mut keys = Vec::from_iter(0..self.keys.len());
         keys.sort_by_key(|&at| {
@@ -131,7 +67,7 @@ pub fn sweep_page(board: &Leaderboard) -> String {
     let body = html! {
         @for best in jobs().map(|entries| &entries[0]) {
             p.answer {
-                @if best.status == Status::Done {
+                @if best.rank.is_some() {
                     "On " (best.job) ", the best trial on validation is " strong { (best.trial.replace(',', ", ")) }
                     ". Its test error is " strong { (percent(best.test_mape)) " %" } ", against "
                     (percent(best.baseline_mape)) " % for the better of a rank's last time and its recent mean."
@@ -142,7 +78,7 @@ pub fn sweep_page(board: &Leaderboard) -> String {
         }
         @for entries in jobs() {
             h2 { (entries[0].job) }
-            (board.heat_maps(entries))
+            (board.heat_maps(&entries[..entries.partition_point(|entry| entry.rank.is_some())]))
             table {
                 tr {
                     th { "Rank" } @for key in &board.keys { th { (key) } }

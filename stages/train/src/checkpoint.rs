@@ -1,13 +1,13 @@
-//! Checkpoints, and what a folder of results may be overwritten by.
+//! Checkpoints of a training.
 //!
 //! The order of windows, the dropout masks and the learning rate follow from the seed, the epoch
 //! and the step. So these, the weights and the optimiser are all the state that there is.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::Store;
+use smart_dataset::{Store, optional};
 use smart_model::{Checkpoint, Learner, Weights};
 
-use crate::saved::{CARD, FORMAT_VERSION};
+use crate::saved::FORMAT_VERSION;
 use crate::{Card, Context, Epoch, Error, Provenance, Settings};
 
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
@@ -16,8 +16,8 @@ pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
     format_version: u32,
-    settings: Settings,
-    provenance: Provenance,
+    pub(crate) settings: Settings,
+    pub(crate) provenance: Provenance,
     /// Those that are over.
     pub(crate) epochs: Vec<Epoch>,
     /// The steps of the next one that are done, the sum of their losses, and their time.
@@ -28,57 +28,29 @@ pub(crate) struct Progress {
     pub(crate) blend: Vec<f64>,
 }
 
-/// The folder that a training writes to.
-pub(crate) struct Folder<'a> {
+/// The checkpoints of one training.
+pub(crate) struct Checkpoints<'a> {
     store: &'a Store,
-    /// A checkpoint of the same training, and its content.
+    /// One that an earlier call of the same training left, and its content.
     resumed: Option<(Progress, Vec<u8>)>,
 }
 
-impl<'a> Folder<'a> {
-    /// Refuses a folder with the results or the checkpoint of something else, unless told to
-    /// overwrite it. The same settings on newer data replace what is there.
-    pub(crate) fn claim(
+impl<'a> Checkpoints<'a> {
+    /// Any other checkpoint in the folder will be replaced.
+    pub(crate) fn open(
         store: &'a Store,
         settings: &Settings,
         provenance: &Provenance,
-        context: Context<'_>,
     ) -> Result<Self, Error> {
-        let differs = |old: &Settings, source: &Provenance| {
-            settings.difference(old).or_else(|| provenance.difference(source))
+        let mut resumed = match read(store) {
+            Err(error) if error.is_bad_input() => None,
+            other => other?,
         };
-        let refuse = |what: &str, difference: Option<String>| match difference {
-            Some(difference) if !context.overwrite => Err(Error::Occupied(format!(
-                "{store} holds {what} with {difference}; choose another folder, or pass --overwrite"
-            ))),
-            _ => Ok(()),
+        let differs = |(old, _): &mut (Progress, _)| {
+            settings.difference(&old.settings).is_some() || old.provenance.data != provenance.data
         };
-        let tolerant = |error: smart_dataset::Error| match context.overwrite && error.is_bad_input()
-        {
-            true => Ok(()),
-            false => Err(Error::from(error)),
-        };
-        match store.get_versioned::<Card>(CARD, FORMAT_VERSION) {
-            Ok(old) => refuse("a model", differs(&old.settings, &old.provenance))?,
-            Err(smart_dataset::Error::NotFound { .. }) => {}
-            Err(error) => tolerant(error)?,
-        }
-        let mut resumed = None;
-        match read(store) {
-            Ok((old, bytes)) => {
-                let difference = differs(&old.settings, &old.provenance);
-                refuse("a checkpoint", difference.clone())?;
-                if difference.is_none() && old.provenance.data == provenance.data {
-                    resumed = Some((old, bytes));
-                } else {
-                    log::warn!(
-                        "{} is of other data or settings; starting anew",
-                        store.url_of(CHECKPOINT)
-                    );
-                }
-            }
-            Err(smart_dataset::Error::NotFound { .. }) => {}
-            Err(error) => tolerant(error)?,
+        if resumed.take_if(differs).is_some() {
+            log::warn!("{} is of other data or settings; starting anew", store.url_of(CHECKPOINT));
         }
         Ok(Self { store, resumed })
     }
@@ -152,9 +124,10 @@ impl Progress {
     }
 }
 
-fn read(store: &Store) -> Result<(Progress, Vec<u8>), smart_dataset::Error> {
-    let bytes = store.get(CHECKPOINT)?;
+/// A folder's checkpoint, and its content.
+pub(crate) fn read(store: &Store) -> Result<Option<(Progress, Vec<u8>)>, smart_dataset::Error> {
+    let Some(bytes) = optional(store.get(CHECKPOINT))? else { return Ok(None) };
     let text = Checkpoint::progress(&bytes)
         .map_err(|cause| store.damaged(CHECKPOINT, format!("{cause}; --overwrite starts anew")))?;
-    Ok((store.versioned(CHECKPOINT, text.as_bytes(), FORMAT_VERSION)?, bytes.into()))
+    Ok(Some((store.versioned(CHECKPOINT, text.as_bytes(), FORMAT_VERSION)?, bytes.into())))
 }

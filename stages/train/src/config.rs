@@ -99,7 +99,7 @@ pub struct Settings {
 
 impl Settings {
     /// A setting that changes results and that `old` has otherwise, in words.
-    pub fn difference(&self, old: &Self) -> Option<String> {
+    pub(crate) fn difference(&self, old: &Self) -> Option<String> {
         let [new, old] = [self, old].map(|own| toml::Table::try_from(own).unwrap_or_default());
         let sections = old.iter().filter_map(|(section, keys)| Some((section, keys.as_table()?)));
         let mut keys =

@@ -8,7 +8,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_model::{Dropout, Weights};
 
 use crate::blend::Blend;
-use crate::checkpoint::{Folder, Progress};
+use crate::checkpoint::{Checkpoints, Progress};
 use crate::forecaster::{Forecaster, Job, Lesson, Parts};
 use crate::series::splits;
 use crate::{Card, Epoch, Error, Settings};
@@ -20,11 +20,11 @@ pub(crate) fn fit_network(
     forecaster: &mut Forecaster<'_>,
     jobs: &[Job<'_>],
     card: &mut Card,
-    folder: &mut Folder<'_>,
+    checkpoints: &mut Checkpoints<'_>,
     epochs: &mut Vec<Epoch>,
 ) -> Result<(), Error> {
     let Some(learner) = forecaster.learner.as_deref_mut() else { return Ok(()) };
-    let (progress, best) = folder.resume(learner, card)?;
+    let (progress, best) = checkpoints.resume(learner, card)?;
     card.parameters = best.count();
     let (train, config) = (&forecaster.settings.train, &forecaster.settings.model);
     let windows =
@@ -34,7 +34,7 @@ pub(crate) fn fit_network(
     }
     let windows = windows.collect();
     let mut training =
-        Training { forecaster, windows, folder, progress, best, saved: Instant::now() };
+        Training { forecaster, windows, checkpoints, progress, best, saved: Instant::now() };
     let result = training.run(jobs, card);
     let Training { progress, best, .. } = training;
     (card.blend, *epochs) = (progress.blend, progress.epochs);
@@ -45,7 +45,7 @@ pub(crate) fn fit_network(
 struct Training<'a, 'f> {
     forecaster: &'a mut Forecaster<'f>,
     windows: Vec<(&'a Job<'a>, usize)>,
-    folder: &'a Folder<'a>,
+    checkpoints: &'a Checkpoints<'a>,
     progress: Progress,
     best: Weights,
     /// When the last checkpoint was written.
@@ -137,7 +137,7 @@ impl Training<'_, '_> {
         let is_old = self.saved.elapsed().as_secs_f64() >= settings.train.checkpoint_seconds;
         let [is_due, is_stopped] = context.anywhere([is_due || is_old, (context.is_stopped)()]);
         if let Some(learner) = learner.as_deref().filter(|_| is_due || is_stopped) {
-            self.folder.save(learner, (&self.progress, &self.best), *context)?;
+            self.checkpoints.save(learner, (&self.progress, &self.best), *context)?;
             self.saved = Instant::now();
         }
         match is_stopped {

@@ -4,19 +4,22 @@ use smart_dataset::{Dataset, Store};
 use smart_model::{Config, Kind};
 
 use crate::blend::Blend;
-use crate::checkpoint::{CHECKPOINT, Folder};
+use crate::checkpoint::{CHECKPOINT, Checkpoints};
 use crate::epochs::fit_network;
-use crate::evaluate::{self, Scored};
+use crate::evaluate;
 use crate::forecaster::{Job, Parts};
 use crate::intervals::{MEMORY, margin};
 use crate::linear::Linear;
-use crate::provenance::fingerprint;
+use crate::scored::{self, Scored};
+
 use crate::regions::RegionSource;
 use crate::saved::{FORMAT_VERSION, Fitted};
 use crate::scaler::{Aggregates, Scaler};
 use crate::select::Chosen;
 use crate::series::{Series, splits};
-use crate::{Card, Context, Error, Metrics, Model, Provenance, Selection, Settings};
+use crate::{
+    Card, Context, Error, Latest, Metrics, Model, Provenance, Selection, Settings, check_folder,
+};
 
 const MIN_WINDOWS: usize = 4;
 
@@ -34,7 +37,10 @@ pub fn train(
     let series = chosen.iter().map(|&chosen| Series::load(&dataset.store, chosen));
     let series = series.collect::<Result<Vec<_>, _>>()?;
     let provenance = Provenance::of(dataset, &series.iter().collect::<Vec<_>>());
-    let mut folder = Folder::claim(out, settings, &provenance, context)?;
+    if !context.overwrite {
+        check_folder(dataset, selection, settings, out)?;
+    }
+    let mut checkpoints = Checkpoints::open(out, settings, &provenance)?;
     let scaler = fit_scaler(&dataset.store, &chosen, &series, config.kind)?;
     let jobs = series.into_iter().map(|series| {
         let regions =
@@ -70,7 +76,7 @@ pub fn train(
     let mut forecaster =
         model.forecaster(dataset, settings, context, model.learner(settings, context)?);
     let mut epochs = Vec::new();
-    let scored = fit_network(&mut forecaster, &jobs, &mut card, &mut folder, &mut epochs)
+    let scored = fit_network(&mut forecaster, &jobs, &mut card, &mut checkpoints, &mut epochs)
         .and_then(|()| Scored::new(&mut forecaster, &jobs, &card));
     let learner = forecaster.learner;
     if let Ok(scored) = &scored {
@@ -96,32 +102,14 @@ pub fn train(
     let metrics = scored.metrics(&model.card, settings, model.card.provenance.clone(), epochs);
     if context.is_first() {
         model.save(learner.as_deref(), Some(evaluate::files(&scored, &metrics, out)?))?;
-        out.delete(CHECKPOINT)?;
+        // A pointer would hide the model.
+        [CHECKPOINT, Latest::FILE].into_iter().try_for_each(|name| out.delete(name))?;
     }
     Ok(metrics)
 }
 
-/// The metrics in `out`, if [`train`] wrote them for these settings and this very data.
-pub fn finished(
-    dataset: &Dataset,
-    selection: &Selection,
-    settings: &Settings,
-    out: &Store,
-) -> Result<Option<Metrics>, Error> {
-    let metrics = match Model::open(out).and_then(|model| Ok((model.card, Metrics::open(out)?))) {
-        Ok((card, metrics)) if card.provenance.data == metrics.provenance.data => metrics,
-        Err(error) if !error.is_bad_input() => return Err(error),
-        _ => return Ok(None),
-    };
-    let mut chosen = selection.resolve(dataset)?;
-    chosen.retain(|(_, job)| job.iterations >= needed(&settings.model).1);
-    let is_same = settings.difference(&metrics.settings).is_none()
-        && metrics.provenance.data == fingerprint(chosen.into_iter());
-    Ok(is_same.then_some(metrics))
-}
-
 /// The length of a window's history, and the fewest iterations that a job needs.
-fn needed(config: &Config) -> (usize, usize) {
+pub(crate) fn needed(config: &Config) -> (usize, usize) {
     let steps = if config.kind.needs_ports() { config.t_in_gnn } else { 0 };
     let history =
         if matches!(config.kind, Kind::Last | Kind::Mean) { 0 } else { config.t_in_llm.max(steps) };
@@ -214,7 +202,7 @@ fn training_margin(linear: &Linear, jobs: &[Job<'_>], config: &Config, ahead: us
         let end = splits(series.len()).0 - ahead;
         for origin in end.saturating_sub(MEMORY).max(2)..end {
             let parts = Parts::linear(linear, job, config, origin);
-            let forecasts = evaluate::durations(config.kind, series, &parts, &[], ahead);
+            let forecasts = scored::durations(config.kind, series, &parts, &[], ahead);
             let pairs = forecasts.iter().zip(series.durations(origin + ahead));
             errors.push(pairs.map(|(own, actual)| (own / actual).ln().abs()).collect());
         }

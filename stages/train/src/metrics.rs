@@ -9,7 +9,8 @@ use smart_model::Kind;
 use crate::saved::FORMAT_VERSION;
 use crate::{Error, Provenance, Settings};
 
-pub(crate) const METRICS: &str = "metrics.json";
+/// The file of a folder of results that vouches for the others.
+pub const METRICS: &str = "metrics.json";
 
 /// How good a model is, beside the cheap baselines.
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -5,7 +5,7 @@ use std::time::Instant;
 use serde::Serialize;
 use smart_dataset::{Dataset, JobId, Nanos};
 
-use crate::evaluate::durations;
+use crate::scored::durations;
 use crate::{Context, Error, Model, Selection, Settings};
 
 /// The next iteration of every rank.

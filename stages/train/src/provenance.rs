@@ -56,16 +56,24 @@ impl Provenance {
         }
     }
 
-    /// What `old` is about and this is not, in words. More runs of the same job are no difference.
-    pub(crate) fn difference(&self, old: &Self) -> Option<String> {
-        let name = |own: &Self| own.workload.clone().unwrap_or_else(|| own.job.to_string());
-        if !name(self).eq_ignore_ascii_case(&name(old)) {
-            return Some(format!("job {}, not {}", name(old), name(self)));
+    /// What this is about and the `chosen` jobs are not, in words. More runs are no difference.
+    pub(crate) fn difference(&self, chosen: &[Chosen<'_>]) -> Option<String> {
+        let own = chosen.iter().find(|(run, _)| self.runs.first() == Some(&run.name));
+        let (_, job) = own.or(chosen.first())?;
+
+        match self.workload.as_ref().zip(job.workload.as_ref()) {
+            Some((old, new)) if !old.eq_ignore_ascii_case(new) => {
+                Some(format!("job {old}, not {new}"))
+            }
+            _ if own.is_some() && self.job != job.job => {
+                Some(format!("job {}, not {}", self.job, job.job))
+            }
+            _ => {
+                let dropped =
+                    self.runs.iter().find(|name| chosen.iter().all(|(run, _)| run.name != **name));
+                dropped.map(|run| format!("run {run}, which is not chosen now"))
+            }
         }
-        let dropped = old.runs.iter().find(|run| !self.runs.contains(run));
-        let moved = (self.runs == old.runs && self.job != old.job)
-            .then(|| format!("job {}, not {}", old.job, self.job));
-        moved.or(dropped.map(|run| format!("run {run}, which is not chosen now")))
     }
 
     /// Whether a dataset holds the very data that this came from.

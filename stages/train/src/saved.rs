@@ -12,44 +12,14 @@ use crate::regions::{JobRegions, RegionSource};
 use crate::scaler::Scaler;
 use crate::select::Chosen;
 use crate::series::Series;
-use crate::{Context, Error, JobChoice, Provenance, Selection, Settings};
+use crate::{Context, Error, JobChoice, Latest, Provenance, Selection, Settings};
 
 /// The version of the stored format that this program writes, and the newest that it reads.
 pub(crate) const FORMAT_VERSION: u32 = 1;
 pub(crate) const CARD: &str = "model.json";
 const FITTED: &str = "linear.json";
-const LATEST: &str = "latest.json";
+
 const WEIGHTS: &str = "model.safetensors";
-
-/// `latest.json`: a pointer that makes a folder stand for a model within it.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Latest {
-    format_version: u32,
-    /// The model's folder, relative to the pointer.
-    pub model: String,
-}
-
-impl Latest {
-    /// The pointer in a folder, if it has one.
-    pub fn find(store: &Store) -> Result<Option<Self>, Error> {
-        match store.get_versioned(LATEST, FORMAT_VERSION) {
-            Err(smart_dataset::Error::NotFound { .. }) => Ok(None),
-            other => Ok(Some(other?)),
-        }
-    }
-
-    /// Moves the pointer in one put.
-    pub fn point(store: &Store, model: &str) -> Result<(), Error> {
-        Ok(store
-            .put_json(LATEST, &Self { format_version: FORMAT_VERSION, model: model.to_owned() })?)
-    }
-
-    /// The folder that `store` stands for: the one that its pointer names, or else itself.
-    pub fn follow(store: &Store) -> Result<Store, Error> {
-        Ok(Self::find(store)?
-            .map_or_else(|| Ok(store.clone()), |latest| store.within(&latest.model))?)
-    }
-}
 
 /// `model.json`: what a model is.
 #[derive(Clone, Debug, Serialize, Deserialize)]

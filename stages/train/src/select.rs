@@ -45,9 +45,9 @@ pub struct Selection {
 pub(crate) type Chosen<'a> = (&'a RunEntry, &'a JobEntry);
 
 impl Selection {
-    /// Whether one of the chosen jobs has that number or workload.
-    pub fn includes(&self, dataset: &Dataset, name: &str) -> bool {
-        self.resolve(dataset).is_ok_and(|chosen| chosen.iter().any(|(_, job)| job.is_called(name)))
+    /// The chosen jobs; none if the choice is not clear.
+    pub fn entries<'a>(&self, dataset: &'a Dataset) -> Vec<&'a JobEntry> {
+        self.resolve(dataset).unwrap_or_default().into_iter().map(|(_, job)| job).collect()
     }
 
     /// The chosen jobs: at least one, and all of one workload.

@@ -8,11 +8,11 @@ use smart_dataset::traffic::{Summary, Traffic};
 use smart_dataset::{Dataset, Store};
 use smart_ingest::RunOptions;
 use smart_model::Hardware;
-use smart_train::{Context, JobChoice, Metrics, Selection, Settings};
+use smart_train::{Context, Metrics, Selection, Settings};
 use smart_windows::{Report, Request, RunReport};
 
 use crate::config::Config;
-use crate::{Error, Processes, runs, signals, terminal};
+use crate::{Error, Processes, layout, runs, signals, terminal};
 
 /// The config's `out`, and its runs.
 pub(crate) fn project(config: &Config) -> Result<(Store, Vec<RunOptions>), Error> {
@@ -84,13 +84,20 @@ pub(crate) fn traffic(location: &str) -> Result<Traffic, Error> {
 }
 
 /// Opens the same version on every process, though a writer may commit meanwhile.
-pub(crate) fn open(store: &Store, processes: &Processes) -> Result<Dataset, Error> {
+pub(crate) fn find(store: &Store, processes: &Processes) -> Result<Option<Dataset>, Error> {
     processes.wait();
-    let own = Dataset::open(store)?;
-    match processes.all_gather(&own.manifest.version)[0] {
-        version if version == own.manifest.version => Ok(own),
-        version => Ok(Dataset::at(store, version)?),
+    let own = Dataset::find(store)?;
+    let version = own.as_ref().map(|own| own.manifest.version);
+    match processes.all_gather(&version)[0] {
+        first if first == version => Ok(own),
+        first => Ok(first.map(|version| Dataset::at(store, version)).transpose()?),
     }
+}
+
+/// As [`find`], for a dataset that must be there.
+pub(crate) fn open(store: &Store, processes: &Processes) -> Result<Dataset, Error> {
+    Ok(find(store, processes)?
+        .ok_or_else(|| smart_dataset::Error::NoDataset { url: store.to_string() })?)
 }
 
 /// Each application in these runs, with the name of its folder. Also returns the runs that were
@@ -100,6 +107,8 @@ pub(crate) fn jobs(
     mut runs: Vec<String>,
     settings: &Settings,
 ) -> (Vec<(String, Selection)>, Vec<String>) {
+    // A run that could not be read this time counts as the dataset has it.
+    runs.retain(|name| dataset.manifest.run(name).is_some());
     let has_samples =
         |name: &String| dataset.manifest.run(name).is_some_and(|run| run.sampling.is_some());
     let mut notes = Vec::new();
@@ -107,23 +116,9 @@ pub(crate) fn jobs(
         let bare = runs.extract_if(.., |name| !has_samples(name));
         notes.extend(bare.map(|name| format!("run {name} has no port samples")));
     }
-    let named = |selection: Selection| match &selection.job {
-        Some(JobChoice::Workload(name)) => (escaped(name, b""), selection),
-        Some(JobChoice::Number(number)) => (format!("job-{number}"), selection),
-        _ => ("job".to_owned(), selection),
-    };
+    let named =
+        |own: Selection| (own.job.as_ref().map(layout::job_folder).unwrap_or_default(), own);
     (smart_train::jobs(dataset, &runs).into_iter().map(named).collect(), notes)
-}
-
-/// A user's text as part of a folder's name. Different texts stay different.
-pub(crate) fn escaped(text: &str, also_plain: &[u8]) -> String {
-    let is_plain = |byte: u8| {
-        byte.is_ascii_alphanumeric() || b"-_".contains(&byte) || also_plain.contains(&byte)
-    };
-    let escape = |byte: u8| {
-        if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") }
-    };
-    text.bytes().map(escape).collect()
 }
 
 /// What this process trains with.

@@ -1,0 +1,29 @@
+//! The names within a config's `out`.
+
+use smart_train::JobChoice;
+
+pub(crate) const DATASET: &str = "dataset";
+pub(crate) const MODELS: &str = "models";
+pub(crate) const NIGHTLY: &str = "nightly";
+pub(crate) const SWEEP: &str = "sweep";
+pub(crate) const LEADERBOARD: &str = "leaderboard.json";
+pub(crate) const REPORT: &str = "report.html";
+
+/// The folder of a job's model.
+pub(crate) fn job_folder(job: &JobChoice) -> String {
+    match job {
+        JobChoice::Workload(name) => escaped(name, b""),
+        JobChoice::Number(number) | JobChoice::Like(number, _) => format!("job-{number}"),
+    }
+}
+
+/// A user's text as part of a folder's name. Different texts stay different.
+pub(crate) fn escaped(text: &str, also_plain: &[u8]) -> String {
+    let is_plain = |byte: u8| {
+        byte.is_ascii_alphanumeric() || b"-_".contains(&byte) || also_plain.contains(&byte)
+    };
+    let escape = |byte: u8| {
+        if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") }
+    };
+    text.bytes().map(escape).collect()
+}
