@@ -256,6 +256,11 @@ def test_names_stay_text_and_the_tables_hold_every_partition(tmp_path, out):
         (PAJE + "4 5 S c1\n", [], "trace:56: event 4 has 4 fields, but 3 are given"),
         (PAJE + "4 5 S c1 x\n4 3 S c1 y\n", [], "trace:57: time goes back"),
         ("Container, b, T, 0, 1, 1, a\nContainer, a, T, 0, 1, 1, b\n" + DUMP, [], "nested over 64"),
+        (
+            "Container, m, T, 0, 1, 1, a\nContainer, n, T, 0, 1, 1, a\n" + DUMP,
+            [],
+            "several containers",
+        ),
         ("", [], "is no trace"),
         (DUMP, ["--states", "z"], 'has no state "z" at that depth, but "x", "y"'),
         (DUMP, ["--from", 7], "its states span 0 to 4"),
@@ -288,3 +293,8 @@ def test_training_saves_its_regions_and_fits_those_of_another_run(
     assert "regions" not in attempt("predict", out, shutil.copytree(example, run)).stderr
     other = attempt("predict", out, example, "--job", 0)
     assert other.returncode == 0 and "252 ports make" in other.stderr
+
+
+def test_a_comma_within_brackets_belongs_to_the_states_name(tmp_path):
+    dump = DUMP.replace(" x", " f(a, b)").replace(" y", " f(a, c), 7")
+    assert smart("aggregate", written(tmp_path, dump))["states"] == ["f(a, b)", "f(a, c)"]

@@ -172,6 +172,9 @@ def test_edges_of_a_collective_kind_are_held_by_communicator(tmp_path):
     ("text", "cause"),
     [
         ("0,1,2\n3,0,5\n", "t: has 2 rows of 3 values, but a matrix must be square"),
+        ("100,700,300\n" * 8, "t: has 8 rows of 3 values"),
+        ("a,b,c,d\n0,1,1,9\n1,2,1,9\n2,0,1,9\n", "t:1: the columns are unknown"),
+        ("0;12.000\n5;0\n", "t:1: between semicolons"),
         ("0,1\n3,0\n4,4\n5,5\n", "t: has 4 rows of 2 values"),
         ("0,1,2\n3,0\n4,4,0\n", "t:2: the row has 2 values"),
         ("0,1\n-3,0\n", "t:2: to rank 0, the volume is -3, and a volume cannot be negative"),
@@ -194,6 +197,8 @@ def test_a_missing_or_cut_file_of_a_rank_is_refused(example, run, rank):
     path = shutil.copytree(example.parent / "communication", run) / f"comm.{rank}.prof"
     path.write_text(path.read_text()[:26])
     assert f"comm.{rank}.prof:2: " in refusal("patterns", run)
+    path.write_text("# POINT TO POINT\n")
+    assert f"comm.{rank}.prof: lists no communicator" in refusal("patterns", run)
     path.unlink()
     assert f"comm.{rank}.prof, the file of rank {rank}, is missing" in refusal("patterns", run)
 
@@ -239,3 +244,53 @@ def test_a_jobs_communication_enters_the_prompt_and_the_results(gpt2, tmp_path):
     assert words in (tmp_path / "out/report.html").read_text()
     config.write_text(entry + "communication = { 0 = 'absent' }")
     assert "run/absent: no such file" in refusal("run", config, *options)
+
+
+def found_in(tmp_path, volumes):
+    result = smart("patterns", write_edges(tmp_path / "e.csv", volumes))
+    return sorted(own["kind"] for own in result["patterns"]), result["explained"]
+
+
+@pytest.mark.parametrize("side", [4, 6])
+@pytest.mark.parametrize("jitter", [0, 0.1])
+def test_the_papers_mixture_survives_noise_on_every_pair(tmp_path, side, jitter):
+    ranks, random = side**2, np.random.default_rng(side)
+    grid = {"dims": [side] * 2, "periodic": [True] * 2, "root": 0, "groups": world(ranks)}
+    volumes = {"stencil": 4096, "broadcast": 2048, "reduce": 1024}
+    total = matrix(
+        [grid | {"kind": kind, "volumes": [[own] * 3]} for kind, own in volumes.items()], ranks
+    )
+    total = total * random.uniform(1 - jitter, 1 + jitter, total.shape) + random.integers(
+        0, 11, total.shape
+    )
+    assert found_in(tmp_path, total)[0] == sorted(volumes)
+
+
+@pytest.mark.parametrize("kind", ["all_to_all", "broadcast", "stencil"])
+def test_a_low_pair_or_groups_with_their_own_volumes_leave_one_pattern(tmp_path, kind):
+    own = matrix([STENCIL | {"kind": kind, "root": 0}], 24)
+    jittered = own * np.random.default_rng(0).uniform(0.8, 1.2, own.shape)
+    groups = np.kron(np.diag([1, 2, 3, 4]), own)
+    own[0, 1] /= 100
+    for volumes in own, jittered, groups:
+        assert found_in(tmp_path, volumes) == ([kind], pytest.approx(1, abs=0.01))
+
+
+@pytest.mark.parametrize(
+    ("ranks", "levels", "density"), [(64, 3, 1), (64, 10, 1), (12, 1, 0.85), (32, 1, 0.9)]
+)
+def test_a_random_matrix_of_a_few_volumes_stays_unexplained(tmp_path, ranks, levels, density):
+    random, shape = np.random.default_rng(2), (ranks, ranks)
+    volumes = 1024 * random.integers(1, levels + 1, shape) * (random.random(shape) < density)
+    assert found_in(tmp_path, volumes) == ([], 0)
+
+
+def test_all_reduces_along_rows_and_columns_are_two_splits(tmp_path):
+    pairs = [(a, b) for a in range(20) for b in range(20) if (a // 5 == b // 5) != (a % 5 == b % 5)]
+    rows = [f"{a},{b},8,all_reduce" for a, b in pairs]
+    (tmp_path / "e").write_text("\n".join(["src,dst,bytes,kind", *rows]))
+    found = brief(smart("patterns", tmp_path / "e"), "kind", "groups")
+    assert [(kind, groups["size"]) for kind, groups in found] == [
+        ("all_to_all", 5),
+        ("all_to_all", 4),
+    ]

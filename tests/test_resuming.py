@@ -72,7 +72,18 @@ def test_another_configs_results_stay_unless_overwriting_is_asked_for(example_da
     scores = out.with_name("scores")
     smart("evaluate", out, example_dataset, "--out", scores)
     assert "holds scores with" in refusal("train", example_dataset, "--job", 0, "--out", scores)
-    smart("train", example_dataset, "--job", 0, "--out", scores, "--overwrite", *sets("model.kind=ridge"))
-    assert "whose own scores" in refusal("evaluate", scores, example_dataset, "--job", 1, "--out", out)
+    smart(
+        "train",
+        example_dataset,
+        "--job",
+        0,
+        "--out",
+        scores,
+        "--overwrite",
+        *sets("model.kind=ridge"),
+    )
+    assert "whose own scores" in refusal(
+        "evaluate", scores, example_dataset, "--job", 1, "--out", out
+    )
     assert smart("info", out)["provenance"] == before["provenance"]
     assert smart(*train, "--job", 0, "--overwrite")["provenance"]["workload"] == "milc"

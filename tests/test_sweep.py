@@ -165,7 +165,9 @@ def test_nightly_retrains_on_new_data_and_keeps_the_better_model(tmp_path, out, 
     assert night(140, "mean")[0] == "00004"
     with open(out / "nightly/.lock") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
-        assert "another `smart nightly`" in refusal("nightly", config, *sets(f"out=file://{out}"), status=1)
+        assert "another `smart nightly`" in refusal(
+            "nightly", config, *sets(f"out=file://{out}"), status=1
+        )
 
 
 def test_a_trial_that_one_process_cannot_run_fails_on_all(config, out):
@@ -180,9 +182,13 @@ def test_only_trials_that_were_scored_alike_are_ranked(config, out):
     sim.write_run(config.parent / "runs/b", iterations=200)
     result = smart("sweep", config, *RIDGE, *sets("model.t_in_llm=4,8,50", "model.horizon=1,3"))
     assert [entry["rank"] for entry in result["trials"]] == [1, 2, 3, 4, None, None]
-    assert all(entry["runs"] == ["b"] and "not ranked" in entry["error"] for entry in result["trials"][4:])
+    assert all(
+        entry["runs"] == ["b"] and "not ranked" in entry["error"] for entry in result["trials"][4:]
+    )
     for entry in result["trials"]:
-        metrics = json.loads((out / "sweep/trials" / entry["trial"] / "job-0/metrics.json").read_text())
+        metrics = json.loads(
+            (out / "sweep/trials" / entry["trial"] / "job-0/metrics.json").read_text()
+        )
         assert entry["validation_mape"] == metrics["validation"]["ridge"]["by_horizon"][0]
 
 
@@ -205,4 +211,6 @@ def test_nightly_gets_over_broken_young_and_reordered_runs(config, out):
     (runs / "c/workload.conf").write_text("4 zeus 0 0\n")
     status, model = night("dataset.counters=busy_time")
     assert model["out"] == home and "latest.json to start anew" in model["trained"]["reason"]
-    assert "nightly job" in refusal("train", out / "dataset", "--job", "milc", "--out", home, *RIDGE)
+    assert "nightly job" in refusal(
+        "train", out / "dataset", "--job", "milc", "--out", home, *RIDGE
+    )

@@ -45,7 +45,7 @@ pub(crate) struct AggregateArgs {
     /// A dataset's run [default: the only one]
     #[arg(long, value_name = "NAME")]
     pub(crate) run: Option<String>,
-    /// The job whose windows are read [default: the one with the most]
+    /// The number or workload of the job whose windows are read [default: the one with the most]
     #[arg(long, value_name = "N")]
     pub(crate) job: Option<String>,
     /// The memory to plan with [default: four fifths of what is free or allotted]

@@ -74,6 +74,11 @@ fn read(
         sliced.notes.iter().for_each(|note| log::info!("{note}"));
         return Ok(sliced.micro);
     };
+    if args.kind.is_some() || args.depth.is_some() {
+        return Err(Error::Usage(
+            "--type and --depth are for a trace, and not for a dataset".to_owned(),
+        ));
+    }
     let (store, runs) = (&dataset.store, &dataset.manifest.runs);
     let run = args
         .run

@@ -76,7 +76,7 @@ impl Aggregation {
     pub fn new(micro: Micro, options: Options) -> Result<Self, Error> {
         let (resources, slices) = (micro.resources.len(), micro.axis.slices);
         if !(1..=slices).contains(&options.phases) {
-            return Err(Error::Request(format!("{slices} slices make at most as many phases")));
+            return Err(Error::Request(format!("--phases cannot exceed the {slices} slices")));
         }
         // A table, and the most segments that solving can keep.
         let bytes = |nodes: usize, slices: usize| {
@@ -106,7 +106,9 @@ impl Aggregation {
         let apart = micro.values.chunks(256).map(terms).sum();
         let log_cells = ((resources * slices) as f64).log2();
         let (gain, loss) = gain_and_loss(totals.iter().sum(), log_cells, terms(&totals), apart);
-        let factor = |total: f64| if total > 1e-11 * (gain + loss) { total.recip() } else { 0.0 };
+        let factor = |total: f64| {
+            if total > (1e-11 * (gain + loss)).max(1e-300) { total.recip() } else { 0.0 }
+        };
         let spare = options.limit_bytes as f64 - own - tables;
         let side_by_side = ((spare / 2.0 / tables) as usize).clamp(1, rayon::current_num_threads());
         Ok(Self {

@@ -151,7 +151,7 @@ fn the_complete_list_holds_the_optimum_of_every_p() {
     for seed in 0..10 {
         let aggregation = Aggregation::new(model(seed, 5, 12), PLAIN).unwrap();
         let list = aggregation.list(&Listing::Complete).unwrap();
-        assert!(list.len() >= aggregation.list(&Listing::Threshold(0.01)).unwrap().len());
+        assert!(list.is_sorted_by(|a, b| a.gain < b.gain));
         for wanted in
             aggregation.solve(&(0..=200).map(|n| f64::from(n) / 200.0).collect::<Vec<_>>())
         {

@@ -30,7 +30,7 @@ pub(crate) fn lines(bytes: &[u8], offset: u64) -> impl Iterator<Item = Line<'_>>
 
 /// A spreadsheet's error values, such as `#N/A` and `#DIV/0!`, also start with `#`, and are data.
 #[inline]
-fn is_comment(text: &[u8]) -> bool {
+pub(crate) fn is_comment(text: &[u8]) -> bool {
     const ERRORS: [&[u8]; 7] = [b"N/A", b"DIV/0!", b"NAME?", b"NULL!", b"NUM!", b"REF!", b"VALUE!"];
     text.strip_prefix(b"#").is_some_and(|rest| !ERRORS.iter().any(|error| rest.starts_with(error)))
 }

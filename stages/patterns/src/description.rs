@@ -99,7 +99,10 @@ pub fn describe(traffic: &Traffic, guide: Option<&Guide>) -> Description {
     let mut search = Search::new(&graph);
     let guide = guide.map(|guide| guide.beliefs(traffic, &mut search));
     let mut values = Vec::from_iter(traffic.pairs.iter().map(|pair| pair.bytes));
-    let bytes = values.iter().chain(traffic.collectives.iter().map(|own| &own.bytes)).sum::<f64>();
+    let bytes = values
+        .iter()
+        .chain(traffic.collectives.iter().map(|own| &own.bytes))
+        .fold(0.0, |sum, own| sum + own);
     let steps = search.run(values.clone(), guide.as_deref());
     let mut patterns =
         Vec::from_iter(steps.iter().map(|step| subtract(step, traffic, &mut values)));

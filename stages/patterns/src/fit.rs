@@ -1,5 +1,7 @@
 //! A shape's volumes in a residual, and what subtracting them would save.
 
+use std::collections::BTreeSet;
+
 use crate::Kind;
 use crate::residual::{Footprint, Graph, TAKEN, Tally};
 use crate::shape::Shape;
@@ -9,17 +11,23 @@ const ROUNDING: f64 = 1e-7;
 /// Every pattern costs this, and a bit for each rank, so that splitting one in two never pays.
 const PATTERN_BITS: f64 = 16.0;
 const AXIS_BITS: f64 = 2.0;
-const SCALE_BITS: f64 = 10.0;
+const SCALE_BITS: f64 = 6.0;
+/// An edge that lacks its pattern's volume costs this, besides the bits of that volume.
+const EXCEPTION_BITS: f64 = 16.0;
 /// An uneven volume is paid for by its distance from the scale, but at least by this share of it.
 const LEAST_DISTANCE: f64 = 0.1;
-const UNEVEN_BITS: f64 = 2.5;
-/// What an uneven pattern must save on each edge. Less is found in random matrices.
-const LEAST_SAVING: f64 = 1.25;
+const UNEVEN_BITS: f64 = 1.0;
+/// A shape must be so many bits less likely by chance than one in as many as there are pairs.
+const SURPRISE_BITS: f64 = 3.0;
+/// An exact pattern must end with nothing left on this share of its edges.
+const CLEARED: f64 = 0.8;
 /// Volumes within this factor are one level.
 const LEVEL: f64 = 1.35;
 /// A level is clear if most of it is within this factor. Without that, any broad distribution
 /// would pass for two patterns, one on the other.
 const CLEAR: f64 = 1.15;
+/// The same for an all-to-all of all ranks. A broader one cannot be told from a random matrix.
+const DENSE: f64 = 1.45;
 
 /// How much a pattern takes of each entry.
 #[derive(Clone, Debug, PartialEq)]
@@ -54,22 +62,24 @@ pub(crate) fn fits(
         strands.push(own);
     }
     let edges: usize = strands.iter().map(Vec::len).sum();
-    if strands.iter().any(Vec::is_empty) || 32 * gone > edges || 3 * taken > edges {
+    if strands.iter().any(Vec::is_empty) || 32 * gone > edges || 2 * taken > edges {
         return Vec::new();
     }
-    let is_dense = shape.kind == Kind::AllToAll;
-    let all = match gone == 0 && strands.iter().all(|strand| is_crisp(strand)) {
-        true => exact(&strands),
-        false => uneven(&mut strands, is_dense),
-    };
-    let (before, plain) =
-        (tally.bits(), PATTERN_BITS + f64::from(graph.ranks) + AXIS_BITS * shape.dims.len() as f64);
+    let is_dense = shape.kind == Kind::AllToAll && shape.groups.count == 1;
+    let least = strands.iter_mut().map(|strand| quantile(strand, 0.03)).fold(f64::MAX, f64::min);
+    let needed = SURPRISE_BITS * (1 + 2 * gone) as f64 + 2.0 * f64::from(graph.ranks).log2();
+    if !is_dense && tally.surprise(graph, least, edges) < needed {
+        return Vec::new();
+    }
+    let mut all = exact(&strands);
+    all.extend(uneven(&mut strands, is_dense));
+    let plain = PATTERN_BITS + f64::from(graph.ranks) + AXIS_BITS * shape.dims.len() as f64;
     let price = |fit: Fit| {
-        let mut scales = Vec::from_iter(fit.scales.iter().map(|scale| scale.0.to_bits()));
-        scales.sort_unstable();
-        scales.dedup();
-        let mut bits = plain + SCALE_BITS * (scales.len() - 1) as f64;
-        bits += gone as f64 * (SCALE_BITS + graph.bits(fit.scales[0].0));
+        let scales = BTreeSet::from_iter(fit.scales.iter().map(|scale| scale.0.to_bits()));
+        let exception = |scale: f64| EXCEPTION_BITS + graph.bits(scale);
+        let mut bits = plain
+            + SCALE_BITS * (scales.len() - 1) as f64
+            + gone as f64 * exception(fit.scales[0].0);
         let mut left = tally.clone();
         fit.subtract(footprint, values, |strand, entry, new| {
             let (old, scale) = (values[entry], fit.scales[strand].0);
@@ -78,31 +88,41 @@ pub(crate) fn fits(
                 bits += UNEVEN_BITS + graph.bits((old - scale).abs().max(LEAST_DISTANCE * scale));
                 // An outlier is likelier to be another pattern's.
                 bits += (graph.bits(old) - graph.bits(2.0 * scale)).max(0.0) / 2.0;
+            } else if old < scale * (1.0 - ROUNDING) {
+                bits += exception(scale);
             }
         });
-        let needed = if is_dense { 0.0 } else { LEAST_SAVING * edges as f64 };
-        (fit.is_exact || before - left.bits() - bits > needed).then_some((fit, bits, left))
+        (fit, bits, left)
     };
-    all.into_iter().filter_map(price).collect()
+    all.into_iter().map(price).collect()
 }
 
-/// Whether a quarter of a sample is one value. Other patterns may lie on the rest.
-fn is_crisp(strand: &[f64]) -> bool {
+/// The least value that many of a sample have, if a quarter have one value and there is no haze of
+/// noise around that. Other patterns may lie on the rest.
+fn crisp_level(strand: &[f64]) -> Option<f64> {
     let mut sample = Vec::from_iter(strand.iter().step_by(strand.len().div_ceil(61) | 1).copied());
     sample.sort_unstable_by(f64::total_cmp);
-    let runs = sample.chunk_by(|a, b| b - a <= ROUNDING * a).map(<[f64]>::len);
-    runs.max() >= Some((sample.len() / 4).max(3).min(sample.len()))
+    let runs = Vec::from_iter(sample.chunk_by(|a, b| b - a <= ROUNDING * a));
+    let many = (sample.len() / 4).max(3).min(sample.len());
+    let level = runs.iter().find(|run| run.len() >= many)?[0];
+    let near = runs.iter().filter(|run| (run[0] / level - 1.0).abs() < 0.03).count();
+    (near <= 3 + sample.len() / 12).then_some(level)
 }
 
-/// The least volume of each strand, and the least of all. A strand may be hidden under others.
+/// The least volume of each strand, and the least of all, since a strand may be hidden under others.
+/// Also the usual ones, if a few edges have less.
 fn exact(strands: &[Vec<f64>]) -> Vec<Fit> {
+    let Some(levels) = strands.iter().map(|own| crisp_level(own)).collect::<Option<Vec<f64>>>()
+    else {
+        return Vec::new();
+    };
     let least = |values: &[f64]| values.iter().copied().fold(f64::MAX, f64::min);
     let own = Vec::from_iter(strands.iter().map(|strand| least(strand)));
     let fit = |scales: Vec<f64>| Fit {
         scales: scales.iter().map(|scale| (*scale, scale * (1.0 + ROUNDING))).collect(),
         is_exact: true,
     };
-    let mut all = vec![fit(vec![least(&own); own.len()]), fit(own)];
+    let mut all = vec![fit(vec![least(&own); own.len()]), fit(own), fit(levels)];
     all.dedup();
     all
 }
@@ -117,11 +137,7 @@ fn uneven(strands: &mut [Vec<f64>], is_dense: bool) -> Vec<Fit> {
             Vec::from_iter(strand.iter().copied().filter(|&own| own <= LEVEL * quartile));
         let [centre, top] = [0.5, 0.9].map(|at| quantile(&mut lowest, at));
         has_more |= lowest.len() < strand.len();
-        is_clear &= if is_dense {
-            high <= 1.25 * low && median <= 1.12 * quartile
-        } else {
-            top <= CLEAR * low
-        };
+        is_clear &= if is_dense { high <= DENSE * low } else { top <= CLEAR * low };
         whole.push((median, f64::MAX));
         level.push((centre, LEVEL * quartile));
     }
@@ -133,6 +149,13 @@ fn uneven(strands: &mut [Vec<f64>], is_dense: bool) -> Vec<Fit> {
 }
 
 impl Fit {
+    /// Whether the final `residual` bears it out. Any matrix of a few volumes has a least one.
+    pub(crate) fn holds(&self, footprint: &Footprint, residual: &[f64]) -> bool {
+        let entries = || footprint.strands.iter().flatten();
+        let cleared = || entries().filter(|&&entry| residual[entry as usize] <= 0.0).count();
+        !self.is_exact || cleared() as f64 >= CLEARED * entries().count() as f64
+    }
+
     /// Calls `visit` with the strand, the number and the new value of each entry that changes.
     pub(crate) fn subtract(
         &self,

@@ -97,6 +97,15 @@ impl Tally {
         self.pairs -= f64::from(u8::from(new == TAKEN));
     }
 
+    /// In bits, how unlikely it is that so many `edges` all have `least` or more, if they are like
+    /// the other pairs.
+    pub(crate) fn surprise(&self, graph: &Graph, least: f64, edges: usize) -> f64 {
+        let octaves = &self.octaves[(graph.bits(least) as usize).min(OCTAVES - 1)..];
+        let (as_large, edges) =
+            (octaves.iter().map(|&count| f64::from(count)).sum::<f64>(), edges as f64);
+        edges * ((self.pairs - edges + 1.0) / ((as_large - edges).max(0.0) + 0.5)).log2()
+    }
+
     pub(crate) fn bits(&self) -> f64 {
         let counts = self.octaves.map(f64::from);
         let silent = self.pairs - counts.iter().sum::<f64>();

@@ -105,7 +105,7 @@ impl<'a> Search<'a> {
         doubt: &dyn Fn(&Step) -> f64,
     ) -> State {
         let width = (BEAM_ENTRIES / start.values.len().max(1)).clamp(2, width);
-        let (mut best, mut beam, mut idle) = (start.clone(), vec![start], 0);
+        let (mut least, mut best, mut beam, mut idle) = (start.bits, start.clone(), vec![start], 0);
         while idle < PATIENCE && beam.first().is_some_and(|own| own.steps.len() < MAX_PATTERNS) {
             let mut children = Vec::new();
             for state in &beam {
@@ -116,11 +116,12 @@ impl<'a> Search<'a> {
                 children.extend(self.children(state, kinds).into_iter().map(ranked));
             }
             children.sort_by(|a, b| a.0.total_cmp(&b.0));
-            // The parts of one large pattern would fill the beam, so each kind's best goes first.
+            // The parts of one large pattern would fill the beam, so each kind's best goes first,
+            // with exact volumes and with uneven ones.
             let mut met = BTreeSet::new();
-            let is_leader = |own: &(f64, State)| {
-                met.len() < width.div_ceil(2)
-                    && met.insert(own.1.steps[own.1.steps.len() - 1].shape.kind)
+            let is_leader = |(_, child): &(f64, State)| {
+                let Step { shape, fit, .. } = &child.steps[child.steps.len() - 1];
+                met.len() < width.div_ceil(2) && met.insert((shape.kind, fit.is_exact))
             };
             let (leaders, others): (Vec<_>, Vec<_>) = children.into_iter().partition(is_leader);
             // Two orders of the same subtractions leave the same residual, at the same cost.
@@ -135,8 +136,12 @@ impl<'a> Search<'a> {
             beam = kept.into_iter().map(|child| self.keep(child)).collect();
             idle += 1;
             for state in &beam {
-                if state.bits < best.bits - 1e-6 {
-                    (best, idle) = (state.clone(), 0);
+                if state.bits < least - 1e-6 {
+                    (least, idle) = (state.bits, 0);
+                }
+                let holds = |step: &Step| step.fit.holds(&step.footprint, &state.values);
+                if state.bits < best.bits - 1e-6 && state.steps.iter().all(holds) {
+                    best = state.clone();
                 }
             }
             // One more pattern costs a bit for each rank at least.

@@ -1,5 +1,6 @@
 //! An application's communication: Open MPI's monitoring files, an edge list or a matrix.
 
+mod edges;
 mod monitoring;
 mod table;
 

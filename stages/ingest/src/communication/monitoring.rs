@@ -35,7 +35,8 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
         return Err(missing(rank));
     }
     tally.ranks = files.len() as u32;
-    let mut reader = Reader { tally, own: 0, members: Vec::new(), highest: 0, has_internal: false };
+    let mut reader = Reader { tally, own: 0, members: Vec::new(), highest: 0, is_split: false };
+    let mut ends = Vec::new();
     for (&own, &file) in files {
         let (file, mut sections) = (file.clone().recognised()?, 0);
         (reader.own, reader.members) = (own, Vec::new());
@@ -52,11 +53,16 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
         if sections == 0 {
             return Err(file.error("has no section such as `# POINT TO POINT`; it is empty or cut"));
         }
+        ends.push((!reader.members.is_empty(), file));
         if reader.highest >= reader.tally.ranks {
             return Err(missing(reader.tally.ranks));
         }
     }
-    if !reader.has_internal && !tally.collectives.is_empty() {
+    if let Some((_, file)) = ends.iter().find(|end| !end.0).filter(|_| ends.iter().any(|end| end.0))
+    {
+        return Err(file.error("lists no communicator, as the other ranks' files do; it is cut"));
+    }
+    if !reader.is_split && !tally.collectives.is_empty() && !tally.pairs.is_empty() {
         tally.collectives.clear();
         tally.notes.push(
             "there are no I lines, so the E lines hold the collectives' own messages too; record \
@@ -75,7 +81,9 @@ struct Reader<'a> {
     members: Vec<u32>,
     /// The highest rank that was named.
     highest: u32,
-    has_internal: bool,
+    /// Whether the collectives' messages are apart from the E lines. If not, there is no I line, and
+    /// every E line has a histogram.
+    is_split: bool,
 }
 
 impl Reader<'_> {
@@ -101,7 +109,7 @@ impl Reader<'_> {
             return Err("`bytes` does not follow the volume; the line is cut".to_owned());
         }
         self.highest = self.highest.max(peer);
-        self.has_internal |= kind == b"I";
+        self.is_split |= kind == b"I" || (kind == b"E" && !text.contains(&b','));
         match (operation, &kind[..]) {
             (Some(_), _) if self.members.is_empty() => Err("no D line precedes this".to_owned()),
             (Some(operation), _) => {

@@ -1,23 +1,32 @@
 //! Traffic as a table: a list of edges, or a square matrix.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
-use smart_dataset::traffic::{Operation, Pair};
+use smart_dataset::traffic::Pair;
 
+use super::edges::edges;
 use super::{MAX_RANKS, Tally, rank, volume};
-use crate::fields::{Fields, Header, Line, lines, normalised, number, shown};
+use crate::fields::{Fields, Header, Line, is_comment, lines, number};
 use crate::files::MAX_LINE;
 use crate::{Error, InputFile};
 
-const SOURCES: [&str; 5] = ["source", "src", "from", "sender", "source_rank"];
-const DESTINATIONS: [&str; 7] =
-    ["destination", "dst", "dest", "to", "receiver", "target", "destination_rank"];
-const VOLUMES: [&str; 4] = ["bytes", "volume", "size", "weight"];
-/// With fewer rows and no header, a list of edges could be a matrix that is not square.
+const SOURCES: [&str; 6] = ["source", "src", "from", "sender", "source_rank", "rank"];
+const DESTINATIONS: [&str; 8] =
+    ["destination", "dst", "dest", "to", "receiver", "target", "destination_rank", "peer"];
+const VOLUMES: [&str; 5] = ["bytes", "total_bytes", "volume", "size", "weight"];
+/// Without a header, a list of fewer edges must name every rank, and a longer one half of them.
+/// Otherwise it is likelier a matrix that is not square.
 const FEWEST_BARE_EDGES: usize = 7;
 
 pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     let head = file.head(4 * MAX_LINE)?;
+    let is_grouped = |field: &[u8]| matches!(field, [first @ .., b'.', _, _, _] if (1..=3).contains(&first.len()) && number(field).is_ok());
+    let has_groups =
+        |line: &Line<'_>| line.text.contains(&b';') && Fields::new(line.text, b';').any(is_grouped);
+    if let Some(line) = lines(&head, 0).find(has_groups) {
+        let cause = "between semicolons, a point before three digits may mark thousands; save the numbers without one";
+        return Err(file.error_in_line(line.offset, cause));
+    }
     let mut pairs = SOURCES.iter().flat_map(|from| DESTINATIONS.map(|to| [*from, to]));
     if let Some(header) = pairs.find_map(|names| Header::find(&head, &names)) {
         let find = |names: &[&str]| names.iter().find_map(|name| header.position(name));
@@ -34,16 +43,39 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     let bare = Bare::of(&head).ok_or_else(|| {
         file.error("is neither a list of source, destination and bytes, nor a matrix of numbers")
     })?;
-    let (mut rows, mut diagonal) = (0, 0.0);
+    let (mut rows, mut diagonal, mut named, mut title) = (0, 0.0, BTreeSet::new(), None);
     file.each_line(|line| {
+        if line.offset < bare.offset {
+            title =
+                (Fields::new(line.text, bare.separator).filter(|name| !name.is_empty()).count()
+                    == bare.width
+                    && (bare.separator != b' ' || line.text.windows(5).any(|own| own == b"bytes")))
+                .then_some(line.offset);
+        }
         let fields = bare.fields(line).unwrap_or_default();
         diagonal += fields.get(rows).and_then(|field| number(field).ok()).unwrap_or(0.0);
         rows += usize::from(!fields.is_empty());
+        if let [from, to, ..] = fields[..]
+            && from != to
+        {
+            named.extend([from, to].into_iter().filter_map(|own| rank(own, "").ok()));
+        }
         Ok(())
     })?;
-    if !(3..=5).contains(&bare.width) || rows < FEWEST_BARE_EDGES || diagonal == 0.0 {
+    let ranks = named.last().map_or(usize::MAX, |&last| last as usize + 1);
+    let names_ranks = named.len() * if rows < FEWEST_BARE_EDGES { 1 } else { 2 } >= ranks;
+    if !(3..=5).contains(&bare.width) || !names_ranks || diagonal == 0.0 {
         return matrix(file, &bare, rows, tally);
     }
+    if let Some(offset) = title {
+        return Err(file.error_in_line(
+            offset,
+            "the columns are unknown; name them source, destination and bytes",
+        ));
+    }
+    tally.notes.extend((rows <= bare.width + 1).then(|| {
+        "read as a list of source, destination and bytes, and not as a matrix".to_owned()
+    }));
     edges(file, tally, |line| match bare.fields(line).as_deref() {
         None => Ok(None),
         Some(&[from, to, bytes]) => Ok(Some([from, to, bytes, &[]])),
@@ -68,14 +100,13 @@ struct Bare {
 
 impl Bare {
     fn of(head: &[u8]) -> Option<Self> {
-        lines(head, 0).take(50).filter(|line| !line.text.starts_with(b"#")).find_map(|line| {
+        lines(head, 0).take(50).filter(|line| !is_comment(line.text)).find_map(|line| {
             b";\t, ".iter().find_map(|&separator| {
                 let bare = Self { separator, offset: line.offset, width: 0 };
                 let fields = bare.fields(&line)?;
                 // The first may be a label, and the last a kind.
-                let inner = fields.get(1..fields.len().max(3) - 1)?;
                 let numbers = fields.iter().filter(|field| number(field).is_ok()).count();
-                (number(inner[0]).is_ok() && numbers >= 2)
+                (numbers >= 2 && numbers + 2 >= fields.len() && 2 * numbers > fields.len())
                     .then_some(Self { width: fields.len(), ..bare })
             })
         })
@@ -85,14 +116,17 @@ impl Bare {
     fn fields<'a>(&self, line: &Line<'a>) -> Option<Vec<&'a [u8]>> {
         let mut fields: Vec<&[u8]> = Fields::new(line.text, self.separator).collect();
         fields.truncate(fields.iter().rposition(|field| !field.is_empty())? + 1);
-        Some(fields).filter(|_| line.offset >= self.offset && !line.text.starts_with(b"# "))
+        Some(fields).filter(|_| line.offset >= self.offset && !is_comment(line.text))
     }
 }
 
 /// Row i has what rank i sends. A first row and a first column may number the ranks.
 fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Result<(), Error> {
-    let counts = |fields: &[&[u8]]| (0..).zip(fields).all(|(at, own)| rank(own, "") == Ok(at));
-    let (mut has_header, mut has_labels, mut seen, mut columns) = (false, true, 0, bare.width);
+    let counts = |fields: &[&[u8]]| {
+        [0, 1].iter().any(|&first| (first..).zip(fields).all(|(at, own)| rank(own, "") == Ok(at)))
+    };
+    // Whether the first column can be labels that count from 0, and from 1.
+    let (mut has_header, mut has_labels, mut seen, mut columns) = (false, [true; 2], 0, bare.width);
     file.each_line(|line| {
         let Some(fields) = bare.fields(line) else { return Ok(()) };
         if line.offset == bare.offset {
@@ -105,11 +139,14 @@ fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Resu
             }
         }
         columns = if seen == 0 { fields.len() } else { columns };
-        has_labels &= number(fields[0]).ok().is_none_or(|label| label == f64::from(seen));
+        for (first, can) in (0..).zip(&mut has_labels) {
+            *can &= number(fields[0]).ok().is_none_or(|label| label == f64::from(first + seen));
+        }
         seen += 1;
         Ok(())
     })?;
-    let (ranks, labels) = (seen, usize::from(has_labels && columns == seen as usize + 1));
+    let (ranks, labels) =
+        (seen, usize::from(has_labels.contains(&true) && columns == seen as usize + 1));
     if columns - labels != ranks as usize || ranks > MAX_RANKS {
         return Err(file.error(format!(
             "has {ranks} rows of {columns} values, but a matrix must be square. If it is a list of \
@@ -132,47 +169,4 @@ fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Resu
         from += 1;
         Ok(())
     })
-}
-
-/// `split` gives a row's source, destination, bytes and kind.
-fn edges(
-    file: &InputFile,
-    tally: &mut Tally,
-    split: impl for<'a> Fn(&Line<'a>) -> Result<Option<[&'a [u8]; 4]>, String>,
-) -> Result<(), Error> {
-    // By operation and root: the ranks that take part, and their bytes.
-    let mut stars: BTreeMap<(Operation, u32), (BTreeSet<u32>, f64)> = BTreeMap::new();
-    let mut internal = 0;
-    file.each_line(|line| {
-        let Some([from, to, bytes, kind]) = split(line)? else { return Ok(()) };
-        let (from, to) = (rank(from, "source")?, rank(to, "destination")?);
-        let bytes = volume(bytes, "bytes")?;
-        tally.ranks = tally.ranks.max(from.max(to) + 1);
-        let key = match normalised(kind).replace('_', "").trim_start_matches("mpi") {
-            "" | "p2p" | "pt2pt" | "pointtopoint" | "send" | "e" | "put" | "get" | "collective"
-            | "coll" | "c" => return tally.pair(Pair { from, to, bytes }),
-            "broadcast" | "bcast" | "scatter" | "o2a" => (Operation::Broadcast, from),
-            "reduce" | "gather" | "a2o" => (Operation::Reduce, to),
-            "alltoall" | "allreduce" | "allgather" | "a2a" => (Operation::AllToAll, from),
-            "internal" | "i" => {
-                internal += 1;
-                return Ok(());
-            }
-            _ => {
-                let known =
-                    "p2p, collective, broadcast, reduce, all_to_all, all_reduce or internal";
-                return Err(format!("kind is {}, not {known}", shown(kind)));
-            }
-        };
-        let star = stars.entry(key).or_default();
-        star.0.extend([from, to]);
-        star.1 += bytes;
-        Ok(())
-    })?;
-    for ((operation, root), (members, bytes)) in stars {
-        tally.collective(operation, Vec::from_iter(members), root, bytes);
-    }
-    let note = || format!("left out {internal} internal edges, which repeat the collectives");
-    tally.notes.extend((internal > 0).then(note));
-    if tally.ranks == 0 { Err(file.error("has no edges")) } else { Ok(()) }
 }

@@ -54,7 +54,7 @@ pub(super) enum Row<'a> {
 
 /// A field as text.
 pub(super) fn name(field: &[u8]) -> String {
-    String::from_utf8_lossy(field).replace("\"\"", "\"")
+    String::from_utf8_lossy(field).trim().replace("\"\"", "\"")
 }
 
 impl Layout {
@@ -63,8 +63,14 @@ impl Layout {
         if let Some(header) = Header::find(head, &MICRO).map(checked).transpose()? {
             return Ok(Self::Micro(header.clone(), MICRO.map(|name| header.position(name))));
         }
-        if let Some(header) = Header::find(head, &STARVZ[..4]).map(checked).transpose()? {
-            return Ok(Self::Starvz(header.clone(), STARVZ.map(|name| header.position(name))));
+        for resource in [STARVZ[0], "resource_id"] {
+            let mut names = STARVZ;
+            names[0] = resource;
+            if let Some(header) = Header::find(head, &names[..4]).map(checked).transpose()? {
+                let find =
+                    |name: &str| header.names.iter().position(|own| own.replace('_', "") == name);
+                return Ok(Self::Starvz(header.clone(), STARVZ.map(find)));
+            }
         }
         let dump = lines(head, 0).take(50).find_map(|line| {
             let fits = |&separator: &u8| {
@@ -127,7 +133,9 @@ fn value(field: &[u8], name: &str) -> Result<f64, String> {
 }
 
 fn is_null(field: &[u8]) -> bool {
-    [&b""[..], b"NA", b"null", b"nan"].iter().any(|null| field.eq_ignore_ascii_case(null))
+    [&b""[..], b"NA", b"null", b"nan"]
+        .iter()
+        .any(|null| field.trim_ascii().eq_ignore_ascii_case(null))
 }
 
 fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Row<'_>>, String> {
@@ -144,8 +152,16 @@ fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Row<'
 }
 
 fn dump(mut fields: Fields<'_>) -> Result<Option<Row<'_>>, String> {
-    let [first, owner, kind, start, end, _, seventh, last] =
+    let [first, owner, kind, start, end, _, seventh] =
         std::array::from_fn(|_| fields.next().unwrap_or_default());
+    // pj_dump quotes nothing. An open bracket shows that a comma is within the name, as in `f(a, b)`.
+    let (rest, last) = (fields.rest(), fields.next().unwrap_or_default());
+    let closing = [b"()", b"<>", b"[]"].into_iter().find(|[open, close]| {
+        last.contains(open) && !last.contains(close) && !rest.starts_with(b"\"")
+    });
+    let last = closing
+        .and_then(|[_, close]| Some(&rest[..=memchr::memrchr(*close, rest)?]))
+        .unwrap_or(last);
     match nature(first) {
         Some("State") => {
             let (start, end) = (value(start, "start")?, value(end, "end")?);

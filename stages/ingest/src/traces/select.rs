@@ -74,6 +74,11 @@ impl Selection {
             let alike = survey.containers.iter().filter(|(_, [_, kind])| types.contains(kind));
             names.extend(alike.map(|(name, _)| name.clone()).chain(trace.workers()?));
         }
+        if let Some(name) = names.intersection(&survey.ambiguous).next() {
+            return Err(refuse(format!(
+                "several containers are called {name:?}, and their rows cannot be told apart; give the Pajé trace itself"
+            )));
+        }
         let path = |name: &String| {
             let path = match kind {
                 _ if trace.is_sliced() => name.split('/').map(str::to_owned).collect(),
@@ -128,6 +133,9 @@ fn kind<'a>(
     let all = listed(rows.keys().copied());
     let named = |wanted: &str| rows.keys().copied().find(|own| own.eq_ignore_ascii_case(wanted));
     if let Some(wanted) = &choice.kind {
+        if rows.contains_key("") {
+            return Err("has no state types for --type to choose from".to_owned());
+        }
         return named(wanted).ok_or_else(|| format!("has no state type {wanted:?}, but {all}"));
     }
     let commonest = rows.iter().max_by_key(|(_, rows)| **rows).map(|(kind, _)| *kind);

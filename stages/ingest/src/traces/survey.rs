@@ -1,6 +1,6 @@
 //! What a trace holds: its names, and the times that they span.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -17,6 +17,8 @@ pub struct Survey {
     pub(super) states: BTreeMap<Key<String>, Extent>,
     /// By name, the parent and the type.
     pub(super) containers: BTreeMap<String, [String; 2]>,
+    /// The names that containers in different places have.
+    pub(super) ambiguous: BTreeSet<String>,
 }
 
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
@@ -44,7 +46,7 @@ impl Trace {
                 states.entry(key).or_insert(Extent::NONE).include(Extent { start, end, rows: 1 });
             }
             Row::Container([own, parent, kind]) => {
-                survey.containers.insert(name(own), [parent, kind].map(name));
+                survey.place(name(own), [parent, kind].map(name));
             }
         })?;
         states.into_iter().for_each(|(key, extent)| survey.note(key.owned(), extent));
@@ -56,12 +58,20 @@ impl Survey {
     /// Adds the survey of other chunks of `trace`.
     pub fn merge(&mut self, other: Self, trace: &Trace) -> Result<(), Error> {
         other.states.into_iter().for_each(|(key, extent)| self.note(key, extent));
-        self.containers.extend(other.containers);
+        other.containers.into_iter().for_each(|(name, place)| self.place(name, place));
+        self.ambiguous.extend(other.ambiguous);
         match self.states.len() + self.containers.len() > MAX_NAMES {
             true => Err(trace.file.error(format!(
                 "has over {MAX_NAMES} containers and pairs of a resource and a state, the limit"
             ))),
             false => Ok(()),
+        }
+    }
+
+    fn place(&mut self, name: String, place: [String; 2]) {
+        if self.containers.insert(name.clone(), place.clone()).is_some_and(|old| old[0] != place[0])
+        {
+            self.ambiguous.insert(name);
         }
     }
 

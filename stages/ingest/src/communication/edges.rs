@@ -1,0 +1,65 @@
+//! A list of edges. Those of a collective's kind are gathered by communicator.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use smart_dataset::traffic::{Operation, Pair};
+
+use super::{Tally, rank, volume};
+use crate::fields::{Line, normalised, shown};
+use crate::{Error, InputFile};
+
+/// `split` gives a row's source, destination, bytes and kind.
+pub(super) fn edges(
+    file: &InputFile,
+    tally: &mut Tally,
+    split: impl for<'a> Fn(&Line<'a>) -> Result<Option<[&'a [u8]; 4]>, String>,
+) -> Result<(), Error> {
+    // By operation and root: the ranks that take part, and their bytes.
+    let mut stars: BTreeMap<(Operation, u32), (BTreeSet<u32>, f64)> = BTreeMap::new();
+    let (mut internal, mut exchanged) = (0, Vec::new());
+    file.each_line(|line| {
+        let Some([from, to, bytes, kind]) = split(line)? else { return Ok(()) };
+        let (from, to) = (rank(from, "source")?, rank(to, "destination")?);
+        let bytes = volume(bytes, "bytes")?;
+        tally.ranks = tally.ranks.max(from.max(to) + 1);
+        let key = match normalised(kind).replace('_', "").trim_start_matches("mpi") {
+            "" | "p2p" | "pt2pt" | "pointtopoint" | "send" | "e" | "put" | "get" | "collective"
+            | "coll" | "c" => return tally.pair(Pair { from, to, bytes }),
+            "broadcast" | "bcast" | "scatter" | "o2a" => (Operation::Broadcast, from),
+            "reduce" | "gather" | "a2o" => (Operation::Reduce, to),
+            "alltoall" | "allreduce" | "allgather" | "a2a" => {
+                exchanged.push(Pair { from, to, bytes });
+                (Operation::AllToAll, from)
+            }
+            "internal" | "i" => {
+                internal += 1;
+                return Ok(());
+            }
+            _ => {
+                let known =
+                    "p2p, collective, broadcast, reduce, all_to_all, all_reduce or internal";
+                return Err(format!("kind is {}, not {known}", shown(kind)));
+            }
+        };
+        let star = stars.entry(key).or_default();
+        star.0.extend([from, to]);
+        star.1 += bytes;
+        Ok(())
+    })?;
+    // A rank on several communicators has more peers than any of them. The search sorts that out.
+    let peers = |rank: &u32| stars.get(&(Operation::AllToAll, *rank)).map(|star| &star.0);
+    let is_closed = |own: &BTreeSet<u32>| own.first().and_then(peers) == Some(own);
+    if !(0..tally.ranks).filter_map(|rank| peers(&rank)).all(is_closed) {
+        stars.retain(|key, _| key.0 != Operation::AllToAll);
+        exchanged
+            .into_iter()
+            .try_for_each(|pair| tally.pair(pair))
+            .map_err(|cause| file.error(cause))?;
+    }
+    for ((operation, root), (members, bytes)) in stars {
+        tally.collective(operation, Vec::from_iter(members), root, bytes);
+    }
+    let note = || format!("left out {internal} internal edges, which repeat the collectives");
+    tally.notes.extend((internal > 0).then(note));
+    if tally.ranks == 0 { Err(file.error("has no edges")) } else { Ok(()) }
+}
