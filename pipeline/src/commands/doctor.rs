@@ -81,7 +81,11 @@ fn ask(program: &str, arguments: &[&str]) -> Finding {
 
 fn mpi(processes: &Processes) -> Finding {
     if !cfg!(feature = "mpi") {
-        return Err("this binary was built without MPI, and runs as one process. Build it with the default features".to_owned());
+        return Err(
+            "this binary was built without MPI, and runs as one process. Build it with the \
+            default features"
+                .to_owned(),
+        );
     }
     if let count @ 2.. = processes.collective().count() {
         return Ok(format!("{count} processes are connected"));
@@ -102,7 +106,8 @@ fn mpi(processes: &Processes) -> Finding {
 }
 
 fn gpu() -> Finding {
-    let advice = "Training uses the CPU. A GPU takes a binary built with `--features smart/cuda`, the NVIDIA driver, and the CUDA toolkit's NVRTC";
+    let advice = "Training uses the CPU. A GPU takes a binary built with `--features smart/cuda`, \
+        the NVIDIA driver, and the CUDA toolkit's NVRTC";
     let chosen = Hardware::choose(Device::Cuda, 1, 0).map(|_| "CUDA has a GPU".to_owned());
     chosen.map_err(|error| {
         format!("{}. {advice}", error.to_string().trim_start_matches("train.device is cuda, but "))
@@ -113,7 +118,8 @@ fn gpt2(name: &str) -> Finding {
     match smart_model::cached(name).map_err(|error| error.to_string())? {
         Some(folder) => Ok(format!("{name} is in {}", folder.display())),
         None => Err(format!(
-            "{name} is not cached. The first training downloads it; for nodes without a network, run `smart fetch` here"
+            "{name} is not cached. The first training downloads it; for nodes without a network, \
+             run `smart fetch` here"
         )),
     }
 }

@@ -1,4 +1,4 @@
-//! `smart nightly`: a new model when the data has changed, which replaces the latest if it is no worse.
+//! `smart nightly`: a new model for new data, which replaces the latest if it is no worse.
 
 use std::fs::{File, TryLockError};
 

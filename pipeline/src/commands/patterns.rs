@@ -21,6 +21,7 @@ pub(super) fn patterns(args: &PatternsArgs) -> Result<Output, Error> {
     let mut result = serde_json::json!(description);
     result["seconds"] = clock.elapsed().as_secs_f64().into();
     result["description"] = description.summary().description.into();
+    result["program_version"] = env!("CARGO_PKG_VERSION").into();
     if args.tree {
         result["tree"] = serde_json::json!(description.tree);
     }

@@ -30,7 +30,8 @@ pub(super) fn report(url: &str) -> Result<Output, Error> {
     }
     if pages.is_empty() {
         return Err(Error::Usage(format!(
-            "{store}: no results here; name the `out` of a run, a sweep or a nightly job, or a model's folder"
+            "{store}: no results here; name the `out` of a run, a sweep or a nightly job, or a \
+             model's folder"
         )));
     }
     let text = Vec::from_iter(pages.iter().map(|page| format!("open {page}"))).join("\n");

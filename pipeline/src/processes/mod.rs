@@ -165,7 +165,8 @@ fn join() -> Result<(Box<dyn World>, String), Error> {
         ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().filter_map(number);
     match sizes.max() {
         Some(size @ 2..) => Err(Error::Usage(format!(
-            "{size} processes were started, but this binary was built without MPI (--no-default-features)"
+            "{size} processes were started, but this binary was built without MPI \
+             (--no-default-features)"
         ))),
         _ => Ok((Box::new(Alone), String::new())),
     }

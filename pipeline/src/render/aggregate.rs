@@ -101,6 +101,7 @@ impl Serialize for Tradeoffs {
         map.serialize_entry("states", &aggregation.micro.states)?;
         map.serialize_entry("phases", &Lazy(phases))?;
         map.serialize_entry("seconds", seconds)?;
+        map.serialize_entry("program_version", env!("CARGO_PKG_VERSION"))?;
         map.serialize_entry("tradeoffs", &Lazy(tradeoffs))?;
         map.end()
     }

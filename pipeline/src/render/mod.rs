@@ -150,7 +150,8 @@ pub(crate) fn prediction(prediction: &Prediction) -> String {
 pub(crate) fn manifest(manifest: &Manifest, store: &Store, versions: &[u64]) -> String {
     let Manifest { version, format_version, program_version, .. } = manifest;
     let mut lines = vec![format!(
-        "{store}: dataset, version {version} of {} kept, format {format_version}, written by smart {program_version}",
+        "{store}: dataset, version {version} of {} kept, format {format_version}, written by \
+         smart {program_version}",
         versions.len().max(1)
     )];
     for run in &manifest.runs {

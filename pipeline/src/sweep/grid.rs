@@ -63,7 +63,8 @@ impl Grid {
                 || !SWEPT.contains(&own.0.split('.').next().unwrap_or_default())
         }) {
             return Err(refuse(format!(
-                "{key} cannot be swept: it needs values, must change the model, and must be in one of {}",
+                "{key} cannot be swept: it needs values, must change the model, and must be in \
+                 one of {}",
                 SWEPT.join(", ")
             )));
         } else if axes.is_empty() {

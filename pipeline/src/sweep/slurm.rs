@@ -34,7 +34,7 @@ fn words<'a>(all: impl Iterator<Item = &'a str>) -> Result<String, Error> {
 }
 
 impl Scripts {
-    /// `arguments` are those of `smart` that describe the sweep. Jobs start in the working directory.
+    /// `arguments` describe the sweep to `smart`. Jobs start in the working directory.
     pub(crate) fn new(
         config: &Config,
         arguments: &[String],

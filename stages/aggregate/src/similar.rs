@@ -99,7 +99,7 @@ pub(crate) fn phases(micro: &Micro, count: usize) -> Vec<Range<usize>> {
     let units = Some(tree.parts(0)).filter(|units| !units.is_empty()).unwrap_or(&[0]);
     let series: Vec<Vec<f64>> =
         units.iter().map(|&unit| micro.sum(tree.resources_of(unit), &(0..slices))).collect();
-    // `[phases][end]`: the least loss up to there, less a constant, and where the last phase starts.
+    // `[phases][end]`: the least loss up to there, less a constant, and the last phase's start.
     let mut best = vec![vec![(f64::INFINITY, 0); slices + 1]; count + 1];
     best[0][0].0 = 0.0;
     for start in 0..slices {

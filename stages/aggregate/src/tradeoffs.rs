@@ -35,7 +35,8 @@ impl Aggregation {
             let blocks: usize = found.iter().chain(coming).map(|own| own.blocks.len()).sum();
             if blocks * size_of::<Block>() > self.list_bytes {
                 return Err(Error::Request(format!(
-                    "{} trade-offs are found, and more would not fit in memory; use a larger --threshold, fewer --slices, or a higher --memory-mb",
+                    "{} trade-offs are found, and more would not fit in memory; use a larger \
+                     --threshold, fewer --slices, or a higher --memory-mb",
                     found.len()
                 )));
             }
@@ -81,7 +82,7 @@ pub fn best(list: &[Partition]) -> usize {
     (0..list.len()).min_by(nearer).unwrap_or(0)
 }
 
-/// The positions of at most `count` trade-offs that span the list, in order. The best is among them.
+/// The positions of at most `count` trade-offs that span the list, the best among them.
 pub fn main_tradeoffs(list: &[Partition], count: usize) -> Vec<usize> {
     let apart = |a: usize, b: usize| {
         let blocks = (list[a].blocks.len() as f64 / list[b].blocks.len() as f64).ln() / 8.0;

@@ -162,7 +162,8 @@ fn prefer<T>(items: &mut Vec<T>, test: impl Fn(&T) -> bool) {
 
 fn ambiguous(folder: &Folder, first: &InputFile, second: &InputFile, key: &str) -> Error {
     let cause = format!(
-        "both {} and {} could be the run's `{key}`; name one in the config, or pass each run's own folder",
+        "both {} and {} could be the run's `{key}`; name one in the config, or pass each run's \
+         own folder",
         first.name, second.name
     );
     Error::new(&folder.location, cause)

@@ -149,7 +149,8 @@ impl Wiring<'_> {
                 return Err(lacking);
             }
             warnings.push(format!(
-                "{file}: it has no port numbers, so the order of each router's global links is a guess; \
+                "{file}: it has no port numbers, so the order of each router's global links is a \
+                 guess; \
                  the network config and its connection files give the true one"
             ));
         }

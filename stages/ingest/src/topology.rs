@@ -100,7 +100,10 @@ pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, String> {
                 let nth = between[&(router.0, to)].partition_point(|&own| own < port);
                 let far = between.get(&(to, router.0)).and_then(|ports| ports.get(nth));
                 let far = far.ok_or_else(|| {
-                    format!("router {router} has a link to router {to}, but none comes back; is the file cut?")
+                    format!(
+                        "router {router} has a link to router {to}, but none comes back; is \
+                        the file cut?"
+                    )
                 })?;
                 link.peer = Some((RouterId(to), *far));
             }

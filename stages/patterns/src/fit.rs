@@ -109,7 +109,7 @@ fn crisp_level(strand: &[f64]) -> Option<f64> {
     (near <= 3 + sample.len() / 12).then_some(level)
 }
 
-/// The least volume of each strand, and the least of all, since a strand may be hidden under others.
+/// The least volume of each strand, and the least of all, since a strand may lie under others.
 /// Also the usual ones, if a few edges have less.
 fn exact(strands: &[Vec<f64>]) -> Vec<Fit> {
     let Some(levels) = strands.iter().map(|own| crisp_level(own)).collect::<Option<Vec<f64>>>()

@@ -38,8 +38,9 @@ pub fn aggregation_page(source: &str, aggregation: &Aggregation, list: &[Partiti
     let (micro, chosen) = (&aggregation.micro, best(list));
     let body = html! {
         p {
-            (micro.resources.len()) " resources, " (micro.axis.slices) " slices, " (micro.states.len())
-            " states. Trade-offs found: " (list.len()) ". Pick a value of p, or step with the arrow keys."
+            (micro.resources.len()) " resources, " (micro.axis.slices) " slices, "
+            (micro.states.len()) " states. Trade-offs found: " (list.len())
+            ". Pick a value of p, or step with the arrow keys."
         }
         div.steps {
             @for at in main_tradeoffs(list, STEPS) {

@@ -97,11 +97,14 @@ pub(crate) fn timeline(
         rules: [("validation", start)].into_iter().chain(test).collect(),
         ..Chart::default()
     };
+    let sampled = source.filter(|(_, run, _)| run.sampling.is_some());
     html! {
         (chart.draw().figure("Means over the ranks, each forecast one iteration ahead."))
-        @match source.filter(|(_, run, _)| run.sampling.is_some()).map(|own| network(own, [start, last])) {
+        @match sampled.map(|own| network(own, [start, last])) {
             Some(Ok(figure)) => (figure),
-            Some(Err(smart_aggregate::Error::TooLarge { .. })) => p { "The machine is too large for a view here; `smart aggregate` draws one with fewer slices." },
+            Some(Err(smart_aggregate::Error::TooLarge { .. })) => p {
+                "The machine is too large to draw here; try `smart aggregate` with fewer slices."
+            },
             Some(Err(error)) => p { "The network is not shown: " (error) },
             None => {}
         }

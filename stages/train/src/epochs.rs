@@ -67,7 +67,8 @@ impl Training<'_, '_> {
             let progress = &mut self.progress;
             let seconds = std::mem::take(&mut progress.seconds);
             log::info!(
-                "epoch {epoch}: training {train_loss:.3} %, validation {validation_mape:.3} %, {windows} windows in {seconds:.1} s"
+                "epoch {epoch}: training {train_loss:.3} %, validation {validation_mape:.3} %, \
+                 {windows} windows in {seconds:.1} s"
             );
             progress.epochs.push(Epoch { epoch, train_loss, validation_mape, windows, seconds });
             (progress.steps, progress.loss) = (0, 0.0);

@@ -123,7 +123,8 @@ fn long_enough<'a>(chosen: Vec<Chosen<'a>>, config: &Config) -> Result<Vec<Chose
         chosen.into_iter().partition(|(_, job)| job.iterations >= needed);
     for (run, job) in short {
         let text = format!(
-            "run {} job {} has {} iterations, and training with a history of {history} needs {needed}",
+            "run {} job {} has {} iterations, and training with a history of {history} needs \
+             {needed}",
             run.name, job.job, job.iterations
         );
         if long.is_empty() {

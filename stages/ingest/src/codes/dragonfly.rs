@@ -23,7 +23,8 @@ pub(crate) fn check_supported(config: &Config) -> Result<(), Error> {
             _ => continue,
         };
         let cause = format!(
-            "{key} is {value:?}, and machines with {what} are not supported; describe the ports in a \
+            "{key} is {value:?}, and machines with {what} are not supported; describe the ports \
+             in a \
              links table and name it in the run's `links`"
         );
         return Err(config.error(setting, cause));
@@ -100,7 +101,8 @@ pub(crate) fn topology(config: &Config, [intra, inter]: [InputFile; 2]) -> Resul
     if let Some(router) = local_peers.iter().position(|peers| peers.len() < local as usize) {
         let found = local_peers[router].len();
         return Err(intra.error(format!(
-            "router {router} has {found} local links, where the config implies {local}; is the file cut?"
+            "router {router} has {found} local links, where the config implies {local}; is the \
+             file cut?"
         )));
     }
     if groups > 1 && global_peers.iter().all(Vec::is_empty) {

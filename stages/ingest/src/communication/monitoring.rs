@@ -81,8 +81,8 @@ struct Reader<'a> {
     members: Vec<u32>,
     /// The highest rank that was named.
     highest: u32,
-    /// Whether the collectives' messages are apart from the E lines. If not, there is no I line, and
-    /// every E line has a histogram.
+    /// Whether the collectives' messages are apart from the E lines. If not, there is no I line,
+    /// and every E line has a histogram.
     is_split: bool,
 }
 

@@ -20,11 +20,11 @@ const FEWEST_BARE_EDGES: usize = 7;
 
 pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     let head = file.head(4 * MAX_LINE)?;
-    let is_grouped = |field: &[u8]| matches!(field, [first @ .., b'.', _, _, _] if (1..=3).contains(&first.len()) && number(field).is_ok());
     let has_groups =
         |line: &Line<'_>| line.text.contains(&b';') && Fields::new(line.text, b';').any(is_grouped);
     if let Some(line) = lines(&head, 0).find(has_groups) {
-        let cause = "between semicolons, a point before three digits may mark thousands; save the numbers without one";
+        let cause = "between semicolons, a point before three digits may mark thousands; save the \
+            numbers without one";
         return Err(file.error_in_line(line.offset, cause));
     }
     let mut pairs = SOURCES.iter().flat_map(|from| DESTINATIONS.map(|to| [*from, to]));
@@ -43,39 +43,20 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     let bare = Bare::of(&head).ok_or_else(|| {
         file.error("is neither a list of source, destination and bytes, nor a matrix of numbers")
     })?;
-    let (mut rows, mut diagonal, mut named, mut title) = (0, 0.0, BTreeSet::new(), None);
-    file.each_line(|line| {
-        if line.offset < bare.offset {
-            title =
-                (Fields::new(line.text, bare.separator).filter(|name| !name.is_empty()).count()
-                    == bare.width
-                    && (bare.separator != b' ' || line.text.windows(5).any(|own| own == b"bytes")))
-                .then_some(line.offset);
-        }
-        let fields = bare.fields(line).unwrap_or_default();
-        diagonal += fields.get(rows).and_then(|field| number(field).ok()).unwrap_or(0.0);
-        rows += usize::from(!fields.is_empty());
-        if let [from, to, ..] = fields[..]
-            && from != to
-        {
-            named.extend([from, to].into_iter().filter_map(|own| rank(own, "").ok()));
-        }
-        Ok(())
-    })?;
-    let ranks = named.last().map_or(usize::MAX, |&last| last as usize + 1);
-    let names_ranks = named.len() * if rows < FEWEST_BARE_EDGES { 1 } else { 2 } >= ranks;
-    if !(3..=5).contains(&bare.width) || !names_ranks || diagonal == 0.0 {
+    let (rows, is_list) = bare.survey(file)?;
+    if !is_list {
         return matrix(file, &bare, rows, tally);
     }
-    if let Some(offset) = title {
-        return Err(file.error_in_line(
-            offset,
-            "the columns are unknown; name them source, destination and bytes",
-        ));
+    if let Some(line) = lines(&head, 0)
+        .take_while(|line| line.offset < bare.offset)
+        .last()
+        .filter(|line| bare.is_header(line))
+    {
+        let cause = "the columns are unknown; name them source, destination and bytes";
+        return Err(file.error_in_line(line.offset, cause));
     }
-    tally.notes.extend((rows <= bare.width + 1).then(|| {
-        "read as a list of source, destination and bytes, and not as a matrix".to_owned()
-    }));
+    let note = "read as a list of source, destination and bytes, and not as a matrix";
+    tally.notes.extend((rows <= bare.width + 1).then(|| note.to_owned()));
     edges(file, tally, |line| match bare.fields(line).as_deref() {
         None => Ok(None),
         Some(&[from, to, bytes]) => Ok(Some([from, to, bytes, &[]])),
@@ -87,6 +68,11 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
         }
         Some(fields) => Err(format!("{} fields are not an edge's three to five", fields.len())),
     })
+}
+
+/// Whether it is a number such as `12.000`.
+fn is_grouped(field: &[u8]) -> bool {
+    (5..=7).contains(&field.len()) && field[field.len() - 4] == b'.' && number(field).is_ok()
 }
 
 /// A table that has no header of an edge list.
@@ -110,6 +96,32 @@ impl Bare {
                     .then_some(Self { width: fields.len(), ..bare })
             })
         })
+    }
+
+    /// The number of rows, and whether they look like edges. A matrix mostly has an empty diagonal.
+    fn survey(&self, file: &InputFile) -> Result<(usize, bool), Error> {
+        let (mut rows, mut diagonal, mut named) = (0, 0.0, BTreeSet::new());
+        file.each_line(|line| {
+            let fields = self.fields(line).unwrap_or_default();
+            diagonal += fields.get(rows).and_then(|field| number(field).ok()).unwrap_or(0.0);
+            rows += usize::from(!fields.is_empty());
+            if let [from, to, ..] = fields[..]
+                && from != to
+            {
+                named.extend([from, to].into_iter().filter_map(|own| rank(own, "").ok()));
+            }
+            Ok(())
+        })?;
+        let ranks = named.last().map_or(usize::MAX, |&last| last as usize + 1);
+        let names_ranks = named.len() * if rows < FEWEST_BARE_EDGES { 1 } else { 2 } >= ranks;
+        Ok((rows, (3..=5).contains(&self.width) && names_ranks && diagonal != 0.0))
+    }
+
+    /// Whether a line before the rows names their columns. A title can have as many words.
+    fn is_header(&self, line: &Line<'_>) -> bool {
+        let names = Fields::new(line.text, self.separator).filter(|name| !name.is_empty());
+        let has_bytes = || names.clone().any(|name| name.eq_ignore_ascii_case(b"bytes"));
+        names.clone().count() == self.width && (self.separator != b' ' || has_bytes())
     }
 
     /// None for a title or a comment.

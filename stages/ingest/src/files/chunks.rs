@@ -169,7 +169,8 @@ pub(crate) fn record_length(bytes: &[u8]) -> Result<usize, String> {
     match usize::try_from(size) {
         Ok(size @ 0..=MAX_PAYLOAD) if flag == 3 => Ok(RECORD_HEADER + size),
         _ => Err(format!(
-            "no record starts here (payload size {size}, flag {flag} in place of 3); the file is damaged"
+            "no record starts here (payload size {size}, flag {flag} in place of 3); the file is \
+             damaged"
         )),
     }
 }

@@ -37,7 +37,8 @@ pub(super) fn probe(
     let gap = gap.or_else(|| newest.into_values().reduce(f64::min)).ok_or_else(|| {
         let hint = match kind {
             SampleKind::Binary => format!(
-                " for routers of {} ports; is it cut, from another machine, or from a CODES older than July 2026?",
+                " for routers of {} ports; is it cut, from another machine, or from a CODES older \
+                 than July 2026?",
                 binary::radix(topology)
             ),
             _ => String::new(),

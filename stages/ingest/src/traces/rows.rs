@@ -80,7 +80,8 @@ impl Layout {
             Some(Self::Dump { separator: (*b",;\t").into_iter().find(fits)?, offset: line.offset })
         });
         dump.ok_or_else(|| {
-            "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with ResourceId, \
+            "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with \
+             ResourceId, \
              Start, End and Value, or one with leaf, slice, state and value"
                 .to_owned()
         })
@@ -154,7 +155,7 @@ fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Row<'
 fn dump(mut fields: Fields<'_>) -> Result<Option<Row<'_>>, String> {
     let [first, owner, kind, start, end, _, seventh] =
         std::array::from_fn(|_| fields.next().unwrap_or_default());
-    // pj_dump quotes nothing. An open bracket shows that a comma is within the name, as in `f(a, b)`.
+    // pj_dump quotes nothing. An open bracket shows that a comma is in the name: `f(a, b)`.
     let (rest, last) = (fields.rest(), fields.next().unwrap_or_default());
     let closing = [b"()", b"<>", b"[]"].into_iter().find(|[open, close]| {
         last.contains(open) && !last.contains(close) && !rest.starts_with(b"\"")

@@ -76,7 +76,8 @@ impl Selection {
         }
         if let Some(name) = names.intersection(&survey.ambiguous).next() {
             return Err(refuse(format!(
-                "several containers are called {name:?}, and their rows cannot be told apart; give the Pajé trace itself"
+                "several containers are called {name:?}, and their rows cannot be told apart; \
+                 give the Pajé trace itself"
             )));
         }
         let path = |name: &String| {
