@@ -33,7 +33,7 @@ fn main() -> ExitCode {
         }
         error.exit()
     });
-    if !matches!(cli.command, Command::Dataset(_) | Command::Aggregate(_)) {
+    if !matches!(cli.command, Command::Dataset(_)) {
         allocator::keep_freed_memory();
     }
     let processes = match Processes::start(cli.options.threads) {

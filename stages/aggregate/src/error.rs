@@ -12,9 +12,8 @@ pub enum Error {
     /// The work would not fit in memory.
     #[error(
         "{resources} resources over {slices} slices need about {needed_mb:.0} MB, and \
-         {limit_mb:.0} \
-         MB are allowed. Memory grows with the square of the slices: use fewer --slices, more \
-         --phases, or a higher --memory-mb"
+         {limit_mb:.0} MB are allowed. Memory grows with the square of the slices: use fewer \
+         --slices, more --phases, or a higher --memory-mb"
     )]
     TooLarge {
         /// The leaves of the tree.

@@ -5,6 +5,8 @@
 //! first one, so only those are stored. The max-plus products go column by column of last slices:
 //! a column stays in the cache, and a row of it in the registers.
 
+use pulp::{Simd, WithSimd};
+
 use crate::tables::{LANES, Lanes, Table};
 
 /// A block scores `gain · its gain − loss · its loss − block`.
@@ -62,37 +64,8 @@ impl<'a> Solver<'a> {
             let scores = child.column(column, prices, false);
             crate::micro::add(best.as_flattened_mut(), scores.as_flattened());
         }
-        let (start, segments) = (column * LANES, &mut self.segments);
-        pulp::Arch::new().dispatch(
-            #[inline(always)]
-            || {
-                // A row holds the spatial cuts' scores until it is its turn.
-                for (first, [gains, losses]) in cells.iter().enumerate().rev() {
-                    let (split, segments) = (best[first], &mut segments[first]);
-                    let mut scores = [f64::NEG_INFINITY; LANES];
-                    if !is_root {
-                        for segment in segments.iter() {
-                            improve(&mut scores, segment.score, &best[segment.next as usize]);
-                        }
-                    }
-                    for last in first.max(start)..cells.len() {
-                        let lane = last % LANES;
-                        let kept =
-                            prices.gain * gains[lane] - prices.loss * losses[lane] - prices.block;
-                        let is_split = split[lane] > kept;
-                        let score = if is_split { split[lane] } else { kept };
-                        if score > scores[lane] {
-                            scores[lane] = score;
-                            segments.push(Segment { score, next: last as u32 + 1, is_split });
-                            if let Some(rest) = best.get(last + 1).filter(|_| !is_root) {
-                                improve(&mut scores, score, rest);
-                            }
-                        }
-                    }
-                    best[first] = scores;
-                }
-            },
-        );
+        let (start, segments) = (column * LANES, &mut self.segments[..]);
+        dispatch(Column { cells, best: &mut best, segments, start, prices, is_root });
         best
     }
 
@@ -118,10 +91,69 @@ impl<'a> Solver<'a> {
     }
 }
 
+/// The work on one column of one node. It is compiled for each set of vector instructions.
+struct Column<'a> {
+    cells: &'a [[Lanes; 2]],
+    /// By first slice. A row holds the scores of the spatial cuts until it is its turn.
+    best: &'a mut [Lanes],
+    segments: &'a mut [Vec<Segment>],
+    /// The column's first slice.
+    start: usize,
+    prices: Prices,
+    is_root: bool,
+}
+
+/// `Arch` knows AVX2 only with a feature of pulp that burn leaves off.
+fn dispatch(column: Column<'_>) {
+    #[cfg(target_arch = "x86_64")]
+    if let Some(avx2) = pulp::x86::V3::try_new() {
+        return Simd::vectorize(avx2, column);
+    }
+    pulp::Arch::new().dispatch(column);
+}
+
+impl WithSimd for Column<'_> {
+    type Output = ();
+
+    #[inline(always)]
+    fn with_simd<S: Simd>(self, simd: S) {
+        let Self { cells, best, segments, start, prices, is_root } = self;
+        for (first, [gains, losses]) in cells.iter().enumerate().rev() {
+            let (split, segments) = (best[first], &mut segments[first]);
+            let mut kept = [0.0; LANES];
+            for lane in 0..LANES {
+                kept[lane] = prices.gain * gains[lane] - prices.loss * losses[lane] - prices.block;
+            }
+            let mut cuts = [f64::NEG_INFINITY; LANES];
+            for segment in segments.iter().filter(|_| !is_root) {
+                improve(simd, &mut cuts, segment.score, &best[segment.next as usize]);
+            }
+            // Indexing by a variable keeps an array out of the registers, so this is a copy.
+            best[first] = cuts;
+            let (done, later) = best.split_at_mut(first + 1);
+            // A scalar store among the vector ones would stall them, so winners join at the end.
+            let (scores, mut won) = (&mut done[first], [f64::NEG_INFINITY; LANES]);
+            for last in first.max(start)..cells.len() {
+                let lane = last % LANES;
+                let is_split = split[lane] > kept[lane];
+                let score = if is_split { split[lane] } else { kept[lane] };
+                if score > scores[lane] {
+                    segments.push(Segment { score, next: last as u32 + 1, is_split });
+                    if let Some(rest) = later.get(last - first).filter(|_| !is_root) {
+                        improve(simd, scores, score, rest);
+                    }
+                    won[lane] = score;
+                }
+            }
+            improve(simd, scores, 0.0, &won);
+        }
+    }
+}
+
 #[inline(always)]
-fn improve(scores: &mut Lanes, first: f64, rest: &Lanes) {
+fn improve<S: Simd>(simd: S, scores: &mut Lanes, first: f64, rest: &Lanes) {
+    let (scores, rest) = (S::as_mut_simd_f64s(scores).0, S::as_simd_f64s(rest).0);
     for (score, rest) in scores.iter_mut().zip(rest) {
-        // `f64::max` minds NaN, and is slower for it.
-        *score = if *score > first + rest { *score } else { first + rest };
+        *score = simd.max_f64s(*score, simd.add_f64s(simd.splat_f64s(first), *rest));
     }
 }

@@ -150,8 +150,7 @@ impl Wiring<'_> {
             }
             warnings.push(format!(
                 "{file}: it has no port numbers, so the order of each router's global links is a \
-                 guess; \
-                 the network config and its connection files give the true one"
+                 guess; the network config and its connection files give the true one"
             ));
         }
         link_stats::read(file, &content)

@@ -127,8 +127,8 @@ fn network(
     let list = aggregation.list(&Listing::Threshold(1.0 / 16.0))?;
     let partition = &list[best(&list)];
     let caption = format!(
-        "The network's ports over the same time, aggregated at p = {}. The darker a block, the higher its counter. \
- A diagonal marks a block whose cells differ much.",
+        "The network's ports over the same time, aggregated at p = {}. The darker a block, the \
+         higher its counter. A diagonal marks a block whose cells differ much.",
         partition.p
     );
     Ok(space_time(&aggregation, partition).figure(&caption))

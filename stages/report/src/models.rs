@@ -80,10 +80,11 @@ impl Results {
                 @let run = self.runs().find(|run| run.name == *name);
                 @let job = run.and_then(|run| run.jobs.iter().find(|job| job.job == *number));
                 h3 { "Predicted and actual, run " (name) }
-                (timeline(points, self.dataset.as_ref().zip(run).zip(job).map(|((a, b), c)| (a, b, c))))
+                @let source = self.dataset.as_ref().zip(run).zip(job);
+                (timeline(points, source.map(|((dataset, run), job)| (dataset, run, job))))
             }
             @if self.forecasts.jobs.len() > timelines {
-                p { "Runs that are not drawn: " (self.forecasts.jobs.len() - timelines) ". They are in predictions.parquet." }
+                p { "Runs in predictions.parquet alone: " (self.forecasts.jobs.len() - timelines) }
             }
             h3 { "Errors and training" }
             div.row { (self.forecasts.by_rank()) (self.by_horizon()) (self.training()) }
@@ -99,11 +100,15 @@ impl Results {
             h3 { "Provenance" }
             dl {
                 dt { "Runs" } dd { (provenance.runs.join(", ")) }
-                dt { "Dataset" } dd { (provenance.dataset) ", version " (provenance.dataset_version) }
+                dt { "Dataset" }
+                dd { (provenance.dataset) ", version " (provenance.dataset_version) }
                 dt { "Program" } dd { "smart " (provenance.program_version) }
                 dt { "Seed" } dd { (settings.train.seed) }
             }
-            details { summary { "Settings" } pre { (toml::to_string(settings).unwrap_or_default()) } }
+            details {
+                summary { "Settings" }
+                pre { (toml::to_string(settings).unwrap_or_default()) }
+            }
         }
     }
 
@@ -139,7 +144,8 @@ impl Results {
         let x = Some(0.5..epochs.len() as f64 + 0.5);
         let chart =
             Chart { axes: ["epoch", "MAPE (%)"], series, x, is_half: true, ..Chart::default() };
-        html! { @if !epochs.is_empty() { (chart.draw().figure("Training. The epoch with the least validation error is kept.")) } }
+        let caption = "Training. The epoch with the least validation error is kept.";
+        html! { @if !epochs.is_empty() { (chart.draw().figure(caption)) } }
     }
 
     fn communication(&self) -> Markup {
@@ -153,8 +159,10 @@ impl Results {
                 p { (description) }
             }
             @if let Some(summary) = known.filter(|summary| !summary.patterns.is_empty()) {
-                @let shares = summary.patterns.iter().take(12).map(|(name, share)| (name.clone(), 100.0 * share));
-                (bars(&Vec::from_iter(shares), "share of the bytes (%)").figure(&format!("Recorded on {} ranks.", summary.ranks)))
+                @let shares = summary.patterns.iter().take(12);
+                @let shares = shares.map(|(name, share)| (name.clone(), 100.0 * share));
+                @let caption = format!("Recorded on {} ranks.", summary.ranks);
+                (bars(&Vec::from_iter(shares), "share of the bytes (%)").figure(&caption))
             }
         }
     }
@@ -180,9 +188,10 @@ pub fn models_page(models: &[Results]) -> String {
             }
         }
         p {
-            "The error is the mean absolute percentage error (MAPE) of each rank's iteration time, over the last \
-             fifth of a job. The baselines are the linear predictor that a network starts from (ridge), the mean \
-             of a rank's last eight times (mean), and its last one (last)."
+            "The error is the mean absolute percentage error (MAPE) of each rank's iteration \
+             time, over the last fifth of a job. The baselines are the linear predictor that a \
+             network starts from (ridge), the mean of a rank's last eight times (mean), and its \
+             last one (last)."
         }
         @for model in models {
             h2 { (model.metrics.provenance.subject()) }

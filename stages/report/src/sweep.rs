@@ -68,9 +68,11 @@ pub fn sweep_page(board: &Leaderboard) -> String {
         @for best in jobs().map(|entries| &entries[0]) {
             p.answer {
                 @if best.rank.is_some() {
-                    "On " (best.job) ", the best trial on validation is " strong { (best.trial.replace(',', ", ")) }
+                    "On " (best.job) ", the best trial on validation is "
+                    strong { (best.trial.replace(',', ", ")) }
                     ". Its test error is " strong { (percent(best.test_mape)) " %" } ", against "
-                    (percent(best.baseline_mape)) " % for the better of a rank's last time and its recent mean."
+                    (percent(best.baseline_mape))
+                    " % for the better of a rank's last time and its recent mean."
                 } @else {
                     "On " (best.job) ", no trial has finished."
                 }
@@ -82,13 +84,14 @@ pub fn sweep_page(board: &Leaderboard) -> String {
             table {
                 tr {
                     th { "Rank" } @for key in &board.keys { th { (key) } }
-                    th { "validation MAPE (%)" } th { "test MAPE (%)" } th { "dataset version" } th {}
+                    th { "validation MAPE (%)" } th { "test MAPE (%)" }
+                    th { "dataset version" } th {}
                 }
                 @for entry in entries.iter().take(MAX_ROWS) {
                     tr.best[entry.rank == Some(1)] {
-                        td { @if let Some(rank) = entry.rank { (rank) } @else { (entry.status.name()) } }
+                        td { (entry.rank.map_or(entry.status.name().into(), |n| n.to_string())) }
                         @for value in &entry.values { td { (value) } }
-                        td { (entry.validation_mape.map_or("–".to_owned(), |mape| format!("{mape:.3}"))) }
+                        td { (entry.validation_mape.map_or("–".into(), |own| format!("{own:.3}"))) }
                         td { (percent(entry.test_mape)) }
                         td { @if let Some(version) = entry.dataset_version { (version) } }
                         td.words { (entry.error.as_deref().unwrap_or_default()) }
@@ -101,7 +104,10 @@ pub fn sweep_page(board: &Leaderboard) -> String {
             h2 { "Impossible combinations" }
             ul { @for note in board.skipped.iter().take(MAX_ROWS) { li { (note) } } }
         }
-        p { "Written by smart " (board.program_version) ". `smart report` on a trial's folder gives its own report." }
+        p {
+            "Written by smart " (board.program_version)
+            ". `smart report` on a trial's folder gives its own report."
+        }
     };
     page("Sweep", &body)
 }

@@ -24,8 +24,7 @@ pub(crate) fn check_supported(config: &Config) -> Result<(), Error> {
         };
         let cause = format!(
             "{key} is {value:?}, and machines with {what} are not supported; describe the ports \
-             in a \
-             links table and name it in the run's `links`"
+             in a links table and name it in the run's `links`"
         );
         return Err(config.error(setting, cause));
     }

@@ -81,8 +81,7 @@ impl Layout {
         });
         dump.ok_or_else(|| {
             "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with \
-             ResourceId, \
-             Start, End and Value, or one with leaf, slice, state and value"
+             ResourceId, Start, End and Value, or one with leaf, slice, state and value"
                 .to_owned()
         })
     }
