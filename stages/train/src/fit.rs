@@ -36,12 +36,12 @@ pub fn train(
     let chosen = long_enough(selection.resolve(dataset)?, config)?;
     let series = chosen.iter().map(|&chosen| Series::load(&dataset.store, chosen));
     let series = series.collect::<Result<Vec<_>, _>>()?;
+    let scaler = fit_scaler(&dataset.store, &chosen, &series, config.kind)?;
     let provenance = Provenance::of(dataset, &series.iter().collect::<Vec<_>>());
     if !context.overwrite {
         check_folder(dataset, selection, settings, out)?;
     }
     let mut checkpoints = Checkpoints::open(out, settings, &provenance)?;
-    let scaler = fit_scaler(&dataset.store, &chosen, &series, config.kind)?;
     let jobs = series.into_iter().map(|series| {
         let regions =
             RegionSource { known: &[], p: settings.aggregate.p, until: splits(series.len()).0 };
