@@ -77,9 +77,13 @@ impl Default for SlurmConfig {
 
 impl Config {
     /// Paths in the file are relative to it, and those in `changes` to the working directory.
-    pub(crate) fn load(file: Option<&Path>, changes: &[String]) -> Result<Self, Error> {
+    pub(crate) fn load(
+        file: Option<&Path>,
+        changes: &[String],
+        overwrite: bool,
+    ) -> Result<Self, Error> {
         let given = file.map_or(Ok(Table::new()), read)?;
-        Self { given, ..Self::default() }.with(changes)
+        Self { given, overwrite, ..Self::default() }.with(changes)
     }
 
     /// This config after some `KEY=VALUE`. Its settings are not checked yet.

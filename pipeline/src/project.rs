@@ -1,5 +1,7 @@
 //! A config's dataset, and a pass over its jobs in which one that fails leaves the others.
 
+use std::collections::BTreeSet;
+
 use serde_json::json;
 use smart_dataset::{Dataset, Store};
 use smart_train::{Context, JobChoice, Model, Selection};
@@ -87,18 +89,19 @@ fn folder(
     (dataset, selection): (&Dataset, &Selection),
 ) -> Result<Store, Error> {
     let jobs = selection.entries(dataset);
-    let workload = jobs.iter().find_map(|job| Some(job.workload.as_ref()?.to_lowercase()));
-    let others = jobs
-        .iter()
-        .map(|job| JobChoice::Number(job.job))
-        .chain(workload.clone().map(JobChoice::Workload));
-    let others = std::collections::BTreeSet::from_iter(others.map(|job| layout::job_folder(&job)));
+    let Some(workload) = jobs.iter().find_map(|job| Some(job.workload.as_ref()?.to_lowercase()))
+    else {
+        return Ok(parent.within(name)?);
+    };
+    let numbers = jobs.iter().map(|job| JobChoice::Number(job.job));
+    let choices = numbers.chain([JobChoice::Workload(workload.clone())]);
+    let others = BTreeSet::from_iter(choices.map(|job| layout::job_folder(&job)));
     for name in
-        [name].into_iter().chain(others.iter().map(String::as_str)).filter(|_| workload.is_some())
+        [name].into_iter().chain(others.iter().map(String::as_str).filter(|own| *own != name))
     {
         let folder = parent.within(name)?;
         let stored = Model::open(&folder).ok().and_then(|model| model.card.provenance.workload);
-        if stored.map(|name| name.to_lowercase()) == workload {
+        if stored.is_some_and(|own| own.to_lowercase() == workload) {
             return Ok(folder);
         }
     }

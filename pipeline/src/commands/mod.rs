@@ -34,10 +34,8 @@ pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error>
     if let Command::Sweep(args) = &cli.command {
         return sweep::sweep(args, file, &cli.options, processes);
     }
-    let mut config = Config::load(file, &cli.options.set)?;
-    config.overwrite = cli.options.overwrite;
+    let config = &Config::load(file, &cli.options.set, cli.options.overwrite)?;
     config.settings().check()?;
-    let config = &config;
     match &cli.command {
         Command::Run(_) => run::run(config, processes),
         Command::Nightly(_) => nightly::nightly(config, processes),

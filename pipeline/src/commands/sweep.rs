@@ -14,7 +14,7 @@ use crate::sweep::grid::Grid;
 use crate::sweep::leaderboard;
 use crate::sweep::slurm::Scripts;
 use crate::sweep::trials::{self, Trials};
-use crate::{Error, Processes, layout, steps};
+use crate::{Error, Processes, layout};
 
 pub(super) fn sweep(
     args: &SweepArgs,
@@ -29,8 +29,7 @@ pub(super) fn sweep(
     if grid.trials.is_empty() {
         return Err(Error::Usage("no combination of the sweep is possible".to_owned()));
     }
-    let (home, only_plans) =
-        (steps::project(&grid.base)?.0.within(layout::SWEEP)?, args.dry_run || args.slurm);
+    let only_plans = args.dry_run || args.slurm;
     if only_plans && processes.collective().count() > 1 {
         return Err(Error::Usage(
             "--slurm and --dry-run only plan; start them as one process".to_owned(),
@@ -56,6 +55,7 @@ pub(super) fn sweep(
         };
     }
     trials.check()?;
+    let home = trials.out.within(layout::SWEEP)?;
     let status = BAD_INPUT * u8::from(!is_whole);
     if only_plans {
         let arguments = args.slurm.then(|| arguments(args, file, options));

@@ -44,8 +44,7 @@ impl Grid {
     ) -> Result<Self, Error> {
         let is_fixed = |change: &&String| axis(change).is_none();
         let fixed = Vec::from_iter(changes.iter().filter(is_fixed).cloned());
-        let mut base = Config::load(file, &fixed)?;
-        base.overwrite = overwrite;
+        let base = Config::load(file, &fixed, overwrite)?;
         let place = file.map_or("--set".to_owned(), |file| format!("{}: [sweep]", file.display()));
         let refuse = |cause: String| Error::Config { place: place.clone(), cause };
         let mut axes = Vec::new();

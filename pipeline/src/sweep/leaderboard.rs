@@ -48,7 +48,7 @@ pub(crate) fn ranked(grid: &Grid, mut trials: Vec<Entry>) -> Leaderboard {
 }
 
 /// The table's columns. A swept key's is of numbers if all its values are.
-pub(crate) fn columns(board: &Leaderboard) -> Vec<(&str, Column<'_>)> {
+fn columns(board: &Leaderboard) -> Vec<(&str, Column<'_>)> {
     let rows = || board.trials.iter();
     let real = |value: fn(&Entry) -> Option<f64>| Column::Real(rows().map(value).collect());
     let swept = board.keys.iter().enumerate().map(|(at, key)| {

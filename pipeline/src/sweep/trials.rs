@@ -31,7 +31,7 @@ struct Task<'a> {
 
 pub(crate) struct Trials<'a> {
     pub(crate) grid: &'a Grid,
-    out: Store,
+    pub(crate) out: Store,
     runs: Vec<String>,
     /// `--job`.
     job: Option<&'a str>,
