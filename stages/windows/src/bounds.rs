@@ -61,8 +61,9 @@ pub(crate) fn jobs(
     marks: &Marks,
     warnings: &mut Vec<String>,
 ) -> Result<Vec<Job>, Error> {
-    let own: Vec<_> = marks.series.iter().map(|(&key, series)| (key, series.terminal)).collect();
-    let placed: BTreeMap<_, _> = all_gather(worker, own).into_iter().flatten().collect();
+    let placed_here: Vec<_> =
+        marks.series.iter().map(|(&key, series)| (key, series.terminal)).collect();
+    let placed: BTreeMap<_, _> = all_gather(worker, placed_here).into_iter().flatten().collect();
     let finishes = finishes(worker, run, marks);
     let empty = run.marks.iter().filter(|marks| marks.is_empty);
     warnings.extend(
@@ -81,6 +82,7 @@ pub(crate) fn jobs(
             warnings.push(note("has not finished its first iteration; dropped".to_owned()));
             continue;
         }
+
         let terminals: Vec<TerminalId> = ranks().map(|(_, &terminal)| terminal).collect();
         let declared = run.workloads.get(&id).and_then(|workload| workload.ranks);
         if let Some(declared) = declared.filter(|&declared| declared != terminals.len()) {
@@ -94,6 +96,7 @@ pub(crate) fn jobs(
             }
             warnings.push(note(format!("has marks of {seen} ranks; its workload has {declared}")));
         }
+
         let is_whole = |entry: &(_, Finish)| entry.1.ranks == terminals.len();
         let (finished, unfinished) =
             finishes.split_at(finishes.iter().rposition(is_whole).map_or(0, |at| at + 1));
@@ -103,8 +106,9 @@ pub(crate) fn jobs(
         for &((_, gap), _) in finished.iter().filter(|e| !is_whole(e) && !e.1.predicted) {
             check_gap(run, marks, id, gap)?;
         }
+
         let whole: Vec<_> = finished.iter().filter(|entry| is_whole(entry)).collect();
-        let (windows, predicted, startless) = windows(&whole);
+        let Cut { windows, predicted, startless } = cut(&whole);
         if predicted > 0 {
             warnings.push(note(format!("has {predicted} predicted iterations; left out")));
         }
@@ -118,10 +122,22 @@ pub(crate) fn jobs(
     Ok(jobs)
 }
 
-/// The windows, and how many iterations were predicted or have no known start.
-fn windows(whole: &[&((JobId, u32), Finish)]) -> (Vec<Window>, usize, usize) {
-    let (mut windows, mut predicted, mut startless) = (Vec::new(), 0, 0);
-    let (mut expected, mut start) = (0, 0.0);
+/// A job's finished iterations, cut into windows.
+struct Cut {
+    windows: Vec<Window>,
+    /// How many were left out because a surrogate predicted them.
+    predicted: usize,
+    /// How many were left out because their start is unknown.
+    startless: usize,
+}
+
+fn cut(whole: &[&((JobId, u32), Finish)]) -> Cut {
+    let mut windows = Vec::new();
+    let mut predicted = 0;
+    let mut startless = 0;
+
+    let mut expected = 0;
+    let mut start = 0.0;
     for &&((_, iteration), finish) in whole {
         let end = f64::from_bits(finish.end);
         if finish.predicted {
@@ -131,9 +147,10 @@ fn windows(whole: &[&((JobId, u32), Finish)]) -> (Vec<Window>, usize, usize) {
         } else {
             startless += 1;
         }
-        (expected, start) = (iteration + 1, end);
+        expected = iteration + 1;
+        start = end;
     }
-    (windows, predicted, startless)
+    Cut { windows, predicted, startless }
 }
 
 /// Fails if one of this worker's ranks lacks `iteration`, and no surrogate jumped over it.
@@ -152,15 +169,16 @@ fn check_gap(run: &Run, marks: &Marks, job: JobId, iteration: u32) -> Result<(),
 
 /// Joins what the workers' ranks say of each iteration, and tells every worker.
 fn finishes(worker: &mut Worker, run: &Run, marks: &Marks) -> Finishes {
-    let mut own: BTreeMap<(JobId, u32), Finish> = BTreeMap::new();
+    let mut finished_here: BTreeMap<(JobId, u32), Finish> = BTreeMap::new();
     for (&(job, _), series) in &marks.series {
         for (at, (&iteration, &end)) in series.iterations.iter().zip(&series.ends).enumerate() {
             let predicted = series.skipped.contains(&iteration)
                 || run.predicted.touches(iteration, series.start(at).unwrap_or(end), end);
-            let finish = own.entry((job, iteration)).or_default();
+            let finish = finished_here.entry((job, iteration)).or_default();
             *finish = finish.join(Finish { ranks: 1, end: end.abs().to_bits(), predicted });
         }
     }
+
     let all = Rc::new(RefCell::new(Finishes::new()));
     let inbox = Rc::clone(&all);
     let (mut input, probe) = worker.dataflow::<u32, _, _>(|scope| {
@@ -173,7 +191,9 @@ fn finishes(worker: &mut Worker, run: &Run, marks: &Marks) -> Finishes {
             joined.inner.broadcast().inspect(move |update| inbox.borrow_mut().push(update.0));
         (input, told.probe().0)
     });
-    own.into_iter().for_each(|share| input.insert(share));
+    for share in finished_here {
+        input.insert(share);
+    }
     drop(input);
     worker.step_or_park_while(None, || !probe.done());
     let mut all = all.take();

@@ -22,9 +22,10 @@ pub(crate) fn to_first<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -
 
 fn gather<T: ExchangeData + Clone>(worker: &mut Worker, value: T, to_all: bool) -> Vec<T> {
     let gathered = Rc::new(RefCell::new(Vec::new()));
-    let (own, inbox) = ((worker.index(), value), Rc::clone(&gathered));
+    let inbox = Rc::clone(&gathered);
+    let message = (worker.index(), value);
     let probe = worker.dataflow::<u8, _, _>(|scope| {
-        let stream = [own].to_stream(scope).container::<Vec<_>>();
+        let stream = [message].to_stream(scope).container::<Vec<_>>();
         let stream = if to_all { stream.broadcast() } else { stream.exchange(|_| 0) };
         stream.inspect(move |item: &(usize, T)| inbox.borrow_mut().push(item.clone())).probe().0
     });
@@ -47,6 +48,6 @@ pub(crate) fn decide<T: ExchangeData + Clone>(
     worker: &mut Worker,
     decision: impl FnOnce() -> Result<T, Error>,
 ) -> Result<T, Error> {
-    let own = (worker.index() == 0).then(decision);
-    all_gather(worker, own).swap_remove(0).expect("the first worker decides")
+    let decided = (worker.index() == 0).then(decision);
+    all_gather(worker, decided).swap_remove(0).expect("the first worker decides")
 }

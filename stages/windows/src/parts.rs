@@ -14,8 +14,9 @@ use timely::worker::Worker;
 
 use crate::Error;
 use crate::bounds::Job;
+use crate::pass::Pass;
 use crate::plan::Span;
-use crate::run::Target;
+use crate::target::Target;
 
 /// What one worker may hold of unfinished parts.
 const BUDGET_BYTES: usize = 96 << 20;
@@ -31,6 +32,15 @@ pub(crate) struct Written {
     pub(crate) uncovered: usize,
 }
 
+/// Where a window belongs.
+#[derive(Clone, Copy)]
+pub(crate) struct Place {
+    /// The part's position in the pass.
+    pub(crate) part: usize,
+    /// The window's position in the part.
+    pub(crate) window: usize,
+}
+
 /// Rows that are not written yet.
 struct Open {
     rows: windows::Batch,
@@ -42,7 +52,7 @@ struct Open {
 type Total = (usize, Vec<i128>);
 
 /// One worker's output of a pass over the samples.
-pub(crate) struct Parts<'a> {
+pub(crate) struct PartWriter<'a> {
     target: &'a Target<'a>,
     jobs: &'a [Job],
     spans: &'a [Span],
@@ -62,15 +72,17 @@ pub(crate) struct Parts<'a> {
     written: Vec<Written>,
 }
 
-impl<'a> Parts<'a> {
+impl<'a> PartWriter<'a> {
     pub(crate) fn new(
         worker: &mut Worker,
-        target: &'a Target<'a>,
-        (jobs, spans): (&'a [Job], &'a [Span]),
+        pass: &'a Pass<'a>,
         counters: &'a [Counter],
         ports: usize,
     ) -> Self {
-        let (totals, probe) = (Rc::new(RefCell::new(Vec::new())), ProbeHandle::new());
+        let &Pass { target, jobs, spans, .. } = pass;
+
+        let totals = Rc::new(RefCell::new(Vec::new()));
+        let probe = ProbeHandle::new();
         let inbox = Rc::clone(&totals);
         let sums = worker.dataflow(|scope| {
             let (input, shares) = scope.new_collection::<usize, Vec<i128>>();
@@ -80,7 +92,8 @@ impl<'a> Parts<'a> {
             shares.consolidate().inspect(keep).probe_with(&probe);
             input
         });
-        let mut parts = Self {
+
+        let mut writer = Self {
             terminals: jobs.iter().map(|job| job.terminals.iter().copied().collect()).collect(),
             open: BTreeMap::new(),
             missing: spans.iter().map(|span| span.range.len() * ports).collect(),
@@ -95,24 +108,26 @@ impl<'a> Parts<'a> {
             totals,
             probe,
         };
-        parts.advance();
-        parts
+        writer.advance();
+        writer
     }
 
     /// Adds a router's window: `stats` as `[stat][port][counter]`, and each port's samples.
     pub(crate) fn add(
         &mut self,
-        (part, window): (usize, usize),
+        Place { part, window }: Place,
         links: &[Link],
         stats: &[f32],
         counts: &[u32],
     ) -> Result<(), Error> {
-        let (span, counters) = (&self.spans[part], self.counters.len());
+        let span = &self.spans[part];
+        let counters = self.counters.len();
         let features = STATS.len() * counters;
         if !self.open.contains_key(&part) {
             self.start(part)?;
         }
         let Open { rows, sums } = self.open.get_mut(&part).expect("it was just opened");
+
         let iteration = span.windows(self.jobs)[window].iteration;
         rows.iteration.extend(links.iter().map(|_| iteration));
         rows.router.extend(links.iter().map(|link| link.router.0));
@@ -125,9 +140,11 @@ impl<'a> Parts<'a> {
                 column.extend((0..links.len()).map(|port| values[port * counters + counter]));
             }
         }
+
         for (port, link) in links.iter().enumerate() {
-            let own = link.terminal.is_some_and(|id| self.terminals[span.job].contains(&id));
-            let class = LinkClass::of(link.kind, own) as usize;
+            let is_jobs_terminal =
+                link.terminal.is_some_and(|id| self.terminals[span.job].contains(&id));
+            let class = LinkClass::of(link.kind, is_jobs_terminal) as usize;
             let sums = &mut sums[(window * CLASSES + class) * (features + 2)..][..features + 2];
             sums[features + 1] += 1.0;
             if !stats[port * counters].is_nan() {
@@ -138,6 +155,7 @@ impl<'a> Parts<'a> {
                 }
             }
         }
+
         self.missing[part] -= links.len();
         if self.missing[part] == 0 {
             self.flush(part)?;
@@ -169,12 +187,14 @@ impl<'a> Parts<'a> {
 
     /// Opens a part. Routers that are far apart in time keep many open: then the fullest go early.
     fn start(&mut self, part: usize) -> Result<(), Error> {
-        let (windows, features) = (self.spans[part].range.len(), STATS.len() * self.counters.len());
+        let windows = self.spans[part].range.len();
+        let features = STATS.len() * self.counters.len();
         let bytes = |open: &Open| 4 * features * open.rows.port.capacity() + 8 * open.sums.len();
         while self.open.values().map(bytes).sum::<usize>() > BUDGET_BYTES {
             let fullest = self.open.iter().max_by_key(|(_, open)| open.rows.port.len());
             self.flush(*fullest.expect("the budget is not negative").0)?;
         }
+
         let capacity = self.missing[part].min(windows * self.ports);
         let rows = windows::Batch {
             port: Vec::with_capacity(capacity),
@@ -196,7 +216,8 @@ impl<'a> Parts<'a> {
     }
 
     fn write_total(&mut self, part: usize, sums: &[i128]) -> Result<(), Error> {
-        let (span, counters) = (&self.spans[part], self.counters.len());
+        let span = &self.spans[part];
+        let counters = self.counters.len();
         let features = STATS.len() * counters;
         let mut rows = aggregates::Batch::default();
         rows.features.0.resize(features, Vec::new());
@@ -216,7 +237,9 @@ impl<'a> Parts<'a> {
                 }
             }
         }
-        let (path, job) = (self.path("aggregates", part, 0), self.jobs[span.job].id);
+
+        let path = self.path("aggregates", part, 0);
+        let job = self.jobs[span.job].id;
         aggregates::write(self.target.store, &path, (self.target.run, job), self.counters, rows)?;
         self.written[part].aggregates.push(path);
         Ok(())

@@ -29,7 +29,8 @@ impl Span {
 
     /// The times whose samples can change these windows.
     fn reach(&self, jobs: &[Job], samples: &Samples) -> (Nanos, Nanos) {
-        let (windows, margin) = (self.windows(jobs), (REACH + 1.0) * samples.interval_ns);
+        let windows = self.windows(jobs);
+        let margin = (REACH + 1.0) * samples.interval_ns;
         (windows[0].start - margin, windows[windows.len() - 1].end + margin)
     }
 
@@ -39,12 +40,15 @@ impl Span {
         let mut hash = Xxh3::new();
         hash.update(survey.settings.as_bytes());
 
-        jobs[self.job].terminals.iter().for_each(|TerminalId(id)| hash.update(&id.to_le_bytes()));
-        for Window { iteration, start, end } in self.windows(jobs) {
-            [f64::from(*iteration), *start, *end]
-                .iter()
-                .for_each(|n| hash.update(&n.to_le_bytes()));
+        for TerminalId(id) in &jobs[self.job].terminals {
+            hash.update(&id.to_le_bytes());
         }
+        for window in self.windows(jobs) {
+            for number in [f64::from(window.iteration), window.start, window.end] {
+                hash.update(&number.to_le_bytes());
+            }
+        }
+
         for input in &survey.inputs {
             if samples.kind == SampleKind::SparseLog {
                 // Idle samples are made up as far as the file goes.

@@ -32,7 +32,20 @@ pub(crate) struct Router {
     pub(crate) newest: Nanos,
 }
 
-type Row<'a> = (Nanos, Cow<'a, [f32]>, bool);
+/// The router at one time, with its service levels joined.
+struct Snapshot<'a> {
+    time: Nanos,
+    /// `[port][counter]`. NaN marks a port without a sample.
+    values: Cow<'a, [f32]>,
+    /// Whether every port is known to have a sample.
+    whole: bool,
+}
+
+impl Snapshot<'_> {
+    fn has_every_port(&self) -> bool {
+        self.whole || !self.values.iter().any(|value| value.is_nan())
+    }
+}
 
 impl Router {
     pub(crate) fn new(ports: usize, clock: Option<Clock>) -> Self {
@@ -41,11 +54,14 @@ impl Router {
 
     /// Adds samples. They replace earlier ones of the same port, time and level.
     pub(crate) fn add(&mut self, file: usize, span: &PortSpan, values: &[f32], samples: &Samples) {
-        let (time, level, counters) = (span.time_ns, span.level, samples.counters.len());
+        let time = span.time_ns;
+        let level = span.level;
+        let counters = samples.counters.len();
         self.newest = self.newest.max(time);
         if self.clock.is_none_or(|clock| time < clock.time_ns) {
             self.clock = Some(Clock { time_ns: time, file, offset: span.offset });
         }
+
         let is_before = |tick: &Tick| (tick.time, tick.level) < (time, level);
         let at = match self.ticks.back() {
             Some(last) if !is_before(last) => self.ticks.partition_point(is_before),
@@ -81,43 +97,59 @@ impl Router {
     ) {
         let counters = samples.counters.len();
         let reach = window.end - REACH * samples.interval_ns;
-        let rows = self.rows(window.start.min(reach), window.end, until, samples);
+        let rows = self.snapshots(window.start.min(reach), window.end, until, samples);
         stats.clear(self.ports * counters);
         counts.clear();
-        let all_whole = rows.iter().all(|row| row.2 || !row.1.iter().any(|value| value.is_nan()));
+
+        let all_whole = rows.iter().all(Snapshot::has_every_port);
         let together = if all_whole { self.ports } else { 1 };
         for port in (0..self.ports).step_by(together) {
             let columns = port * counters..(port + together) * counters;
-            let present = || rows.iter().filter(|row| !row.1[columns.start].is_nan());
-            let inside = present().filter(|row| row.0 > window.start);
-            let mut chosen: Vec<&[f32]> = inside.map(|row| &row.1[columns.clone()]).collect();
+            let present = || rows.iter().filter(|row| !row.values[columns.start].is_nan());
+            let inside = present().filter(|row| row.time > window.start);
+            let mut chosen: Vec<&[f32]> = inside.map(|row| &row.values[columns.clone()]).collect();
             counts.extend(std::iter::repeat_n(chosen.len() as u32, together));
             if chosen.is_empty() {
-                let newest = present().next_back().filter(|row| row.0 >= reach);
-                chosen.extend(newest.map(|row| &row.1[columns.clone()]));
+                let newest = present().next_back().filter(|row| row.time >= reach);
+                chosen.extend(newest.map(|row| &row.values[columns.clone()]));
             }
             stats.fill(columns.start, &chosen);
         }
     }
 
-    /// One row per sample time from `from` to `to`, both included.
-    fn rows(&self, from: Nanos, to: Nanos, until: Nanos, samples: &Samples) -> Vec<Row<'_>> {
-        let idle = |time| (time, vec![0.0; self.ports * samples.counters.len()].into(), true);
-        let mut rows: Vec<Row<'_>> = Vec::with_capacity(16);
+    /// One snapshot per sample time from `from` to `to`, both included.
+    fn snapshots(
+        &self,
+        from: Nanos,
+        to: Nanos,
+        until: Nanos,
+        samples: &Samples,
+    ) -> Vec<Snapshot<'_>> {
+        let idle = |time: Nanos| Snapshot {
+            time,
+            values: Cow::Owned(vec![0.0; self.ports * samples.counters.len()]),
+            whole: true,
+        };
+        let mut rows: Vec<Snapshot<'_>> = Vec::with_capacity(16);
         let first = self.ticks.partition_point(|tick| tick.time < from);
         for tick in self.ticks.range(first..).take_while(|tick| tick.time <= to) {
-            match rows.last_mut().filter(|row| row.0 == tick.time) {
-                Some(row) => join_levels(row.1.to_mut(), &tick.values, samples),
-                None => rows.push((tick.time, tick.values.as_slice().into(), tick.whole)),
+            match rows.last_mut().filter(|row| row.time == tick.time) {
+                Some(row) => join_levels(row.values.to_mut(), &tick.values, samples),
+                None => rows.push(Snapshot {
+                    time: tick.time,
+                    values: Cow::Borrowed(tick.values.as_slice()),
+                    whole: tick.whole,
+                }),
             }
         }
+
         // The network starts empty.
-        if from <= 0.0 && rows.first().is_none_or(|row| row.0 > 0.0) {
+        if from <= 0.0 && rows.first().is_none_or(|row| row.time > 0.0) {
             rows.insert(0, idle(0.0));
         }
         if samples.kind == SampleKind::SparseLog {
             rows.extend(self.idle_times(from, to.min(until), samples.interval_ns).map(idle));
-            rows.sort_by(|a, b| a.0.total_cmp(&b.0));
+            rows.sort_by(|a, b| a.time.total_cmp(&b.time));
         }
         rows
     }

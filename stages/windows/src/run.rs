@@ -3,9 +3,7 @@
 use std::rc::Rc;
 
 use smart_dataset::tables::{iterations, links};
-use smart_dataset::{
-    Draft, InputRecord, JobEntry, JobId, Part, Rank, RouterId, RunEntry, Sampling, Store,
-};
+use smart_dataset::{InputRecord, JobEntry, Part, Rank, RouterId, RunEntry, Sampling};
 use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
@@ -13,34 +11,13 @@ use xxhash_rust::xxh3::Xxh3;
 use crate::bounds::{self, Job};
 use crate::gather::{agree, all_gather, decide};
 use crate::marks::Marks;
+use crate::pass::{Pass, sampled};
 use crate::plan::{self, Span, Survey, digest};
 use crate::router::MAX_IDLE_SAMPLES;
-use crate::samples::{Pass, sampled};
+use crate::target::Target;
 use crate::{Error, Outcome, Request, RunReport};
 
 const ITERATION_ROWS: usize = 128 * 1024;
-
-/// Where one worker writes one run.
-pub(crate) struct Target<'a> {
-    pub(crate) store: &'a Store,
-    pub(crate) draft: &'a Draft,
-    pub(crate) run: &'a str,
-    /// The run's position in the request.
-    pub(crate) number: usize,
-    pub(crate) worker: usize,
-    pub(crate) progress: &'a dyn Fn(&str, f64),
-}
-
-impl Target<'_> {
-    pub(crate) fn path(&self, table: &str, job: JobId, first: u32, piece: usize) -> String {
-        self.named(table, &format!("-job{job}-{first:08}-{}-{piece}", self.worker))
-    }
-
-    fn named(&self, table: &str, rest: &str) -> String {
-        let name: String = self.run.chars().take(64).collect();
-        self.draft.path(table, &format!("{name}-{}{rest}", self.number))
-    }
-}
 
 /// Brings a run's entry up to date. `before` is the stored one.
 pub(crate) fn update(
@@ -114,9 +91,9 @@ fn read_marks(
     }
     let mut entries = Vec::new();
     for job in &jobs {
-        let own: Vec<_> =
+        let ranks: Vec<_> =
             marks.series.range((job.id, Rank(0))..=(job.id, Rank(u32::MAX))).collect();
-        let hashes = own.iter().map(|&(&(_, rank), series)| {
+        let hashes = ranks.iter().map(|&(&(_, rank), series)| {
             let mut hash = Xxh3::new();
             for row in job.windows.iter().filter_map(|window| series.row(rank, window.iteration)) {
                 let ids = [rank.0, row.node, row.terminal.0, row.iteration].map(u32::to_le_bytes);
@@ -128,15 +105,17 @@ fn read_marks(
         // A sum does not depend on how the ranks are sharded.
         let sums = all_gather(worker, hashes.fold(0, u128::wrapping_add));
         let fingerprint = format!("{:032x}", sums.into_iter().fold(0, u128::wrapping_add));
+
         let mut stored = before.iter().flat_map(|before| &before.jobs);
         let files = match stored.find(|old| old.job == job.id && old.fingerprint == fingerprint) {
             Some(old) => old.files.clone(),
             None if request.dry_run => Vec::new(),
             None => {
-                let batches = job.windows.chunks((ITERATION_ROWS / own.len().max(1)).max(1));
-                let written = batches.filter(|_| !own.is_empty()).map(|windows| {
-                    let of =
-                        |iteration| own.iter().filter_map(move |(key, s)| s.row(key.1, iteration));
+                let batches = job.windows.chunks((ITERATION_ROWS / ranks.len().max(1)).max(1));
+                let written = batches.filter(|_| !ranks.is_empty()).map(|windows| {
+                    let of = |iteration| {
+                        ranks.iter().filter_map(move |(key, s)| s.row(key.1, iteration))
+                    };
                     let rows: Vec<_> = windows.iter().flat_map(|w| of(w.iteration)).collect();
                     let path = target.path("iterations", job.id, windows[0].iteration, 0);
                     iterations::write(target.store, &path, target.run, job.id, &rows)?;
@@ -209,6 +188,7 @@ impl Windows<'_> {
                 None => {}
             }
         }
+
         let reuse = |span: &Span| {
             plan::stored(base?.0, &jobs[span.job], &span.fingerprint(jobs, samples, &survey))
                 .cloned()
@@ -217,10 +197,12 @@ impl Windows<'_> {
         let due = self.spans.iter().zip(&reused).filter(|(_, part)| part.is_none());
         let due: Vec<Span> = due.map(|(span, _)| span.clone()).collect();
         let count = |spans: &[Span]| spans.iter().map(|span| span.range.len()).sum::<usize>();
-        (report.computed, report.reused) = (count(&due), count(&self.spans) - count(&due));
+        report.computed = count(&due);
+        report.reused = count(&self.spans) - count(&due);
         if dry_run {
             return Ok(());
         }
+
         let wanted = match base {
             Some((_, old)) => {
                 survey.chunks(&due, jobs, samples, &old.inputs).into_iter().map(Some).collect()
@@ -235,7 +217,8 @@ impl Windows<'_> {
         let mut fresh = 0..;
         for (span, part) in self.spans.iter().zip(reused) {
             let part = part.unwrap_or_else(|| {
-                let (at, windows) = (fresh.next().unwrap_or_default(), span.windows(jobs));
+                let at = fresh.next().unwrap_or_default();
+                let windows = span.windows(jobs);
                 let shares = || made.written.iter().map(|written| &written[at]);
                 Part {
                     first: windows[0].iteration,
@@ -248,6 +231,7 @@ impl Windows<'_> {
             });
             entry.jobs[span.job].parts.push(part);
         }
+
         entry.warnings.extend(survey.inputs.iter().filter_map(|input| input.cut.clone()));
         let end_ns = survey.inputs.iter().map(InputRecord::end_ns).fold(0.0, f64::max);
         let has_ports =
@@ -260,8 +244,9 @@ impl Windows<'_> {
             let note = "routers have no row, and count as idle; is a file missing?";
             entry.warnings.push(format!("{}: {silent} {note}", run.source));
         }
-        for own @ JobEntry { job, iterations, .. } in &entry.jobs {
-            let uncovered = own.uncovered();
+        for job_entry in &entry.jobs {
+            let JobEntry { job, iterations, .. } = job_entry;
+            let uncovered = job_entry.uncovered();
             entry.warnings.extend((uncovered > 0).then(|| {
                 format!(
                     "{}: sampling (until {end_ns} ns) does not cover {uncovered} of job {job}'s \
@@ -270,6 +255,7 @@ impl Windows<'_> {
                 )
             }));
         }
+
         entry.sampling = Some(Sampling {
             counters: samples.counters.clone(),
             interval_ns: samples.interval_ns,

@@ -4,25 +4,19 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Block, Clock, InputRecord};
-use smart_ingest::{Chunk, Run, SampleBatch, SampleKind, Samples, Topology};
+use smart_ingest::{Chunk, Run, SampleBatch, SampleKind};
 use timely::worker::Worker;
 
 use crate::Error;
-use crate::bounds::Job;
 use crate::gather::agree;
 use crate::parts::Written;
-use crate::plan::{Span, Survey};
-use crate::run::Target;
+use crate::pass::{Pass, sampled};
+use crate::plan::Survey;
 use crate::scan::{Order, Source, scan};
 use crate::shard::{Shard, Stop};
 
 /// A window stays open for this many sampling intervals, in case a rollback rewrites its end.
 const HOLD: f64 = 16.0;
-
-/// A run that has samples.
-pub(crate) fn sampled(run: &Run) -> Option<(&Samples, &Topology)> {
-    run.samples.as_ref().zip(run.topology.as_ref())
-}
 
 /// A chunk as it was read.
 #[derive(Clone, Serialize, Deserialize)]
@@ -41,23 +35,26 @@ impl Survey {
         run: &Rc<Run>,
         before: &[InputRecord],
     ) -> Result<(), Error> {
-        let earlier: Vec<Option<InputRecord>> = (self.inputs.iter())
-            .map(|input| {
-                before
-                    .iter()
-                    .find(|old| (&old.name, &old.layout) == (&input.name, &input.layout))
-                    .cloned()
-            })
-            .collect();
+        let mut earlier: Vec<Option<InputRecord>> = Vec::new();
+        for input in &self.inputs {
+            let old =
+                before.iter().find(|old| old.name == input.name && old.layout == input.layout);
+            earlier.push(old.cloned());
+        }
+
         let mut wanted = vec![None; earlier.len()];
         for ((input, old), wanted) in self.inputs.iter_mut().zip(&earlier).zip(&mut wanted) {
-            if let Some(old) =
-                old.as_ref().filter(|o| (o.size, &o.stamp) == (input.size, &input.stamp))
+            if let Some(old) = old
+                && old.size == input.size
+                && old.stamp == input.stamp
             {
-                (*input, *wanted) = (old.clone(), Some(Vec::new()));
+                *input = old.clone();
+                *wanted = Some(Vec::new());
             }
         }
-        let (index, shared) = (worker.index(), Rc::clone(run));
+
+        let index = worker.index();
+        let shared = Rc::clone(run);
         let look = move |file: usize, chunk: &Chunk| {
             // A file's last block is parsed in any case, to learn whether it is cut.
             let settled = earlier[file].as_ref().and_then(|old| Some(old.blocks.split_last()?.1));
@@ -110,18 +107,6 @@ fn parse(
     Ok(Seen { file, index: chunk.index as usize, block, cut: parsed.cut })
 }
 
-/// What a pass is to compute.
-pub(crate) struct Pass<'a> {
-    pub(crate) target: &'a Target<'a>,
-    pub(crate) run: &'a Rc<Run>,
-    pub(crate) jobs: &'a [Job],
-    pub(crate) spans: &'a [Span],
-    /// By file, the chunks to read; none for all.
-    pub(crate) wanted: Vec<Option<Vec<(u32, u64)>>>,
-    /// By router, as far as earlier passes saw them.
-    pub(crate) clocks: &'a [Option<Clock>],
-}
-
 /// What all workers made of a pass.
 pub(crate) struct Made {
     /// `[worker][part]`.
@@ -155,7 +140,8 @@ impl Pass<'_> {
         hold: f64,
     ) -> Result<Option<Made>, Error> {
         let (samples, topology) = sampled(self.run).expect("a pass needs samples");
-        let (peers, shared) = (worker.peers(), Rc::clone(self.run));
+        let peers = worker.peers();
+        let shared = Rc::clone(self.run);
         let split = move |file: usize, chunk: &Chunk| {
             let mut batches = vec![SampleBatch::default(); peers];
             let mut seen = Some(parse(&shared, file, chunk, &mut batches)?);
@@ -163,8 +149,10 @@ impl Pass<'_> {
             let shares = shares.filter(|(to, batch)| *to == 0 || !batch.spans.is_empty());
             Ok(shares.map(|(to, batch)| (to, (batch, seen.take()))).collect())
         };
+
         let mut shard = Shard::new(worker, self, hold);
-        let (mut seen, mut rows) = (Vec::new(), 0);
+        let mut seen = Vec::new();
+        let mut rows = 0;
         let total =
             self.spans.last().and_then(|span| span.windows(self.jobs).last()).map(|w| w.end);
         let order = match samples.kind {
@@ -188,6 +176,7 @@ impl Pass<'_> {
                 shard.add(file, &batch)
             },
         );
+
         let read = match read {
             Ok(()) => Ok(Some((seen, rows))),
             Err(Stop::Late) => Ok(None),
@@ -198,6 +187,7 @@ impl Pass<'_> {
         };
         let rows = read.iter().map(|share| share.1).sum();
         survey.record(self.run, read.into_iter().flat_map(|share| share.0).collect());
+
         let finished = shard.finish(worker, &survey.inputs);
         let shares = agree(worker, finished)?;
         let clock = |router: usize| shares[router % peers].1[router / peers];

@@ -43,7 +43,8 @@ impl Source {
     fn stream(self, file: usize) -> Stream {
         let last = self.wanted.as_ref().map_or(Some(u32::MAX), |all| Some(all.last()?.0));
         let start = self.wanted.as_ref().and_then(|all| all.first()).map_or(0, |chunk| chunk.1);
-        let (input, framing) = (self.file, self.framing);
+        let input = self.file;
+        let framing = self.framing;
         let chunks = last.into_iter().flat_map(move |last| {
             let (chunks, error) = match input.chunks(framing, start) {
                 Ok(chunks) => (Some(chunks), None),
@@ -81,7 +82,8 @@ pub(crate) enum Order {
 struct Feed {
     index: usize,
     peers: usize,
-    own: std::vec::IntoIter<Task>,
+    /// Of chunks that can be read on their own.
+    reads: std::vec::IntoIter<Task>,
     streams: VecDeque<Stream>,
     /// Streamed chunks per round.
     share: usize,
@@ -104,6 +106,7 @@ impl Feed {
             readers = streamed.len().clamp(1, peers);
             streams.extend(streamed.into_iter().skip(index).step_by(peers).map(stream));
         }
+
         let mut schedule = Vec::new();
         for (file, chunks) in plain.iter().enumerate() {
             let size = sources[file].file.size as f64;
@@ -112,13 +115,13 @@ impl Feed {
             schedule.extend(chunks.iter().flatten().map(|&chunk| (place(chunk), file, chunk)));
         }
         schedule.sort_by(|a, b| a.0.total_cmp(&b.0));
-        let own = schedule.iter().skip(index).step_by(peers).map(|at| Task::Read(at.1, at.2));
-        let own = own.collect::<Vec<_>>().into_iter();
-        Self { index, peers, own, streams, share: BATCH * peers / readers, handed: index }
+        let reads = schedule.iter().skip(index).step_by(peers).map(|at| Task::Read(at.1, at.2));
+        let reads = reads.collect::<Vec<_>>().into_iter();
+        Self { index, peers, reads, streams, share: BATCH * peers / readers, handed: index }
     }
 
     fn round(&mut self) -> Vec<(usize, Task)> {
-        let mut tasks: Vec<_> = self.own.by_ref().take(BATCH).map(|t| (self.index, t)).collect();
+        let mut tasks: Vec<_> = self.reads.by_ref().take(BATCH).map(|t| (self.index, t)).collect();
         let full = tasks.len() + self.share;
         while let Some(mut stream) = self.streams.pop_front() {
             if let Some(task) = stream.next() {
@@ -162,10 +165,13 @@ pub(crate) fn scan<T: ExchangeData + Clone, E: From<Error>>(
             Err(error) => (0..peers).map(|to| (to, (file, index, Err(error.clone())))).collect(),
         }
     };
+
     let rounds = Rc::new(RefCell::new(BTreeMap::<u64, Vec<Share<T>>>::new()));
     let halted = Rc::new(Cell::new(false));
-    let (inbox, flag) = (Rc::clone(&rounds), Rc::clone(&halted));
-    let (mut tasks, mut halt) = (InputHandleVec::new(), InputHandleVec::new());
+    let inbox = Rc::clone(&rounds);
+    let flag = Rc::clone(&halted);
+    let mut tasks = InputHandleVec::new();
+    let mut halt = InputHandleVec::new();
     let probe = worker.dataflow::<u64, _, _>(|scope| {
         scope.input_from(&mut halt).broadcast().inspect(move |(): &()| flag.set(true));
         let tasks = scope.input_from(&mut tasks).exchange(|task: &(usize, Task)| task.0 as u64);
@@ -184,7 +190,8 @@ pub(crate) fn scan<T: ExchangeData + Clone, E: From<Error>>(
         received.probe().0
     });
 
-    let (mut tasks, mut result) = (Some(tasks), Ok(()));
+    let mut tasks = Some(tasks);
+    let mut result = Ok(());
     while !probe.done() {
         if let Some(mut input) = tasks.take() {
             let round = *input.time();

@@ -6,9 +6,9 @@ use timely::worker::Worker;
 
 use crate::Error;
 use crate::bounds::Window;
-use crate::parts::{Parts, Written};
+use crate::parts::{PartWriter, Place, Written};
+use crate::pass::{Pass, sampled};
 use crate::router::Router;
-use crate::samples::{Pass, sampled};
 use crate::stats::Stats;
 
 /// A log whose time falls back by more intervals than this is damaged.
@@ -33,17 +33,39 @@ struct Progress {
     router: Router,
     /// Its next window in [`Shard::queue`].
     next: usize,
-    /// The file and the time of its latest record.
-    latest: (usize, Nanos),
+    latest: Record,
+}
+
+/// Where and when a router was sampled.
+struct Record {
+    file: usize,
+    time_ns: Nanos,
 }
 
 /// A window to compute.
 struct Due {
     window: Window,
-    /// The part, and the position in it.
-    place: (usize, usize),
+    place: Place,
     /// The earliest start of this and every later window.
     needs_from: Nanos,
+}
+
+/// The windows of all of a pass's parts, by their end.
+fn queue(pass: &Pass<'_>) -> Vec<Due> {
+    let mut queue = Vec::new();
+    for (part, span) in pass.spans.iter().enumerate() {
+        for (at, &window) in span.windows(pass.jobs).iter().enumerate() {
+            queue.push(Due { window, place: Place { part, window: at }, needs_from: 0.0 });
+        }
+    }
+    queue.sort_by(|a, b| a.window.end.total_cmp(&b.window.end));
+
+    let mut earliest = f64::INFINITY;
+    for due in queue.iter_mut().rev() {
+        earliest = earliest.min(due.window.start);
+        due.needs_from = earliest;
+    }
+    queue
 }
 
 /// One worker's routers.
@@ -55,7 +77,7 @@ pub(crate) struct Shard<'a> {
     /// Every job's windows, by their end.
     queue: Vec<Due>,
     routers: Vec<Progress>,
-    parts: Parts<'a>,
+    parts: PartWriter<'a>,
     stats: Stats,
     counts: Vec<u32>,
 }
@@ -63,20 +85,6 @@ pub(crate) struct Shard<'a> {
 impl<'a> Shard<'a> {
     pub(crate) fn new(worker: &mut Worker, pass: &'a Pass<'a>, hold: f64) -> Self {
         let (samples, topology) = sampled(pass.run).expect("a pass needs samples");
-        let mut queue = Vec::new();
-        for (part, span) in pass.spans.iter().enumerate() {
-            let windows = span.windows(pass.jobs).iter().enumerate();
-            queue.extend(windows.map(|(at, &window)| Due {
-                window,
-                place: (part, at),
-                needs_from: 0.0,
-            }));
-        }
-        queue.sort_by(|a, b| a.window.end.total_cmp(&b.window.end));
-        queue.iter_mut().rev().fold(f64::INFINITY, |later, due| {
-            due.needs_from = later.min(due.window.start);
-            due.needs_from
-        });
         let ids =
             (0..topology.routers()).skip(worker.index()).step_by(worker.peers()).map(RouterId);
         let ports = ids.clone().map(|id| topology.ports(id).len()).sum();
@@ -86,7 +94,7 @@ impl<'a> Shard<'a> {
                 id,
                 router: Router::new(topology.ports(id).len(), clock),
                 next: 0,
-                latest: (0, 0.0),
+                latest: Record { file: 0, time_ns: 0.0 },
             }
         };
         Self {
@@ -94,15 +102,9 @@ impl<'a> Shard<'a> {
             topology,
             peers: worker.peers(),
             hold_ns: hold * samples.interval_ns,
-            queue,
+            queue: queue(pass),
             routers: ids.map(start).collect(),
-            parts: Parts::new(
-                worker,
-                pass.target,
-                (pass.jobs, pass.spans),
-                &samples.counters,
-                ports,
-            ),
+            parts: PartWriter::new(worker, pass, &samples.counters, ports),
             stats: Stats::default(),
             counts: Vec::new(),
         }
@@ -116,19 +118,21 @@ impl<'a> Shard<'a> {
             rest = after;
             let at = span.router.index() / self.peers;
             let Progress { router, next, latest, .. } = &mut self.routers[at];
+
             let rollback = match self.samples.kind {
                 SampleKind::Binary => 0.0,
                 SampleKind::Log | SampleKind::SparseLog => MAX_ROLLBACK * self.samples.interval_ns,
                 SampleKind::Table => f64::INFINITY,
             };
-            if latest.0 == file && span.time_ns < latest.1 - rollback {
+            if latest.file == file && span.time_ns < latest.time_ns - rollback {
                 let cause = format!(
                     "router {}'s time runs backwards, from {} to {} ns",
-                    span.router, latest.1, span.time_ns
+                    span.router, latest.time_ns, span.time_ns
                 );
                 return Err(self.samples.files[file].error_at(span.offset, cause).into());
             }
-            *latest = (file, span.time_ns);
+            *latest = Record { file, time_ns: span.time_ns };
+
             if *next > 0
                 && span.time_ns <= self.queue[*next - 1].window.end + self.samples.interval_ns
             {

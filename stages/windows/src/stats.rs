@@ -25,7 +25,10 @@ impl Stats {
     /// columns from `first` on.
     pub(crate) fn fill(&mut self, first: usize, rows: &[&[f32]]) {
         let Some(&last) = rows.last() else { return };
-        let (count, width, stride) = (rows.len(), last.len(), self.values.len() / STATS.len());
+        let count = rows.len();
+        let width = last.len();
+        let stride = self.values.len() / STATS.len();
+
         self.sums.clear();
         self.sums.resize(width, 0.0);
         self.sorted.clear();
@@ -38,6 +41,7 @@ impl Stats {
         } else {
             sort_each_column(&mut self.sorted, width);
         }
+
         let nth = |n: usize| &self.sorted[n * width..][..width];
         let mut stats = self.values.chunks_mut(stride).map(|stat| &mut stat[first..first + width]);
         let [mean, min, max, q25, q75, newest] =

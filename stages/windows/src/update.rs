@@ -1,37 +1,17 @@
 //! Updating a dataset from runs.
 
 use std::collections::BTreeMap;
-use std::sync::Arc;
 
 use smart_dataset::traffic::Summary;
-use smart_dataset::{Dataset, Draft, Manifest, RunEntry, Store, commit, lost_runs};
-use smart_ingest::{Run, RunOptions};
+use smart_dataset::{Dataset, Draft, Manifest, RunEntry, commit, lost_runs};
+use smart_ingest::Run;
 use timely::worker::Worker;
 
 use crate::gather::{agree, decide};
 use crate::plan::digest;
-use crate::run::{self, Target};
-use crate::{Error, Network, Outcome, Report, RunReport};
-
-/// Is told a run's name and the share of its samples that has been read.
-pub type Progress = Arc<dyn Fn(&str, f64) + Send + Sync>;
-
-/// What to build. Every process gives the same.
-#[derive(Clone)]
-pub struct Request {
-    /// Where the dataset is. Its other runs stay.
-    pub store: Store,
-    /// The runs to add or bring up to date.
-    pub runs: Vec<RunOptions>,
-    /// By run, and by a job's number or workload, how it communicates.
-    pub communication: BTreeMap<String, BTreeMap<String, Summary>>,
-    /// Plan, but write nothing.
-    pub dry_run: bool,
-    /// Compute only this many of each job's last windows.
-    pub newest_windows: Option<usize>,
-    /// Called on the first process.
-    pub progress: Progress,
-}
+use crate::run;
+use crate::target::Target;
+use crate::{Error, Network, Outcome, Report, Request, RunReport};
 
 /// Brings a dataset up to date with the runs, and commits one version.
 ///

@@ -1,0 +1,28 @@
+//! What a caller asks of an update.
+
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
+use smart_dataset::Store;
+use smart_dataset::traffic::Summary;
+use smart_ingest::RunOptions;
+
+/// Is told a run's name and the share of its samples that has been read.
+pub type Progress = Arc<dyn Fn(&str, f64) + Send + Sync>;
+
+/// What to build. Every process gives the same.
+#[derive(Clone)]
+pub struct Request {
+    /// Where the dataset is. Its other runs stay.
+    pub store: Store,
+    /// The runs to add or bring up to date.
+    pub runs: Vec<RunOptions>,
+    /// By run, and by a job's number or workload, how it communicates.
+    pub communication: BTreeMap<String, BTreeMap<String, Summary>>,
+    /// Plan, but write nothing.
+    pub dry_run: bool,
+    /// Compute only this many of each job's last windows.
+    pub newest_windows: Option<usize>,
+    /// Called on the first process.
+    pub progress: Progress,
+}
