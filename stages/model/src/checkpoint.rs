@@ -31,7 +31,7 @@ pub struct Checkpoint {
 impl Checkpoint {
     /// The file's content, with the trainer's own state as `progress`.
     pub fn to_bytes(&self, progress: String) -> Vec<u8> {
-        let moments = self.moments.iter().flat_map(|own| MOMENTS.into_iter().zip(&own.values));
+        let moments = self.moments.iter().flat_map(|adam| MOMENTS.into_iter().zip(&adam.values));
         let all = [("weights", &self.weights.values), ("best", &self.best.values)];
         let views = all.into_iter().chain(moments).map(|(name, values)| {
             let view =
@@ -39,7 +39,8 @@ impl Checkpoint {
             (name, view.expect("the shape fits"))
         });
         let mut notes = HashMap::from([("progress".to_owned(), progress)]);
-        notes.extend(self.moments.as_ref().map(|own| ("steps".to_owned(), own.steps.to_string())));
+        notes
+            .extend(self.moments.as_ref().map(|adam| ("steps".to_owned(), adam.steps.to_string())));
         safetensors::serialize(views, Some(notes)).expect("the header is small")
     }
 

@@ -58,7 +58,7 @@ impl Example {
     }
 
     /// The newest features of each rank's own port.
-    pub(crate) fn own_ports(&self, features: usize) -> impl Iterator<Item = f32> {
+    pub(crate) fn rank_ports(&self, features: usize) -> impl Iterator<Item = f32> {
         let newest = &self.ports[self.ports.len() - 1];
         self.view()
             .ports

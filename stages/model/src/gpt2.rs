@@ -36,13 +36,16 @@ impl<B: Backend> Gpt2<B> {
         layers: usize,
         device: &B::Device,
     ) -> Result<Self, Error> {
-        let (shape, width) = (&files.shape, files.shape.n_embd);
+        let shape = &files.shape;
+        let width = shape.n_embd;
         if layers > shape.n_layer {
-            let (folder, most) = (files.folder.display(), shape.n_layer);
+            let folder = files.folder.display();
+            let most = shape.n_layer;
             return Err(Error::Setting(format!(
                 "model.llm_layers is {layers}, but {folder} has {most}"
             )));
         }
+
         let read =
             |name: &str, size: [usize; 2]| Ok(matrix(files.tensor(name, size)?, size[1], device));
         let map = |layer: usize, (name, inputs, outputs): (&str, usize, usize)| {
@@ -85,11 +88,13 @@ impl<B: Backend> Gpt2<B> {
         past: &Past<B>,
     ) -> (Matrix<B>, Past<B>) {
         let [rows, width] = tokens.dims();
-        let (length, before) =
-            (rows / sequences, past.first().map_or(0, |[k, _]| k.dims()[1] / width));
+        let length = rows / sequences;
+        let before = past.first().map_or(0, |[keys, _]| keys.dims()[1] / width);
+
         let hidden = |at: usize| at % (before + length) > before + at / (before + length);
         let mask = (0..length * (before + length)).map(|at| if hidden(at) { -1e30 } else { 0.0 });
         let mask = matrix(mask.collect(), before + length, &tokens.device());
+
         let mut states = with_positions(tokens, self.positions.clone().narrow(0, before, length));
         let mut present = Past::new();
         for (layer, maps) in self.layers.iter().enumerate() {
@@ -97,12 +102,14 @@ impl<B: Backend> Gpt2<B> {
                 standardise(x, self.epsilon) * maps[at][0].clone() + maps[at][1].clone()
             };
             let map = |at: usize, x: Matrix<B>| x.matmul(maps[at][0].clone()) + maps[at][1].clone();
+
             let all = map(1, norm(0, states.clone()));
             let part = |at: usize| all.clone().narrow(1, at * width, width);
-            let own = [1, 2].map(|at| part(at).reshape([sequences, length * width]));
-            let stretches = past.get(layer).into_iter().chain([&own]).cloned().collect();
+            let keys_and_values = [1, 2].map(|at| part(at).reshape([sequences, length * width]));
+            let stretches =
+                past.get(layer).into_iter().chain([&keys_and_values]).cloned().collect();
             let attended = attend(part(0), stretches, [sequences, self.heads], Some(mask.clone()));
-            present.push(own);
+            present.push(keys_and_values);
             states = states + map(2, attended);
             states = states.clone() + map(5, gelu(map(4, norm(3, states))));
         }

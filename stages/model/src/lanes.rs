@@ -45,8 +45,9 @@ impl Lanes {
         let edge = |lane: usize| lane * examples.len() / self.pools.len();
         std::thread::scope(|scope| {
             let start = |(lane, pool)| {
-                let (own, work) = (&examples[edge(lane)..edge(lane + 1)], &work);
-                scope.spawn(move || ThreadPool::install(pool, || work(own)))
+                let share = &examples[edge(lane)..edge(lane + 1)];
+                let work = &work;
+                scope.spawn(move || ThreadPool::install(pool, || work(share)))
             };
             let running: Vec<_> = self.pools.iter().enumerate().map(start).collect();
             let join = |lane: std::thread::ScopedJoinHandle<'_, T>| lane.join();

@@ -2,9 +2,9 @@
 
 use burn::tensor::backend::Backend;
 
+use crate::embedding::Embedding;
 use crate::gpt2::{Gpt2, Past};
 use crate::layers::{Attention, Layer, Linear, WIDTH, with_positions};
-use crate::network::Embedding;
 use crate::pretrained::Pretrained;
 use crate::weights::{Init, Matrix, Source, matrix};
 use crate::{Config, Error, Example};
@@ -101,13 +101,21 @@ impl<B: Backend> Language<B> {
                 layer.forward(patches.clone(), patches, sequences)
             }
         };
-        let (mut of_rank, mut own, mut first) = (Vec::new(), Vec::new(), 0);
+
+        let mut of_rank = Vec::new();
+        let mut rank_features = Vec::new();
+        let mut first = 0;
         for example in examples {
             of_rank.extend(example.group_of.iter().map(|group| first + group));
-            own.extend_from_slice(&example.history);
+            rank_features.extend_from_slice(&example.history);
             first += example.groups.len();
         }
         let rows = self.narrow.forward(states.reshape([sequences as i32, -1]));
-        Embedding { rows, counts: examples.iter().map(|e| e.groups.len()).collect(), of_rank, own }
+        Embedding {
+            rows,
+            counts: examples.iter().map(|e| e.groups.len()).collect(),
+            of_rank,
+            rank_features,
+        }
     }
 }

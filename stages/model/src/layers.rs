@@ -92,13 +92,15 @@ pub(crate) fn attend<B: Backend>(
     let scores = keys.into_iter().map(|keys| queries.clone().matmul(keys.swap_dims(2, 3)));
     let scores = scores.reduce(|a, b| Tensor::cat(vec![a, b], 3)).expect("there are keys");
     let weights = softmax(mask.into_iter().fold(scores, |sum, mask| sum + mask.unsqueeze()), 3);
-    let (is_whole, mut end) = (values.len() == 1, 0);
+
+    let is_whole = values.len() == 1;
+    let mut end = 0;
     let mixed = values.into_iter().map(|values| {
         let steps = values.dims()[2];
         end += steps;
-        let own =
+        let stretch =
             if is_whole { weights.clone() } else { weights.clone().narrow(3, end - steps, steps) };
-        own.matmul(values)
+        stretch.matmul(values)
     });
     mixed.reduce(|a, b| a + b).expect("there are values").swap_dims(1, 2).reshape([rows, width])
 }

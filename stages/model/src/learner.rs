@@ -121,11 +121,13 @@ impl<B: Backend> Engine<B> {
             parameters.push(Tensor::from_inner(inner).require_grad());
             parameters[parameters.len() - 1].clone()
         });
+
         let (targets, weights) = examples.iter().flat_map(|e| &e.targets).copied().unzip();
         let [targets, weights] =
             [targets, weights].map(|all| matrix(all, self.spec.config.horizon, &self.device));
         let errors = outputs.into_iter().fold(-targets, |sum, output| sum + output);
         let loss = ((errors.exp() - 1.0).abs() * weights).sum();
+
         let mut gradients = loss.backward();
         let flat = parameters.iter().map(|parameter| {
             let gradient = parameter.grad_remove(&mut gradients).expect("every parameter is used");
@@ -138,8 +140,9 @@ impl<B: Backend> Engine<B> {
     pub(crate) fn gradient(&mut self, examples: &[Example]) -> Tensor<B, 1> {
         self.prepare(examples);
         let add = |a: Tensor<B, 1>, b| a + b;
-        let by_lane =
-            self.lanes.run(examples, |own| passes(own).map(|p| self.pass_gradient(p)).reduce(add));
+        let by_lane = self
+            .lanes
+            .run(examples, |lane| passes(lane).map(|p| self.pass_gradient(p)).reduce(add));
         let sum = by_lane.into_iter().flatten().reduce(add);
         sum.unwrap_or_else(|| Tensor::zeros([self.flat.dims()[0] + 1], &self.device))
     }
@@ -160,22 +163,25 @@ impl<B: Backend> Learner for Engine<B> {
             };
             pass.iter().map(of_example).collect::<Vec<Forecast>>()
         };
-        self.lanes.run(examples, |own| passes(own).flat_map(of_pass).collect::<Vec<_>>()).concat()
+        self.lanes.run(examples, |lane| passes(lane).flat_map(of_pass).collect::<Vec<_>>()).concat()
     }
 
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32 {
-        let (count, mut sum) = (self.flat.dims()[0], self.gradient(examples));
+        let count = self.flat.dims()[0];
+        let mut sum = self.gradient(examples);
         if let Some(all_reduce) = step.all_reduce {
             let mut host = values(sum);
             all_reduce(&mut host);
             sum = vector(host, &self.device);
         }
+
         let loss = values(sum.clone().narrow(0, count, 1))[0];
         let gradient = sum.narrow(0, 0, count);
         let length = values((gradient.clone() * gradient.clone()).sum())[0].sqrt();
         if !(loss + length).is_finite() {
             return f32::NAN;
         }
+
         let gradient = gradient * (step.clip / length).min(self.spec.spread.recip());
         let optimiser = AdamWConfig::new().with_epsilon(1e-6).with_weight_decay(step.decay).build();
         (self.flat, self.moments) =
@@ -188,17 +194,17 @@ impl<B: Backend> Learner for Engine<B> {
     }
 
     fn moments(&self) -> Option<Moments> {
-        let own = &self.moments.as_ref()?.momentum;
+        let momentum = &self.moments.as_ref()?.momentum;
         Some(Moments {
-            steps: own.time,
-            values: [&own.moment_1, &own.moment_2].map(|m| values(m.clone())),
+            steps: momentum.time,
+            values: [&momentum.moment_1, &momentum.moment_2].map(|m| values(m.clone())),
         })
     }
 
     fn resume(&mut self, weights: &Weights, moments: Option<Moments>) {
         self.flat = vector(weights.values.clone(), &self.device);
         self.moments = moments.map(|Moments { steps, values }| {
-            let [moment_1, moment_2] = values.map(|own| vector(own, &self.device));
+            let [moment_1, moment_2] = values.map(|moment| vector(moment, &self.device));
             AdamWState {
                 momentum: AdaptiveMomentumState {
                     time: steps,

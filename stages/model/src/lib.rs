@@ -6,6 +6,7 @@
 mod checkpoint;
 mod config;
 mod device;
+mod embedding;
 mod error;
 mod example;
 mod gpt2;
@@ -21,20 +22,23 @@ mod prompt;
 mod recurrent;
 mod regions;
 mod spatial;
+mod spec;
 mod tagger;
 #[cfg(test)]
 mod tests;
+mod view;
 mod weights;
 
 pub use checkpoint::{Checkpoint, Moments};
-pub use config::{Backbone, Config, Kind, RankGroups};
+pub use config::{Backbone, Branch, Config, Kind, RankGroups};
 pub use device::{Device, Hardware, learner};
 pub use error::Error;
 pub use example::{Dropout, Example, Group};
-pub use graph::{Graph, View};
+pub use graph::Graph;
 pub use hub::{cached, fetch};
 pub use learner::{Forecast, Learner, Step};
-pub use network::Spec;
 pub use regions::{RegionGraph, RegionUse};
+pub use spec::Spec;
 pub use tagger::{Tagged, Tagger};
+pub use view::View;
 pub use weights::Weights;

@@ -2,86 +2,104 @@
 
 use burn::tensor::backend::Backend;
 
+use crate::embedding::Embedding;
 use crate::language::{Frozen, Language, Words};
 use crate::layers::{Linear, WIDTH, pick};
 use crate::recurrent::{Dcrnn, HIDDEN, Lstm};
 use crate::spatial::Spatial;
 use crate::weights::{Matrix, Source, matrix};
-use crate::{Config, Example, Kind, RegionUse};
+use crate::{Branch, Example, RegionUse, Spec};
 
-/// Everything that shapes a network. No part of it depends on the number of ranks or ports.
-#[derive(Clone, Debug)]
-pub struct Spec {
-    /// The settings.
-    pub config: Config,
-    /// Features of a port.
-    pub features: usize,
-    /// The application's name, for the prompt.
-    pub workload: Option<String>,
-    /// How it communicates, for the prompt.
-    pub communication: Option<String>,
-    /// How the graph branch uses regions.
-    pub regions: RegionUse,
-    /// The usual size of the log error that is left to the network: the unit of its output.
-    pub spread: f32,
-}
-
-/// What a branch hands the head. Ranks may share a row.
-pub(crate) struct Embedding<B: Backend> {
-    pub(crate) rows: Matrix<B>,
-    /// By example, how many of the rows are its own.
-    pub(crate) counts: Vec<usize>,
-    /// By example and rank, its row.
-    pub(crate) of_rank: Vec<usize>,
-    /// `[example][rank][feature]`: what each rank keeps for itself.
-    pub(crate) own: Vec<f32>,
-}
-
-enum Branch<B: Backend> {
+/// The layers of one [`Branch`].
+enum Body<B: Backend> {
     Graph(Box<Spatial<B>>),
     Language(Box<Language<B>>),
     Lstm(Box<Lstm<B>>),
     Dcrnn(Box<Dcrnn<B>>),
 }
 
+impl<B: Backend> Body<B> {
+    fn new(source: &mut Source<'_, B>, branch: Branch, spec: &Spec, words: Option<&Words>) -> Self {
+        match branch {
+            Branch::Graph => Self::Graph(Box::new(Spatial::new(source, spec))),
+            Branch::Language => {
+                Self::Language(Box::new(Language::new(source, &spec.config, words)))
+            }
+            Branch::Lstm => Self::Lstm(Box::new(Lstm::new(source))),
+            Branch::Dcrnn => Self::Dcrnn(Box::new(Dcrnn::new(source, spec))),
+        }
+    }
+
+    fn embed(
+        &self,
+        examples: &[Example],
+        spec: &Spec,
+        frozen: Option<&Frozen<B>>,
+        device: &B::Device,
+    ) -> Embedding<B> {
+        match self {
+            Self::Graph(body) => body.embed(examples, spec, device),
+            Self::Language(body) => body.embed(examples, &spec.config, frozen, device),
+            Self::Lstm(body) => body.embed(examples, spec, device),
+            Self::Dcrnn(body) => body.embed(examples, spec, device),
+        }
+    }
+}
+
+/// One branch's share of the linear head.
+struct Head<B: Backend> {
+    /// Reads [`Embedding::rows`].
+    shared: Linear<B>,
+    /// Reads [`Embedding::rank_features`].
+    per_rank: Linear<B>,
+}
+
+impl<B: Backend> Head<B> {
+    fn new(source: &mut Source<'_, B>, branch: Branch, spec: &Spec) -> Self {
+        let width = match branch {
+            Branch::Graph | Branch::Language => WIDTH,
+            Branch::Lstm | Branch::Dcrnn => HIDDEN,
+        };
+        let rank_features = match branch {
+            // The rank's port, its region, and the regions of its router's links.
+            Branch::Graph if spec.regions != RegionUse::None => 3 * spec.features,
+            Branch::Graph | Branch::Dcrnn => spec.features,
+            Branch::Language | Branch::Lstm => spec.config.t_in_llm,
+        };
+
+        // At zero, the model starts as the linear predictor. The names are those of stored models.
+        let name = branch.name();
+        let horizon = spec.config.horizon;
+        let shared = Linear::new(source, &format!("head.{name}.shared"), [width, horizon], 0.0);
+        let per_rank =
+            Linear::new(source, &format!("head.{name}.own"), [rank_features, horizon], 0.0);
+        Self { shared, per_rank }
+    }
+}
+
 /// A linear head over concatenated embeddings is a sum over the branches. Kept apart, each
 /// branch's share can be weighed.
 pub(crate) struct Network<B: Backend> {
-    branches: Vec<(Branch<B>, [Linear<B>; 2])>,
+    /// By branch.
+    bodies: Vec<Body<B>>,
+    /// By branch.
+    heads: Vec<Head<B>>,
 }
 
 impl<B: Backend> Network<B> {
     pub(crate) fn new(source: &mut Source<'_, B>, spec: &Spec, words: Option<&Words>) -> Self {
-        let (config, kind) = (&spec.config, spec.config.kind);
+        let branches = spec.config.kind.network();
+
+        // Seeds and checkpoints depend on this order: all bodies, then all heads.
         let mut bodies = Vec::new();
-        if matches!(kind, Kind::Smart | Kind::Gnn) {
-            let own = spec.features * if spec.regions == RegionUse::None { 1 } else { 3 };
-            bodies.push((Branch::Graph(Spatial::new(source, spec).into()), WIDTH, own));
+        for &branch in branches {
+            bodies.push(Body::new(source, branch, spec, words));
         }
-        if kind.has_language() {
-            let language = Language::new(source, config, words);
-            bodies.push((Branch::Language(language.into()), WIDTH, config.t_in_llm));
+        let mut heads = Vec::new();
+        for &branch in branches {
+            heads.push(Head::new(source, branch, spec));
         }
-        if kind == Kind::Lstm {
-            bodies.push((Branch::Lstm(Lstm::new(source).into()), HIDDEN, config.t_in_llm));
-        }
-        if kind == Kind::Dcrnn {
-            bodies.push((Branch::Dcrnn(Dcrnn::new(source, spec).into()), HIDDEN, spec.features));
-        }
-        let with_head =
-            bodies.into_iter().zip(kind.branches()).map(|((body, shared, own), name)| {
-                // At zero, the model starts as the linear predictor.
-                let head = [("shared", shared), ("own", own)].map(|(part, inputs)| {
-                    Linear::new(
-                        source,
-                        &format!("head.{name}.{part}"),
-                        [inputs, config.horizon],
-                        0.0,
-                    )
-                });
-                (body, head)
-            });
-        Self { branches: with_head.collect() }
+        Self { bodies, heads }
     }
 
     /// By branch, what it adds to the log of each forecast, as `[example · rank, horizon]`.
@@ -92,21 +110,23 @@ impl<B: Backend> Network<B> {
         frozen: Option<&Frozen<B>>,
         device: &B::Device,
     ) -> Vec<Matrix<B>> {
-        let of_branch = |(at, (body, [shared, own])): (usize, &(Branch<B>, [Linear<B>; 2]))| {
-            let embedding = match body {
-                Branch::Graph(body) => body.embed(examples, spec, device),
-                Branch::Language(body) => body.embed(examples, &spec.config, frozen, device),
-                Branch::Lstm(body) => body.embed(examples, spec, device),
-                Branch::Dcrnn(body) => body.embed(examples, spec, device),
-            };
-            let width = embedding.rows.dims()[1];
-            let masks = examples.iter().zip(&embedding.counts);
-            let masks = masks.flat_map(|(example, &rows)| example.mask(at, width).repeat(rows));
-            let rows = shared.forward(embedding.rows * matrix(masks.collect(), width, device));
-            let features = embedding.own.len() / embedding.of_rank.len();
-            let own = own.forward(matrix(embedding.own, features, device));
-            (pick(rows, embedding.of_rank.into_iter()) + own) * spec.spread
-        };
-        self.branches.iter().enumerate().map(of_branch).collect()
+        let mut outputs = Vec::new();
+        for (branch, (body, head)) in self.bodies.iter().zip(&self.heads).enumerate() {
+            let Embedding { rows, counts, of_rank, rank_features } =
+                body.embed(examples, spec, frozen, device);
+
+            let width = rows.dims()[1];
+            let mut masks: Vec<f32> = Vec::new();
+            for (example, &count) in examples.iter().zip(&counts) {
+                masks.extend(example.mask(branch, width).repeat(count));
+            }
+            let shared = head.shared.forward(rows * matrix::<B>(masks, width, device));
+
+            let features = rank_features.len() / of_rank.len();
+            let per_rank = head.per_rank.forward(matrix(rank_features, features, device));
+
+            outputs.push((pick(shared, of_rank.into_iter()) + per_rank) * spec.spread);
+        }
+        outputs
     }
 }

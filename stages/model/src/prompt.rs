@@ -43,8 +43,10 @@ pub(crate) fn text(spec: &Spec) -> String {
 pub(crate) struct Prompts<B: Backend> {
     pub(crate) gpt2: Gpt2<B>,
     fixed: Past<B>,
-    /// The numbers that are one token, in order, and their embeddings.
-    numbers: (Vec<u32>, Matrix<B>),
+    /// The numbers that are one token, in order.
+    numbers: Vec<u32>,
+    /// Theirs, as `[number, width]`.
+    embeddings: Matrix<B>,
     cache: HashMap<Statistics, Past<B>>,
 }
 
@@ -55,6 +57,7 @@ impl<B: Backend> Prompts<B> {
         let tokenizer = Tokenizer::from_file(&path).map_err(failed)?;
         let encode =
             |text: String| Ok(tokenizer.encode(text, false).map_err(failed)?.get_ids().to_vec());
+
         let mut numbers = Vec::new();
         for number in 0..=MAX_PERCENT {
             if let [id] = encode(format!(" {number}"))?[..] {
@@ -66,44 +69,47 @@ impl<B: Backend> Prompts<B> {
             return Err(Error::file(path.display(), "is no GPT-2 tokenizer: it has no numbers"));
         }
         if words.len() + 3 + spec.config.patches() > files.shape.n_positions {
-            let (folder, most) = (files.folder.display(), files.shape.n_positions);
+            let folder = files.folder.display();
+            let most = files.shape.n_positions;
             return Err(Error::Setting(format!(
                 "model.t_in_llm is too long for the {most} tokens of {folder}"
             )));
         }
+
         let embed = |ids: &[u32]| -> Result<Matrix<B>, Error> {
             Ok(matrix(files.words(ids.iter().map(|&id| id as usize))?, files.shape.n_embd, device))
         };
         let (numbers, ids): (Vec<u32>, Vec<u32>) = numbers.into_iter().unzip();
         let gpt2 = Gpt2::load(files, spec.config.llm_layers, device)?;
         let fixed = gpt2.forward(embed(&words)?, 1, &Past::new()).1;
-        Ok(Self { gpt2, fixed, numbers: (numbers, embed(&ids)?), cache: HashMap::new() })
+        Ok(Self { gpt2, fixed, numbers, embeddings: embed(&ids)?, cache: HashMap::new() })
     }
 
     /// Reads the prompts that are not in the cache. A full cache keeps only the wanted ones.
     pub(crate) fn prepare(&mut self, wanted: impl Iterator<Item = Statistics>) {
         let wanted: BTreeSet<Statistics> = wanted.collect();
-        let entry_bytes = self.fixed.len() * 2 * 3 * self.numbers.1.dims()[1] * 4;
+        let entry_bytes = self.fixed.len() * 2 * 3 * self.embeddings.dims()[1] * 4;
         if self.cache.len() * entry_bytes > CACHE_BYTES {
             self.cache.retain(|key, _| wanted.contains(key));
         }
+
         let new: Vec<Statistics> =
             wanted.into_iter().filter(|key| !self.cache.contains_key(key)).collect();
         for keys in new.chunks(BATCH) {
-            let (numbers, embeddings) = &self.numbers;
+            let numbers = &self.numbers;
             let nearest = |wanted: &u32| {
                 (0..numbers.len()).min_by_key(|&at| numbers[at].abs_diff(*wanted)).unwrap_or(0)
             };
-            let tokens = pick(embeddings.clone(), keys.as_flattened().iter().map(nearest));
+            let tokens = pick(self.embeddings.clone(), keys.as_flattened().iter().map(nearest));
             let repeat =
                 |pair: &[Matrix<B>; 2]| pair.clone().map(|row| row.repeat_dim(0, keys.len()));
             let past = self.fixed.iter().map(repeat).collect();
             let present = self.gpt2.forward(tokens, keys.len(), &past).1;
             for (at, key) in keys.iter().enumerate() {
                 // A copy, since a view would keep the whole batch alive.
-                let own =
+                let copy_row =
                     |pair: &[Matrix<B>; 2]| pair.clone().map(|rows| pick(rows, [at].into_iter()));
-                self.cache.insert(*key, present.iter().map(own).collect());
+                self.cache.insert(*key, present.iter().map(copy_row).collect());
             }
         }
     }

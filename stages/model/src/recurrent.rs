@@ -4,8 +4,8 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::sigmoid;
 use burn::tensor::backend::Backend;
 
+use crate::embedding::Embedding;
 use crate::layers::{Linear, pick};
-use crate::network::Embedding;
 use crate::weights::{Matrix, Source, matrix};
 use crate::{Example, Spec};
 
@@ -22,11 +22,11 @@ fn by_rank<B: Backend>(
     rows: Matrix<B>,
     examples: &[Example],
     spec: &Spec,
-    own: Vec<f32>,
+    rank_features: Vec<f32>,
 ) -> Embedding<B> {
     let counts =
         examples.iter().map(|example| example.history.len() / spec.config.t_in_llm).collect();
-    Embedding { of_rank: (0..rows.dims()[0]).collect(), rows, counts, own }
+    Embedding { of_rank: (0..rows.dims()[0]).collect(), rows, counts, rank_features }
 }
 
 pub(crate) struct Lstm<B: Backend> {
@@ -87,26 +87,37 @@ impl<B: Backend> Dcrnn<B> {
         spec: &Spec,
         device: &B::Device,
     ) -> Embedding<B> {
-        let (view, width) = (examples[0].view(), spec.features + 1);
-        let (graph, cliques) = (&view.graph, examples.len() * view.graph.routers.len());
-        let (nodes, size) = (cliques * graph.radix, graph.routers.len() * graph.radix);
+        let view = examples[0].view();
+        let graph = &view.graph;
+        let width = spec.features + 1;
+        let cliques = examples.len() * graph.routers.len();
+        let nodes = cliques * graph.radix;
+        let size = graph.routers.len() * graph.radix;
         let node = |at: usize, port: usize| {
             let router = graph.ports[port].0;
             at * size + router * graph.radix + port - graph.routers[router].start
         };
-        let (mut peers, mut factors) = (vec![0; nodes], [vec![0.0; nodes], vec![0.0; nodes]]);
-        for (at, port) in
-            (0..examples.len()).flat_map(|at| (0..graph.ports.len()).map(move |p| (at, p)))
-        {
-            let (own, share) = (node(at, port), graph.degree(port).recip());
-            factors[0][own] = share;
-            if let Some(peer) = graph.ports[port].1 {
-                (peers[own], factors[1][own]) = (node(at, peer), share);
+
+        // By node: its link's other end, and the shares of a step that come from each side.
+        let mut peers = vec![0; nodes];
+        let mut from_clique = vec![0.0f32; nodes];
+        let mut from_peer = vec![0.0f32; nodes];
+        for at in 0..examples.len() {
+            for port in 0..graph.ports.len() {
+                let here = node(at, port);
+                let share = graph.degree(port).recip();
+                from_clique[here] = share;
+                if let Some(peer) = graph.ports[port].1 {
+                    peers[here] = node(at, peer);
+                    from_peer[here] = share;
+                }
             }
         }
-        let present =
-            matrix::<B>(factors[0].iter().map(|&f| f32::from(f > 0.0)).collect(), 1, device);
-        let [from_clique, from_peer] = factors.map(|factor| matrix::<B>(factor, 1, device));
+        let present = from_clique.iter().map(|&share| f32::from(share > 0.0));
+        let present = matrix::<B>(present.collect(), 1, device);
+        let from_clique = matrix::<B>(from_clique, 1, device);
+        let from_peer = matrix::<B>(from_peer, 1, device);
+
         let walk = |x: Matrix<B>| {
             let sums = x.clone().reshape([cliques as i32, graph.radix as i32, -1]).sum_dim(1);
             let sums =
@@ -114,12 +125,13 @@ impl<B: Backend> Dcrnn<B> {
             sums * from_clique.clone() + pick(x, peers.iter().copied()) * from_peer.clone()
         };
         let diffuse = |input: &Matrix<B>, state: Matrix<B>| {
-            let own = Tensor::cat(vec![input.clone(), state], 1);
-            let once = walk(own.clone());
-            Tensor::cat(vec![own, once.clone(), walk(once)], 1)
+            let unmoved = Tensor::cat(vec![input.clone(), state], 1);
+            let once = walk(unmoved.clone());
+            Tensor::cat(vec![unmoved, once.clone(), walk(once)], 1)
         };
 
-        let (steps, history) = (spec.config.t_in_gnn, spec.config.t_in_llm);
+        let steps = spec.config.t_in_gnn;
+        let history = spec.config.t_in_llm;
         let mut hidden: Matrix<B> = Tensor::zeros([nodes, HIDDEN], device);
         for step in 0..steps {
             let mut input = vec![0.0; nodes * width];
@@ -138,9 +150,11 @@ impl<B: Backend> Dcrnn<B> {
             let candidate = tanh(self.candidate.forward(diffuse(&input, reset * hidden.clone())));
             hidden = (candidate.clone() + update * (hidden - candidate)) * present.clone();
         }
+
         let active =
             (0..examples.len()).flat_map(|at| view.ports.iter().map(move |&p| node(at, p)));
-        let own = examples.iter().flat_map(|example| example.own_ports(spec.features)).collect();
-        by_rank(pick(hidden, active), examples, spec, own)
+        let rank_features =
+            examples.iter().flat_map(|example| example.rank_ports(spec.features)).collect();
+        by_rank(pick(hidden, active), examples, spec, rank_features)
     }
 }

@@ -8,8 +8,8 @@ use std::collections::BTreeSet;
 use burn::tensor::activation::relu;
 use burn::tensor::backend::Backend;
 
+use crate::embedding::Embedding;
 use crate::layers::{Layer, Linear, Norm, WIDTH, pick, with_positions};
-use crate::network::Embedding;
 use crate::weights::{Init, Matrix, Source, matrix};
 use crate::{Example, RegionGraph, RegionUse, Spec};
 
@@ -17,7 +17,7 @@ const DEPTH: usize = 2;
 
 /// A decoder layer for a single query. Its self-attention has one key, and so is an affine map.
 struct Decoder<B: Backend> {
-    own: Linear<B>,
+    self_attention: Linear<B>,
     norm: Norm<B>,
     rest: Layer<B>,
 }
@@ -41,7 +41,12 @@ impl<B: Backend> Spatial<B> {
             ),
             encoder: std::array::from_fn(|at| Layer::new(source, &format!("graph.encoder.{at}"))),
             decoder: std::array::from_fn(|at| Decoder {
-                own: Linear::new(source, &format!("graph.decoder.{at}.own"), [WIDTH, WIDTH], 0.5),
+                self_attention: Linear::new(
+                    source,
+                    &format!("graph.decoder.{at}.own"),
+                    [WIDTH, WIDTH],
+                    0.5,
+                ),
                 norm: Norm::new(source, &format!("graph.decoder.{at}.norm")),
                 rest: Layer::new(source, &format!("graph.decoder.{at}")),
             }),
@@ -55,31 +60,35 @@ impl<B: Backend> Spatial<B> {
         spec: &Spec,
         device: &B::Device,
     ) -> Embedding<B> {
-        let (view, steps) = (examples[0].view(), spec.config.t_in_gnn);
+        let view = examples[0].view();
+        let steps = spec.config.t_in_gnn;
         let regions = view.regions.as_deref().filter(|_| spec.regions != RegionUse::None);
         let (messages, of_rank) = match regions.filter(|_| spec.regions == RegionUse::Coarsened) {
             Some(regions) => self.over_regions(examples, regions, spec, device),
             None => (self.over_ports(examples, spec, device), view.routers().collect()),
         };
+
         let sequences = messages.dims()[0] / steps;
         let input = with_positions(relu(self.gcn[1].forward(messages)), self.positions.clone());
         let newest = pick(input.clone(), (1..=sequences).map(|sequence| sequence * steps - 1));
         let memory =
             self.encoder.iter().fold(input, |x, layer| layer.forward(x.clone(), x, sequences));
         let rows = self.decoder.iter().fold(newest, |query, layer| {
-            let query = layer.norm.forward(query.clone() + layer.own.forward(query));
+            let query = layer.norm.forward(query.clone() + layer.self_attention.forward(query));
             layer.rest.forward(query, memory.clone(), sequences)
         });
-        let mut own = Vec::new();
+
+        let mut rank_features = Vec::new();
         for newest in examples.iter().map(|example| &example.ports[steps - 1]) {
             let means = regions.map(|regions| (regions, regions.means(newest)));
             for &port in &view.ports {
-                own.extend_from_slice(&newest[port * spec.features..][..spec.features]);
-                own.extend(
+                rank_features.extend_from_slice(&newest[port * spec.features..][..spec.features]);
+                rank_features.extend(
                     means.iter().flat_map(|(all, means)| all.around(&view.graph, means, port)),
                 );
             }
         }
+
         let count = sequences / examples.len();
         Embedding {
             rows,
@@ -87,7 +96,7 @@ impl<B: Backend> Spatial<B> {
             of_rank: (0..examples.len())
                 .flat_map(|at| of_rank.iter().map(move |row| at * count + row))
                 .collect(),
-            own,
+            rank_features,
         }
     }
 
@@ -97,18 +106,20 @@ impl<B: Backend> Spatial<B> {
         let view = examples[0].view();
         let graph = &view.graph;
         // Both are `[example][router][step][port]`. The first propagation has no parameters.
-        let (mut propagated, mut to_terminal) = (Vec::new(), Vec::new());
-        for (example, &router) in
-            examples.iter().flat_map(|e| view.active.iter().map(move |r| (e, r)))
-        {
-            let ports = &graph.routers[router];
-            for features in &example.ports {
-                graph.propagate(router, features, &mut propagated);
-                let weight = |port| (graph.degree(port) * ports.len() as f32).sqrt().recip();
-                to_terminal.extend(ports.clone().map(weight));
-                to_terminal.resize(to_terminal.len() + graph.radix - ports.len(), 0.0);
+        let mut propagated = Vec::new();
+        let mut to_terminal = Vec::new();
+        for example in examples {
+            for &router in &view.active {
+                let ports = &graph.routers[router];
+                for features in &example.ports {
+                    graph.propagate(router, features, &mut propagated);
+                    let weight = |port| (graph.degree(port) * ports.len() as f32).sqrt().recip();
+                    to_terminal.extend(ports.clone().map(weight));
+                    to_terminal.resize(to_terminal.len() + graph.radix - ports.len(), 0.0);
+                }
             }
         }
+
         let rows = to_terminal.len() / graph.radix;
         let first = relu(self.gcn[0].forward(matrix(propagated, spec.features, device)));
         let messages = first * matrix(to_terminal, 1, device);
@@ -129,12 +140,14 @@ impl<B: Backend> Spatial<B> {
             active
                 .iter()
                 .enumerate()
-                .flat_map(|(at, &own)| regions.edges[own].iter().map(move |edge| (at, edge)))
+                .flat_map(|(at, &region)| regions.edges[region].iter().map(move |edge| (at, edge)))
         };
         let near = Vec::from_iter(BTreeSet::from_iter(edges().map(|(_, edge)| edge.0)));
         let place = |all: &[usize], region: usize| all.partition_point(|&other| other < region);
         let mut weights = vec![0.0; active.len() * near.len()];
-        edges().for_each(|(at, edge)| weights[at * near.len() + place(&near, edge.0)] = edge.1);
+        for (at, &(region, weight)) in edges() {
+            weights[at * near.len() + place(&near, region)] = weight;
+        }
 
         let windows = Vec::from_iter(
             examples.iter().flat_map(|e| &e.ports).map(|ports| regions.means(ports)),
@@ -146,14 +159,19 @@ impl<B: Backend> Spatial<B> {
         let first = relu(self.gcn[0].forward(matrix(propagated.collect(), spec.features, device)));
         let sums = matrix::<B>(weights, near.len(), device)
             .matmul(first.reshape([near.len(), windows.len() * WIDTH]));
-        let (steps, count, length) = (spec.config.t_in_gnn, active.len(), windows.len());
+
+        let steps = spec.config.t_in_gnn;
+        let count = active.len();
+        let length = windows.len();
         let order = (0..count * length).map(|at| {
-            let (example, region, step) = (at / steps / count, at / steps % count, at % steps);
+            let example = at / steps / count;
+            let region = at / steps % count;
+            let step = at % steps;
             region * length + example * steps + step
         });
         (
             pick(sums.reshape([count * length, WIDTH]), order),
-            of_rank.map(|own| place(&active, own)).collect(),
+            of_rank.map(|region| place(&active, region)).collect(),
         )
     }
 }

@@ -42,13 +42,15 @@ impl Tagger {
     pub fn fit(&mut self, cases: &[Tagged]) {
         let (device, mut random) = (Default::default(), Xoshiro256PlusPlus::seed_from_u64(0));
         let optimiser = AdamWConfig::new().with_weight_decay(0.05).build();
-        let (mut flat, mut moments) = (vector::<Flex>(self.weights.values.clone(), &device), None);
+        let mut flat = vector::<Flex>(self.weights.values.clone(), &device);
+        let mut moments = None;
         let mut order: Vec<&Tagged> = cases.iter().collect();
         for step in 0..STEPS {
             let batch = &*order.partial_shuffle(&mut random, BATCH).0;
             let inputs = batch.iter().flat_map(|case| &case.0).copied().collect();
             let labels = batch.iter().flat_map(|case| &case.1);
-            let labels = labels.map(|own| (f32::from(own.is_some()), own.unwrap_or(0.0))).unzip();
+            let labels =
+                labels.map(|label| (f32::from(label.is_some()), label.unwrap_or(0.0))).unzip();
             let [has, numbers] =
                 <[_; 2]>::from(labels).map(|all| matrix(all, self.shape[1], &device));
 

@@ -141,8 +141,9 @@ fn assert_matches_pytorch<B: burn::tensor::backend::Backend>(kind: Kind, lanes: 
         let (mut rest, layout) = (gradient.as_slice(), engine.weights().layout);
         assert_eq!(layout.len(), wanted["gradients"].as_object().unwrap().len());
         for (name, [rows, columns]) in layout {
-            let own = rest.split_off(..rows * columns).unwrap();
-            let found = [dot(own, own).sqrt(), dot(own, &noise("probe", own.len(), 1.0))];
+            let slopes = rest.split_off(..rows * columns).unwrap();
+            let found =
+                [dot(slopes, slopes).sqrt(), dot(slopes, &noise("probe", slopes.len(), 1.0))];
             let wanted = numbers(&wanted["gradients"][&name]);
             // Some gradients, such as that of a key's bias, are zero but for rounding.
             let allowed = TOLERANCE * wanted[0] + 1e-7;

@@ -56,7 +56,8 @@ impl Weights {
         device: &B::Device,
         build: impl FnOnce(&mut Source<'_, B>),
     ) -> Self {
-        let (mut weights, mut random) = (Self::default(), Xoshiro256PlusPlus::seed_from_u64(seed));
+        let mut weights = Self::default();
+        let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
         build(&mut |name, shape, init| {
             weights.values.extend((0..shape[0] * shape[1]).map(|at| match init {
                 Init::Zero => 0.0,
@@ -78,8 +79,8 @@ impl Weights {
     pub fn to_bytes(&self) -> Vec<u8> {
         let mut rest: &[u8] = bytemuck::cast_slice(&self.values);
         let views = self.layout.iter().map(|(name, shape)| {
-            let own = rest.split_off(..4 * shape[0] * shape[1]).unwrap_or_default();
-            (name, TensorView::new(Dtype::F32, shape.to_vec(), own).expect("the layout fits"))
+            let bytes = rest.split_off(..4 * shape[0] * shape[1]).unwrap_or_default();
+            (name, TensorView::new(Dtype::F32, shape.to_vec(), bytes).expect("the layout fits"))
         });
         safetensors::serialize(views, None).expect("the header is small")
     }
@@ -106,7 +107,7 @@ pub(crate) fn numbers(
     let view = view.filter(|view| view.dtype() == Dtype::F32 && view.shape() == shape);
     let view = view.ok_or_else(|| format!("it has no f32 tensor {name} of {shape:?}"))?;
     let values =
-        Vec::from_iter(view.data().as_chunks().0.iter().map(|&own| f32::from_le_bytes(own)));
+        Vec::from_iter(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
     match values.iter().all(|value| value.is_finite()) {
         true => Ok(values),
         false => Err("it holds a weight that is not a number".to_owned()),
