@@ -26,22 +26,27 @@ pub(crate) fn mean_volume(traffic: &Traffic) -> f64 {
 pub(crate) fn features(traffic: &Traffic, search: &mut Search<'_>) -> Vec<f32> {
     let mut values = Vec::from_iter(traffic.pairs.iter().map(|pair| pair.bytes));
     let mut all = [[[0.0; RESPONSES]; Kind::ALL.len()]; VIEWS];
-    let (mean, ranks) = (mean_volume(traffic), f64::from(traffic.ranks));
+    let mean = mean_volume(traffic);
+    let ranks = f64::from(traffic.ranks);
+
     let mut respond = |view: usize,
                        values: &[f64],
                        candidates: &[(Shape, std::sync::Arc<Footprint>)]| {
         let mut sorted = Vec::from_iter(values.iter().copied().filter(|&value| value > 0.0));
         sorted.sort_unstable_by(f64::total_cmp);
-        for (shape, footprint) in candidates.iter().filter(|own| own.1.missing == 0) {
+        for (shape, footprint) in candidates.iter().filter(|(_, footprint)| footprint.missing == 0)
+        {
             let edges = || footprint.strands.iter().flatten().map(|&entry| values[entry as usize]);
-            let (least, count) = (edges().fold(f64::MAX, f64::min), edges().count() as f64);
+            let least = edges().fold(f64::MAX, f64::min);
+            let count = edges().count() as f64;
             let [below, up_to] = [1.0 - LEVEL, 1.0 + LEVEL]
-                .map(|at| sorted.partition_point(|&own| own < least * at));
-            let level = edges().filter(|&own| own < least * (1.0 + LEVEL)).count() as f64;
+                .map(|at| sorted.partition_point(|&volume| volume < least * at));
+            let level = edges().filter(|&volume| volume < least * (1.0 + LEVEL)).count() as f64;
             // A true pattern has its volume to itself, and a part of a larger one has not.
-            let (purity, share) = (level / (up_to - below) as f64, level / count);
+            let purity = level / (up_to - below) as f64;
+            let share = level / count;
             let size = (count / ranks).ln_1p() / 2.0;
-            let own = [
+            let responses = [
                 purity * share.powf(0.25),
                 purity,
                 share,
@@ -50,26 +55,31 @@ pub(crate) fn features(traffic: &Traffic, search: &mut Search<'_>) -> Vec<f32> {
                 f64::from(shape.groups.size).ln() / ranks.ln(),
             ];
             let best = &mut all[view][shape.kind as usize];
-            if least > 0.0 && own[0] as f32 > best[0] {
-                *best = own.map(|response| response as f32);
+            if least > 0.0 && responses[0] as f32 > best[0] {
+                *best = responses.map(|response| response as f32);
             }
         }
     };
+
     for view in 0..VIEWS {
         let dense = search.candidates(&values, &[Kind::AllToAll]);
         respond(view, &values, &dense);
-        let Some((_, footprint)) = dense.iter().find(|own| own.1.missing == 0) else { break };
+        let Some((_, footprint)) = dense.iter().find(|(_, footprint)| footprint.missing == 0)
+        else {
+            break;
+        };
         let entries = || footprint.strands[0].iter().map(|&entry| entry as usize);
         let least = entries().map(|entry| values[entry]).fold(f64::MAX, f64::min);
         entries().for_each(|entry| values[entry] -= least);
     }
+
     let graph = search.graph;
     let back = |pair: &smart_dataset::traffic::Pair| {
         graph.find(pair.to, pair.from).map_or(0.0, |at| values[at])
     };
     let returned =
-        Vec::from_iter(traffic.pairs.iter().zip(&values).map(|(pair, own)| own.min(back(pair))));
-    let rest = Vec::from_iter(values.iter().zip(&returned).map(|(own, returned)| own - returned));
+        Vec::from_iter(traffic.pairs.iter().zip(&values).map(|(pair, sent)| sent.min(back(pair))));
+    let rest = Vec::from_iter(values.iter().zip(&returned).map(|(sent, returned)| sent - returned));
     for (view, values) in [&values, &returned, &rest].into_iter().enumerate() {
         respond(view, values, &search.candidates(values, &Kind::ALL[1..]));
     }

@@ -38,8 +38,14 @@ pub(crate) struct Fit {
     pub(crate) is_exact: bool,
 }
 
-/// A fit with the bits of the pattern, and the tally of what it leaves.
-pub(crate) type Priced = (Fit, f64, Tally);
+/// A fit with its cost.
+pub(crate) struct Priced {
+    pub(crate) fit: Fit,
+    /// Those of the pattern.
+    pub(crate) bits: f64,
+    /// The tally of what it leaves.
+    pub(crate) left: Tally,
+}
 
 /// The value at that share of the sorted values, or 0 if there are none.
 pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
@@ -50,27 +56,34 @@ pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
 /// The ways to subtract a shape from `values`.
 pub(crate) fn fits(
     graph: &Graph,
-    (shape, footprint): (&Shape, &Footprint),
-    (values, tally): (&[f64], &Tally),
+    shape: &Shape,
+    footprint: &Footprint,
+    values: &[f64],
+    tally: &Tally,
 ) -> Vec<Priced> {
-    let (mut strands, mut gone, mut taken) = (Vec::new(), footprint.missing, 0);
+    let mut strands = Vec::new();
+    let mut gone = footprint.missing;
+    let mut taken = 0;
     for strand in &footprint.strands {
         let all = || strand.iter().map(|&entry| values[entry as usize]);
-        let own = Vec::from_iter(all().filter(|&value| value > 0.0));
-        let own_taken = all().filter(|&value| value == TAKEN).count();
-        (gone, taken) = (gone + strand.len() - own.len() - own_taken, taken + own_taken);
-        strands.push(own);
+        let volumes = Vec::from_iter(all().filter(|&value| value > 0.0));
+        let taken_here = all().filter(|&value| value == TAKEN).count();
+        gone += strand.len() - volumes.len() - taken_here;
+        taken += taken_here;
+        strands.push(volumes);
     }
     let edges: usize = strands.iter().map(Vec::len).sum();
     if strands.iter().any(Vec::is_empty) || 32 * gone > edges || 2 * taken > edges {
         return Vec::new();
     }
+
     let is_dense = shape.kind == Kind::AllToAll && shape.groups.count == 1;
     let least = strands.iter_mut().map(|strand| quantile(strand, 0.03)).fold(f64::MAX, f64::min);
     let needed = SURPRISE_BITS * (1 + 2 * gone) as f64 + 2.0 * f64::from(graph.ranks).log2();
     if !is_dense && tally.surprise(graph, least, edges) < needed {
         return Vec::new();
     }
+
     let mut all = exact(&strands);
     all.extend(uneven(&mut strands, is_dense));
     let plain = PATTERN_BITS + f64::from(graph.ranks) + AXIS_BITS * shape.dims.len() as f64;
@@ -82,7 +95,8 @@ pub(crate) fn fits(
             + gone as f64 * exception(fit.scales[0].0);
         let mut left = tally.clone();
         fit.subtract(footprint, values, |strand, entry, new| {
-            let (old, scale) = (values[entry], fit.scales[strand].0);
+            let old = values[entry];
+            let scale = fit.scales[strand].0;
             left.change(graph, old, new);
             if new == TAKEN {
                 bits += UNEVEN_BITS + graph.bits((old - scale).abs().max(LEAST_DISTANCE * scale));
@@ -92,7 +106,7 @@ pub(crate) fn fits(
                 bits += exception(scale);
             }
         });
-        (fit, bits, left)
+        Priced { fit, bits, left }
     };
     all.into_iter().map(price).collect()
 }
@@ -112,17 +126,18 @@ fn crisp_level(strand: &[f64]) -> Option<f64> {
 /// The least volume of each strand, and the least of all, since a strand may lie under others.
 /// Also the usual ones, if a few edges have less.
 fn exact(strands: &[Vec<f64>]) -> Vec<Fit> {
-    let Some(levels) = strands.iter().map(|own| crisp_level(own)).collect::<Option<Vec<f64>>>()
+    let Some(levels) =
+        strands.iter().map(|strand| crisp_level(strand)).collect::<Option<Vec<f64>>>()
     else {
         return Vec::new();
     };
     let least = |values: &[f64]| values.iter().copied().fold(f64::MAX, f64::min);
-    let own = Vec::from_iter(strands.iter().map(|strand| least(strand)));
+    let by_strand = Vec::from_iter(strands.iter().map(|strand| least(strand)));
     let fit = |scales: Vec<f64>| Fit {
         scales: scales.iter().map(|scale| (*scale, scale * (1.0 + ROUNDING))).collect(),
         is_exact: true,
     };
-    let mut all = vec![fit(vec![least(&own); own.len()]), fit(own), fit(levels)];
+    let mut all = vec![fit(vec![least(&by_strand); by_strand.len()]), fit(by_strand), fit(levels)];
     all.dedup();
     all
 }
@@ -130,11 +145,14 @@ fn exact(strands: &[Vec<f64>]) -> Vec<Fit> {
 /// Everything on the edges, and their lowest level alone if they have a clear one. A pattern that
 /// has every edge is known by nothing but its level.
 fn uneven(strands: &mut [Vec<f64>], is_dense: bool) -> Vec<Fit> {
-    let (mut whole, mut level, mut has_more, mut is_clear) = (Vec::new(), Vec::new(), false, true);
+    let mut whole = Vec::new();
+    let mut level = Vec::new();
+    let mut has_more = false;
+    let mut is_clear = true;
     for strand in strands {
         let [low, quartile, median, high] = [0.05, 0.25, 0.5, 0.7].map(|at| quantile(strand, at));
         let mut lowest =
-            Vec::from_iter(strand.iter().copied().filter(|&own| own <= LEVEL * quartile));
+            Vec::from_iter(strand.iter().copied().filter(|&volume| volume <= LEVEL * quartile));
         let [centre, top] = [0.5, 0.9].map(|at| quantile(&mut lowest, at));
         has_more |= lowest.len() < strand.len();
         is_clear &= if is_dense { high <= DENSE * low } else { top <= CLEAR * low };

@@ -1,31 +1,19 @@
 //! The learned guide: which kinds a matrix holds, and at what volume.
 
 use rayon::prelude::*;
-use serde::Serialize;
 use smart_dataset::Store;
 use smart_dataset::traffic::Traffic;
 use smart_model::{Tagged, Tagger};
 
-use crate::Kind;
 use crate::features::{FEATURES, features, mean_volume};
 use crate::mixture::mixture;
 use crate::residual::Graph;
 use crate::search::Search;
+use crate::{Belief, Kind};
 
 /// The mixtures that it learns from, as far as their ranks add up to no more than `TOTAL_RANKS`.
 const MIXTURES: std::ops::RangeInclusive<u32> = 400..=6000;
 const TOTAL_RANKS: u32 = 1 << 20;
-
-/// What the guide expects of one kind.
-#[derive(Clone, Copy, Debug, Serialize)]
-pub struct Belief {
-    /// The kind.
-    pub kind: Kind,
-    /// That it is there, whatever else is.
-    pub probability: f32,
-    /// Its bytes on each edge, if it is.
-    pub scale: f64,
-}
 
 /// A network for one rank count.
 pub struct Guide(Tagger);
@@ -39,6 +27,7 @@ impl Guide {
         if stored.is_some_and(|bytes| tagger.weights.read(&bytes).is_ok()) {
             return Self(tagger);
         }
+
         let count = (TOTAL_RANKS / ranks).clamp(*MIXTURES.start(), *MIXTURES.end());
         log::info!("training the guide for {ranks} ranks on {count} mixtures");
         let cases: Vec<Tagged> =
@@ -52,7 +41,8 @@ impl Guide {
 
     /// In the order of [`Kind::ALL`].
     pub(crate) fn beliefs(&self, traffic: &Traffic, search: &mut Search<'_>) -> Vec<Belief> {
-        let (outputs, mean) = (self.0.predict(&features(traffic, search)), mean_volume(traffic));
+        let outputs = self.0.predict(&features(traffic, search));
+        let mean = mean_volume(traffic);
         let belief = |(kind, (probability, log)): (Kind, (f32, f32))| Belief {
             kind,
             probability,
@@ -65,8 +55,9 @@ impl Guide {
 fn case(ranks: u32, seed: u32) -> Tagged {
     let (traffic, patterns) = mixture(ranks, seed.into());
     let log_scale = |kind: Kind| {
-        let own = patterns.iter().filter(|pattern| pattern.0.kind == kind).map(|own| own.1);
-        own.reduce(f64::max).map(|scale| (scale / mean_volume(&traffic)).ln() as f32)
+        let volumes =
+            patterns.iter().filter(|(shape, _)| shape.kind == kind).map(|(_, bytes)| *bytes);
+        volumes.reduce(f64::max).map(|scale| (scale / mean_volume(&traffic)).ln() as f32)
     };
     (features(&traffic, &mut Search::new(&Graph::new(&traffic))), Kind::ALL.map(log_scale).to_vec())
 }

@@ -3,10 +3,13 @@
 //! [`describe`] searches for the patterns that give the shortest description of the traffic. A
 //! pattern is paid for in bits, and so is every entry that it leaves unexplained.
 
+mod belief;
 mod description;
 mod features;
 mod fit;
+mod found;
 mod guide;
+mod heat;
 mod library;
 mod mixture;
 mod probe;
@@ -15,7 +18,10 @@ mod residual;
 mod search;
 mod shape;
 
-pub use description::{Description, Found, Heat, describe};
-pub use guide::{Belief, Guide};
+pub use belief::Belief;
+pub use description::{Description, describe};
+pub use found::Found;
+pub use guide::Guide;
+pub use heat::Heat;
 pub use search::Visit;
 pub use shape::{Groups, Kind};

@@ -19,13 +19,18 @@ pub(crate) fn mixture(ranks: u32, seed: u64) -> (Traffic, Vec<(Shape, f64)>) {
     let random = &mut Random::seed_from_u64(seed);
     let all = Groups::all(ranks);
     let splits = Vec::from_iter(all[1..].iter().filter(|groups| groups.size >= LEAST_GROUP));
-    let (mut patterns, mut pairs) = (Vec::<(Shape, f64)>::new(), Vec::new());
+
+    let mut patterns: Vec<(Shape, f64)> = Vec::new();
+    let mut pairs = Vec::new();
     for _ in 0..random.random_range(1..=MAX_PATTERNS) {
         let drawn = std::iter::repeat_with(|| {
             let split = splits.choose(random).filter(|_| random.random_bool(0.25));
-            Kind::ALL.choose(random)?.pattern().draw(split.map_or(all[0], |own| **own), random)
+            Kind::ALL
+                .choose(random)?
+                .pattern()
+                .draw(split.map_or(all[0], |groups| **groups), random)
         });
-        let is_new = |shape: &Shape| patterns.iter().all(|own| own.0 != *shape);
+        let is_new = |shape: &Shape| patterns.iter().all(|(known, _)| known != shape);
         let mut fitting =
             drawn.take(100).flatten().filter(|shape| shape.edges().nth(MAX_EDGES).is_none());
         let Some(shape) = fitting.find(is_new) else { continue };
@@ -33,7 +38,7 @@ pub(crate) fn mixture(ranks: u32, seed: u64) -> (Traffic, Vec<(Shape, f64)>) {
         pairs.extend(shape.edges().map(|(_, from, to)| Pair { from, to, bytes }));
         patterns.push((shape, bytes));
     }
-    let least = patterns.iter().map(|own| own.1).fold(1e6, f64::min);
+    let least = patterns.iter().map(|(_, bytes)| *bytes).fold(1e6, f64::min);
     let count = if random.random_bool(0.8) { random.random_range(0..=ranks) } else { 0 };
     pairs.extend(noise(ranks, count, least / 4.0, random));
     (Traffic::new(ranks, pairs, Vec::new()), patterns)

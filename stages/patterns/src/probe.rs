@@ -23,7 +23,8 @@ pub(crate) struct Probe<'a> {
 
 /// The shapes of these kinds that `values` may hold, on the world and on every split of it.
 pub(crate) fn propose(graph: &Graph, values: &[f64], kinds: &[Kind]) -> Vec<Shape> {
-    let (mut shapes, mut noise) = (Vec::new(), 0.0);
+    let mut shapes = Vec::new();
+    let mut noise = 0.0;
     for groups in Groups::all(graph.ranks) {
         let mut probe = Probe { graph, values, groups, background: 0.0, is_full: false };
         let pair = |nth: u32| {
@@ -47,7 +48,8 @@ impl Probe<'_> {
     pub(crate) fn volume(&self, edge: impl Fn(u32) -> Option<(u32, u32)>) -> Option<f64> {
         let edges =
             (0..4 * EDGES).filter_map(|nth| Some((nth, edge(spread(nth, 1, self.groups.size))?)));
-        let (mut seen, mut missing) = (Vec::new(), 0);
+        let mut seen = Vec::new();
+        let mut missing = 0;
         for (nth, edge) in edges.take(EDGES as usize) {
             match self.at(nth, edge) {
                 value if value > self.background => seen.push(value),

@@ -12,14 +12,17 @@ const MAX_ROOTS: usize = 4;
 
 /// Those that repeat on all groups of a split are one pattern.
 pub(crate) fn recorded(traffic: &Traffic) -> Vec<Found> {
-    let (ranks, splits) = (traffic.ranks, Groups::all(traffic.ranks));
+    let ranks = traffic.ranks;
+    let splits = Groups::all(ranks);
     let mut roots: BTreeMap<(Operation, &[u32]), usize> = BTreeMap::new();
-    for own in &traffic.collectives {
-        *roots.entry((own.operation, &own.members)).or_default() += 1;
+    for call in &traffic.collectives {
+        *roots.entry((call.operation, &call.members)).or_default() += 1;
     }
+
     // By operation, the root's number among the members, and the split or else the members.
     let mut alike: BTreeMap<_, Vec<&Collective>> = BTreeMap::new();
-    for own @ Collective { operation, members, root, .. } in &traffic.collectives {
+    for call in &traffic.collectives {
+        let Collective { operation, members, root, .. } = call;
         let root = root.filter(|_| roots[&(*operation, &members[..])] <= MAX_ROOTS);
         let root = root.map(|root| members.partition_point(|&member| member < root) as u32);
         let is_one_of = |groups: &&Groups| {
@@ -27,15 +30,16 @@ pub(crate) fn recorded(traffic: &Traffic) -> Vec<Found> {
             members.iter().copied().eq((0..groups.size).map(|member| groups.rank(group, member)))
         };
         let place = splits.iter().find(is_one_of).copied().ok_or(&members[..]);
-        alike.entry((*operation, root, place)).or_default().push(own);
+        alike.entry((*operation, root, place)).or_default().push(call);
     }
+
     let mut found = Vec::new();
     for ((_, root, place), all) in alike {
         let communicators = Vec::from_iter(all.chunk_by(|a, b| a.members == b.members));
         match place.ok().filter(|groups| groups.count as usize == communicators.len()) {
             Some(groups) => found.push(collective(&all, root, Some(groups), ranks)),
             None => {
-                found.extend(communicators.iter().map(|own| collective(own, root, None, ranks)))
+                found.extend(communicators.iter().map(|calls| collective(calls, root, None, ranks)))
             }
         }
     }
@@ -60,19 +64,21 @@ fn collective(
     }
     if groups.is_none() {
         found.text += &format!(" among {} ranks from rank {}", members.len(), members[0]);
-        (found.groups, found.members) = (None, Some(members.clone()));
+        found.groups = None;
+        found.members = Some(members.clone());
     }
+
     for Collective { members, root, bytes, .. } in calls {
         // One rank for each cell of the picture, with the share of the members that it stands for.
         let cells = members.chunk_by(|a, b| a / found.heat.pooled() == b / found.heat.pooled());
         let all =
-            Vec::from_iter(cells.map(|own| (own[0], own.len() as f64 / members.len() as f64)));
+            Vec::from_iter(cells.map(|cell| (cell[0], cell.len() as f64 / members.len() as f64)));
         let one = root.map_or(all.clone(), |root| vec![(root, 1.0)]);
         let (senders, receivers) = if kind == Kind::Reduce { (&all, &one) } else { (&one, &all) };
         for (from, to) in senders.iter().flat_map(|from| receivers.iter().map(move |to| (from, to)))
         {
-            let is_own = from.0 == to.0 && found.heat.pooled() == 1;
-            found.heat.add(from.0, to.0, if is_own { 0.0 } else { bytes * from.1 * to.1 });
+            let is_to_itself = from.0 == to.0 && found.heat.pooled() == 1;
+            found.heat.add(from.0, to.0, if is_to_itself { 0.0 } else { bytes * from.1 * to.1 });
         }
         found.bytes += bytes;
     }

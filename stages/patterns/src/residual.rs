@@ -50,7 +50,9 @@ impl Graph {
 
     /// None if too many of its edges are missing.
     pub(crate) fn footprint(&self, shape: &Shape) -> Option<Footprint> {
-        let (mut strands, mut missing, mut count) = (Vec::<Vec<u32>>::new(), 0, 0);
+        let mut strands: Vec<Vec<u32>> = Vec::new();
+        let mut missing = 0;
+        let mut count = 0;
         for (strand, from, to) in shape.edges() {
             strands.resize_with(strands.len().max(strand + 1), Vec::new);
             count += 1;
@@ -88,7 +90,7 @@ impl Tally {
     }
 
     pub(crate) fn change(&mut self, graph: &Graph, old: f64, new: f64) {
-        for (value, sign) in [(old, -1), (new, 1)].into_iter().filter(|own| own.0 > 0.0) {
+        for (value, sign) in [(old, -1), (new, 1)].into_iter().filter(|&(value, _)| value > 0.0) {
             let bits = graph.bits(value);
             let octave = &mut self.octaves[(bits as usize).min(OCTAVES - 1)];
             *octave = octave.wrapping_add_signed(sign);
@@ -101,8 +103,8 @@ impl Tally {
     /// the other pairs.
     pub(crate) fn surprise(&self, graph: &Graph, least: f64, edges: usize) -> f64 {
         let octaves = &self.octaves[(graph.bits(least) as usize).min(OCTAVES - 1)..];
-        let (as_large, edges) =
-            (octaves.iter().map(|&count| f64::from(count)).sum::<f64>(), edges as f64);
+        let as_large: f64 = octaves.iter().map(|&count| f64::from(count)).sum();
+        let edges = edges as f64;
         edges * ((self.pairs - edges + 1.0) / ((as_large - edges).max(0.0) + 0.5)).log2()
     }
 

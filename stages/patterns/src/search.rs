@@ -6,7 +6,7 @@ use std::sync::Arc;
 use rayon::prelude::*;
 use serde::Serialize;
 
-use crate::fit::{Fit, fits};
+use crate::fit::{Fit, Priced, fits};
 use crate::probe::propose;
 use crate::residual::{Footprint, Graph, Tally};
 use crate::shape::Shape;
@@ -72,7 +72,8 @@ impl<'a> Search<'a> {
     /// The patterns in the order of their subtraction. `beliefs` are the guide's, by kind.
     pub(crate) fn run(&mut self, values: Vec<f64>, beliefs: Option<&[Belief]>) -> Vec<Step> {
         let tally = Tally::new(self.graph, &values);
-        let (bits, values) = (tally.bits(), Arc::new(values));
+        let bits = tally.bits();
+        let values = Arc::new(values);
         self.tree.push(Visit {
             parent: None,
             pattern: "all traffic".to_owned(),
@@ -81,6 +82,7 @@ impl<'a> Search<'a> {
         });
         let mut best =
             State { steps: Vec::new(), values, tally, pattern_bits: 0.0, bits, visit: 0 };
+
         if let Some(beliefs) = beliefs {
             let likely = beliefs.iter().filter(|belief| belief.probability > UNLIKELY);
             let kinds = Vec::from_iter(likely.map(|belief| belief.kind));
@@ -89,9 +91,11 @@ impl<'a> Search<'a> {
         // After the guide, this finds what it wrongly ruled out.
         let width = if beliefs.is_some() { GUIDED_WIDTH } else { WIDTH };
         best = self.beam(best, &Kind::ALL, width, &|_| 0.0);
+
         let mut visit = Some(best.visit);
-        while let Some(own) = visit.map(|at| &mut self.tree[at]) {
-            (own.chosen, visit) = (true, own.parent);
+        while let Some(at) = visit {
+            self.tree[at].chosen = true;
+            visit = self.tree[at].parent;
         }
         best.steps
     }
@@ -105,8 +109,12 @@ impl<'a> Search<'a> {
         doubt: &dyn Fn(&Step) -> f64,
     ) -> State {
         let width = (BEAM_ENTRIES / start.values.len().max(1)).clamp(2, width);
-        let (mut least, mut best, mut beam, mut idle) = (start.bits, start.clone(), vec![start], 0);
-        while idle < PATIENCE && beam.first().is_some_and(|own| own.steps.len() < MAX_PATTERNS) {
+        let mut least = start.bits;
+        let mut best = start.clone();
+        let mut beam = vec![start];
+        let mut idle = 0;
+        while idle < PATIENCE && beam.first().is_some_and(|state| state.steps.len() < MAX_PATTERNS)
+        {
             let mut children = Vec::new();
             for state in &beam {
                 let ranked = |child: State| {
@@ -116,6 +124,7 @@ impl<'a> Search<'a> {
                 children.extend(self.children(state, kinds).into_iter().map(ranked));
             }
             children.sort_by(|a, b| a.0.total_cmp(&b.0));
+
             // The parts of one large pattern would fill the beam, so each kind's best goes first,
             // with exact volumes and with uneven ones.
             let mut met = BTreeSet::new();
@@ -124,6 +133,7 @@ impl<'a> Search<'a> {
                 met.len() < width.div_ceil(2) && met.insert((shape.kind, fit.is_exact))
             };
             let (leaders, others): (Vec<_>, Vec<_>) = children.into_iter().partition(is_leader);
+
             // Two orders of the same subtractions leave the same residual, at the same cost.
             let mut seen = HashSet::new();
             let is_new = |child: &State| {
@@ -131,13 +141,20 @@ impl<'a> Search<'a> {
                 child.pattern_bits < best.bits && seen.insert((shapes, (child.bits * 16.0) as u64))
             };
             let kept = Vec::from_iter(
-                leaders.into_iter().chain(others).map(|own| own.1).filter(is_new).take(width),
+                leaders
+                    .into_iter()
+                    .chain(others)
+                    .map(|(_, child)| child)
+                    .filter(is_new)
+                    .take(width),
             );
             beam = kept.into_iter().map(|child| self.keep(child)).collect();
+
             idle += 1;
             for state in &beam {
                 if state.bits < least - 1e-6 {
-                    (least, idle) = (state.bits, 0);
+                    least = state.bits;
+                    idle = 0;
                 }
                 let holds = |step: &Step| step.fit.holds(&step.footprint, &state.values);
                 if state.bits < best.bits - 1e-6 && state.steps.iter().all(holds) {
@@ -156,25 +173,30 @@ impl<'a> Search<'a> {
         values: &[f64],
         kinds: &[Kind],
     ) -> Vec<(Shape, Arc<Footprint>)> {
-        let (graph, shapes) = (self.graph, propose(self.graph, values, kinds));
+        let graph = self.graph;
+        let shapes = propose(graph, values, kinds);
         let new = shapes.par_iter().filter(|shape| !self.footprints.contains_key(shape));
         let new: Vec<_> =
-            new.map(|own| (own.clone(), graph.footprint(own).map(Arc::new))).collect();
+            new.map(|shape| (shape.clone(), graph.footprint(shape).map(Arc::new))).collect();
         self.footprints.extend(new);
-        let known = |shape: Shape| self.footprints[&shape].clone().map(|own| (shape, own));
+        let known =
+            |shape: Shape| self.footprints[&shape].clone().map(|footprint| (shape, footprint));
         shapes.into_iter().filter_map(known).collect()
     }
 
     fn children(&mut self, state: &State, kinds: &[Kind]) -> Vec<State> {
-        let (graph, mut candidates) = (self.graph, self.candidates(&state.values, kinds));
+        let graph = self.graph;
+        let mut candidates = self.candidates(&state.values, kinds);
         candidates.retain(|(shape, _)| state.steps.iter().all(|step| step.shape != *shape));
+
         let of_shape = |(shape, footprint): (Shape, Arc<Footprint>)| {
-            let priced = fits(graph, (&shape, &footprint), (&state.values, &state.tally));
-            priced.into_iter().map(move |(fit, bits, tally)| {
+            let priced = fits(graph, &shape, &footprint, &state.values, &state.tally);
+            priced.into_iter().map(move |Priced { fit, bits, left: tally }| {
                 let step = Step { shape: shape.clone(), footprint: Arc::clone(&footprint), fit };
-                let (pattern_bits, steps) =
-                    (state.pattern_bits + bits, [&state.steps[..], &[step]].concat());
-                let (values, bits) = (Arc::clone(&state.values), pattern_bits + tally.bits());
+                let steps = [&state.steps[..], &[step]].concat();
+                let values = Arc::clone(&state.values);
+                let pattern_bits = state.pattern_bits + bits;
+                let bits = pattern_bits + tally.bits();
                 State { steps, values, tally, pattern_bits, bits, visit: state.visit }
             })
         };
@@ -185,9 +207,12 @@ impl<'a> Search<'a> {
 
     /// Carries out a child's subtraction, and adds it to the tree.
     fn keep(&mut self, child: State) -> State {
-        let (step, mut values) = (&child.steps[child.steps.len() - 1], child.values.to_vec());
+        let step = &child.steps[child.steps.len() - 1];
+        let mut values = child.values.to_vec();
         step.fit.subtract(&step.footprint, &child.values, |_, entry, new| values[entry] = new);
-        let (parent, pattern) = (Some(child.visit), step.shape.text());
+
+        let parent = Some(child.visit);
+        let pattern = step.shape.text();
         self.tree.push(Visit { parent, pattern, bits: child.bits, chosen: false });
         State { values: Arc::new(values), visit: self.tree.len() - 1, ..child }
     }

@@ -66,11 +66,15 @@ impl Groups {
 
 /// Those from 2 up.
 pub(crate) fn divisors(number: u32) -> impl DoubleEndedIterator<Item = u32> {
-    let low = Vec::from_iter((1..=number.isqrt()).filter(|&own| number.is_multiple_of(own)));
+    let low =
+        Vec::from_iter((1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor)));
     let high = Vec::from_iter(
-        low.iter().rev().map(|own| number / own).filter(|&own| own > number.isqrt()),
+        low.iter()
+            .rev()
+            .map(|divisor| number / divisor)
+            .filter(|&divisor| divisor > number.isqrt()),
     );
-    low.into_iter().chain(high).filter(|&own| own > 1)
+    low.into_iter().chain(high).filter(|&divisor| divisor > 1)
 }
 
 /// Each kind uses some of the fields. Ranks count within a group.
@@ -105,9 +109,9 @@ impl Shape {
     pub(crate) fn edges(&self) -> impl Iterator<Item = (usize, u32, u32)> {
         let Groups { count, size, .. } = self.groups;
         (0..size).flat_map(move |member| {
-            let mut own = Vec::new();
-            self.kind.pattern().generate(self, member, &mut |edge| own.push(edge));
-            own.into_iter().flat_map(move |(strand, from, to)| {
+            let mut emitted = Vec::new();
+            self.kind.pattern().generate(self, member, &mut |edge| emitted.push(edge));
+            emitted.into_iter().flat_map(move |(strand, from, to)| {
                 let rank = move |group, member| self.groups.rank(group, member);
                 (0..count).map(move |group| (strand, rank(group, from), rank(group, to)))
             })
@@ -122,11 +126,11 @@ impl Shape {
     /// In words.
     pub(crate) fn text(&self) -> String {
         let Groups { count, size, stride } = self.groups;
-        let own = self.kind.pattern().describe(self);
+        let pattern = self.kind.pattern().describe(self);
         match (count, stride) {
-            (1, _) => own,
-            (_, 1) => format!("{own} in {count} groups of {size} consecutive ranks"),
-            _ => format!("{own} in {count} groups of {size} ranks, {stride} apart"),
+            (1, _) => pattern,
+            (_, 1) => format!("{pattern} in {count} groups of {size} consecutive ranks"),
+            _ => format!("{pattern} in {count} groups of {size} ranks, {stride} apart"),
         }
     }
 }

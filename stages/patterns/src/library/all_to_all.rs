@@ -1,6 +1,6 @@
 //! All-to-all, and the all-reduce that a matrix cannot tell from it.
 
-use super::{Emit, Pattern, Random};
+use super::pattern::{Emit, Pattern, Random};
 use crate::probe::Probe;
 use crate::shape::Shape;
 use crate::{Groups, Kind};

@@ -1,6 +1,6 @@
 //! The butterfly of an FFT or of recursive doubling.
 
-use super::{Emit, Pattern, Random};
+use super::pattern::{Emit, Pattern, Random};
 use crate::probe::Probe;
 use crate::shape::Shape;
 use crate::{Groups, Kind};

@@ -2,7 +2,7 @@
 
 use rand::seq::IndexedRandom;
 
-use super::Random;
+use super::pattern::Random;
 use crate::probe::Probe;
 use crate::shape::divisors;
 
@@ -21,7 +21,8 @@ pub(super) fn grids(
     fits: &dyn Fn(&Flow) -> bool,
 ) -> Vec<Vec<Flow>> {
     let mut partial = vec![(probe.groups.size, Vec::new())];
-    let (mut whole, mut known) = (Vec::new(), std::collections::HashMap::new());
+    let mut whole = Vec::new();
+    let mut known = std::collections::HashMap::new();
     while let Some((rest, axes)) = partial.pop() {
         if rest == 1 {
             whole.push(axes);
@@ -57,7 +58,8 @@ fn flow(probe: &Probe<'_>, extent: u32, stride: u32) -> Flow {
 pub(super) fn draw(mut size: u32, axes: usize, random: &mut Random) -> Option<Vec<u32>> {
     let mut dims = Vec::new();
     for _ in 1..axes {
-        let extent = *Vec::from_iter(divisors(size).filter(|&own| own < size)).choose(random)?;
+        let extent =
+            *Vec::from_iter(divisors(size).filter(|&divisor| divisor < size)).choose(random)?;
         size /= extent;
         dims.push(extent);
     }

@@ -2,7 +2,7 @@
 
 use rand::RngExt;
 
-use super::{Emit, Pattern, Random};
+use super::pattern::{Emit, Pattern, Random};
 use crate::probe::Probe;
 use crate::shape::Shape;
 use crate::{Groups, Kind};

@@ -3,7 +3,7 @@
 use rand::RngExt;
 
 use super::grid::{self, Flow};
-use super::{Emit, Pattern, Random};
+use super::pattern::{Emit, Pattern, Random};
 use crate::probe::Probe;
 use crate::shape::Shape;
 use crate::{Groups, Kind};
@@ -35,7 +35,7 @@ impl Pattern for Stencil {
     fn recognise(&self, probe: &Probe<'_>) -> Vec<Shape> {
         let least = |[a, b]: [Option<f64>; 2]| Some(a?.min(b?));
         let wraps = |flow: &Flow| {
-            flow.extent > 2 && least(flow.wrap) > least(flow.inner).map(|own| WALL * own)
+            flow.extent > 2 && least(flow.wrap) > least(flow.inner).map(|inner| WALL * inner)
         };
         let mut shapes = Vec::new();
         for axes in grid::grids(probe, MAX_AXES, &|flow| least(flow.inner).is_some()) {

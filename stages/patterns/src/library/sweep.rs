@@ -2,7 +2,8 @@
 
 use rand::RngExt;
 
-use super::{Emit, Pattern, Random, grid};
+use super::grid;
+use super::pattern::{Emit, Pattern, Random};
 use crate::probe::Probe;
 use crate::shape::Shape;
 use crate::{Groups, Kind};

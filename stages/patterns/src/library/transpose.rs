@@ -1,6 +1,7 @@
 //! The transpose of a grid of rows and columns, which need not be square.
 
-use super::{Emit, Pattern, Random, grid};
+use super::grid;
+use super::pattern::{Emit, Pattern, Random};
 use crate::probe::Probe;
 use crate::shape::{Shape, divisors};
 use crate::{Groups, Kind};
