@@ -74,19 +74,24 @@ pub struct Aggregation {
 impl Aggregation {
     /// Refuses a model that would exceed the memory, before it takes any.
     pub fn new(micro: Micro, options: Options) -> Result<Self, Error> {
-        let (resources, slices) = (micro.resources.len(), micro.axis.slices);
+        let resources = micro.resources.len();
+        let slices = micro.axis.slices;
         if !(1..=slices).contains(&options.phases) {
             return Err(Error::Request(format!("--phases cannot exceed the {slices} slices")));
         }
+
         // A table, and the most segments that solving can keep.
         let bytes = |nodes: usize, slices: usize| {
             nodes as f64 * (Table::length(slices) * LANES * 16 + 64 * slices) as f64
         };
-        let own = 8.0 * micro.values.len() as f64;
-        let check = |tables: f64| fit(own + 2.5 * tables, options.limit_bytes, resources, slices);
+        let micro_bytes = 8.0 * micro.values.len() as f64;
+        let check =
+            |tables: f64| fit(micro_bytes + 2.5 * tables, options.limit_bytes, resources, slices);
         check(options.phases as f64 * bytes(resources, slices / options.phases))?;
 
-        let (given, mut trees, mut tables) = (Tree::new(&micro.resources), Vec::new(), 0.0);
+        let given = Tree::new(&micro.resources);
+        let mut trees = Vec::new();
+        let mut tables = 0.0;
         for slices in similar::phases(&micro, options.phases) {
             let regroup = |likeness| similar::regrouped(&micro, &given, &slices, likeness);
             let tree = options.likeness.map_or_else(|| Ok(given.clone()), regroup)?;
@@ -100,6 +105,7 @@ impl Aggregation {
             slices,
             tree,
         };
+
         let totals = micro.totals();
         let terms = |values: &[f64]| values.iter().copied().map(entropy_term).sum::<f64>();
         // A sum of sums rounds less than one long sum.
@@ -109,7 +115,8 @@ impl Aggregation {
         let factor = |total: f64| {
             if total > (1e-11 * (gain + loss)).max(1e-300) { total.recip() } else { 0.0 }
         };
-        let spare = options.limit_bytes as f64 - own - tables;
+
+        let spare = options.limit_bytes as f64 - micro_bytes - tables;
         let side_by_side = ((spare / 2.0 / tables) as usize).clamp(1, rayon::current_num_threads());
         Ok(Self {
             phases: trees.into_iter().map(phase).collect(),
@@ -131,22 +138,27 @@ impl Aggregation {
     }
 
     fn optimum(&self, p: f64) -> Partition {
-        let (tilted, [per_gain, per_loss]) = ((p + TIE).min(1.0 - TIE), self.factors);
+        let tilted = (p + TIE).min(1.0 - TIE);
+        let [per_gain, per_loss] = self.factors;
         let prices = Prices {
             gain: tilted * per_gain,
             loss: (1.0 - tilted) * per_loss,
             block: TIE / (self.micro.resources.len() * self.micro.axis.slices) as f64,
         };
+
         let mut best = Partition { p, gain: 0.0, loss: 0.0, blocks: Vec::new() };
         for Phase { slices, table, .. } in &self.phases {
             solve(table, slices.len(), prices, &mut |table, first, last| {
                 let [gain, loss] = table.gain_and_loss(first, last);
-                (best.gain, best.loss) = (best.gain + gain * per_gain, best.loss + loss * per_loss);
+                best.gain += gain * per_gain;
+                best.loss += loss * per_loss;
                 let [first, last] = [first, last].map(|slice| (slices.start + slice) as u32);
                 best.blocks.push(Block { first, node: table.node as u32, last });
             });
         }
-        (best.gain, best.loss) = (best.gain.min(1.0), best.loss.min(1.0));
+
+        best.gain = best.gain.min(1.0);
+        best.loss = best.loss.min(1.0);
         best.blocks.sort_unstable();
         best.blocks.shrink_to_fit();
         best

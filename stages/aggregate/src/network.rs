@@ -10,7 +10,8 @@ use crate::{Axis, Error, Micro};
 /// A group is the routers that local links join.
 pub fn port_paths(links: &[Link]) -> Vec<[String; 3]> {
     let routers: Vec<&[Link]> = links.chunk_by(|a, b| a.router == b.router).collect();
-    let (mut groups, mut count) = (vec![None; routers.len()], 0);
+    let mut groups = vec![None; routers.len()];
+    let mut count = 0;
     for start in 0..routers.len() {
         let mut pending = Vec::from_iter(groups[start].is_none().then_some(start));
         count += pending.len();
@@ -98,12 +99,13 @@ impl PortMicro<'_> {
     }
 
     fn counters(&self) -> Result<Vec<Counter>, Error> {
-        let (name, names) = (&self.run.name, self.run.counter_names());
+        let name = &self.run.name;
+        let names = self.run.counter_names();
         let sampling = self.run.sampling.as_ref();
         let all =
             sampling.ok_or_else(|| Error::Request(format!("run {name} has no port samples")))?;
         let wanted = self.counters.unwrap_or_default();
-        if let Some(unknown) = wanted.iter().find(|own| !names.contains(&own.as_str())) {
+        if let Some(unknown) = wanted.iter().find(|counter| !names.contains(&counter.as_str())) {
             let names = names.join(", ");
             return Err(Error::Request(format!(
                 "run {name} has no counter {unknown}, but {names}"

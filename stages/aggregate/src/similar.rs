@@ -105,8 +105,8 @@ pub(crate) fn phases(micro: &Micro, count: usize) -> Vec<Range<usize>> {
     for start in 0..slices {
         let mut sums = vec![0.0; units.len() * states];
         for end in start + 1..=slices {
-            for (sums, own) in sums.chunks_mut(states).zip(&series) {
-                add(sums, &own[(end - 1) * states..]);
+            for (sums, unit) in sums.chunks_mut(states).zip(&series) {
+                add(sums, &unit[(end - 1) * states..]);
             }
             let merged: f64 = sums.iter().copied().map(entropy_term).sum();
             let loss = sums.iter().sum::<f64>() * ((end - start) as f64).log2() - merged;

@@ -74,8 +74,11 @@ impl<'a> Solver<'a> {
         // By slice from `start`, the best score from there on, and the segment that gives it.
         let mut best: Vec<(f64, Option<&Segment>)> = vec![(0.0, None); end - start + 1];
         for first in (start..end).rev() {
-            let within = self.segments[first].iter().take_while(|own| own.next as usize <= end);
-            let ways = within.map(|own| (own.score + best[own.next as usize - start].0, Some(own)));
+            let within =
+                self.segments[first].iter().take_while(|segment| segment.next as usize <= end);
+            let ways = within.map(|segment| {
+                (segment.score + best[segment.next as usize - start].0, Some(segment))
+            });
             let way = ways.reduce(|a, b| if b.0 >= a.0 { b } else { a });
             best[first - start] = way.expect("a single slice has no temporal cut to lose to");
         }

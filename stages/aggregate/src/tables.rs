@@ -29,7 +29,8 @@ impl Table {
 
     /// Also returns, by slice, the sum of [`entropy_term`] over the node's cells.
     fn of_node(micro: &Micro, tree: &Tree, slices: &Range<usize>, node: usize) -> (Self, Vec<f64>) {
-        let (states, resources) = (micro.states.len(), tree.resources_of(node));
+        let states = micro.states.len();
+        let resources = tree.resources_of(node);
         let (children, below): (Vec<Self>, Vec<Vec<f64>>) =
             tree.parts(node).par_iter().map(|&at| Self::of_node(micro, tree, slices, at)).unzip();
         let sums = micro.sum(resources, slices);
@@ -45,17 +46,18 @@ impl Table {
         for first in 0..slices.len() {
             // By state, the running sum and its term.
             let mut running = vec![(0.0, 0.0); states];
-            let (mut mass, mut own) = (0.0, 0.0);
+            let mut mass = 0.0;
+            let mut unmerged = 0.0;
             for (last, cell) in sums.chunks(states).enumerate().skip(first) {
                 for (state, value) in running.iter_mut().zip(cell).filter(|pair| *pair.1 > 0.0) {
                     *state = (state.0 + value, entropy_term(state.0 + value));
                     mass += value;
                 }
-                own += apart[last];
+                unmerged += apart[last];
                 let merged = running.iter().map(|state| state.1).sum();
                 let [gains, losses] = &mut cells[column_start(last / LANES) + first];
                 (gains[last % LANES], losses[last % LANES]) =
-                    gain_and_loss(mass, log_cells[last - first], merged, own);
+                    gain_and_loss(mass, log_cells[last - first], merged, unmerged);
             }
         }
         (Self { node, children, cells }, apart)

@@ -39,7 +39,8 @@ pub fn tiles(aggregation: &Aggregation, partition: &Partition, band: usize) -> V
             (mass / (rows.len() * slices.len()) as f64, loss > VARIED_BITS * mass);
         (mass > 0.0).then_some(Tile { phase, rows, slices, state, load, hides_variation })
     };
-    let (mut thick, mut pooled) = (Vec::new(), BTreeSet::new());
+    let mut thick = Vec::new();
+    let mut pooled = BTreeSet::new();
     for block in &partition.blocks {
         let number = aggregation.phase_of(block);
         let phase = &aggregation.phases[number];

@@ -32,7 +32,8 @@ impl Aggregation {
                 found[a].blocks != found[b].blocks && high - low > threshold.unwrap_or(0.0)
             });
             let coming = open.iter().map(|&([a, _], _)| &found[a]);
-            let blocks: usize = found.iter().chain(coming).map(|own| own.blocks.len()).sum();
+            let blocks: usize =
+                found.iter().chain(coming).map(|partition| partition.blocks.len()).sum();
             if blocks * size_of::<Block>() > self.list_bytes {
                 return Err(Error::Request(format!(
                     "{} trade-offs are found, and more would not fit in memory; use a larger \
@@ -47,7 +48,7 @@ impl Aggregation {
             let solved = self.solve(&open.iter().map(probe).collect::<Vec<_>>());
             for (([a, b], [low, high]), new) in std::mem::take(&mut open).into_iter().zip(solved) {
                 let p = new.p;
-                let score = |own: &Partition| p * own.gain - (1.0 - p) * own.loss;
+                let score = |partition: &Partition| p * partition.gain - (1.0 - p) * partition.loss;
                 let is_known = score(&new) <= score(&found[a]).max(score(&found[b])) + MARGIN;
                 if threshold.is_none() && is_known {
                     found[b].p = found[b].p.min(p);

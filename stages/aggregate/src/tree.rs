@@ -42,7 +42,8 @@ impl Tree {
         rows: Range<usize>,
         depth: usize,
     ) -> usize {
-        let (id, mut start) = (self.nodes.len(), rows.start);
+        let id = self.nodes.len();
+        let mut start = rows.start;
         self.nodes.push(Node { path, children: Vec::new(), rows: rows.clone() });
         while start < rows.end {
             let name = paths[self.resources[start]].get(depth);
@@ -77,14 +78,17 @@ impl Tree {
 
     /// The deepest nodes to label, if a label takes the room of so many `rows`.
     pub fn labelled(&self, rows: usize) -> Vec<usize> {
-        let (mut chosen, mut pending, mut free) = (Vec::new(), vec![0], 0);
+        let mut chosen = Vec::new();
+        let mut pending = vec![0];
+        let mut free = 0;
         while let Some(node) = pending.pop() {
-            let (own, parts) = (self.rows(node), self.parts(node));
-            if !parts.is_empty() && own.len() >= rows * parts.len().min(8) {
+            let covered = self.rows(node);
+            let parts = self.parts(node);
+            if !parts.is_empty() && covered.len() >= rows * parts.len().min(8) {
                 pending.extend(parts.iter().rev());
-            } else if own.start + own.end >= free {
+            } else if covered.start + covered.end >= free {
                 // Twice the middle, to stay with whole numbers.
-                free = own.start + own.end + 2 * rows;
+                free = covered.start + covered.end + 2 * rows;
                 chosen.push(node);
             }
         }
