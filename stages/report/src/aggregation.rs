@@ -17,13 +17,18 @@ pub fn curves(list: &[Partition]) -> Picture {
     let mut sorted = Vec::from_iter(list);
     sorted.sort_by(|a, b| a.p.total_cmp(&b.p));
     let series = |name, colour, value: fn(&Partition) -> f64| {
-        Series::new(name, colour, Mark::Line, sorted.iter().map(|own| (own.p, value(own))))
+        Series::new(
+            name,
+            colour,
+            Mark::Line,
+            sorted.iter().map(|partition| (partition.p, value(partition))),
+        )
     };
     let chart = Chart {
         axes: ["p (weight of gain against loss)", "share of a single block's"],
         series: vec![
-            series("gain", COLOURS[0], |own| own.gain),
-            series("loss", COLOURS[4], |own| own.loss),
+            series("gain", COLOURS[0], |partition| partition.gain),
+            series("loss", COLOURS[4], |partition| partition.loss),
         ],
         x: Some(0.0..1.0),
         y: Some(0.0..1.05),

@@ -69,10 +69,14 @@ impl Chart<'_> {
         let points = || self.series.iter().flat_map(|series| &series.points);
         let x = self.x.clone().unwrap_or_else(|| around(points().map(|point| point.0)));
         let y = self.y.clone().unwrap_or_else(|| around(points().map(|point| point.1)));
-        let fill =
-            |own: &Series| own.colour.mix(if own.mark == Mark::Band { 0.25 } else { 1.0 }).filled();
-        let legend =
-            Legend::new(self.series.iter().map(|own| (own.name.clone(), fill(own))), left, width);
+        let fill = |series: &Series| {
+            series.colour.mix(if series.mark == Mark::Band { 0.25 } else { 1.0 }).filled()
+        };
+        let legend = Legend::new(
+            self.series.iter().map(|series| (series.name.clone(), fill(series))),
+            left,
+            width,
+        );
         let x_tick = |x: &f64| {
             if self.is_half && (x - x.round()).abs() > 1e-6 { String::new() } else { tick(x) }
         };
@@ -93,10 +97,11 @@ impl Chart<'_> {
                 .x_label_formatter(&x_tick)
                 .y_label_formatter(&tick)
                 .draw()?;
-            for own @ Series { colour, mark, points, .. } in &self.series {
+            for series in &self.series {
+                let Series { colour, mark, points, .. } = series;
                 match mark {
                     Mark::Band => {
-                        chart.plotting_area().draw(&Polygon::new(points.clone(), fill(own)))?
+                        chart.plotting_area().draw(&Polygon::new(points.clone(), fill(series)))?
                     }
                     Mark::Line => {
                         chart.plotting_area().draw(&PathElement::new(points.clone(), colour))?
@@ -124,9 +129,10 @@ impl Chart<'_> {
 pub(crate) fn bars(values: &[(String, f64)], axis: &str) -> Picture {
     const ROW: u32 = 26;
     let rows = values.len() as f64;
-    let end = 1.1 * values.iter().map(|own| own.1).fold(1e-9, f64::max);
+    let end = 1.1 * values.iter().map(|(_, value)| *value).fold(1e-9, f64::max);
     let left = (20
-        + 7 * values.iter().map(|own| own.0.chars().count().min(64)).max().unwrap_or(0) as u32)
+        + 7 * values.iter().map(|(name, _)| name.chars().count().min(64)).max().unwrap_or(0)
+            as u32)
         .max(LEFT);
     Picture::draw((WIDTH, ROW * values.len() as u32 + 50), |area| {
         let mut chart = ChartBuilder::on(area)
@@ -139,10 +145,10 @@ pub(crate) fn bars(values: &[(String, f64)], axis: &str) -> Picture {
             .label_style(("sans-serif", 15))
             .x_label_formatter(&tick)
             .draw()?;
-        values.iter().enumerate().filter(|(_, own)| own.1.is_finite()).try_for_each(
+        values.iter().enumerate().filter(|(_, (_, value))| value.is_finite()).try_for_each(
             |(at, (name, value))| {
-                let (middle, colour) =
-                    (rows - at as f64 - 0.5, if at == 0 { COLOURS[0] } else { GREY });
+                let middle = rows - at as f64 - 0.5;
+                let colour = if at == 0 { COLOURS[0] } else { GREY };
                 let bar = Rectangle::new(
                     [(0.0, middle - 0.35), (*value, middle + 0.35)],
                     colour.filled(),

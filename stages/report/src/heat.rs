@@ -30,8 +30,9 @@ pub fn matrices(description: &Description) -> Picture {
     let most = whole.cells.iter().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
     let mut panels = vec![("all traffic", 1.0, &whole)];
     let patterns = description.patterns.iter().take(MAX_PATTERNS);
-    panels
-        .extend(patterns.map(|own| (own.text.as_str(), own.bytes / description.bytes, &own.heat)));
+    panels.extend(
+        patterns.map(|found| (found.text.as_str(), found.bytes / description.bytes, &found.heat)),
+    );
     panels.push(("unexplained", 1.0 - description.explained, &description.residual));
     let rows = panels.len().div_ceil(COLUMNS);
     Picture::draw((WIDTH, rows as u32 * (PANEL + 30) + 50), |area| {

@@ -20,12 +20,14 @@ const AXIS: u32 = 44;
 
 /// Colour is the dominant state, and paleness is idleness. Each phase has its own panel.
 pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
-    let (micro, phases) = (&aggregation.micro, aggregation.phases.len() as u32);
+    let micro = &aggregation.micro;
+    let phases = aggregation.phases.len() as u32;
     let rows = micro.resources.len();
     let height = (rows * ROW).clamp(120, MAX_HEIGHT);
     let tiles = tiles(aggregation, partition, (THINNEST * rows).div_ceil(height));
     // States keep their colours from one trade-off to the next.
-    let (totals, mut order) = (micro.totals(), Vec::from_iter(0..micro.states.len()));
+    let totals = micro.totals();
+    let mut order = Vec::from_iter(0..micro.states.len());
     order.sort_by(|&a, &b| (totals[b] as f32).total_cmp(&(totals[a] as f32)));
     let mut colours = vec![GREY; order.len()];
     order.iter().zip(COLOURS).for_each(|(&state, colour)| colours[state] = colour);
@@ -48,7 +50,7 @@ pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
         let opacity = 0.12 + 0.88 * (tile.load / full).min(1.0);
         let RGBColor(red, green, blue) = colours[tile.state];
         let [red, green, blue] =
-            [red, green, blue].map(|own| (255.0 - opacity * f64::from(255 - own)) as u8);
+            [red, green, blue].map(|channel| (255.0 - opacity * f64::from(255 - channel)) as u8);
         RGBColor(red, green, blue)
     };
     Picture::draw((width, legend.height + height as u32 + AXIS), |area| {
@@ -56,10 +58,15 @@ pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
         let mut rest = area.margin(legend.height, 0, 0, 0);
         for (number, phase) in aggregation.phases.iter().enumerate() {
             let plot = (WIDTH - LEFT - RIGHT) as usize * phase.slices.len() / micro.axis.slices;
-            let own;
-            (own, rest) = rest.split_horizontally(LEFT + plot.max(2) as u32 + RIGHT);
-            let own_tiles = tiles.iter().filter(|tile| tile.phase == number);
-            panel(&own, (aggregation, number), own_tiles.map(|tile| (tile, fill(tile))), height)?;
+            let phase_area;
+            (phase_area, rest) = rest.split_horizontally(LEFT + plot.max(2) as u32 + RIGHT);
+            let phase_tiles = tiles.iter().filter(|tile| tile.phase == number);
+            panel(
+                &phase_area,
+                (aggregation, number),
+                phase_tiles.map(|tile| (tile, fill(tile))),
+                height,
+            )?;
         }
         Ok(())
     })
@@ -116,9 +123,9 @@ fn panel<'a>(
     };
     let names = (0..3).find(is_enough).unwrap_or(0);
     nodes.iter().try_for_each(|&node| {
-        let own = phase.tree.rows(node);
+        let node_rows = phase.tree.rows(node);
         let ((x, y0), (_, y1)) =
-            (at(phase.slices.start, own.start), at(phase.slices.start, own.end));
+            (at(phase.slices.start, node_rows.start), at(phase.slices.start, node_rows.end));
         area.draw(&PathElement::new([(x - 3, y0 + 1), (x - 3, (y1 - 1).max(y0 + 2))], GREY))?;
         area.draw_text(
             &label(tail(node, names), 18),

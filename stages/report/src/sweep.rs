@@ -29,13 +29,14 @@ impl Leaderboard {
             all.truncate(MAX_VALUES);
             all
         };
-        let (xs, ys, errors) =
-            (values(x), values(y), entries.iter().filter_map(|own| own.validation_mape));
+        let xs = values(x);
+        let ys = values(y);
+        let errors = entries.iter().filter_map(|entry| entry.validation_mape);
         let range = [f64::min, f64::max].map(|pick| errors.clone().reduce(pick).unwrap_or(0.0));
-        let figure = |own: &str| {
+        let figure = |map_value: &str| {
             let least = |column: usize, row: usize| {
                 let here = |entry: &&Entry| {
-                    [x, y, map].map(|key| entry.value(key)) == [xs[column], ys[row], own]
+                    [x, y, map].map(|key| entry.value(key)) == [xs[column], ys[row], map_value]
                 };
                 entries
                     .iter()
@@ -43,13 +44,16 @@ impl Leaderboard {
                     .filter_map(|entry| entry.validation_mape)
                     .reduce(f64::min)
             };
-            let at =
-                if map.is_some() { format!(" at {} = {own}", name(map)) } else { String::new() };
+            let at = if map.is_some() {
+                format!(" at {} = {map_value}", name(map))
+            } else {
+                String::new()
+            };
             error_map([(name(x), &xs), (name(y), &ys)], least, range)
                 .figure(&format!("Validation MAPE (%){at}"))
         };
         html! {
-            div.row { @for own in values(map) { (figure(own)) } }
+            div.row { @for map_value in values(map) { (figure(map_value)) } }
             @if keys.len() > 3 { p { "Each cell shows the best trial over the other keys." } }
         }
     }
@@ -91,7 +95,7 @@ pub fn sweep_page(board: &Leaderboard) -> String {
                     tr.best[entry.rank == Some(1)] {
                         td { (entry.rank.map_or(entry.status.name().into(), |n| n.to_string())) }
                         @for value in &entry.values { td { (value) } }
-                        td { (entry.validation_mape.map_or("–".into(), |own| format!("{own:.3}"))) }
+                        td { (entry.validation_mape.map_or("–".into(), |mape| format!("{mape:.3}"))) }
                         td { (percent(entry.test_mape)) }
                         td { @if let Some(version) = entry.dataset_version { (version) } }
                         td.words { (entry.error.as_deref().unwrap_or_default()) }
