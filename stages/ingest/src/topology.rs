@@ -27,9 +27,10 @@ impl Topology {
         let topology = Self { starts: starts.collect(), links };
         let mut terminals = HashMap::new();
         for (i, link) in topology.links.iter().enumerate() {
-            let (own, port) = ((link.router, link.port), link.port);
+            let port = link.port;
+            let near = (link.router, port);
             let name = || format!("router {} port {port}", link.router);
-            if topology.links.get(i + 1).is_some_and(|next| (next.router, next.port) == own) {
+            if topology.links.get(i + 1).is_some_and(|next| (next.router, next.port) == near) {
                 return Err(format!("{} is listed twice", name()));
             }
             if let Some(other) = link.terminal.and_then(|id| terminals.insert(id, link.router)) {
@@ -37,7 +38,7 @@ impl Topology {
             }
             if let Some((router, port)) = link.peer {
                 let far = topology.position(router, port).map(|at| topology.ports(router)[at]);
-                if far.is_none_or(|far| far.peer != Some(own)) {
+                if far.is_none_or(|far| far.peer != Some(near)) {
                     let cause =
                         format!("leads to router {router} port {port}, which does not lead back");
                     return Err(format!("{} {cause}", name()));
@@ -97,7 +98,7 @@ pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, String> {
         let mut link = Link { router, port, kind, peer: None, terminal: None };
         match target {
             Some(to) if kind != LinkKind::Terminal => {
-                let nth = between[&(router.0, to)].partition_point(|&own| own < port);
+                let nth = between[&(router.0, to)].partition_point(|&other| other < port);
                 let far = between.get(&(to, router.0)).and_then(|ports| ports.get(nth));
                 let far = far.ok_or_else(|| {
                     format!(

@@ -145,9 +145,9 @@ fn peers(file: &InputFile, width: usize, routers: u32, most: u32) -> Result<Vec<
                 "a link from {from} to {to} is outside routers 0 to {last}"
             )));
         }
-        let own = &mut peers[from as usize];
-        own.push(to.cast_unsigned());
-        if own.len() > most as usize {
+        let linked = &mut peers[from as usize];
+        linked.push(to.cast_unsigned());
+        if linked.len() > most as usize {
             return Err(error(format!("router {from} has more links than the config's {most}")));
         }
     }

@@ -39,13 +39,13 @@ pub(crate) fn read(file: &InputFile, content: &[u8]) -> Result<Topology, Error> 
     wire(halves).map_err(|cause| file.error(cause))
 }
 
-struct Row {
+struct LinkLine {
     has_port: bool,
     /// None for a terminal's own end.
     link: Option<HalfLink>,
 }
 
-fn row(line: &[u8]) -> Result<Row, String> {
+fn row(line: &[u8]) -> Result<LinkLine, String> {
     let mut fields = Fields::new(line, b' ');
     let has_port = match fields.clone().count() {
         8 => false,
@@ -70,5 +70,5 @@ fn row(line: &[u8]) -> Result<Row, String> {
         b"R" => return Err(format!("router {source} is over the limit of {MAX_ROUTERS} routers")),
         other => return Err(format!("the source type is {}, not R or T", shown(other))),
     };
-    Ok(Row { has_port, link })
+    Ok(LinkLine { has_port, link })
 }

@@ -138,7 +138,9 @@ impl Replay {
             let (number, count) = (&words[0], names.len());
             return Err(format!("event {number} has {count} fields, but {given} are given"));
         }
-        let find = |name: &str| names.iter().position(|own| own == name).map(|at| &words[at + 1]);
+        let find = |name: &str| {
+            names.iter().position(|declared| declared == name).map(|at| &words[at + 1])
+        };
         let field = |name: &str| {
             let value = find(name).filter(|value| !value.is_empty());
             value.ok_or_else(|| format!("the event has no {name}"))
@@ -203,11 +205,12 @@ impl Replay {
         let id = self.containers.len();
         // Rows know a container by its name alone.
         let is_new = name != "0" && self.container_names.insert(name.to_owned());
-        let own = if is_new { name.to_owned() } else { format!("{name}#{id}") };
+        let unique_name = if is_new { name.to_owned() } else { format!("{name}#{id}") };
         let above = &self.containers[parent].name;
-        let _ = writeln!(self.rows.get_mut(), "Container,\"{above}\",\"{kind}\",,,,\"{own}\"");
+        let _ =
+            writeln!(self.rows.get_mut(), "Container,\"{above}\",\"{kind}\",,,,\"{unique_name}\"");
         self.containers[parent].children.push(id);
-        self.containers.push(Container { name: own, ..Container::default() });
+        self.containers.push(Container { name: unique_name, ..Container::default() });
         self.container_ids.entry(name.to_owned()).or_insert(id);
         self.container_ids.extend(alias.map(|alias| (alias, id)));
     }
@@ -257,8 +260,8 @@ mod tests {
             fields.remove(5);
             fields.join("|")
         };
-        let own = lines(dump, 0).filter(|line| line.text.starts_with(b"State"));
-        let mut rows: Vec<String> = own.map(|line| row(line.text)).collect();
+        let states = lines(dump, 0).filter(|line| line.text.starts_with(b"State"));
+        let mut rows: Vec<String> = states.map(|line| row(line.text)).collect();
         rows.sort();
         rows
     }

@@ -92,10 +92,12 @@ impl Selection {
         let resources = names.iter().map(path).collect::<Result<_, _>>()?;
         let names = Vec::from_iter(names);
         let states = Vec::from_iter(BTreeSet::from_iter(keys.iter().map(|key| key.state.clone())));
-        let (mut extent, mut places) = (Extent::NONE, BTreeMap::new());
+        let mut extent = Extent::NONE;
+        let mut places = BTreeMap::new();
         for key in keys {
             extent.include(survey.states[key]);
-            let at = |all: &[String], own: &String| all.partition_point(|name| name < own) as u32;
+            let at =
+                |all: &[String], wanted: &String| all.partition_point(|name| name < wanted) as u32;
             places.insert(key.clone(), [at(&names, &key.resource), at(&states, &key.state)]);
         }
         Ok(Self { resources, states, span: [extent.start, extent.end], notes, places })
@@ -103,7 +105,8 @@ impl Selection {
 
     /// The rows of a chunk that count, in order.
     pub fn records(&self, trace: &Trace, chunk: &Chunk) -> Result<Vec<Record>, Error> {
-        let (mut known, mut records) = (HashMap::new(), Vec::new());
+        let mut known = HashMap::new();
+        let mut records = Vec::new();
         trace.rows(chunk, |row| {
             if let Row::State(key, [start, end, amount]) = row
                 && let Some(&[resource, state]) =
@@ -132,7 +135,7 @@ fn kind<'a>(
         *rows.entry(&key.kind).or_default() += extent.rows;
     }
     let all = listed(rows.keys().copied());
-    let named = |wanted: &str| rows.keys().copied().find(|own| own.eq_ignore_ascii_case(wanted));
+    let named = |wanted: &str| rows.keys().copied().find(|kind| kind.eq_ignore_ascii_case(wanted));
     if let Some(wanted) = &choice.kind {
         if rows.contains_key("") {
             return Err("has no state types for --type to choose from".to_owned());
@@ -180,7 +183,8 @@ fn worker_path(name: &str) -> Vec<String> {
 
 /// The containers above a resource. A cycle of them ends past the limit of depth.
 fn container_path(survey: &Survey, name: &str) -> Vec<String> {
-    let parent = |own: &&str| Some(survey.containers.get(*own)?[0].as_str()).filter(|p| p != own);
+    let parent =
+        |child: &&str| Some(survey.containers.get(*child)?[0].as_str()).filter(|p| p != child);
     let above = std::iter::successors(Some(name), parent).skip(1).take(MAX_DEPTH);
     let mut path: Vec<&str> = [name].into_iter().chain(above).collect();
     // Pajé calls the root 0.
