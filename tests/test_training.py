@@ -53,7 +53,13 @@ def test_every_later_iteration_is_scored_and_the_metrics_follow_from_the_table(m
     test = rows.filter(split="test")
     inside = test.select(pl.col("actual_ns").is_between("lower_ns", "upper_ns").mean()).item()
     assert metrics["interval_coverage"] == pytest.approx(inside)
-    assert metrics["test"]["smart"]["mape"] < 0.85 * metrics["test"]["mean"]["mape"]
+
+
+def test_smart_keeps_the_lead_of_its_linear_start_over_the_mean(model):
+    """The linear start alone passes this. test_learning.py holds the networks to account."""
+    scores = metrics_of(model)["test"]
+    assert scores["ridge"]["mape"] < 0.85 * scores["mean"]["mape"]
+    assert scores["smart"]["mape"] < 0.85 * scores["mean"]["mape"]
 
 
 @pytest.mark.parametrize("last", [110, 151])
@@ -191,10 +197,15 @@ def test_a_cut_or_newer_model_is_refused(model, example, out, name):
 
 
 @pytest.mark.parametrize(("name", "job"), [("df72-bursty", 0), ("df72-rand", 1)])
-def test_smart_beats_last_and_mean_by_15_percent(gpt2, codes, out, tmp_path, name, job):
+def test_smart_keeps_the_lead_of_its_linear_start_over_last_and_mean(
+    gpt2, codes, out, tmp_path, name, job
+):
+    """On these runs the networks add nothing measurable, and the linear start alone passes."""
     smart("dataset", codes / name, "--out", out)
     scores = smart("train", out, "--job", job, "--out", tmp_path / "m", *SMALL)["test"]
-    assert scores["smart"]["mape"] < 0.85 * min(scores["last"]["mape"], scores["mean"]["mape"])
+    baseline = min(scores["last"]["mape"], scores["mean"]["mape"])
+    assert scores["ridge"]["mape"] < 0.85 * baseline
+    assert scores["smart"]["mape"] < 0.85 * baseline
 
 
 def test_a_model_keeps_to_its_job_where_two_have_its_workload(run, out, tmp_path):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import simulated as sim
 import zstandard
-from harness import attempt, command, manifest, same_tables, sets, smart, table
+from harness import attempt, command, manifest, same_tables, sets, smart, table, wait_for
 
 ITERATIONS = 4000
 LOG, MARKS, RECORDS = "router-bw-tracker-0", "iteration-logs", "ross-stats-analysis-lps.bin"
@@ -118,26 +118,52 @@ def test_of_two_writers_one_wins_and_the_other_says_so(whole, run, out):
     assert len(list(out.rglob("*.parquet"))) == sum(map(len, manifest(out)["tables"].values()))
 
 
+def draft_parts(out):
+    """The parts of version 2, whether it is committed or not."""
+    return list(out.glob("parts/2-*/*/*.parquet"))
+
+
+def kill_update(run, out, seconds=0, parts=0):
+    """Kills a writer once it has had that long, and has written that many parts."""
+    writer = subprocess.Popen(command("dataset", run, "--out", out), stdout=subprocess.DEVNULL)
+    try:
+        time.sleep(seconds)
+        wait_for(lambda: writer.poll() is not None or len(draft_parts(out)) >= parts, pause=0.001)
+    finally:
+        writer.kill()
+        writer.wait()
+
+
 def test_after_a_kill_at_any_moment_a_version_reads_whole_and_a_rerun_finishes(
     whole, run, tmp_path
 ):
-    base = tmp_path / "base"
+    base, undisturbed, finished = tmp_path / "base", tmp_path / "undisturbed", whole / "log.out"
     update(sim.write_run(run), base)
     shutil.copytree(whole / "log", run, dirs_exist_ok=True)
     start = time.monotonic()
-    update(run, shutil.copytree(base, tmp_path / "timed"))
-    seconds, versions = time.monotonic() - start, set()
-    for share in np.linspace(0.05, 1.1, 12):
-        out = shutil.copytree(base, tmp_path / str(share))
-        writer = subprocess.Popen(command("dataset", run, "--out", out), stdout=subprocess.DEVNULL)
-        time.sleep(share * seconds)
-        writer.kill()
-        writer.wait()
-        versions.add(manifest(out)["version"])
-        assert same_tables(out, base if manifest(out)["version"] == 1 else whole / "log.out")
+    update(run, shutil.copytree(base, undisturbed))
+    seconds = time.monotonic() - start
+
+    def kill_and_recover(**moment):
+        """Whether the kill came between the first part and the commit."""
+        out = tmp_path / "killed"
+        kill_update(run, shutil.copytree(base, out), **moment)
+        in_draft = bool(draft_parts(out)) and smart("info", out)["versions"] == [1]
+        assert same_tables(out, base if manifest(out)["version"] == 1 else finished)
+
         update(run, out, "--prune")
-        assert same_tables(out, whole / "log.out")
-    assert 1 in versions
+        assert same_tables(out, finished)
+        assert len(draft_parts(out)) == len(draft_parts(undisturbed)), "the killed draft is pruned"
+        shutil.rmtree(out)
+        return in_draft
+
+    for share in np.linspace(0.05, 1.1, 12):
+        kill_and_recover(seconds=share * seconds)
+
+    # By the clock, every kill may miss the draft, so these go by what is on disk. On a busy
+    # machine the writer can still commit before the kill arrives, and then it is tried again.
+    for parts in 1, len(draft_parts(undisturbed)) // 2:
+        assert any(kill_and_recover(parts=parts) for _ in range(20)), f"no kill after {parts} parts"
 
 
 def test_a_training_job_is_not_disturbed_by_an_update(run, out, tmp_path):

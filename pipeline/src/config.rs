@@ -4,17 +4,19 @@ use std::io::Read;
 use std::path::Path;
 
 use serde::Deserialize;
+use smart_dataset::Location;
 use smart_ingest::RunOptions;
 use smart_train::Settings;
 use toml::{Table, Value};
 
-use crate::Error;
+use crate::error::Error;
 
 const MAX_BYTES: u64 = 4 << 20;
 
+/// Every setting, with a default for each.
 #[derive(Clone, Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-pub(crate) struct Config {
+pub struct Config {
     /// Where `smart run` writes.
     pub(crate) out: Option<String>,
     pub(crate) runs: Vec<RunOptions>,
@@ -77,43 +79,34 @@ impl Default for SlurmConfig {
 
 impl Config {
     /// Paths in the file are relative to it, and those in `changes` to the working directory.
-    pub(crate) fn load(
-        file: Option<&Path>,
-        changes: &[String],
-        overwrite: bool,
-    ) -> Result<Self, Error> {
+    pub fn load(file: Option<&Path>, changes: &[String], overwrite: bool) -> Result<Self, Error> {
         let given = file.map_or(Ok(Table::new()), read)?;
         Self { given, overwrite, ..Self::default() }.with(changes)
     }
 
     /// This config after some `KEY=VALUE`. Its settings are not checked yet.
-    pub(crate) fn with(&self, changes: &[String]) -> Result<Self, Error> {
+    pub fn with(&self, changes: &[String]) -> Result<Self, Error> {
         let mut given = self.given.clone();
         for change in changes {
             given = changed(&given, change)
-                .map_err(|cause| Error::Config { place: format!("--set {change}"), cause })?;
+                .map_err(|cause| Error::bad_input(cause).at(format!("--set {change}")))?;
         }
-        let mut config =
-            typed(&given).map_err(|cause| Error::Config { place: "--set".to_owned(), cause })?;
+        let mut config = typed(&given).map_err(|cause| Error::bad_input(cause).at("--set"))?;
         // These two are used from other folders: that of each run, and wherever a model goes.
-        let is_local =
-            |path: &&mut String| !path.contains("://") && Path::new(path.as_str()).exists();
+        let is_local = |path: &&mut String| Path::new(path.as_str()).exists();
         for path in
             config.dataset.network.iter_mut().chain([&mut config.model.llm]).filter(is_local)
         {
             *path =
                 std::path::absolute(&*path).map_or(path.clone(), |full| full.display().to_string());
         }
-        (config.given, config.overwrite) = (given, self.overwrite);
+        config.given = given;
+        config.overwrite = self.overwrite;
         Ok(config)
     }
 
-    /// The URL of a folder within `out`.
-    pub(crate) fn within_out(&self, folder: &str) -> Option<String> {
-        Some(format!("{}/{folder}", self.out.as_ref()?.trim_end_matches('/')))
-    }
-
-    pub(crate) fn settings(&self) -> Settings {
+    /// Those that decide a model.
+    pub fn settings(&self) -> Settings {
         Settings {
             model: self.model.clone(),
             train: self.train.clone(),
@@ -127,22 +120,23 @@ impl Config {
         let is_given = |section: &str, key: &str| {
             self.given.get(section).is_some_and(|s| s.get(key).is_some())
         };
-        let (own, mut settings) = (self.settings(), trained.clone());
-        (settings.train.device, settings.train.memory_mb) = (own.train.device, own.train.memory_mb);
+        let mut settings = trained.clone();
+        settings.train.device = self.train.device;
+        settings.train.memory_mb = self.train.memory_mb;
         if is_given("model", "llm") {
-            settings.model.llm = own.model.llm;
+            settings.model.llm.clone_from(&self.model.llm);
         }
         if is_given("model", "rank_groups") {
-            settings.model.rank_groups = own.model.rank_groups;
+            settings.model.rank_groups = self.model.rank_groups;
         }
         if is_given("online", "every") {
-            settings.online.every = own.online.every;
+            settings.online.every = self.online.every;
         }
         if is_given("online", "learning_rate") {
-            settings.online.learning_rate = own.online.learning_rate;
+            settings.online.learning_rate = self.online.learning_rate;
         }
         let [wanted, used] =
-            [&self.settings(), &settings].map(|own| Table::try_from(own).unwrap_or_default());
+            [&self.settings(), &settings].map(|all| Table::try_from(all).unwrap_or_default());
         for section in ["model", "aggregate"] {
             for (key, value) in used[section].as_table().into_iter().flatten() {
                 if is_given(section, key) && wanted[section].get(key) != Some(value) {
@@ -157,7 +151,7 @@ impl Config {
 fn read(file: &Path) -> Result<Table, Error> {
     let failed = |line: Option<usize>, cause: String| {
         let line = line.map(|line| format!(":{line}")).unwrap_or_default();
-        Error::Config { place: format!("{}{line}", file.display()), cause }
+        Error::bad_input(cause).at(format!("{}{line}", file.display()))
     };
     let mut text = String::new();
     let decoded =
@@ -183,8 +177,8 @@ fn read(file: &Path) -> Result<Table, Error> {
 /// Makes the file's paths start from its folder.
 fn anchor(table: &mut Table, folder: &Path) {
     let join = |value: Option<&mut Value>, only_if_there: bool| {
-        if let Some(Value::String(path)) =
-            value.filter(|v| v.as_str().is_some_and(|p| !p.contains("://")))
+        if let Some(Value::String(path)) = value
+            && Location::parse(path).is_ok_and(|given| given.path().is_some_and(Path::is_relative))
         {
             let joined = folder.join(&*path);
             if !only_if_there || joined.exists() {

@@ -7,7 +7,8 @@ pub(crate) const MODELS: &str = "models";
 pub(crate) const NIGHTLY: &str = "nightly";
 pub(crate) const SWEEP: &str = "sweep";
 pub(crate) const LEADERBOARD: &str = "leaderboard.json";
-pub(crate) const REPORT: &str = "report.html";
+/// The page on a folder's results.
+pub const REPORT: &str = "report.html";
 
 /// The folder of a job's model.
 pub(crate) fn job_folder(job: &JobChoice) -> String {

@@ -7,10 +7,11 @@ use mpi::datatype::PartitionMut;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives};
-use smart_train::Collective;
+use smart_forecast::Collective;
 
-use super::World;
-use crate::Error;
+use super::sockets::unreachable;
+use super::world::World;
+use crate::error::Error;
 
 /// How long a process that failed waits to see whether all did.
 const GRACE: Duration = Duration::from_secs(3);
@@ -27,8 +28,7 @@ struct Mpi {
 pub(super) fn start() -> Result<(Box<dyn World>, String), Error> {
     let (universe, _) =
         mpi::initialize_with_threading(mpi::Threading::Funneled).expect("MPI starts once");
-    let host =
-        mpi::environment::processor_name().map_err(|e| Error::Connect(std::io::Error::other(e)))?;
+    let host = mpi::environment::processor_name().map_err(unreachable)?;
     let work = universe.world();
     Ok((Box::new(Mpi { failures: work.duplicate(), work, _universe: universe }), host))
 }
@@ -52,15 +52,15 @@ impl Collective for Mpi {
 }
 
 impl World for Mpi {
-    fn all_gather(&self, own: Vec<u8>) -> Vec<Vec<u8>> {
+    fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
         let mut lengths = vec![0; self.count()];
-        self.work.all_gather_into(&(own.len() as i32), &mut lengths[..]);
+        self.work.all_gather_into(&(bytes.len() as i32), &mut lengths[..]);
         let starts =
             lengths.iter().scan(0, |end, length| Some(std::mem::replace(end, *end + length)));
         let starts: Vec<i32> = starts.collect();
         let mut all = vec![0u8; lengths.iter().sum::<i32>() as usize];
         let mut parts = PartitionMut::new(&mut all[..], &lengths[..], &starts[..]);
-        self.work.all_gather_varcount_into(&own[..], &mut parts);
+        self.work.all_gather_varcount_into(&bytes[..], &mut parts);
         starts
             .iter()
             .zip(&lengths)

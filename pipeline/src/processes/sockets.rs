@@ -7,8 +7,9 @@ use std::io::{self, Read, Write};
 use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
-use super::Processes;
-use crate::Error;
+use serde::{Deserialize, Serialize};
+
+use crate::error::Error;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A stranger can hold the listener up for this long.
@@ -16,13 +17,25 @@ const GREETING: Duration = Duration::from_secs(2);
 
 type Token = [u8; 16];
 
+/// Where a process listens. The first one's token is everybody's.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Offer {
+    address: Option<IpAddr>,
+    port: u16,
+    token: Token,
+}
+
+pub(super) fn unreachable(cause: impl std::fmt::Display) -> Error {
+    Error::machine(format!("the processes cannot connect to each other: {cause}"))
+}
+
 /// This node's IPv4 address on an interface.
 pub(super) fn address(interface: &str) -> Result<IpAddr, Error> {
-    let mut all = if_addrs::get_if_addrs().map_err(Error::Connect)?;
-    all.retain(|own| own.ip().is_ipv4());
-    all.iter().find(|own| own.name == interface).map(if_addrs::Interface::ip).ok_or_else(|| {
-        let names = Vec::from_iter(all.iter().map(|own| own.name.as_str())).join(", ");
-        Error::Usage(format!(
+    let mut all = if_addrs::get_if_addrs().map_err(unreachable)?;
+    all.retain(|found| found.ip().is_ipv4());
+    all.iter().find(|found| found.name == interface).map(if_addrs::Interface::ip).ok_or_else(|| {
+        let names = Vec::from_iter(all.iter().map(|found| found.name.as_str())).join(", ");
+        Error::bad_input(format!(
             "dataflow.interface is {interface}, but those with an IPv4 address here are {names}"
         ))
     })
@@ -31,25 +44,26 @@ pub(super) fn address(interface: &str) -> Result<IpAddr, Error> {
 /// By process, the connection to it; none to this one itself. Without an `address` of its own, a
 /// process is reached by its node's name.
 pub(super) fn connect(
-    processes: &Processes,
+    hosts: &[String],
+    index: usize,
     address: Option<IpAddr>,
+    exchange: impl FnOnce(&Offer) -> Vec<Offer>,
 ) -> io::Result<Vec<Option<TcpStream>>> {
-    let (hosts, index) = (&processes.hosts, processes.world.index());
     let is_one_node = hosts.iter().all(|host| *host == hosts[0]);
     let any = if is_one_node { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
     let listener = TcpListener::bind((address.unwrap_or(any.into()), 0))?;
     let mut token = Token::default();
     getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
-    let offers = processes.all_gather(&(listener.local_addr()?.port(), token, address));
-    let token = offers[0].1;
+    let offers = exchange(&Offer { address, port: listener.local_addr()?.port(), token });
+    let token = offers[0].token;
 
     let mut sockets: Vec<Option<TcpStream>> = hosts.iter().map(|_| None).collect();
     for other in 0..index {
         let name = if hosts[other] == hosts[index] { "127.0.0.1" } else { &hosts[other] };
-        let host = &offers[other].2.map_or(name.to_owned(), |address| address.to_string());
+        let host = &offers[other].address.map_or(name.to_owned(), |address| address.to_string());
         let named =
-            |error: io::Error| io::Error::other(format!("{host}:{}: {error}", offers[other].0));
-        sockets[other] = Some(dial(host, offers[other].0, token, index).map_err(named)?);
+            |error: io::Error| io::Error::other(format!("{host}:{}: {error}", offers[other].port));
+        sockets[other] = Some(dial(host, offers[other].port, token, index).map_err(named)?);
     }
     accept(&listener, token, &mut sockets[index + 1..], index + 1)?;
     sockets.iter().flatten().try_for_each(|socket| socket.set_nodelay(true))?;

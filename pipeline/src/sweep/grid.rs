@@ -4,8 +4,8 @@ use std::path::Path;
 
 use toml::{Table, Value};
 
-use crate::Error;
 use crate::config::Config;
+use crate::error::Error;
 use crate::layout::{DATASET, SWEEP, escaped};
 
 const MAX_TRIALS: usize = 10_000;
@@ -16,18 +16,21 @@ const SWEPT: [&str; 5] = ["model", "train", "online", "aggregate", "dataset"];
 /// Keys whose one value has commas.
 const LISTS: [&str; 2] = ["runs", "dataset.counters"];
 
-pub(crate) struct Grid {
+/// Every combination of the swept values.
+pub struct Grid {
     /// The config without the swept values.
-    pub(crate) base: Config,
+    pub base: Config,
     pub(crate) keys: Vec<String>,
-    pub(crate) trials: Vec<Trial>,
+    /// The combinations that can be tried.
+    pub trials: Vec<Trial>,
     /// The combinations that no model can have, each with the reason.
-    pub(crate) skipped: Vec<String>,
+    pub skipped: Vec<String>,
 }
 
-pub(crate) struct Trial {
+/// One combination.
+pub struct Trial {
     /// Its settings, which name its folder.
-    pub(crate) name: String,
+    pub name: String,
     /// By key.
     pub(crate) values: Vec<String>,
     pub(crate) config: Config,
@@ -37,29 +40,25 @@ pub(crate) struct Trial {
 
 impl Grid {
     /// A `--set` of a swept key replaces the config's values for it.
-    pub(crate) fn new(
-        file: Option<&Path>,
-        changes: &[String],
-        overwrite: bool,
-    ) -> Result<Self, Error> {
+    pub fn new(file: Option<&Path>, changes: &[String], overwrite: bool) -> Result<Self, Error> {
         let is_fixed = |change: &&String| axis(change).is_none();
         let fixed = Vec::from_iter(changes.iter().filter(is_fixed).cloned());
         let base = Config::load(file, &fixed, overwrite)?;
         let place = file.map_or("--set".to_owned(), |file| format!("{}: [sweep]", file.display()));
-        let refuse = |cause: String| Error::Config { place: place.clone(), cause };
+        let refuse = |cause: String| Error::bad_input(cause).at(&place);
         let mut axes = Vec::new();
         flatten("", &base.sweep, &mut axes);
         for change in changes {
             let key = change.split('=').next().unwrap_or_default().trim();
-            axes.retain(|own| own.0 != key);
+            axes.retain(|(swept, _)| swept != key);
             axes.extend(axis(change).map(|values| (key.to_owned(), values)));
         }
         axes.sort();
-        let count = axes.iter().map(|own| own.1.len()).fold(1, usize::saturating_mul);
-        if let Some((key, _)) = axes.iter().find(|own| {
-            own.1.is_empty()
-                || own.0 == "dataset.keep"
-                || !SWEPT.contains(&own.0.split('.').next().unwrap_or_default())
+        let count = axes.iter().map(|(_, values)| values.len()).fold(1, usize::saturating_mul);
+        if let Some((key, _)) = axes.iter().find(|(key, values)| {
+            values.is_empty()
+                || key == "dataset.keep"
+                || !SWEPT.contains(&key.split('.').next().unwrap_or_default())
         }) {
             return Err(refuse(format!(
                 "{key} cannot be swept: it needs values, must change the model, and must be in \
@@ -68,7 +67,7 @@ impl Grid {
             )));
         } else if axes.is_empty() {
             let advice = "add a [sweep] section, or as in --set model.patch_len=1,2,4";
-            return Err(Error::Usage(format!("nothing is swept; {advice}")));
+            return Err(Error::bad_input(format!("nothing is swept; {advice}")));
         } else if count > MAX_TRIALS {
             return Err(refuse(format!(
                 "the grid has {count} trials, over the limit of {MAX_TRIALS}"
@@ -103,7 +102,7 @@ impl Grid {
                 Err(error) => skipped.push(format!("{name}: {error}")),
             }
         }
-        Ok(Self { base, keys: axes.into_iter().map(|own| own.0).collect(), trials, skipped })
+        Ok(Self { base, keys: axes.into_iter().map(|(key, _)| key).collect(), trials, skipped })
     }
 }
 
@@ -123,7 +122,7 @@ fn axis(change: &str) -> Option<Vec<String>> {
             Some(values.iter().map(plain).collect())
         }
         Err(_) if !is_list && text.contains(',') => {
-            Some(text.split(',').map(|own| own.trim().to_owned()).collect())
+            Some(text.split(',').map(|value| value.trim().to_owned()).collect())
         }
         _ => None,
     }

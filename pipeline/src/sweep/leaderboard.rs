@@ -7,7 +7,7 @@ use smart_dataset::tables::plain::{self, Column};
 use smart_report::{Entry, Leaderboard};
 
 use super::grid::Grid;
-use crate::Error;
+use crate::error::Error;
 use crate::layout::LEADERBOARD;
 
 /// Ranks each job's trials by their validation error.
@@ -18,7 +18,7 @@ pub(crate) fn ranked(grid: &Grid, mut trials: Vec<Entry>) -> Leaderboard {
         // Errors on different runs cannot be compared. A long history can rule a short run out.
         let sets = entries.iter().map(|entry| &entry.runs).filter(|runs| !runs.is_empty());
         let support =
-            |runs: &&Vec<String>| (sets.clone().filter(|own| own == runs).count(), runs.len());
+            |runs: &&Vec<String>| (sets.clone().filter(|set| set == runs).count(), runs.len());
         let usual = BTreeSet::from_iter(sets.clone())
             .into_iter()
             .max_by_key(support)
@@ -96,8 +96,9 @@ pub(crate) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
     };
     let mut csv = csv::Writer::from_writer(Vec::new());
     let written = csv.write_record(columns.iter().map(|column| column.0)).and_then(|()| {
-        (0..board.trials.len())
-            .try_for_each(|row| csv.write_record(columns.iter().map(|own| cell(&own.1, row))))
+        (0..board.trials.len()).try_for_each(|row| {
+            csv.write_record(columns.iter().map(|(_, column)| cell(column, row)))
+        })
     });
     written.expect("the rows are equally long");
     home.put("leaderboard.csv", csv.into_inner().expect("memory takes everything"))?;

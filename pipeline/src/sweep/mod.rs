@@ -1,6 +1,11 @@
-//! The parts of `smart sweep`: its trials, their leaderboard, and their Slurm jobs.
+//! A sweep: the dataset once, then every trial that has no result yet, then the leaderboard.
 
-pub(crate) mod grid;
-pub(crate) mod leaderboard;
-pub(crate) mod slurm;
-pub(crate) mod trials;
+mod actions;
+mod grid;
+mod leaderboard;
+mod slurm;
+mod trials;
+
+pub use actions::{Action, Outcome, Plan, Ranking, perform};
+pub use grid::{Grid, Trial};
+pub use slurm::Scripts;

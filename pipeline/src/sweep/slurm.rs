@@ -5,19 +5,21 @@ use std::process::{Command, Stdio};
 
 use serde::Serialize;
 
-use crate::Error;
 use crate::config::Config;
+use crate::error::Error;
 
 const SITE: &str = include_str!("../../../slurm/site.sh");
 const FUNCTIONS: &str = include_str!("../../../slurm/job.sh");
 
 /// The text of the three scripts. They hold no credential: jobs inherit the environment.
 #[derive(Serialize)]
-pub(crate) struct Scripts {
-    pub(crate) dataset: String,
-    /// None if every trial is done.
-    pub(crate) trials: Option<String>,
-    pub(crate) collect: String,
+pub struct Scripts {
+    /// Updates the dataset.
+    pub dataset: String,
+    /// The array of trials; none if every trial is done.
+    pub trials: Option<String>,
+    /// Writes the leaderboard.
+    pub collect: String,
     /// What defines the site's settings and the functions.
     #[serde(skip)]
     prelude: String,
@@ -25,7 +27,7 @@ pub(crate) struct Scripts {
 
 fn quoted(text: &str) -> Result<String, Error> {
     let quoted =
-        shlex::try_quote(text).map_err(|error| Error::Usage(format!("{text:?}: {error}")))?;
+        shlex::try_quote(text).map_err(|error| Error::bad_input(format!("{text:?}: {error}")))?;
     Ok(quoted.into_owned())
 }
 
@@ -38,18 +40,18 @@ impl Scripts {
     pub(crate) fn new(
         config: &Config,
         arguments: &[String],
-        trials: &[&str],
+        trials: &[String],
     ) -> Result<Self, Error> {
         let site = config.slurm.site.clone().or_else(|| std::env::var("SMART_SITE").ok());
         let site =
             site.filter(|path| !path.is_empty()).map(|path| match std::fs::canonicalize(&path) {
                 Ok(full) => Ok(format!(". {}\n", quoted(&full.display().to_string())?)),
-                Err(error) => Err(Error::Usage(format!(
+                Err(error) => Err(Error::bad_input(format!(
                     "{path}: the site's settings cannot be read: {error}"
                 ))),
             });
         let binary = std::env::current_exe()
-            .map_err(|error| Error::Failed(format!("smart cannot find itself: {error}")))?;
+            .map_err(|error| Error::machine(format!("smart cannot find itself: {error}")))?;
         let bare = |text: &str| {
             let code =
                 text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'));
@@ -75,7 +77,7 @@ impl Scripts {
         );
         let each = format!(
             "trials=({})\nlaunch {command} --trial \"${{trials[SLURM_ARRAY_TASK_ID]}}\"",
-            words(trials.iter().copied())?
+            words(trials.iter().map(String::as_str))?
         );
         Ok(Self {
             dataset: script("dataset", "", &format!("launch {command} --step dataset")),
@@ -109,7 +111,7 @@ impl Scripts {
                     jobs.iter().for_each(|job| {
                         drop(Command::new("scancel").arg(job.to_string()).status())
                     });
-                    return Err(Error::Failed(format!(
+                    return Err(Error::machine(format!(
                         "sbatch failed: {cause}. `smart doctor` checks Slurm"
                     )));
                 }

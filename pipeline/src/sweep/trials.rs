@@ -3,13 +3,16 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Dataset, Store};
+use smart_dataset::{Dataset, ErrorKind, Store};
 use smart_report::{Entry, Leaderboard, Status};
-use smart_train::{Context, Metrics, Selection};
+use smart_train::Metrics;
 
 use super::grid::{Grid, Trial};
+use crate::datasets;
+use crate::error::Error;
+use crate::jobs::{Setback, Task};
 use crate::layout::SWEEP;
-use crate::{Error, Processes, steps};
+use crate::pipeline::{Pipeline, Project};
 
 const FAILURE: &str = "failure.json";
 
@@ -21,97 +24,100 @@ struct Failure {
     error: String,
 }
 
-/// One job of one trial.
-struct Task<'a> {
-    job: String,
-    dataset: &'a Dataset,
-    selection: Selection,
-    folder: Store,
+impl Failure {
+    fn new(setback: Setback, error: &Error) -> Self {
+        let status = if setback == Setback::Skipped { Status::Skipped } else { Status::Failed };
+        Self { format_version: Leaderboard::FORMAT_VERSION, status, error: error.to_string() }
+    }
 }
 
-pub(crate) struct Trials<'a> {
-    pub(crate) grid: &'a Grid,
-    pub(crate) out: Store,
+pub(super) struct Trials<'a> {
+    pub(super) grid: &'a Grid,
+    pub(super) out: Store,
+    pipeline: Pipeline<'a>,
     runs: Vec<String>,
     /// `--job`.
     job: Option<&'a str>,
-    processes: &'a Processes,
     /// By folder. There is none where no run could be read.
     datasets: BTreeMap<&'a str, Option<Dataset>>,
 }
 
-/// Updates a grid's datasets. Says whether any changes, and whether all runs are good.
-pub(crate) fn update(
+/// What updating a grid's datasets found.
+#[derive(Default)]
+pub(super) struct DataState {
+    pub(super) changes: bool,
+    /// None if every run is good.
+    pub(super) failure: Option<ErrorKind>,
+}
+
+pub(super) fn update(
+    pipeline: Pipeline<'_>,
     grid: &Grid,
     dry_run: bool,
-    processes: &Processes,
-) -> Result<(bool, bool), Error> {
-    let (mut changes, mut is_whole) = (false, true);
-    for (folder, config) in
-        BTreeMap::from_iter(grid.trials.iter().map(|own| (&own.dataset, &own.config)))
-    {
-        let (out, runs) = steps::project(config)?;
-        for run in steps::update(&out.within(folder)?, runs, dry_run, config, processes)?.runs {
-            (changes, is_whole) =
-                (changes || run.outcome.changes(), is_whole && run.error.is_none());
-        }
+) -> Result<DataState, Error> {
+    let configs = grid.trials.iter().map(|trial| (&trial.dataset, &trial.config));
+    let mut state = DataState::default();
+    for (folder, config) in BTreeMap::from_iter(configs) {
+        let pipeline = Pipeline { config, ..pipeline };
+        let Project { out, runs } = pipeline.project()?;
+        let update = pipeline.update_dataset(&out.within(folder)?, runs, dry_run)?;
+        state.changes |= update.runs.iter().any(|run| run.outcome.changes());
+        state.failure = state.failure.or(datasets::failure(&update));
     }
-    Ok((changes, is_whole))
+    Ok(state)
 }
 
 impl<'a> Trials<'a> {
     /// Opens the datasets as they are.
-    pub(crate) fn open(
+    pub(super) fn open(
+        pipeline: Pipeline<'a>,
         grid: &'a Grid,
         job: Option<&'a str>,
-        processes: &'a Processes,
     ) -> Result<Self, Error> {
-        let (out, runs) = steps::project(&grid.base)?;
-        let runs = processes.decide(|| runs.iter().map(|run| run.run_name()).collect());
+        let Project { out, runs } = Pipeline { config: &grid.base, ..pipeline }.project()?;
+        let runs = pipeline.processes.decide(|| runs.iter().map(|run| run.run_name()).collect());
         let mut datasets =
-            BTreeMap::from_iter(grid.trials.iter().map(|own| (own.dataset.as_str(), None)));
+            BTreeMap::from_iter(grid.trials.iter().map(|trial| (trial.dataset.as_str(), None)));
         for (folder, dataset) in &mut datasets {
-            *dataset = steps::find(&out.within(folder)?, processes)?;
+            *dataset = pipeline.find_dataset(&out.within(folder)?)?;
         }
-        Ok(Self { grid, out, runs, job, processes, datasets })
+        Ok(Self { grid, out, pipeline, runs, job, datasets })
     }
 
-    pub(crate) fn has_data(&self) -> bool {
+    pub(super) fn has_data(&self) -> bool {
         self.datasets.values().any(Option::is_some)
+    }
+
+    fn pipeline_of<'t>(&'t self, trial: &'t Trial) -> Pipeline<'t> {
+        Pipeline { config: &trial.config, ..self.pipeline }
     }
 
     fn tasks(&self, trial: &Trial) -> Result<Vec<Task<'_>>, Error> {
         let Some(dataset) = &self.datasets[trial.dataset.as_str()] else { return Ok(Vec::new()) };
-        let mut jobs = steps::jobs(dataset, self.runs.clone(), &trial.config.settings()).0;
-        if let Some(name) = self.job.filter(|_| !jobs.is_empty()) {
-            jobs.retain(|(_, own)| own.entries(dataset).iter().any(|job| job.is_called(name)));
-            if jobs.is_empty() {
-                let store = &dataset.store;
-                return Err(Error::Usage(format!(
-                    "there is no job {name}; `smart info {store}` lists them"
-                )));
+        let folder = self.out.within(&format!("{SWEEP}/trials/{}", trial.name))?;
+        let (mut tasks, _) = self.pipeline_of(trial).tasks(dataset, self.runs.clone(), &folder)?;
+        if let Some(name) = self.job.filter(|_| !tasks.is_empty()) {
+            tasks.retain(|task| {
+                task.selection.entries(dataset).iter().any(|job| job.is_called(name))
+            });
+            if tasks.is_empty() {
+                let cause =
+                    format!("there is no job {name}; `smart info {}` lists them", dataset.store);
+                return Err(Error::bad_input(cause));
             }
         }
-        let task = |(job, selection): (String, _)| {
-            let folder = self.out.within(&format!("{SWEEP}/trials/{}/{job}", trial.name))?;
-            Ok(Task { job, dataset, selection, folder })
-        };
-        jobs.into_iter().map(task).collect()
+        Ok(tasks)
     }
 
     /// Refuses a sweep that would meet the results of another config, before any of it runs.
-    pub(crate) fn check(&self) -> Result<(), Error> {
+    pub(super) fn check(&self) -> Result<(), Error> {
         for trial in self.grid.trials.iter().filter(|trial| !trial.config.overwrite) {
+            let settings = trial.config.settings();
             for Task { dataset, selection, folder, .. } in self.tasks(trial)? {
-                let checked = smart_train::check_folder(
-                    dataset,
-                    &selection,
-                    &trial.config.settings(),
-                    &folder,
-                );
-                // The trial itself will meet any other error.
-                if let Err(error @ smart_train::Error::Occupied(_)) = checked {
-                    return Err(error.into());
+                match smart_train::check_folder(dataset, &selection, &settings, &folder) {
+                    Err(error) if error.kind() == ErrorKind::Occupied => return Err(error.into()),
+                    // The trial itself will meet any other error.
+                    _ => {}
                 }
             }
         }
@@ -119,63 +125,36 @@ impl<'a> Trials<'a> {
     }
 
     /// Trains what a trial lacks, and says whether nothing failed.
-    pub(crate) fn run(&self, trial: &Trial) -> Result<bool, Error> {
-        use smart_train::Error::{Diverged, Model, Request, TooShort};
-        let (tasks, context) = (self.tasks(trial)?, self.prepare(trial));
+    pub(super) fn run(&self, trial: &Trial) -> Result<bool, Error> {
+        let pipeline = self.pipeline_of(trial);
+        let tasks = self.tasks(trial)?;
+        // Other trials may need neither the GPU nor the GPT-2 that this one lacks.
+        let context = pipeline.prepare();
+
         let mut is_good = !tasks.is_empty();
-        for Task { dataset, selection, folder, .. } in tasks {
-            let train = |context| {
-                steps::train_once((dataset, &selection), &trial.config.settings(), &folder, context)
-            };
-            let failure = match context.clone().map(train) {
+        for task in tasks {
+            let failure = match context.clone().map(|context| pipeline.train_once(&task, context)) {
                 Ok(Ok(_)) => None,
-                Err(cause) => Some((Status::Failed, cause)),
-                Ok(Err(TooShort(cause))) => Some((Status::Skipped, cause)),
-                Ok(Err(
-                    error @ (Request(_) | Diverged(_) | Model(smart_model::Error::Setting(_))),
-                )) => Some((Status::Failed, error.to_string())),
-                // Any other is not the trial's fault, or may have struck one process alone.
-                Ok(Err(error)) => return Err(error.into()),
+                Ok(Err(error)) => {
+                    Some(Failure::new(Setback::of(&error).ok_or(error.clone())?, &error))
+                }
+                Err(error) => Some(Failure::new(Setback::Failed, &error)),
             };
-            if let Some((status, error)) = &failure {
+            if let Some(Failure { status, error, .. }) = &failure {
                 log::warn!("{} {}: {error}", trial.name, status.name());
                 is_good &= *status == Status::Skipped;
             }
-            let stored = |(status, error)| {
-                folder.put_json(
-                    FAILURE,
-                    &Failure { format_version: Leaderboard::FORMAT_VERSION, status, error },
-                )
-            };
-            if self.processes.is_first() {
-                failure.map_or_else(|| folder.delete(FAILURE), stored)?;
+            match failure {
+                _ if !pipeline.processes.is_first() => {}
+                Some(failure) => task.folder.put_json(FAILURE, &failure)?,
+                None => task.folder.delete(FAILURE)?,
             }
         }
         Ok(is_good)
     }
 
-    /// A trial's context, or on every process what one of them lacks: a GPU, or GPT-2.
-    fn prepare(&self, trial: &Trial) -> Result<Context<'a>, String> {
-        let (model, context) =
-            (trial.config.settings().model, steps::context(&trial.config, self.processes));
-        let fetch = || {
-            model
-                .uses_gpt2()
-                .then(|| smart_model::fetch(&model.llm).err())
-                .flatten()
-                .map(|error| error.to_string())
-        };
-        // The first downloads it, and then the others look.
-        let lacking = self.processes.decide(fetch).or_else(fetch);
-        let own = lacking.or(context.as_ref().err().map(Error::to_string));
-        match self.processes.all_gather(&own).into_iter().flatten().next() {
-            Some(cause) => Err(cause),
-            None => context.map_err(|error| error.to_string()),
-        }
-    }
-
     /// How far a trial has come on each of its jobs.
-    pub(crate) fn entries(&self, trial: &Trial) -> Result<Vec<Entry>, Error> {
+    pub(super) fn entries(&self, trial: &Trial) -> Result<Vec<Entry>, Error> {
         let blank = |job: String, status: Status, error: Option<String>| Entry {
             job,
             rank: None,
@@ -190,7 +169,7 @@ impl<'a> Trials<'a> {
             error,
         };
         let mut entries = Vec::new();
-        for Task { job, dataset, selection, folder } in self.tasks(trial)? {
+        for Task { name: job, dataset, selection, folder } in self.tasks(trial)? {
             let finished =
                 smart_train::finished(dataset, &selection, &trial.config.settings(), &folder)?;
             let failure = || folder.get_versioned::<Failure>(FAILURE, Leaderboard::FORMAT_VERSION);
@@ -218,7 +197,7 @@ impl<'a> Trials<'a> {
         let mape = |scores: &BTreeMap<String, smart_train::Score>, name: &str| {
             let score = scores.get(name)?;
             Some(if is_first_step { *score.by_horizon.first()? } else { score.mape })
-                .filter(|own| own.is_finite())
+                .filter(|mape| mape.is_finite())
         };
         Entry {
             validation_mape: mape(&metrics.validation, metrics.kind.name()),

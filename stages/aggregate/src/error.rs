@@ -1,5 +1,7 @@
 //! Why something cannot be aggregated.
 
+use smart_dataset::ErrorKind;
+
 /// A failure of this stage.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -28,8 +30,16 @@ pub enum Error {
 }
 
 impl Error {
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Store(error) => error.kind(),
+            Self::Request(_) | Self::TooLarge { .. } => ErrorKind::BadInput,
+        }
+    }
+
     /// Whether the user's arguments or data are at fault, and not the machine.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Store(error) if !error.is_bad_input())
+        self.kind().is_bad_input()
     }
 }

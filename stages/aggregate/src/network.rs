@@ -57,8 +57,8 @@ impl PortMicro<'_> {
         let links = links::read(store, self.run.links.as_deref().unwrap_or("manifest.json"))?;
         // By iteration, the window's start and end.
         let marks = iterations::read(store, &self.job.files)?;
-        let bound = |rows: &[iterations::Row]| {
-            let latest = |time: fn(&iterations::Row) -> f64| {
+        let bound = |rows: &[iterations::RankIteration]| {
+            let latest = |time: fn(&iterations::RankIteration) -> f64| {
                 rows.iter().map(time).fold(0.0, f64::max) / NANOS_PER_MILLI
             };
             (rows[0].iteration, latest(|row| row.end_ns - row.duration_ns), latest(|r| r.end_ns))

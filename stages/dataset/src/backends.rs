@@ -14,9 +14,17 @@ const PATIENCE: Duration = Duration::from_secs(40);
 const PART_BYTES: usize = 8 << 20;
 const SECRETS: [&str; 3] = ["AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"];
 
-/// When the server last used up the patience, and how. Without this, every request that cleans up
-/// after the failure would wait as long again.
-static OUTAGE: Mutex<Option<(Instant, String)>> = Mutex::new(None);
+/// The server has used up the patience.
+#[derive(Clone, Debug, thiserror::Error)]
+#[error("the server has been failing for {seconds} s: {cause}")]
+struct Outage {
+    noticed: Instant,
+    seconds: u64,
+    cause: String,
+}
+
+/// Without this, every request that cleans up after an outage would wait as long again.
+static LAST_OUTAGE: Mutex<Option<Outage>> = Mutex::new(None);
 
 pub(crate) type Opened = Result<(Arc<dyn ObjectStore>, Path), String>;
 
@@ -33,13 +41,17 @@ pub(crate) fn local(path: &std::path::Path) -> Opened {
     Ok((Arc::new(LocalFileSystem::new().with_fsync(true)), root))
 }
 
-pub(crate) fn s3(location: &str) -> Opened {
-    let (bucket, prefix) = location.split_once('/').unwrap_or((location, ""));
-    if bucket.is_empty() {
-        return Err("an S3 URL needs a bucket: s3://bucket/folder".to_owned());
-    }
+/// Lets HTTP clients speak TLS. The default provider takes minutes to compile, so there is none.
+#[expect(deprecated, reason = "ring has no post-quantum key exchange, which no object store asks for")]
+pub fn choose_tls_provider() {
+    // It fails if one was chosen already, which serves as well.
+    let _ = rustls::crypto::ring::default_provider().install_default();
+}
+
+pub(crate) fn s3(bucket: &str, prefix: &str) -> Opened {
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(3), ..BackoffConfig::default() };
     let retry = RetryConfig { backoff, max_retries: 200, retry_timeout: PATIENCE };
+    choose_tls_provider();
     let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
     let objects = builder.build().map_err(|error| explained(&error))?;
     Ok((Arc::new(objects), Path::parse(prefix).map_err(|e| e.to_string())?))
@@ -51,19 +63,21 @@ pub(crate) async fn patiently<T, F: Future<Output = object_store::Result<T>>>(
     is_remote: bool,
     request: impl Fn() -> F,
 ) -> object_store::Result<T> {
-    let outage = || OUTAGE.lock().unwrap_or_else(PoisonError::into_inner);
-    let failed = |cause: String| object_store::Error::Generic { store: "S3", source: cause.into() };
-    let (start, mut attempts) = (Instant::now(), 0);
+    let last_outage = || LAST_OUTAGE.lock().unwrap_or_else(PoisonError::into_inner);
+    let start = Instant::now();
+    let mut attempts = 0;
     loop {
-        let known = outage().clone().filter(|(time, _)| is_remote && time.elapsed() < PATIENCE);
-        known.map_or(Ok(()), |(_, cause)| Err(failed(cause)))?;
+        let outage = last_outage().clone();
+        if let Some(outage) = outage.filter(|last| is_remote && last.noticed.elapsed() < PATIENCE) {
+            return Err(object_store::Error::Generic { store: "S3", source: outage.into() });
+        }
         attempts += 1;
         match request().await {
             Err(error @ object_store::Error::Generic { .. }) if is_remote => {
                 if start.elapsed() > PATIENCE {
-                    let (seconds, cause) = (start.elapsed().as_secs(), explained(&error));
-                    let cause = format!("the server has been failing for {seconds} s: {cause}");
-                    *outage() = Some((Instant::now(), cause));
+                    let seconds = start.elapsed().as_secs();
+                    let cause = explained(&error);
+                    *last_outage() = Some(Outage { noticed: Instant::now(), seconds, cause });
                 } else if attempts == 3 {
                     return Err(error);
                 }
@@ -92,23 +106,31 @@ pub(crate) async fn put(
     upload.finish().await.map(drop)
 }
 
+/// Whether an object is missing from a bucket or a folder that is there.
+pub(crate) fn is_missing_object(error: &object_store::Error) -> bool {
+    matches!(error, object_store::Error::NotFound { .. })
+        && s3_code(error).as_deref() != Some("NoSuchBucket")
+}
+
+/// The code in the server's answer, which the client hands on only as the answer's XML.
+fn s3_code(error: &object_store::Error) -> Option<String> {
+    let answer = error.to_string();
+    Some(answer.split_once("<Code>")?.1.split_once("</Code>")?.0.to_owned())
+}
+
 /// A failure in a user's words. A server's answer can quote the credentials, so they are taken out.
 pub(crate) fn explained(error: &object_store::Error) -> String {
-    let mut text = error.to_string();
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
-    let root = causes.last().map(ToString::to_string).unwrap_or_default();
-    let code = text.split_once("<Code>").and_then(|(_, rest)| rest.split_once("</Code>"));
-    text = match code.map(|(code, _)| code) {
+    let root = causes.last().unwrap_or(error);
+    let text = match s3_code(error).as_deref() {
+        _ if root.is::<Outage>() => root.to_string(),
         Some("NoSuchBucket") => "the bucket does not exist (NoSuchBucket)".to_owned(),
         Some(code @ ("SignatureDoesNotMatch" | "InvalidAccessKeyId" | "AccessDenied")) => format!(
             "the server denies access ({code}); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         ),
-        _ if text.contains(&root) => text,
-        _ => format!("{text}: {root}"),
+        _ if error.to_string().contains(&root.to_string()) => error.to_string(),
+        _ => format!("{error}: {root}"),
     };
-    let text = text
-        .rsplit_once(" error: the server has been")
-        .map_or(text.clone(), |(_, rest)| format!("the server has been{rest}"));
     let secrets = SECRETS.iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
     let secrets = secrets.filter(|(_, secret)| secret.len() > 3);
     secrets.fold(text, |text, (name, secret)| text.replace(&secret, &format!("${name}")))

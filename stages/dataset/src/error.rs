@@ -1,10 +1,41 @@
 //! What can go wrong in a store, always with the location.
 
+use std::fmt;
+
+use serde::{Deserialize, Serialize};
+
+/// What kind of failure an error of any stage is. The exit status follows from it, and so does
+/// whether other jobs go on.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// An argument, the config or a file is wrong.
+    BadInput,
+    /// The settings do not go with a job's data.
+    Unfit,
+    /// A job has too few iterations.
+    TooShort,
+    /// A folder holds the results of something else.
+    Occupied,
+    /// A training's loss is no longer a number.
+    Diverged,
+    /// A signal asked the processes to stop.
+    Stopped,
+    /// The machine, the network or a server failed.
+    Machine,
+}
+
+impl ErrorKind {
+    /// Whether the user's arguments or data are at fault, and not the machine.
+    pub fn is_bad_input(self) -> bool {
+        matches!(self, Self::BadInput | Self::Unfit | Self::TooShort | Self::Occupied)
+    }
+}
+
 /// A failure to read or write stored data.
-#[derive(Debug, thiserror::Error)]
+#[derive(Debug)]
 pub enum Error {
     /// The text is no location that a store can open.
-    #[error("{url}: {cause}")]
     Location {
         /// The location as given.
         url: String,
@@ -12,19 +43,16 @@ pub enum Error {
         cause: String,
     },
     /// Nothing is stored there.
-    #[error("{url}: not found")]
     NotFound {
         /// The missing object.
         url: String,
     },
     /// The location holds no committed dataset.
-    #[error("{url}: no dataset here (no manifest.json); make one with `smart dataset`")]
     NoDataset {
         /// The location as given.
         url: String,
     },
     /// An object is there, but is not what its name promises.
-    #[error("{url}: {cause}")]
     Damaged {
         /// The object.
         url: String,
@@ -32,10 +60,6 @@ pub enum Error {
         cause: String,
     },
     /// Another writer committed first.
-    #[error(
-        "{url}: another writer committed version {version} first, so nothing of this call was \
-         kept; run it again"
-    )]
     Conflict {
         /// The dataset.
         url: String,
@@ -43,7 +67,6 @@ pub enum Error {
         version: u64,
     },
     /// The file system or the server failed.
-    #[error("{url}: {cause}")]
     Backend {
         /// The object that was being read or written.
         url: String,
@@ -52,10 +75,45 @@ pub enum Error {
     },
 }
 
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let (place, cause) = self.place_and_cause();
+        write!(f, "{place}: {cause}")
+    }
+}
+
+impl std::error::Error for Error {}
+
 impl Error {
+    /// Where it happened, and what.
+    pub fn place_and_cause(&self) -> (&str, String) {
+        match self {
+            Self::Location { url, cause }
+            | Self::Damaged { url, cause }
+            | Self::Backend { url, cause } => (url, cause.clone()),
+            Self::NotFound { url } => (url, "not found".to_owned()),
+            Self::NoDataset { url } => (
+                url,
+                "no dataset here (no manifest.json); make one with `smart dataset`".to_owned(),
+            ),
+            Self::Conflict { url, version } => {
+                let lost = "so nothing of this call was kept; run it again";
+                (url, format!("another writer committed version {version} first, {lost}"))
+            }
+        }
+    }
+
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Conflict { .. } | Self::Backend { .. } => ErrorKind::Machine,
+            _ => ErrorKind::BadInput,
+        }
+    }
+
     /// Whether the user's arguments or data are at fault, and not the machine.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Conflict { .. } | Self::Backend { .. })
+        self.kind().is_bad_input()
     }
 }
 

@@ -201,7 +201,10 @@ impl JobEntry {
     /// Whether `name` is its number or its workload.
     pub fn is_called(&self, name: &str) -> bool {
         name == self.job.to_string()
-            || self.workload.as_ref().is_some_and(|own| own.to_lowercase() == name.to_lowercase())
+            || self
+                .workload
+                .as_ref()
+                .is_some_and(|known| known.to_lowercase() == name.to_lowercase())
     }
 
     /// How many of its windows have a port that sampling does not cover.

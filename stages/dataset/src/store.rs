@@ -14,8 +14,9 @@ use object_store::{ObjectStore, ObjectStoreExt, PutMode};
 use tokio::runtime::Runtime;
 use tokio::task::JoinHandle;
 
-use crate::Error;
-use crate::backends::{self, explained, local, patiently, s3};
+use crate::backends::{self, explained, is_missing_object, local, patiently, s3};
+use crate::error::{Error, optional};
+use crate::location::Location;
 
 /// A folder on a file system, on S3 or in memory. Names are relative to it and use `/`.
 ///
@@ -24,6 +25,9 @@ use crate::backends::{self, explained, local, patiently, s3};
 pub struct Store {
     objects: Arc<dyn ObjectStore>,
     root: Path,
+    /// None in memory.
+    location: Option<Location>,
+    /// As the user wrote it.
     url: String,
     /// The puts that are under way, in a store that does not wait for them.
     behind: Option<Arc<Mutex<VecDeque<Put>>>>,
@@ -47,26 +51,20 @@ pub struct Object {
 impl Store {
     /// Opens a path, a `file://` URL or an `s3://bucket/prefix` URL. The folder need not exist.
     pub fn open(url: &str) -> Result<Self, Error> {
-        if let Some((user, rest)) = url.strip_prefix("s3://").and_then(|rest| rest.rsplit_once('@'))
-            && user.split('/').next().is_some_and(|host| host.contains(':'))
-        {
-            let cause = "credentials belong in the AWS variables, and not in a URL".to_owned();
-            return Err(Error::Location { url: format!("s3://…@{rest}"), cause });
-        }
-        let (objects, root) = match url.split_once("://") {
-            None => local(std::path::Path::new(url)),
-            Some(("file", _)) => url::Url::parse(url)
-                .ok()
-                .and_then(|url| url.to_file_path().ok())
-                .ok_or_else(|| "a file URL needs an absolute path: file:///folder".to_owned())
-                .and_then(|path| local(&path)),
-            Some(("s3", rest)) => s3(rest),
-            Some((scheme, _)) => {
-                Err(format!("{scheme}:// is unknown; use a path, file:// or s3://"))
-            }
-        }
-        .map_err(|cause| Error::Location { url: url.to_owned(), cause })?;
-        Ok(Self { objects, root, url: url.trim_end_matches('/').to_owned(), behind: None })
+        let store = Self::at(&Location::parse(url)?)?;
+        Ok(Self { url: url.trim_end_matches('/').to_owned(), ..store })
+    }
+
+    /// Opens a folder, which need not exist.
+    pub fn at(location: &Location) -> Result<Self, Error> {
+        let url = location.to_string();
+        let opened = match location {
+            Location::Path(path) => local(path),
+            Location::S3 { bucket, key } => s3(bucket, key),
+        };
+        let (objects, root) =
+            opened.map_err(|cause| Error::Location { url: url.clone(), cause })?;
+        Ok(Self { objects, root, location: Some(location.clone()), url, behind: None })
     }
 
     /// An empty store that lives as long as its clones.
@@ -74,6 +72,7 @@ impl Store {
         Self {
             objects: Arc::new(InMemory::new()),
             root: Path::default(),
+            location: None,
             url: "memory:".to_owned(),
             behind: None,
         }
@@ -81,8 +80,12 @@ impl Store {
 
     /// The folder, if it is on a file system.
     pub fn local_path(&self) -> Option<std::path::PathBuf> {
-        let is_local = !self.is_remote() && !self.url.starts_with("memory:");
-        is_local.then(|| format!("/{}", self.root).into())
+        self.location.as_ref()?.path().map(|_| format!("/{}", self.root).into())
+    }
+
+    /// Where it is; none in memory.
+    pub fn location(&self) -> Option<&Location> {
+        self.location.as_ref()
     }
 
     /// Where `name` is, for messages.
@@ -130,7 +133,8 @@ impl Store {
 
     /// A folder within this one.
     pub fn within(&self, folder: &str) -> Result<Self, Error> {
-        Ok(Self { root: self.path(folder)?, url: self.url_of(folder), ..self.clone() })
+        let location = self.location.as_ref().map(|location| location.join(folder));
+        Ok(Self { root: self.path(folder)?, location, url: self.url_of(folder), ..self.clone() })
     }
 
     /// The same folder, but a put returns while the disk or the network is still at work. Its
@@ -218,7 +222,7 @@ impl Store {
     /// Removes an object if it is there.
     pub fn delete(&self, name: &str) -> Result<(), Error> {
         let path = self.path(name)?;
-        crate::optional(self.request(name, || self.objects.delete(&path))).map(drop)
+        optional(self.request(name, || self.objects.delete(&path))).map(drop)
     }
 
     /// The error for an object whose content is wrong.
@@ -232,7 +236,7 @@ impl Store {
     }
 
     fn is_remote(&self) -> bool {
-        self.url.starts_with("s3://")
+        matches!(self.location, Some(Location::S3 { .. }))
     }
 
     fn request<T, F: Future<Output = object_store::Result<T>>>(
@@ -253,12 +257,10 @@ impl Store {
 
     fn failed(&self, name: &str, error: object_store::Error) -> Error {
         let url = self.url_of(name);
-        match error {
-            object_store::Error::NotFound { .. } if !error.to_string().contains("NoSuchBucket") => {
-                Error::NotFound { url }
-            }
-            other => Error::Backend { url, cause: explained(&other) },
+        if is_missing_object(&error) {
+            return Error::NotFound { url };
         }
+        Error::Backend { url, cause: explained(&error) }
     }
 }
 

@@ -5,8 +5,8 @@
 
 use crate::codes::config::Config;
 use crate::codes::{link_stats, workloads};
-use crate::fields::Header;
-use crate::files::{Folder, MAX_LINE};
+use crate::fields::MAX_LINE;
+use crate::files::Folder;
 use crate::{Error, InputFile, MarkFile, RunOptions, SampleKind, link_table};
 
 /// On standard output the first mark may come this late.
@@ -114,22 +114,22 @@ impl Candidates {
     fn consider(&mut self, file: &InputFile) -> Result<(), Error> {
         let file = file.clone().recognised()?;
         let head = file.head(MAX_LINE)?;
-        let is_binary = head.contains(&0);
+        let text = head.bytes();
         if let Some(kind) = SampleKind::recognise(&head).or(sample_kind_by_name(&file)) {
             self.samples.push((kind, file));
         } else if let Some(marks) = MarkFile::recognise(&file, &head, is_mark_log(&file)) {
             self.marks.push(marks);
-        } else if is_binary {
-        } else if Config::recognises(&head) && !is_copy(&file) || file.base_name() == "network.conf"
+        } else if text.contains(&0) {
+        } else if Config::recognises(text) && !is_copy(&file) || file.base_name() == "network.conf"
         {
             self.networks.push(file);
-        } else if link_stats::has_ports(&head).is_some()
-            || Header::find(&head, &link_table::COLUMNS).is_some()
+        } else if link_stats::has_ports(text).is_some()
+            || head.header(&link_table::COLUMNS).is_some()
         {
             self.links.push(file);
-        } else if workloads::recognises(&head) {
+        } else if workloads::recognises(text) {
             self.workloads.push(file);
-        } else if head.len() == MAX_LINE {
+        } else if text.len() == MAX_LINE {
             self.marks.extend(MarkFile::recognise(&file, &file.head(MARK_SEARCH)?, false));
         }
         Ok(())
@@ -144,7 +144,7 @@ fn samples(
 ) -> Result<Option<(SampleKind, Vec<InputFile>)>, Error> {
     let Some(kind) = found.iter().map(|(kind, _)| *kind).min() else { return Ok(None) };
     let is_log = |kind| matches!(kind, SampleKind::Log | SampleKind::SparseLog);
-    found.retain(|(own, _)| named || *own == kind || is_log(*own) && is_log(kind));
+    found.retain(|(other, _)| named || *other == kind || is_log(*other) && is_log(kind));
     match &found[..] {
         [(_, first), (_, second), ..] if kind == SampleKind::Binary && !named => {
             Err(ambiguous(folder, first, second, "samples"))

@@ -3,6 +3,7 @@
 use std::fmt;
 
 use serde::{Deserialize, Serialize};
+use smart_dataset::ErrorKind;
 
 /// Where in a file something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -43,7 +44,19 @@ impl Error {
         Self { path: path.to_string(), place: Place::File, cause: cause.to_string() }
     }
 
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        ErrorKind::BadInput
+    }
+
     pub(crate) fn at(self, place: Place) -> Self {
         Self { place, ..self }
+    }
+}
+
+impl From<smart_dataset::Error> for Error {
+    fn from(error: smart_dataset::Error) -> Self {
+        let (place, cause) = error.place_and_cause();
+        Self::new(place, cause)
     }
 }

@@ -2,6 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
+/// The longest line that is sure to be read.
+pub(crate) const MAX_LINE: usize = 64 << 10;
 /// A header may follow this many lines of titles, comments and blanks.
 const MAX_PREAMBLE: usize = 50;
 const POWERS_OF_TEN: [f64; 16] =
@@ -197,7 +199,7 @@ pub(crate) struct Header {
 impl Header {
     /// The first line of `head` that has all of `columns`.
     pub(crate) fn find(head: &[u8], columns: &[&str]) -> Option<Self> {
-        let short = lines(head, 0).take(MAX_PREAMBLE).filter(|line| line.text.len() < 1 << 16);
+        let short = lines(head, 0).take(MAX_PREAMBLE).filter(|line| line.text.len() < MAX_LINE);
         short.into_iter().find_map(|line| {
             let text = line.text.strip_prefix(b"#").unwrap_or(line.text).trim_ascii();
             b",;\t| ".iter().find_map(|&separator| {
@@ -210,9 +212,15 @@ impl Header {
         })
     }
 
+    /// That of a Parquet table, which comes before its first row.
+    pub(crate) fn of_names<'a>(names: impl Iterator<Item = &'a str>) -> Self {
+        let names = names.map(|name| normalised(name.as_bytes())).collect();
+        Self { names, separator: b',', offset: 0, text: Vec::new() }
+    }
+
     /// The position of a column.
     pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|own| own == name)
+        self.names.iter().position(|column| column == name)
     }
 
     /// A name that two columns have.
@@ -230,9 +238,13 @@ impl Header {
     }
 
     /// A row's fields, one for each name. Trailing ones may be left out, and are then empty.
-    pub(crate) fn split<'a>(&self, line: &'a [u8]) -> Result<Vec<&'a [u8]>, String> {
+    pub(crate) fn split<'a, T>(
+        &self,
+        line: &'a [u8],
+        cell: impl Fn(&'a [u8]) -> T,
+    ) -> Result<Vec<T>, String> {
         let mut fields = Fields::new(line, self.separator);
-        let row = self.names.iter().map(|_| fields.next().unwrap_or_default()).collect();
+        let row = self.names.iter().map(|_| cell(fields.next().unwrap_or_default())).collect();
         self.check_end(fields).map(|()| row)
     }
 

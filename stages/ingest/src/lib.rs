@@ -2,6 +2,19 @@
 //!
 //! [`Run::open`] finds a run's files and reads the small ones. Marks and samples are the bulk:
 //! they are cut into [`Chunk`]s, which any thread of any process can parse on its own.
+//!
+//! ```
+//! use smart_ingest::{Framing, Run, RunOptions};
+//!
+//! # let path = "../../tests/fixtures/format1/run".to_owned();
+//! let run = Run::open(&RunOptions { path, ..RunOptions::default() })?;
+//! let mut marks = Vec::new();
+//! for chunk in run.marks[0].file.chunks(Framing::Lines, 0)? {
+//!     run.marks[0].parse(&chunk?, &run.placement, |mark, _| marks.push(mark))?;
+//! }
+//! assert_eq!(marks.len(), 160);
+//! # Ok::<(), smart_ingest::Error>(())
+//! ```
 
 mod codes;
 mod communication;
@@ -14,6 +27,7 @@ mod marks;
 mod options;
 mod run;
 mod samples;
+mod table;
 mod topology;
 pub mod traces;
 

@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::{JobId, Nanos, Rank};
 
-use crate::fields::{self, Bad, Fields, Header, Line, lines, shown};
+use crate::fields::{self, Fields, Header, Line, lines, shown};
+use crate::table::{Cell, TableRow};
 use crate::topology::MAX_TERMINALS;
 use crate::{Chunk, Error, Framing, InputFile, Placement};
 
@@ -52,22 +53,22 @@ enum Form {
 
 impl MarkFile {
     /// The file as marks, if `head` has any. With `dedicated`, it is taken for a log in any case.
-    pub(crate) fn recognise(file: &InputFile, head: &[u8], dedicated: bool) -> Option<Self> {
+    pub(crate) fn recognise(file: &InputFile, head: &Chunk, dedicated: bool) -> Option<Self> {
         let new = |form, decimals| {
             Some(Self {
                 file: file.clone(),
-                is_empty: head.trim_ascii().is_empty(),
+                is_empty: head.columns().is_none() && head.bytes().trim_ascii().is_empty(),
                 form,
                 decimals,
             })
         };
-        if let Some(header) = Header::find(head, &COLUMNS) {
-            let time = header.position("end_ns");
-            let first = lines(head, 0).find(|line| header.is_row(line));
-            let row = first.and_then(|line| header.split(line.text).ok());
-            let decimals = row.zip(time).is_some_and(|(row, at)| row[at].ends_with(b".000000"));
+        if let Some(header) = head.header(&COLUMNS) {
+            let first = head.rows(&header).next();
+            let time = first.and_then(|row| row.picked(&header, &[header.position("end_ns")]).ok());
+            let decimals = time.is_some_and(|[time]| time.text().ends_with(b".000000"));
             return new(Form::Table(header), decimals);
         }
+        let head = head.bytes();
         let mut lines = lines(head, 0).enumerate();
         let Some((titles, first)) = lines.find(|(_, line)| find_mark(line.text).is_some()) else {
             return new(Form::Log(0), true).filter(|_| dedicated);
@@ -102,24 +103,29 @@ impl MarkFile {
         placement: &Placement,
         mut visit: impl FnMut(Mark, u64),
     ) -> Result<Option<u64>, Error> {
-        if let Form::Table(header) = &self.form
-            && let Some(cause) = header.repeated()
-        {
-            return Err(self.file.error_in_line(header.offset, cause));
+        let mut place = |mark: Mark, offset: u64| {
+            let outside = || format!("node {} is outside the machine", mark.node);
+            placement.terminal(mark.node).ok_or_else(outside).map(|_| visit(mark, offset))
+        };
+        let cut_or_damaged = |offset: u64, ended: bool, cause: String| {
+            if ended { Err(self.file.error_in_line(offset, cause)) } else { Ok(Some(offset)) }
+        };
+
+        if let Form::Table(header) = &self.form {
+            if let Some(cause) = header.repeated() {
+                return Err(self.file.error_in_line(header.offset, cause));
+            }
+            for row in chunk.rows(header) {
+                let mark = mark_in_table(header, &row, self.decimals && !row.ended);
+                if let Err(cause) = mark.and_then(|mark| place(mark, row.offset)) {
+                    return cut_or_damaged(row.offset, row.ended, cause);
+                }
+            }
+            return Ok(None);
         }
         for line in lines(chunk.bytes(), chunk.offset) {
-            let parsed = self.parse_line(&line, &mut |mark| {
-                let node = mark.node;
-                placement
-                    .terminal(node)
-                    .ok_or_else(|| format!("node {node} is outside the machine"))?;
-                visit(mark, line.offset);
-                Ok(())
-            });
-            match parsed {
-                Ok(()) => {}
-                Err(_) if !line.ended => return Ok(Some(line.offset)),
-                Err(cause) => return Err(self.file.error_in_line(line.offset, cause)),
+            if let Err(cause) = self.parse_line(&line, &mut |mark| place(mark, line.offset)) {
+                return cut_or_damaged(line.offset, line.ended, cause);
             }
         }
         Ok(None)
@@ -144,9 +150,6 @@ impl MarkFile {
     ) -> Result<(), String> {
         let needs_point = self.decimals && !line.ended;
         match &self.form {
-            Form::Table(header) if header.is_row(line) => {
-                visit(row(header, line.text, needs_point)?)
-            }
             Form::Log(start) if line.offset >= *start && line.text[0] != b'#' => {
                 let (mark, rest) = mark(line.text, needs_point)?;
                 if rest.first().is_some_and(|&byte| byte != b'=') {
@@ -214,32 +217,29 @@ fn mark(text: &[u8], needs_point: bool) -> Result<(Mark, &[u8]), String> {
     let rest = &text[text.len() - after(&fields, "time")?..];
     let length = rest.iter().position(|&byte| byte.is_ascii_whitespace() || byte == b'=');
     let (time, rest) = rest.split_at(length.unwrap_or(rest.len()));
-    let end_ns = end_time(time, needs_point && rest.is_empty())?;
+    let end_ns = end_time(Cell::Text(time), needs_point && rest.is_empty())?;
     Ok((Mark { job, rank, node, iteration, end_ns, skipped }, rest.trim_ascii()))
 }
 
-fn row(header: &Header, line: &[u8], needs_point: bool) -> Result<Mark, String> {
-    let row = header.split(line)?;
-    let text = |name: &str| header.position(name).map(|at| row[at]);
-    let id = |name: &str, limit: u32| {
-        let number = |text| fields::number(text).map_err(|bad: Bad<'_>| bad.describe(name));
-        text(name).map(|text| fields::id(number(text)?, name, limit)).transpose()
-    };
+fn mark_in_table(header: &Header, row: &TableRow<'_>, needs_point: bool) -> Result<Mark, String> {
+    let cells = row.cells(header)?;
+    let cell = |name: &str| header.position(name).map(|at| cells[at]);
+    let id = |name: &str, limit: u32| cell(name).map(|cell| cell.id(name, limit)).transpose();
     let rank = id("rank", MAX_RANKS)?.unwrap_or_default();
     Ok(Mark {
         job: JobId(id("job", MAX_JOBS)?.unwrap_or_default()),
         rank: Rank(rank),
         node: id("terminal", MAX_TERMINALS)?.or(id("node", MAX_TERMINALS)?).unwrap_or(rank),
         iteration: id("iteration", MAX_ITERATIONS)?.unwrap_or_default(),
-        end_ns: end_time(text("end_ns").unwrap_or_default(), needs_point)?,
+        end_ns: end_time(cell("end_ns").unwrap_or(Cell::EMPTY), needs_point)?,
         skipped: false,
     })
 }
 
-fn end_time(text: &[u8], needs_point: bool) -> Result<Nanos, String> {
-    let time = fields::number(text).map_err(|bad| bad.describe("the time"))?;
-    if time < 0.0 || needs_point && !text.contains(&b'.') {
-        return Err(format!("the time is {}, which is negative or cut", shown(text)));
+fn end_time(cell: Cell<'_>, needs_point: bool) -> Result<Nanos, String> {
+    let time = cell.number("the time")?;
+    if time < 0.0 || needs_point && !cell.text().contains(&b'.') {
+        return Err(format!("the time is {}, which is negative or cut", shown(cell.text())));
     }
     Ok(time)
 }

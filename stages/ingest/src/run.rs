@@ -3,13 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{JobId, Nanos};
+use smart_dataset::{JobId, Location, Nanos};
 
 use crate::codes::config::Config;
 use crate::codes::{dragonfly, hybrid, link_stats, workloads};
 use crate::discover::discover;
-use crate::fields::Header;
-use crate::files::{Folder, MAX_LINE};
+use crate::fields::MAX_LINE;
+use crate::files::Folder;
 use crate::{Error, InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table};
 
 /// A run as it was when it was opened. It is small, and can be sent to other processes.
@@ -67,7 +67,7 @@ impl Run {
     /// Finds the run's files, and reads all but the marks and samples.
     pub fn open(options: &RunOptions) -> Result<Self, Error> {
         options.check()?;
-        let folder = Folder::list(&options.path)?;
+        let folder = Folder::list(Location::parse(&options.path)?)?;
         let found = discover(&folder, options)?;
         if found.marks.is_empty() {
             let cause = "no iteration marks here: expected iteration-logs, the simulator's output \
@@ -103,7 +103,7 @@ impl Run {
             bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
             workloads: named_workloads(found.workloads, &folder, options)?,
             predicted: predicted(config, options)?,
-            source: folder.location,
+            source: folder.location.to_string(),
             marks: found.marks,
             samples,
             topology,
@@ -138,10 +138,10 @@ impl Wiring<'_> {
             ),
         };
         let file = self.links.as_ref().ok_or_else(|| lacking.clone())?;
-        let content = file.whole()?;
-        if let Some(header) = Header::find(&content, &link_table::COLUMNS) {
-            return link_table::read(file, &content, &header);
+        if let Some(header) = file.head(MAX_LINE)?.header(&link_table::COLUMNS) {
+            return link_table::read(file, &header);
         }
+        let content = file.whole()?;
         if link_stats::has_ports(&content[..content.len().min(MAX_LINE)]) == Some(false) {
             // Where half of the exact wiring lies at hand, the other half is worth asking for.
             let has_half = self.folder.files.iter().any(|file| file.base_name().ends_with("inter"));

@@ -37,15 +37,32 @@ impl Kind {
 
     /// Whether it needs port features.
     pub fn needs_ports(self) -> bool {
-        matches!(self, Self::Smart | Self::Gnn | Self::Dcrnn)
+        self.network().iter().any(|branch| branch.reads_ports())
     }
 
     /// Whether it has the language branch.
     pub fn has_language(self) -> bool {
-        matches!(self, Self::Smart | Self::Llm)
+        self.network().contains(&Branch::Language)
     }
 
-    /// The names of its network's branches; none if it has no network.
+    /// Whether it is fitted to a job, and not a fixed rule.
+    pub fn learns(self) -> bool {
+        !matches!(self, Self::Mean | Self::Last)
+    }
+
+    /// Its network's branches; none if it has no network.
+    pub fn network(self) -> &'static [Branch] {
+        match self {
+            Self::Smart => &[Branch::Graph, Branch::Language],
+            Self::Gnn => &[Branch::Graph],
+            Self::Llm => &[Branch::Language],
+            Self::Dcrnn => &[Branch::Dcrnn],
+            Self::Lstm => &[Branch::Lstm],
+            Self::Ridge | Self::Mean | Self::Last => &[],
+        }
+    }
+
+    /// The names of the branches of [`Self::network`].
     pub fn branches(self) -> &'static [&'static str] {
         match self {
             Self::Smart => &["graph", "language"],
@@ -55,6 +72,31 @@ impl Kind {
             Self::Lstm => &["lstm"],
             Self::Ridge | Self::Mean | Self::Last => &[],
         }
+    }
+}
+
+/// A part of a network that adds to the forecast.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Branch {
+    /// A GCN over the ports, and a transformer over their windows.
+    Graph,
+    /// Patches of the history, through the frozen language model.
+    Language,
+    /// Diffusion convolution in a GRU.
+    Dcrnn,
+    /// An LSTM on each rank's history.
+    Lstm,
+}
+
+impl Branch {
+    /// As in a model's weights and in its blend.
+    pub fn name(self) -> &'static str {
+        ["graph", "language", "dcrnn", "lstm"][self as usize]
+    }
+
+    /// Whether it reads port features.
+    pub fn reads_ports(self) -> bool {
+        matches!(self, Self::Graph | Self::Dcrnn)
     }
 }
 

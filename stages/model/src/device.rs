@@ -62,7 +62,7 @@ pub fn learner(spec: Spec, seed: u64, hardware: Hardware) -> Result<Box<dyn Lear
 
 /// How many GPUs there are, or why there is none.
 #[cfg(feature = "cuda")]
-fn gpus() -> Result<usize, String> {
+pub fn gpus() -> Result<usize, String> {
     // The back end panics without these libraries.
     #[expect(unsafe_code, reason = "looking for a library loads it, which runs its initialisers")]
     let (driver, compiler) = unsafe {
@@ -80,7 +80,8 @@ fn gpus() -> Result<usize, String> {
     }
 }
 
+/// How many GPUs there are, or why there is none.
 #[cfg(not(feature = "cuda"))]
-fn gpus() -> Result<usize, String> {
+pub fn gpus() -> Result<usize, String> {
     Err("this binary was built without `--features cuda`".to_owned())
 }

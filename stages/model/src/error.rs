@@ -2,6 +2,8 @@
 
 use std::fmt::Display;
 
+use smart_dataset::ErrorKind;
+
 /// A failure to find, read or place a model.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -37,8 +39,17 @@ impl Error {
         Self::File { path: path.to_string(), cause: cause.to_string() }
     }
 
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Download { .. } => ErrorKind::Machine,
+            Self::File { .. } => ErrorKind::BadInput,
+            Self::Setting(_) => ErrorKind::Unfit,
+        }
+    }
+
     /// Whether the user's arguments or files are at fault, and not the machine.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Download { .. })
+        self.kind().is_bad_input()
     }
 }

@@ -55,6 +55,7 @@ fn download(name: &str, cache: &Cache) -> Result<PathBuf, Box<dyn std::error::Er
         return Err("HF_HUB_OFFLINE is set".into());
     }
     let endpoint = variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
+    smart_dataset::choose_tls_provider();
     let client = reqwest::blocking::Client::builder()
         .connect_timeout(Duration::from_secs(10))
         .timeout(Duration::from_secs(300))

@@ -2,6 +2,25 @@
 //!
 //! A [`Learner`] owns the weights and the optimiser on one device. It takes [`Example`]s, which
 //! are plain numbers on the host, so no other crate sees a tensor.
+//!
+//! ```
+//! use smart_model::{Config, Example, Hardware, Kind, RegionUse, Spec, learner};
+//!
+//! let spec = Spec {
+//!     config: Config { kind: Kind::Lstm, t_in_llm: 3, ..Config::default() },
+//!     features: 0,
+//!     workload: None,
+//!     communication: None,
+//!     regions: RegionUse::None,
+//!     spread: 0.02,
+//! };
+//! let mut network = learner(spec, 0, Hardware { threads: 1, gpu: None })?;
+//!
+//! // An untrained network adds nothing to the forecast that it starts from.
+//! let one_rank = Example { history: vec![0.5, -1.0, 0.25], ..Example::default() };
+//! assert_eq!(network.predict(&[one_rank]), [[[0.0]]]);
+//! # Ok::<(), smart_model::Error>(())
+//! ```
 
 mod checkpoint;
 mod config;
@@ -31,7 +50,7 @@ mod weights;
 
 pub use checkpoint::{Checkpoint, Moments};
 pub use config::{Backbone, Branch, Config, Kind, RankGroups};
-pub use device::{Device, Hardware, learner};
+pub use device::{Device, Hardware, gpus, learner};
 pub use error::Error;
 pub use example::{Dropout, Example, Group};
 pub use graph::Graph;

@@ -2,6 +2,15 @@
 //!
 //! [`describe`] searches for the patterns that give the shortest description of the traffic. A
 //! pattern is paid for in bits, and so is every entry that it leaves unexplained.
+//!
+//! ```
+//! use smart_dataset::traffic::{Pair, Traffic};
+//!
+//! // Each of 32 ranks sends to the next, in a ring.
+//! let pairs = (0..32).map(|from| Pair { from, to: (from + 1) % 32, bytes: 4096.0 });
+//! let description = smart_patterns::describe(&Traffic::new(32, pairs.collect(), Vec::new()), None);
+//! assert_eq!((description.patterns.len(), description.explained), (1, 1.0));
+//! ```
 
 mod belief;
 mod description;

@@ -2,22 +2,34 @@
 //!
 //! Pages have no scripts and load nothing. Every name that comes from a user is escaped, by
 //! `maud` in HTML and by `plotters` in SVG.
+//!
+//! ```
+//! use smart_dataset::Store;
+//! use smart_report::{Results, models_page};
+//!
+//! # let folder = "../../tests/fixtures/format1/model";
+//! let results = Results::read(&Store::open(folder)?, &[])?;
+//! assert!(models_page(&[results]).contains("lstm is off by"));
+//! # Ok::<(), smart_train::Error>(())
+//! ```
 
 mod aggregation;
 mod chart;
-mod forecasts;
 mod heat;
 mod leaderboard;
 mod models;
 mod page;
 mod picture;
+mod results;
 mod space_time;
 mod sweep;
+mod timeline;
 
 pub use aggregation::{aggregation_page, curves};
 pub use heat::matrices;
 pub use leaderboard::{Entry, Leaderboard, Status};
-pub use models::{Results, models_page};
+pub use models::models_page;
 pub use picture::Picture;
+pub use results::{NetworkSpan, Results};
 pub use space_time::space_time;
 pub use sweep::sweep_page;

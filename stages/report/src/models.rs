@@ -1,40 +1,20 @@
 //! The report on trained models. It leads with how good they are.
 
 use maud::{Markup, html};
-use smart_dataset::{Dataset, RunEntry, Store};
-use smart_train::{Error, Metrics};
+use smart_dataset::RunEntry;
+use smart_train::Metrics;
 
 use crate::chart::{Chart, Mark, Series, bars};
-use crate::forecasts::{Forecasts, timeline};
 use crate::page::{page, percent};
 use crate::picture::COLOURS;
+use crate::results::{Results, timelines_each};
+use crate::timeline::MAX_POINTS;
 
 const BASELINES: [&str; 3] = ["ridge", "mean", "last"];
-/// The timelines in a report, shared among its models. Each has one at least.
-const MAX_TIMELINES: usize = 6;
 /// Errors this close, relative to each other, are called level.
 const LEVEL: f64 = 0.02;
 
-/// What `train` or `evaluate` wrote.
-pub struct Results {
-    metrics: Metrics,
-    forecasts: Forecasts,
-    dataset: Option<Dataset>,
-}
-
 impl Results {
-    /// Reads a folder of results. Its dataset is looked for in `nearby`, in case the two were moved
-    /// together, and then where it was. Without it the report says less.
-    pub fn open(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
-        let (metrics, forecasts) = (Metrics::open(store)?, Forecasts::read(store)?);
-        let provenance = &metrics.provenance;
-        let places = nearby.iter().cloned().chain(Store::open(&provenance.dataset).ok());
-        let mut datasets =
-            places.filter_map(|own| Dataset::at(&own, provenance.dataset_version).ok());
-        let dataset = datasets.find(|own| provenance.is_from(own));
-        Ok(Self { metrics, forecasts, dataset })
-    }
-
     fn runs(&self) -> impl Iterator<Item = &RunEntry> {
         let names = self.metrics.provenance.runs.iter();
         names.filter_map(|name| self.dataset.as_ref()?.manifest.run(name))
@@ -46,9 +26,9 @@ impl Results {
 
     /// The model against each baseline, in one sentence.
     fn answer(&self) -> Markup {
-        let (own, [_, mape]) = (self.metrics.kind.name(), self.metrics.mapes());
+        let (kind, [_, mape]) = (self.metrics.kind.name(), self.metrics.mapes());
         let against = |name: &str| {
-            let other = self.test(name).filter(|_| name != own)?;
+            let other = self.test(name).filter(|_| name != kind)?;
             Some(match 1.0 - mape / other {
                 gain if gain > LEVEL => format!("{:.0} % less than {name}", 100.0 * gain),
                 gain if gain < -LEVEL && gain.is_finite() => {
@@ -61,7 +41,7 @@ impl Results {
         let comparisons = Vec::from_iter(BASELINES.into_iter().rev().filter_map(against));
         html! {
             p.answer {
-                "On " (self.metrics.provenance.subject()) ", " (own) " is off by "
+                "On " (self.metrics.provenance.subject()) ", " (kind) " is off by "
                 strong { (percent(Some(mape))) " %" } ": " (comparisons.join(", ")) "."
             }
         }
@@ -73,21 +53,20 @@ impl Results {
             self.metrics.test.iter().map(|(name, score)| (name.clone(), score.mape)),
         );
         errors.sort_by_key(|(name, _)| !name.starts_with(settings.model.kind.name()));
-        errors.iter_mut().for_each(|own| own.0 = own.0.replace("_offline", ", not tuned online"));
+        errors
+            .iter_mut()
+            .for_each(|(name, _)| *name = name.replace("_offline", ", not tuned online"));
         html! {
             (bars(&errors, "test MAPE (%)").figure("Lower is better."))
-            @for ((name, number), points) in self.forecasts.jobs.iter().take(timelines) {
-                @let run = self.runs().find(|run| run.name == *name);
-                @let job = run.and_then(|run| run.jobs.iter().find(|job| job.job == *number));
-                h3 { "Predicted and actual, run " (name) }
-                @let source = self.dataset.as_ref().zip(run).zip(job);
-                (timeline(points, source.map(|((dataset, run), job)| (dataset, run, job))))
+            @for ((run, _), timeline) in self.timelines.iter().take(timelines) {
+                h3 { "Predicted and actual, run " (run) }
+                (timeline.draw())
             }
-            @if self.forecasts.jobs.len() > timelines {
-                p { "Runs in predictions.parquet alone: " (self.forecasts.jobs.len() - timelines) }
+            @if self.timelines.len() > timelines {
+                p { "Runs in predictions.parquet alone: " (self.timelines.len() - timelines) }
             }
             h3 { "Errors and training" }
-            div.row { (self.forecasts.by_rank()) (self.by_horizon()) (self.training()) }
+            div.row { (self.by_rank()) (self.by_horizon()) (self.training()) }
             (self.communication())
             h3 { "Input warnings" }
             @let warnings = Vec::from_iter(self.runs().flat_map(|run| &run.warnings));
@@ -112,9 +91,17 @@ impl Results {
         }
     }
 
+    fn by_rank(&self) -> Markup {
+        let ranks = self.by_rank.iter().step_by(self.by_rank.len().div_ceil(MAX_POINTS).max(1));
+        let mapes = ranks.map(|(&rank, errors)| (rank.into(), 100.0 * errors.sum / errors.count));
+        let series = vec![Series::new("test", COLOURS[0], Mark::Dots, mapes)];
+        let chart = Chart { axes: ["rank", "MAPE (%)"], series, is_half: true, ..Chart::default() };
+        chart.draw().figure("Error by rank, one iteration ahead.")
+    }
+
     fn by_horizon(&self) -> Markup {
-        let own = self.metrics.kind.name();
-        let names = [own].into_iter().chain(BASELINES.into_iter().filter(|name| *name != own));
+        let kind = self.metrics.kind.name();
+        let names = [kind].into_iter().chain(BASELINES.into_iter().filter(|name| *name != kind));
         let series = names.zip(COLOURS).filter_map(|(name, colour)| {
             let errors = (1..).zip(&self.metrics.test.get(name)?.by_horizon);
             Some(Series::new(name, colour, Mark::Line, errors.map(|(at, &mape)| (at.into(), mape))))
@@ -134,7 +121,7 @@ impl Results {
                 name,
                 colour,
                 Mark::Line,
-                epochs.iter().map(|own| (own.epoch as f64, value(own))),
+                epochs.iter().map(|epoch| (epoch.epoch as f64, value(epoch))),
             )
         };
         let series = vec![
@@ -149,7 +136,7 @@ impl Results {
     }
 
     fn communication(&self) -> Markup {
-        let known = self.forecasts.jobs.keys().find_map(|(name, number)| {
+        let known = self.timelines.keys().find_map(|(name, number)| {
             let run = self.runs().find(|run| run.name == *name)?;
             run.communication_of(run.jobs.iter().find(|job| job.job == *number)?)
         });
@@ -195,7 +182,7 @@ pub fn models_page(models: &[Results]) -> String {
         }
         @for model in models {
             h2 { (model.metrics.provenance.subject()) }
-            (model.section((MAX_TIMELINES / models.len()).max(1)))
+            (model.section(timelines_each(models.len())))
         }
     };
     page("Forecasts of iteration times", &body)

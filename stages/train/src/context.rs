@@ -1,18 +1,7 @@
 //! What this stage needs of its surroundings.
 
-use std::ops::Range;
-
+use smart_forecast::{Alone, Collective};
 use smart_model::Hardware;
-
-/// The processes that train together.
-pub trait Collective {
-    /// This process's number.
-    fn index(&self) -> usize;
-    /// How many there are.
-    fn count(&self) -> usize;
-    /// Replaces `values` by their sum over all processes, the same on each.
-    fn all_reduce(&self, values: &mut [f32]);
-}
 
 /// One process's surroundings. The first process writes the results.
 #[derive(Clone, Copy)]
@@ -30,15 +19,20 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// This process's part of `count` things.
-    pub(crate) fn share(&self, count: usize) -> Range<usize> {
-        let edge = |process: usize| process * count / self.processes.count();
-        edge(self.processes.index())..edge(self.processes.index() + 1)
+    /// That of a quiet process on its own, with so many threads of the CPU.
+    pub fn alone(threads: usize) -> Self {
+        Self {
+            processes: &Alone,
+            hardware: Hardware { threads, gpu: None },
+            progress: &|_, _| {},
+            is_stopped: &|| false,
+            overwrite: false,
+        }
     }
 
     /// Whether each of these holds on any process.
-    pub fn anywhere<const N: usize>(&self, own: [bool; N]) -> [bool; N] {
-        let mut votes = own.map(f32::from);
+    pub fn anywhere<const N: usize>(&self, here: [bool; N]) -> [bool; N] {
+        let mut votes = here.map(f32::from);
         self.processes.all_reduce(&mut votes);
         votes.map(|votes| votes > 0.0)
     }

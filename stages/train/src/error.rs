@@ -1,5 +1,7 @@
 //! Why training or evaluation stopped.
 
+use smart_dataset::ErrorKind;
+
 /// A failure of this stage.
 #[derive(Debug, thiserror::Error)]
 pub enum Error {
@@ -27,13 +29,32 @@ pub enum Error {
 }
 
 impl Error {
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Store(error) => error.kind(),
+            Self::Model(error) => error.kind(),
+            Self::Request(_) => ErrorKind::Unfit,
+            Self::TooShort(_) => ErrorKind::TooShort,
+            Self::Occupied(_) => ErrorKind::Occupied,
+            Self::Stopped(_) => ErrorKind::Stopped,
+            Self::Diverged(_) => ErrorKind::Diverged,
+        }
+    }
+
     /// Whether the user's arguments or data are at fault, and not the machine.
     pub fn is_bad_input(&self) -> bool {
-        match self {
-            Self::Store(error) => error.is_bad_input(),
-            Self::Model(error) => error.is_bad_input(),
-            Self::Request(_) | Self::TooShort(_) | Self::Occupied(_) => true,
-            Self::Diverged(_) | Self::Stopped(_) => false,
+        self.kind().is_bad_input()
+    }
+}
+
+impl From<smart_forecast::Error> for Error {
+    fn from(error: smart_forecast::Error) -> Self {
+        match error {
+            smart_forecast::Error::Store(error) => Self::Store(error),
+            smart_forecast::Error::Diverged { place } => Self::Diverged(place),
+            smart_forecast::Error::NoPast { .. } => Self::TooShort(error.to_string()),
+            _ => Self::Request(error.to_string()),
         }
     }
 }

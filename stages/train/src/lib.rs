@@ -1,46 +1,46 @@
-//! Training, online tuning, evaluation and prediction.
+//! Training a model on a dataset, scoring it, and storing both.
 //!
-//! A forecast is a linear predictor's, plus what the branches of a network add to it. [`train`]
-//! fits both on the first 60 % of each job, and [`evaluate`] scores the rest. Every process calls
-//! them alike; they meet in a [`Collective`].
+//! [`train`] fits a forecaster on the first part of each job, and scores it on the rest, as
+//! [`evaluate`] does for a stored [`Model`]. Every process calls them alike; they meet in a
+//! [`Collective`].
+//!
+//! ```
+//! use smart_dataset::{Dataset, Store};
+//! use smart_train::{Context, Selection, Settings, train};
+//!
+//! # let folder = "../../tests/fixtures/format1/dataset";
+//! let dataset = Dataset::open(&Store::open(folder)?)?;
+//! let mut settings = Settings::default();
+//! settings.model.kind = smart_model::Kind::Ridge;
+//!
+//! let out = Store::in_memory();
+//! let metrics = train(&dataset, &Selection::default(), &settings, &out, Context::alone(1))?;
+//! assert!(metrics.test["ridge"].mape < metrics.test["last"].mape);
+//! # Ok::<(), smart_train::Error>(())
+//! ```
 
-mod blend;
-mod checkpoint;
-mod config;
 mod context;
-mod epochs;
+mod data;
 mod error;
-mod evaluate;
 mod fit;
 mod folder;
-mod forecaster;
-mod groups;
-mod history;
-mod intervals;
-mod latest;
-mod linear;
-mod metrics;
-mod online;
-mod ports;
-mod predict;
-mod provenance;
-mod regions;
-mod ridge;
-mod saved;
-mod scaler;
-mod scored;
-mod select;
-mod series;
+mod score;
+mod settings;
 
-pub use config::{Aggregate, Config, Online, Settings};
-pub use context::{Collective, Context};
+pub use context::Context;
+pub use data::job::history;
+pub use data::provenance::Provenance;
+pub use data::select::{JobChoice, Selection, jobs};
+pub use data::split::{Spans, Split};
 pub use error::Error;
-pub use evaluate::{PREDICTIONS, evaluate};
-pub use fit::train;
-pub use folder::{check_folder, finished};
-pub use latest::Latest;
-pub use metrics::{Epoch, METRICS, Metrics, Score, Tuning};
-pub use predict::{Prediction, predict};
-pub use provenance::Provenance;
-pub use saved::{Card, Model};
-pub use select::{JobChoice, Selection, jobs};
+pub use fit::train::train;
+pub use folder::card::{ModelCard, ModelCard as Card};
+pub use folder::latest::Latest;
+pub use folder::metrics::{Epoch, METRICS, Metrics, Score, Tuning};
+pub use folder::model::Model;
+pub use folder::occupied::{check_folder, finished};
+pub use folder::results::PREDICTIONS;
+pub use score::evaluate::evaluate;
+pub use score::predict::{Prediction, predict};
+pub use settings::{Aggregate, Config, Settings};
+pub use smart_forecast::{Collective, Online};

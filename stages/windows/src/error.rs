@@ -1,6 +1,7 @@
 //! Why a dataset could not be updated.
 
 use serde::{Deserialize, Serialize};
+use smart_dataset::ErrorKind;
 
 /// A failure of one run, or of the whole update. It can travel between processes.
 #[derive(Clone, Debug, Serialize, Deserialize, thiserror::Error)]
@@ -17,9 +18,18 @@ pub enum Error {
 }
 
 impl Error {
+    /// What kind of failure it is.
+    pub fn kind(&self) -> ErrorKind {
+        match self {
+            Self::Input(error) => error.kind(),
+            Self::Location(_) => ErrorKind::BadInput,
+            Self::Machine(_) => ErrorKind::Machine,
+        }
+    }
+
     /// Whether the user's arguments or data are at fault, and not the machine.
     pub fn is_bad_input(&self) -> bool {
-        !matches!(self, Self::Machine(_))
+        self.kind().is_bad_input()
     }
 }
 

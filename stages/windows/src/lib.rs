@@ -3,6 +3,18 @@
 //! Every worker of every process runs the same steps on its share: [`update`] starts them. Marks
 //! are sharded by rank and samples by router. Window bounds and the roll-up over link classes are
 //! differential collections. [`slice()`] shards a trace of states in the same way, by resource.
+//!
+//! ```
+//! use smart_dataset::Store;
+//! use smart_ingest::RunOptions;
+//! use smart_windows::{Network, Outcome, Request, update};
+//!
+//! # let path = "../../tests/fixtures/format1/run".to_owned();
+//! let request = Request::new(Store::in_memory(), vec![RunOptions { path, ..Default::default() }]);
+//! assert_eq!(update(Network::alone(2), request.clone())?.runs[0].outcome, Outcome::Built);
+//! assert_eq!(update(Network::alone(2), request)?.runs[0].outcome, Outcome::Unchanged);
+//! # Ok::<(), smart_windows::Error>(())
+//! ```
 
 mod bounds;
 mod error;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use smart_dataset::tables::iterations::Row;
+use smart_dataset::tables::iterations::RankIteration;
 use smart_dataset::{JobId, Nanos, Rank, TerminalId};
 use smart_ingest::{Error, Framing, Mark, Run};
 use timely::worker::Worker;
@@ -32,14 +32,21 @@ impl Series {
     }
 
     /// The table's row for an iteration whose start and end are known.
-    pub(crate) fn row(&self, rank: Rank, iteration: u32) -> Option<Row> {
+    pub(crate) fn row(&self, rank: Rank, iteration: u32) -> Option<RankIteration> {
         let guess = iteration.wrapping_sub(*self.iterations.first()?) as usize;
         let at = match self.iterations.get(guess) {
             Some(&found) if found == iteration => guess,
             _ => self.iterations.binary_search(&iteration).ok()?,
         };
         let (node, terminal, end_ns) = (self.node, self.terminal, self.ends[at]);
-        Some(Row { rank, node, terminal, iteration, end_ns, duration_ns: end_ns - self.start(at)? })
+        Some(RankIteration {
+            rank,
+            node,
+            terminal,
+            iteration,
+            end_ns,
+            duration_ns: end_ns - self.start(at)?,
+        })
     }
 
     /// Sorts the marks. An error holds the iteration and the time of the mark to blame.

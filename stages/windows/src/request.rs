@@ -26,3 +26,17 @@ pub struct Request {
     /// Called on the first process.
     pub progress: Progress,
 }
+
+impl Request {
+    /// All windows of these runs, without a word of progress.
+    pub fn new(store: Store, runs: Vec<RunOptions>) -> Self {
+        Self {
+            store,
+            runs,
+            communication: BTreeMap::new(),
+            dry_run: false,
+            newest_windows: None,
+            progress: Arc::new(|_, _| {}),
+        }
+    }
+}

@@ -45,8 +45,9 @@ pub fn slice(network: Network, slicing: Slicing) -> Result<Sliced, Error> {
 fn work(worker: &mut Worker, slicing: &Slicing) -> Result<Sliced, Error> {
     let trace = Rc::new(decide(worker, || Ok(Trace::open(&slicing.location)?))?);
     let source = vec![Source { file: trace.file.clone(), framing: Framing::Lines, wanted: None }];
-    let (mut survey, own) = (Survey::default(), Rc::clone(&trace));
-    let parse = move |_, chunk: &_| Ok(vec![(0, own.survey(chunk)?)]);
+    let mut survey = Survey::default();
+    let surveyed = Rc::clone(&trace);
+    let parse = move |_, chunk: &_| Ok(vec![(0, surveyed.survey(chunk)?)]);
     let merge = |_, part| Ok(survey.merge(part, &trace)?);
     let surveyed = scan(worker, source.clone(), Order::Consecutive, parse, merge);
     agree(worker, surveyed)?;
@@ -74,17 +75,17 @@ fn work(worker: &mut Worker, slicing: &Slicing) -> Result<Sliced, Error> {
     };
     let sliced = scan(worker, source, Order::Consecutive, parse, |_, records: Vec<Record>| {
         for Record { resource, state, start, end, amount } in records {
-            let own = &mut values[resource as usize / peers * row + state as usize..];
+            let cells = &mut values[resource as usize / peers * row + state as usize..];
             axis.shares(start, end)
-                .for_each(|(slice, share)| own[slice * states] += amount * share);
+                .for_each(|(slice, share)| cells[slice * states] += amount * share);
         }
         Ok(())
     });
     agree(worker, sliced)?;
     let shares = crate::gather::to_first(worker, values);
     let fill = |mut micro: Micro| {
-        for (resource, own) in micro.values.chunks_mut(row).enumerate() {
-            own.copy_from_slice(&shares[resource % peers][resource / peers * row..][..row]);
+        for (resource, cells) in micro.values.chunks_mut(row).enumerate() {
+            cells.copy_from_slice(&shares[resource % peers][resource / peers * row..][..row]);
         }
         micro
     };
@@ -100,7 +101,7 @@ fn axis(trace: &Trace, selection: &Selection, slicing: &Slicing) -> Result<Axis,
             format!("no time lies from {start} to {end}; its states span {first} to {last}");
         return Err(trace.file.error(cause).into());
     }
-    let own =
+    let usual =
         if trace.is_sliced() { (end - start).ceil() as usize } else { slicing.default_slices };
-    Ok(Axis { start, end, slices: slicing.slices.unwrap_or(own), unit: trace.unit().to_owned() })
+    Ok(Axis { start, end, slices: slicing.slices.unwrap_or(usual), unit: trace.unit().to_owned() })
 }

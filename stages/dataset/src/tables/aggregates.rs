@@ -23,11 +23,11 @@ impl LinkClass {
         [Self::Local, Self::Global, Self::JobTerminals, Self::OtherTerminals];
 
     /// The class of a port, given whether the job has a rank on it.
-    pub fn of(kind: LinkKind, own: bool) -> Self {
+    pub fn of(kind: LinkKind, has_rank: bool) -> Self {
         match kind {
             LinkKind::Local => Self::Local,
             LinkKind::Global => Self::Global,
-            LinkKind::Terminal if own => Self::JobTerminals,
+            LinkKind::Terminal if has_rank => Self::JobTerminals,
             LinkKind::Terminal => Self::OtherTerminals,
         }
     }

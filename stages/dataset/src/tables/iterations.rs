@@ -7,7 +7,7 @@ use crate::{Error, JobId, Nanos, Rank, Store, TerminalId};
 
 /// One iteration of one rank.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Row {
+pub struct RankIteration {
     /// The rank.
     pub rank: Rank,
     /// Its workload slot, as the marks give it.
@@ -22,8 +22,16 @@ pub struct Row {
     pub duration_ns: Nanos,
 }
 
+pub use RankIteration as Row;
+
 /// Writes one file of the table.
-pub fn write(store: &Store, path: &str, run: &str, job: JobId, rows: &[Row]) -> Result<(), Error> {
+pub fn write(
+    store: &Store,
+    path: &str,
+    run: &str,
+    job: JobId,
+    rows: &[RankIteration],
+) -> Result<(), Error> {
     Columns::of_run(run, rows.len())
         .ids("job", rows.iter().map(|_| job.0))
         .ids("rank", rows.iter().map(|row| row.rank.0))
@@ -36,14 +44,14 @@ pub fn write(store: &Store, path: &str, run: &str, job: JobId, rows: &[Row]) -> 
 }
 
 /// Reads a job's files, sorted by iteration and rank.
-pub fn read(store: &Store, paths: &[String]) -> Result<Vec<Row>, Error> {
+pub fn read(store: &Store, paths: &[String]) -> Result<Vec<RankIteration>, Error> {
     let mut all = Vec::new();
     columns::read(store, paths, |rows| {
         let (rank, node) = (rows.ids("rank")?, rows.ids("node")?);
         let (terminal, iteration) = (rows.ids("terminal")?, rows.ids("iteration")?);
         let end = rows.numbers::<Float64Type>("end_ns")?;
         let duration = rows.numbers::<Float64Type>("duration_ns")?;
-        all.extend((0..rows.len()).map(|i| Row {
+        all.extend((0..rows.len()).map(|i| RankIteration {
             rank: Rank(rank[i]),
             node: node[i],
             terminal: TerminalId(terminal[i]),

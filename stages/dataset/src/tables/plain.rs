@@ -29,7 +29,8 @@ pub fn write<'a>(
         Column::Whole(values) => table.optional_ids(name, values.into_iter()),
         Column::Real(values) => table.with(name, Arc::new(Float64Array::from(values)), true),
     };
-    let mut batches = batches.into_iter().map(|own| own.into_iter().fold(Columns::default(), add));
+    let mut batches =
+        batches.into_iter().map(|batch| batch.into_iter().fold(Columns::default(), add));
     let first = batches.next().unwrap_or_default();
     store.put(path, first.bytes(batches, store, path)?)
 }

@@ -10,7 +10,7 @@ use crate::{Error, JobId, Nanos, Rank, Store};
 
 /// One forecast for one rank.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub struct Row<'a> {
+pub struct ScoredForecast<'a> {
     /// The run's name.
     pub run: &'a str,
     /// The job.
@@ -33,8 +33,10 @@ pub struct Row<'a> {
     pub covered: bool,
 }
 
+pub use ScoredForecast as Row;
+
 /// The content of the table's one file, which is to be stored at `path`.
-pub fn encode(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<Vec<u8>, Error> {
+pub fn encode(store: &Store, path: &str, rows: &[ScoredForecast<'_>]) -> Result<Vec<u8>, Error> {
     let covered: BooleanArray = rows.iter().map(|row| Some(row.covered)).collect();
     Columns::default()
         .text("run", rows.iter().map(|row| row.run))
@@ -52,7 +54,11 @@ pub fn encode(store: &Store, path: &str, rows: &[Row<'_>]) -> Result<Vec<u8>, Er
 }
 
 /// Calls `visit` with each row.
-pub fn read(store: &Store, path: &str, mut visit: impl FnMut(Row<'_>)) -> Result<(), Error> {
+pub fn read(
+    store: &Store,
+    path: &str,
+    mut visit: impl FnMut(ScoredForecast<'_>),
+) -> Result<(), Error> {
     columns::read(store, &[path.to_owned()], |rows| {
         let (run, split, covered) =
             (rows.text("run")?, rows.text("split")?, rows.flags("covered")?);
@@ -62,7 +68,7 @@ pub fn read(store: &Store, path: &str, mut visit: impl FnMut(Row<'_>)) -> Result
         let (actual, predicted) = (times("actual_ns")?, times("predicted_ns")?);
         let (lower, upper) = (times("lower_ns")?, times("upper_ns")?);
         for i in 0..rows.len() {
-            visit(Row {
+            visit(ScoredForecast {
                 run: run.value(i),
                 job: JobId(job[i]),
                 rank: Rank(rank[i]),

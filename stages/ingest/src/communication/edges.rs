@@ -5,20 +5,24 @@ use std::collections::{BTreeMap, BTreeSet};
 use smart_dataset::traffic::{Operation, Pair};
 
 use super::{Tally, rank, volume};
-use crate::fields::{Line, normalised, shown};
+use crate::fields::{normalised, shown};
+use crate::table::Cell;
 use crate::{Error, InputFile};
 
-/// `split` gives a row's source, destination, bytes and kind.
+/// Takes an edge's source, destination, bytes and kind.
+pub(super) type Visit<'a> = dyn FnMut([Cell<'_>; 4]) -> Result<(), String> + 'a;
+
+/// `each_edge` goes through the file.
 pub(super) fn edges(
     file: &InputFile,
     tally: &mut Tally,
-    split: impl for<'a> Fn(&Line<'a>) -> Result<Option<[&'a [u8]; 4]>, String>,
+    each_edge: impl FnOnce(&mut Visit<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     // By operation and root: the ranks that take part, and their bytes.
     let mut stars: BTreeMap<(Operation, u32), (BTreeSet<u32>, f64)> = BTreeMap::new();
     let (mut internal, mut exchanged) = (0, Vec::new());
-    file.each_line(|line| {
-        let Some([from, to, bytes, kind]) = split(line)? else { return Ok(()) };
+    each_edge(&mut |[from, to, bytes, kind]| {
+        let kind = kind.text();
         let (from, to) = (rank(from, "source")?, rank(to, "destination")?);
         let bytes = volume(bytes, "bytes")?;
         tally.ranks = tally.ranks.max(from.max(to) + 1);
@@ -48,7 +52,7 @@ pub(super) fn edges(
     })?;
     // A rank on several communicators has more peers than any of them. The search sorts that out.
     let peers = |rank: &u32| stars.get(&(Operation::AllToAll, *rank)).map(|star| &star.0);
-    let is_closed = |own: &BTreeSet<u32>| own.first().and_then(peers) == Some(own);
+    let is_closed = |members: &BTreeSet<u32>| members.first().and_then(peers) == Some(members);
     if !(0..tally.ranks).filter_map(|rank| peers(&rank)).all(is_closed) {
         stars.retain(|key, _| key.0 != Operation::AllToAll);
         exchanged

@@ -9,8 +9,8 @@ use std::collections::BTreeMap;
 use smart_dataset::traffic::{Collective, Operation, Pair, Traffic};
 
 use crate::Error;
-use crate::fields::number;
 use crate::files::Input;
+use crate::table::Cell;
 
 const MAX_RANKS: u32 = 1 << 20;
 const MAX_PAIRS: usize = 50_000_000;
@@ -60,14 +60,14 @@ impl Tally {
     }
 }
 
-fn volume(field: &[u8], name: &str) -> Result<f64, String> {
-    match number(field).map_err(|bad| bad.describe(name))? {
+fn volume(cell: Cell<'_>, name: &str) -> Result<f64, String> {
+    match cell.number(name)? {
         bytes if bytes < 0.0 => Err(format!("{name} is {bytes}, and a volume cannot be negative")),
         bytes if bytes > 1e30 => Err(format!("{name} is {bytes:e}, over the limit of 1e30")),
         bytes => Ok(bytes),
     }
 }
 
-fn rank(field: &[u8], name: &str) -> Result<u32, String> {
-    crate::fields::id(number(field).map_err(|bad| bad.describe(name))?, name, MAX_RANKS)
+fn rank(cell: Cell<'_>, name: &str) -> Result<u32, String> {
+    cell.id(name, MAX_RANKS)
 }

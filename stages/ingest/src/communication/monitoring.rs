@@ -10,6 +10,7 @@ use smart_dataset::traffic::{Operation, Pair};
 use super::{Tally, rank, volume};
 use crate::fields::{Fields, shown};
 use crate::files::Folder;
+use crate::table::Cell;
 use crate::{Error, InputFile};
 
 pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
@@ -35,11 +36,13 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
         return Err(missing(rank));
     }
     tally.ranks = files.len() as u32;
-    let mut reader = Reader { tally, own: 0, members: Vec::new(), highest: 0, is_split: false };
+    let mut reader =
+        Reader { tally, file_rank: 0, members: Vec::new(), highest: 0, is_split: false };
     let mut ends = Vec::new();
-    for (&own, &file) in files {
+    for (&file_rank, &file) in files {
         let (file, mut sections) = (file.clone().recognised()?, 0);
-        (reader.own, reader.members) = (own, Vec::new());
+        reader.file_rank = file_rank;
+        reader.members.clear();
         file.each_line(|line| match line.text.strip_prefix(b"#") {
             Some(_) => {
                 sections += 1;
@@ -76,7 +79,7 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
 struct Reader<'a> {
     tally: &'a mut Tally,
     /// The rank whose file this is.
-    own: u32,
+    file_rank: u32,
     /// The open communicator.
     members: Vec<u32>,
     /// The highest rank that was named.
@@ -99,12 +102,16 @@ impl Reader<'_> {
             b"A2A" => Some(Operation::AllToAll),
             _ => return Err(format!("a line cannot start with {}", shown(&kind))),
         };
-        let own = rank(next(), "the rank")?;
-        if own != self.own {
-            return Err(format!("the line is of rank {own}, but the file of rank {}", self.own));
+        let line_rank = rank(Cell::Text(next()), "the rank")?;
+        if line_rank != self.file_rank {
+            return Err(format!(
+                "the line is of rank {line_rank}, but the file of rank {}",
+                self.file_rank
+            ));
         }
-        let peer = if operation.is_some() { own } else { rank(next(), "the peer")? };
-        let bytes = volume(next(), "the volume")?;
+        let peer =
+            if operation.is_some() { line_rank } else { rank(Cell::Text(next()), "the peer")? };
+        let bytes = volume(Cell::Text(next()), "the volume")?;
         if !next().eq_ignore_ascii_case(b"bytes") {
             return Err("`bytes` does not follow the volume; the line is cut".to_owned());
         }
@@ -113,11 +120,11 @@ impl Reader<'_> {
         match (operation, &kind[..]) {
             (Some(_), _) if self.members.is_empty() => Err("no D line precedes this".to_owned()),
             (Some(operation), _) => {
-                self.tally.collective(operation, self.members.clone(), own, bytes);
+                self.tally.collective(operation, self.members.clone(), line_rank, bytes);
                 Ok(())
             }
-            (_, b"E" | b"S") => self.tally.pair(Pair { from: own, to: peer, bytes }),
-            (_, b"R") => self.tally.pair(Pair { from: peer, to: own, bytes }),
+            (_, b"E" | b"S") => self.tally.pair(Pair { from: line_rank, to: peer, bytes }),
+            (_, b"R") => self.tally.pair(Pair { from: peer, to: line_rank, bytes }),
             _ => Ok(()),
         }
     }
@@ -128,7 +135,8 @@ impl Reader<'_> {
             memchr::memmem::rfind(&lower, b"procs:").ok_or("the communicator has no `procs:`")?;
         let members = text[at + 6..].split(|byte| b",\"".contains(byte)).map(<[u8]>::trim_ascii);
         let members = members.filter(|member| !member.is_empty());
-        self.members = members.map(|member| rank(member, "a member")).collect::<Result<_, _>>()?;
+        self.members =
+            members.map(|member| rank(Cell::Text(member), "a member")).collect::<Result<_, _>>()?;
         self.members.sort_unstable();
         self.highest = self.highest.max(self.members.last().copied().unwrap_or(0));
         Ok(())

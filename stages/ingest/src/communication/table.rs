@@ -6,9 +6,9 @@ use smart_dataset::traffic::Pair;
 
 use super::edges::edges;
 use super::{MAX_RANKS, Tally, rank, volume};
-use crate::fields::{Fields, Header, Line, is_comment, lines, number};
-use crate::files::MAX_LINE;
-use crate::{Error, InputFile};
+use crate::fields::{Fields, Line, MAX_LINE, is_comment, lines, number};
+use crate::table::Cell;
+use crate::{Error, Framing, InputFile};
 
 const SOURCES: [&str; 6] = ["source", "src", "from", "sender", "source_rank", "rank"];
 const DESTINATIONS: [&str; 8] =
@@ -19,35 +19,38 @@ const VOLUMES: [&str; 5] = ["bytes", "total_bytes", "volume", "size", "weight"];
 const FEWEST_BARE_EDGES: usize = 7;
 
 pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
-    let head = file.head(4 * MAX_LINE)?;
+    let start = file.head(4 * MAX_LINE)?;
+    let head = start.bytes();
     let has_groups =
         |line: &Line<'_>| line.text.contains(&b';') && Fields::new(line.text, b';').any(is_grouped);
-    if let Some(line) = lines(&head, 0).find(has_groups) {
+    if let Some(line) = lines(head, 0).find(has_groups) {
         let cause = "between semicolons, a point before three digits may mark thousands; save the \
             numbers without one";
         return Err(file.error_in_line(line.offset, cause));
     }
     let mut pairs = SOURCES.iter().flat_map(|from| DESTINATIONS.map(|to| [*from, to]));
-    if let Some(header) = pairs.find_map(|names| Header::find(&head, &names)) {
+    if let Some(header) = pairs.find_map(|names| start.header(&names)) {
         let find = |names: &[&str]| names.iter().find_map(|name| header.position(name));
         let columns = [&SOURCES[..], &DESTINATIONS, &VOLUMES, &["kind", "type"]].map(find);
         let lacking = columns[2].is_none().then(|| "the header has no column `bytes`".to_owned());
         if let Some(cause) = header.repeated().or(lacking) {
             return Err(file.error_in_line(header.offset, cause));
         }
-        return edges(file, tally, |line| {
-            let row = header.is_row(line).then(|| header.split(line.text)).transpose()?;
-            Ok(row.map(|row| columns.map(|column| column.map_or(&[][..], |at| row[at]))))
+        return edges(file, tally, |visit| {
+            file.each_row(&header, |row| visit(row.picked(&header, &columns)?))
         });
     }
-    let bare = Bare::of(&head).ok_or_else(|| {
+    if let Some(table) = start.columns() {
+        return matrix_of_columns(file, table.all.len(), tally);
+    }
+    let bare = Bare::of(head).ok_or_else(|| {
         file.error("is neither a list of source, destination and bytes, nor a matrix of numbers")
     })?;
     let (rows, is_list) = bare.survey(file)?;
     if !is_list {
         return matrix(file, &bare, rows, tally);
     }
-    if let Some(line) = lines(&head, 0)
+    if let Some(line) = lines(head, 0)
         .take_while(|line| line.offset < bare.offset)
         .last()
         .filter(|line| bare.is_header(line))
@@ -57,16 +60,21 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     }
     let note = "read as a list of source, destination and bytes, and not as a matrix";
     tally.notes.extend((rows <= bare.width + 1).then(|| note.to_owned()));
-    edges(file, tally, |line| match bare.fields(line).as_deref() {
-        None => Ok(None),
-        Some(&[from, to, bytes]) => Ok(Some([from, to, bytes, &[]])),
-        Some(&[from, to, bytes, count]) if number(count).is_ok() => {
-            Ok(Some([from, to, bytes, &[]]))
-        }
-        Some(&[from, to, bytes, kind] | &[from, to, bytes, _, kind]) => {
-            Ok(Some([from, to, bytes, kind]))
-        }
-        Some(fields) => Err(format!("{} fields are not an edge's three to five", fields.len())),
+    edges(file, tally, |visit| {
+        file.each_line(|line| {
+            let edge = match bare.fields(line).as_deref() {
+                None => return Ok(()),
+                Some(&[from, to, bytes]) => [from, to, bytes, &[]],
+                Some(&[from, to, bytes, count]) if number(count).is_ok() => [from, to, bytes, &[]],
+                Some(&[from, to, bytes, kind] | &[from, to, bytes, _, kind]) => {
+                    [from, to, bytes, kind]
+                }
+                Some(fields) => {
+                    return Err(format!("{} fields are not an edge's three to five", fields.len()));
+                }
+            };
+            visit(edge.map(Cell::Text))
+        })
     })
 }
 
@@ -108,7 +116,9 @@ impl Bare {
             if let [from, to, ..] = fields[..]
                 && from != to
             {
-                named.extend([from, to].into_iter().filter_map(|own| rank(own, "").ok()));
+                named.extend(
+                    [from, to].into_iter().filter_map(|field| rank(Cell::Text(field), "").ok()),
+                );
             }
             Ok(())
         })?;
@@ -135,7 +145,9 @@ impl Bare {
 /// Row i has what rank i sends. A first row and a first column may number the ranks.
 fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Result<(), Error> {
     let counts = |fields: &[&[u8]]| {
-        [0, 1].iter().any(|&first| (first..).zip(fields).all(|(at, own)| rank(own, "") == Ok(at)))
+        [0, 1].iter().any(|&first| {
+            (first..).zip(fields).all(|(at, field)| rank(Cell::Text(field), "") == Ok(at))
+        })
     };
     // Whether the first column can be labels that count from 0, and from 1.
     let (mut has_header, mut has_labels, mut seen, mut columns) = (false, [true; 2], 0, bare.width);
@@ -160,10 +172,7 @@ fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Resu
     let (ranks, labels) =
         (seen, usize::from(has_labels.contains(&true) && columns == seen as usize + 1));
     if columns - labels != ranks as usize || ranks > MAX_RANKS {
-        return Err(file.error(format!(
-            "has {ranks} rows of {columns} values, but a matrix must be square. If it is a list of \
-             edges, give it the header source,destination,bytes"
-        )));
+        return Err(not_square(file, ranks as usize, columns));
     }
     tally.ranks = ranks;
     let mut from = 0;
@@ -175,10 +184,53 @@ fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Resu
             return Err(format!("the row has {count} values, but a square matrix needs {ranks}"));
         }
         for (to, field) in (0..).zip(&fields[labels..]) {
-            let bytes = volume(field, "the volume").map_err(|e| format!("to rank {to}, {e}"))?;
+            let bytes = volume(Cell::Text(field), "the volume")
+                .map_err(|e| format!("to rank {to}, {e}"))?;
             tally.pair(Pair { from, to, bytes })?;
         }
         from += 1;
         Ok(())
     })
+}
+
+/// As [`matrix`], in Parquet.
+fn matrix_of_columns(file: &InputFile, columns: usize, tally: &mut Tally) -> Result<(), Error> {
+    let mut ranks = 0;
+    // Whether the first column can be labels that count from 0, and from 1.
+    let mut has_labels = [true; 2];
+    for chunk in file.chunks(Framing::Lines, 0)? {
+        for (_, table, row) in chunk?.filled_rows() {
+            let label = Cell::of(&table.all[0], row).number("").ok();
+            for (first, can) in (0..).zip(&mut has_labels) {
+                *can &= label.is_none_or(|label| label == (first + ranks) as f64);
+            }
+            ranks += 1;
+        }
+    }
+    let labels = usize::from(has_labels.contains(&true) && columns == ranks + 1);
+    if columns - labels != ranks || ranks == 0 || ranks > MAX_RANKS as usize {
+        return Err(not_square(file, ranks, columns));
+    }
+
+    for chunk in file.chunks(Framing::Lines, 0)? {
+        for (offset, table, row) in chunk?.filled_rows() {
+            let from = tally.ranks;
+            for (to, column) in (0..).zip(&table.all[labels..]) {
+                volume(Cell::of(column, row), "the volume")
+                    .and_then(|bytes| tally.pair(Pair { from, to, bytes }))
+                    .map_err(|cause| {
+                        file.error_in_line(offset, format!("to rank {to}, {cause}"))
+                    })?;
+            }
+            tally.ranks += 1;
+        }
+    }
+    Ok(())
+}
+
+fn not_square(file: &InputFile, rows: usize, columns: usize) -> Error {
+    file.error(format!(
+        "has {rows} rows of {columns} values, but a matrix must be square. If it is a list of edges, \
+         give it the header source,destination,bytes"
+    ))
 }

@@ -1,20 +1,20 @@
 //! Cutting a file into chunks of whole lines or records.
 //!
 //! Chunk k holds what starts in the k-th mebibyte of the content. That depends on nothing but the
-//! content, so a chunk keeps its bytes when the file grows or is compressed.
+//! content, so a chunk keeps its bytes when the file grows or is compressed. A Parquet table is cut
+//! into equally many rows instead, and its offsets count rows.
 
 use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
-use super::InputFile;
-use super::file::Reader;
-use crate::fields::{Line, lines};
+use super::columns::{ColumnReader, Columns};
+use super::file::{InputFile, Reader};
+use crate::fields::{Line, MAX_LINE, lines};
 use crate::{Error, Place};
 
 const CHUNK: u64 = 1 << 20;
-/// The longest line that is sure to be read.
-pub(crate) const MAX_LINE: usize = 64 << 10;
+const CHUNK_CELLS: usize = CHUNK as usize / size_of::<f64>();
 const USUAL_LINE: usize = 1 << 10;
 pub(crate) const RECORD_HEADER: usize = 48;
 const MAX_PAYLOAD: usize = 256 << 10;
@@ -22,7 +22,7 @@ const MAX_PAYLOAD: usize = 256 << 10;
 /// What a file is a sequence of.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Framing {
-    /// Lines of text.
+    /// Lines of text, or the rows of a Parquet table.
     Lines,
     /// The simulator's binary records.
     Records,
@@ -39,6 +39,8 @@ pub struct Chunk {
     #[serde(with = "serde_bytes")]
     buffer: Vec<u8>,
     skip: usize,
+    /// The content of a Parquet table, which has no bytes.
+    columns: Option<Columns>,
 }
 
 impl Chunk {
@@ -46,13 +48,38 @@ impl Chunk {
         &self.buffer[self.skip..]
     }
 
+    pub(crate) fn columns(&self) -> Option<&Columns> {
+        self.columns.as_ref()
+    }
+
     /// XXH3 of the content.
     pub fn hash(&self) -> u64 {
-        xxhash_rust::xxh3::xxh3_64(self.bytes())
+        self.columns().map_or_else(|| xxhash_rust::xxh3::xxh3_64(self.bytes()), Columns::hash)
+    }
+
+    fn of_bytes(index: u32, offset: u64, buffer: Vec<u8>) -> Self {
+        Self { index, offset, buffer, skip: 0, columns: None }
+    }
+
+    fn of_columns(index: u32, offset: u64, columns: Columns) -> Self {
+        Self { index, offset, buffer: Vec::new(), skip: 0, columns: Some(columns) }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.columns().map_or(self.buffer.is_empty(), |columns| columns.rows == 0)
     }
 }
 
 impl InputFile {
+    /// Enough to know what it is: up to `length` bytes, or a Parquet table's names and first row.
+    pub(crate) fn head(&self, length: usize) -> Result<Chunk, Error> {
+        if !self.is_parquet() {
+            return Ok(Chunk::of_bytes(0, 0, self.read(0, length)?));
+        }
+        let first = self.column_reader(0, 1)?.read().map_err(|error| self.damaged_table(error))?;
+        Ok(Chunk::of_columns(0, 0, first))
+    }
+
     /// How many chunks there are, if each can be read on its own with [`Self::chunk`].
     pub fn chunk_count(&self, framing: Framing) -> Option<u32> {
         (framing == Framing::Lines && self.is_plain()).then(|| self.size.div_ceil(CHUNK) as u32)
@@ -62,24 +89,28 @@ impl InputFile {
     pub fn chunk(&self, index: u32) -> Result<Chunk, Error> {
         // The byte before the mebibyte shows whether a line starts right at it.
         let from = (u64::from(index) * CHUNK).saturating_sub(1);
-        let own = ((u64::from(index) + 1) * CHUNK - from) as usize;
-        let mut bytes = self.read(from, own + USUAL_LINE)?;
-        if bytes.get(own - 1..).is_some_and(|rest| !rest.contains(&b'\n')) {
-            bytes = self.read(from, own + MAX_LINE)?;
+        let length = ((u64::from(index) + 1) * CHUNK - from) as usize;
+        let mut bytes = self.read(from, length + USUAL_LINE)?;
+        if bytes.get(length - 1..).is_some_and(|rest| !rest.contains(&b'\n')) {
+            bytes = self.read(from, length + MAX_LINE)?;
         }
         let start = match memchr::memchr(b'\n', &bytes) {
             _ if index == 0 => 0,
-            Some(newline) if newline + 1 < own => newline + 1,
-            _ => return Ok(Chunk { index, offset: from + 1, buffer: Vec::new(), skip: 0 }),
+            Some(newline) if newline + 1 < length => newline + 1,
+            _ => return Ok(Chunk::of_bytes(index, from + 1, Vec::new())),
         };
-        bytes.truncate(self.end_of_lines(&bytes, own, from)?);
-        Ok(Chunk { index, offset: from + start as u64, buffer: bytes, skip: start })
+        bytes.truncate(self.end_of_lines(&bytes, length, from)?);
+        Ok(Chunk { skip: start, ..Chunk::of_bytes(index, from + start as u64, bytes) })
     }
 
     /// The chunks in order, from the one that starts at `offset`.
     pub fn chunks(&self, framing: Framing, offset: u64) -> Result<Chunks, Error> {
-        let reader = self.open(offset).map_err(|error| self.unreadable(error))?;
-        Ok(Chunks { file: self.clone(), framing, reader: Some(reader), offset, held: Vec::new() })
+        let source = if self.is_parquet() {
+            Source::Table(Box::new(self.column_reader(offset as usize, CHUNK_CELLS)?))
+        } else {
+            Source::Bytes(self.open(offset).map_err(|error| self.unreadable(error))?)
+        };
+        Ok(Chunks { file: self.clone(), framing, source: Some(source), offset, held: Vec::new() })
     }
 
     /// Calls `visit` with each line in turn, and gives its error the line's number.
@@ -87,6 +118,7 @@ impl InputFile {
         &self,
         mut visit: impl FnMut(&Line<'_>) -> Result<(), String>,
     ) -> Result<(), Error> {
+        self.check_is_text()?;
         for chunk in self.chunks(Framing::Lines, 0)? {
             let chunk = chunk?;
             for line in lines(chunk.bytes(), chunk.offset) {
@@ -96,13 +128,13 @@ impl InputFile {
         Ok(())
     }
 
-    /// The end of the last line that starts within `own` bytes. Unless the file ends, `bytes` go
+    /// The end of the last line that starts within `length` bytes. Unless the file ends, `bytes` go
     /// on for [`MAX_LINE`] after those.
-    fn end_of_lines(&self, bytes: &[u8], own: usize, offset: u64) -> Result<usize, Error> {
-        match bytes.get(own - 1..).and_then(|rest| memchr::memchr(b'\n', rest)) {
-            Some(newline) => Ok(own + newline),
-            None if bytes.len() < own + MAX_LINE => Ok(bytes.len()),
-            None => Err(self.error_in_line(offset + own as u64, "the line is over 64 KiB long")),
+    fn end_of_lines(&self, bytes: &[u8], length: usize, offset: u64) -> Result<usize, Error> {
+        match bytes.get(length - 1..).and_then(|rest| memchr::memchr(b'\n', rest)) {
+            Some(newline) => Ok(length + newline),
+            None if bytes.len() < length + MAX_LINE => Ok(bytes.len()),
+            None => Err(self.error_in_line(offset + length as u64, "the line is over 64 KiB long")),
         }
     }
 }
@@ -111,37 +143,49 @@ impl InputFile {
 pub struct Chunks {
     file: InputFile,
     framing: Framing,
-    reader: Option<Reader>,
+    source: Option<Source>,
     offset: u64,
     held: Vec<u8>,
 }
 
+enum Source {
+    Bytes(Reader),
+    Table(Box<ColumnReader>),
+}
+
 impl Chunks {
+    fn cut_rows(&mut self, reader: &mut ColumnReader) -> Result<Chunk, Error> {
+        let columns = reader.read().map_err(|error| self.file.damaged_table(error))?;
+        let offset = self.offset;
+        self.offset += columns.rows as u64;
+        Ok(Chunk::of_columns((offset / reader.batch_rows as u64) as u32, offset, columns))
+    }
+
     fn cut(&mut self, reader: &mut Reader) -> Result<Chunk, Error> {
         let index = self.offset / CHUNK;
-        let own = ((index + 1) * CHUNK - self.offset) as usize;
+        let length = ((index + 1) * CHUNK - self.offset) as usize;
         let slack = match self.framing {
             Framing::Lines => MAX_LINE,
             Framing::Records => RECORD_HEADER + MAX_PAYLOAD,
         };
-        let missing = (own + slack).saturating_sub(self.held.len());
+        let missing = (length + slack).saturating_sub(self.held.len());
         self.held.reserve_exact(missing);
         (reader.take(missing as u64).read_to_end(&mut self.held))
             .map_err(|error| self.file.unreadable(error))?;
         let end = match self.framing {
-            Framing::Lines => self.file.end_of_lines(&self.held, own, self.offset)?,
-            Framing::Records => self.end_of_records(own)?,
+            Framing::Lines => self.file.end_of_lines(&self.held, length, self.offset)?,
+            Framing::Records => self.end_of_records(length)?,
         };
         let rest = self.held.split_off(end);
         let bytes = std::mem::replace(&mut self.held, rest);
-        let chunk = Chunk { index: index as u32, offset: self.offset, buffer: bytes, skip: 0 };
+        let chunk = Chunk::of_bytes(index as u32, self.offset, bytes);
         self.offset += end as u64;
         Ok(chunk)
     }
 
-    fn end_of_records(&self, own: usize) -> Result<usize, Error> {
+    fn end_of_records(&self, length: usize) -> Result<usize, Error> {
         let mut end = 0;
-        while end < own.min(self.held.len()) {
+        while end < length.min(self.held.len()) {
             let damaged = |cause| self.file.error(cause).at(Place::Byte(self.offset + end as u64));
             end += record_length(&self.held[end..]).map_err(damaged)?;
         }
@@ -153,10 +197,13 @@ impl Iterator for Chunks {
     type Item = Result<Chunk, Error>;
 
     fn next(&mut self) -> Option<Self::Item> {
-        let mut reader = self.reader.take()?;
-        let chunk = self.cut(&mut reader);
-        self.reader = chunk.is_ok().then_some(reader);
-        Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(|chunk| chunk.buffer.is_empty()))
+        let mut source = self.source.take()?;
+        let chunk = match &mut source {
+            Source::Bytes(reader) => self.cut(reader),
+            Source::Table(reader) => self.cut_rows(reader),
+        };
+        self.source = chunk.is_ok().then_some(source);
+        Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(Chunk::is_empty))
     }
 }
 

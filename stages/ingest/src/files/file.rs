@@ -4,10 +4,11 @@ use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::OnceLock;
 
+use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};
-use smart_dataset::Store;
+use smart_dataset::{Location, Store};
 
-use super::parquet_text::ParquetText;
+use super::columns::ColumnReader;
 use crate::traces::paje::Dump;
 use crate::{Error, Place};
 
@@ -28,7 +29,7 @@ pub struct InputFile {
     pub size: u64,
     /// Changes when the file does.
     pub stamp: String,
-    location: String,
+    pub(super) location: Location,
     compression: Option<Compression>,
     conversion: Option<Conversion>,
     /// Whether it is a Pajé trace, whose content is the states of its events.
@@ -43,7 +44,7 @@ enum Compression {
     Gzip,
 }
 
-/// What makes UTF-8 lines of the content.
+/// What the content is, if it is not UTF-8 lines.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 enum Conversion {
     Utf16,
@@ -52,7 +53,7 @@ enum Conversion {
 }
 
 impl InputFile {
-    pub(super) fn new(name: String, location: String, size: u64, stamp: String) -> Self {
+    pub(super) fn new(name: String, location: Location, size: u64, stamp: String) -> Self {
         let store = OnceLock::new();
         Self {
             name,
@@ -69,12 +70,12 @@ impl InputFile {
     /// Learns from the first bytes how the content is packed. Every reading comes after this.
     pub(crate) fn recognised(mut self) -> Result<Self, Error> {
         (self.compression, self.conversion) = (None, None);
-        self.compression = match self.head(4)?[..] {
+        self.compression = match self.read(0, 4)?[..] {
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50, 0x2a, 0x4d, 0x18] => Some(Compression::Zstd),
             [0x1f, 0x8b, 0x08, _] => Some(Compression::Gzip),
             _ => None,
         };
-        let head = self.head(HEAD)?;
+        let head = self.read(0, HEAD)?;
         let binary = head.windows(3).any(|bytes| bytes == [0; 3]);
         self.conversion = match head[..] {
             [b'P', b'A', b'R', b'1', ..] => Some(Conversion::Parquet),
@@ -97,14 +98,6 @@ impl InputFile {
         Self { is_replayed: true, ..self }
     }
 
-    /// The file of that name in the same folder, or its compressed form.
-    pub(crate) fn beside(&self, name: &str) -> Option<Self> {
-        let folder = self.location.rfind('/').map_or("", |slash| &self.location[..=slash]);
-        ["", ".gz", ".zst"]
-            .iter()
-            .find_map(|end| super::folder::file_at(&format!("{folder}{name}{end}")))
-    }
-
     /// The name without `.zst` or `.gz`.
     pub(crate) fn plain_name(&self) -> &str {
         (self.name.strip_suffix(".zst").or(self.name.strip_suffix(".gz"))).unwrap_or(&self.name)
@@ -120,9 +113,14 @@ impl InputFile {
         Error::new(self, cause)
     }
 
-    /// An error about the line that holds the content's byte `offset`.
+    /// An error about the line that holds the content's byte `offset`, or about that row of a
+    /// Parquet table.
     pub fn error_in_line(&self, offset: u64, cause: impl fmt::Display) -> Error {
-        self.error(cause).at(self.line_at(offset))
+        match offset {
+            _ if !self.is_parquet() => self.error(cause).at(self.line_at(offset)),
+            0 => self.error(cause),
+            row => self.error(format!("row {row}: {cause}")),
+        }
     }
 
     /// Chunks do not know their line numbers, so this reads the file again up to `offset`.
@@ -140,14 +138,10 @@ impl InputFile {
         count().map_or(Place::Byte(offset), Place::Line)
     }
 
-    /// Up to `length` bytes from the start of the content.
-    pub(crate) fn head(&self, length: usize) -> Result<Vec<u8>, Error> {
-        self.read(0, length)
-    }
-
     /// The whole content of a small file.
     pub(crate) fn whole(&self) -> Result<Vec<u8>, Error> {
-        Some(self.head(MAX_SMALL_FILE + 1)?)
+        self.check_is_text()?;
+        Some(self.read(0, MAX_SMALL_FILE + 1)?)
             .filter(|bytes| bytes.len() <= MAX_SMALL_FILE)
             .ok_or_else(|| self.error("is over 64 MiB, the limit for this kind of file"))
     }
@@ -175,13 +169,66 @@ impl InputFile {
         }
     }
 
+    /// Whether it has columns in place of lines.
+    pub(super) fn is_parquet(&self) -> bool {
+        matches!(self.conversion, Some(Conversion::Parquet))
+    }
+
+    pub(super) fn check_is_text(&self) -> Result<(), Error> {
+        if self.is_parquet() {
+            Err(self.error("is a Parquet table, but must be text"))
+        } else {
+            Ok(())
+        }
+    }
+
+    /// A Parquet table after `skipped` rows.
+    pub(super) fn column_reader(
+        &self,
+        skipped: usize,
+        cells: usize,
+    ) -> Result<ColumnReader, Error> {
+        let reader = match self.location.path().filter(|_| self.compression.is_none()) {
+            Some(path) => {
+                let file = std::fs::File::open(path).map_err(|error| self.unreadable(error))?;
+                ColumnReader::new(file, skipped, cells)
+            }
+            // Parquet is read from its end, so a stream is held in memory.
+            None => {
+                let mut content = Vec::new();
+                let read = self.unpacked().and_then(|mut stream| stream.read_to_end(&mut content));
+                read.map_err(|error| self.unreadable(error))?;
+                ColumnReader::new(bytes::Bytes::from(content), skipped, cells)
+            }
+        };
+        reader.map_err(|error| self.damaged_table(error))
+    }
+
+    pub(super) fn damaged_table(&self, error: ParquetError) -> Error {
+        self.unreadable(io::Error::other(error))
+    }
+
     /// The content from `offset` on.
     pub(super) fn open(&self, offset: u64) -> io::Result<Reader> {
         if self.is_plain() {
             return self.stored(offset, self.size);
         }
+        let unpacked = self.unpacked()?;
+        let mut content: Reader = match self.conversion {
+            None | Some(Conversion::Parquet) => unpacked,
+            Some(Conversion::Utf16) => Box::new(encoding_rs_io::DecodeReaderBytes::new(unpacked)),
+            Some(Conversion::CarriageReturns) => Box::new(LineFeeds(unpacked)),
+        };
+        if self.is_replayed {
+            content = Box::new(Dump::new(BufReader::new(content), self.to_string()));
+        }
+        io::copy(&mut content.by_ref().take(offset), &mut io::sink())?;
+        Ok(content)
+    }
+
+    fn unpacked(&self) -> io::Result<Reader> {
         let stored = self.stored(0, self.size)?;
-        let unpacked: Reader = match self.compression {
+        Ok(match self.compression {
             None => stored,
             Some(Compression::Gzip) => Box::new(flate2::read::MultiGzDecoder::new(stored)),
             Some(Compression::Zstd) => {
@@ -189,49 +236,30 @@ impl InputFile {
                 decoder.window_log_max(31)?;
                 Box::new(decoder)
             }
-        };
-        let mut content: Reader = match self.conversion {
-            None => unpacked,
-            Some(Conversion::Utf16) => Box::new(encoding_rs_io::DecodeReaderBytes::new(unpacked)),
-            Some(Conversion::CarriageReturns) => Box::new(LineFeeds(unpacked)),
-            Some(Conversion::Parquet) if self.compression.is_none() && !self.is_remote() => {
-                Box::new(ParquetText::of_file(std::fs::File::open(&self.location)?)?)
-            }
-            Some(Conversion::Parquet) => Box::new(ParquetText::of_stream(unpacked)?),
-        };
-        if self.is_replayed {
-            content = Box::new(Dump::new(BufReader::new(content), self.location.clone()));
-        }
-        io::copy(&mut content.by_ref().take(offset), &mut io::sink())?;
-        Ok(content)
-    }
-
-    fn is_remote(&self) -> bool {
-        self.location.starts_with("s3://")
+        })
     }
 
     /// The bytes as they are stored, from `start` up to `end`.
     fn stored(&self, start: u64, end: u64) -> io::Result<Reader> {
         let end = end.min(self.size).max(start);
-        let Some((parent, name)) = self.location.rsplit_once('/').filter(|_| self.is_remote())
-        else {
-            let mut file = std::fs::File::open(&self.location)?;
+        if let Some(path) = self.location.path() {
+            let mut file = std::fs::File::open(path)?;
             if file.metadata()?.len() < self.size {
                 return Err(io::Error::other("it shrank while it was being read"));
             }
             file.seek(SeekFrom::Start(start))?;
             return Ok(Box::new(file.take(end - start)));
-        };
+        }
+        let (folder, name) = self.location.split().ok_or(io::ErrorKind::IsADirectory)?;
         let store = match self.store.get() {
             Some(store) => store,
             None => {
-                let opened = Store::open(parent).map_err(io::Error::other)?;
+                let opened = Store::at(&folder).map_err(io::Error::other)?;
                 self.store.get_or_init(|| opened)
             }
         };
-        let (store, name) = (store.clone(), name.to_owned());
         Ok(Box::new(Ranges {
-            store,
+            store: store.clone(),
             name,
             next: start,
             end,
@@ -243,7 +271,7 @@ impl InputFile {
 
 impl fmt::Display for InputFile {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.location)
+        self.location.fmt(f)
     }
 }
 

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use smart_dataset::Store;
+use smart_dataset::{Location, Store};
 
-use super::InputFile;
+use super::file::InputFile;
 use crate::Error;
 
 /// Files are looked for this many levels deep, as in `output/iteration-logs/pe=0.txt`.
@@ -20,21 +20,29 @@ pub(crate) enum Input {
 }
 
 impl Input {
-    pub(crate) fn at(location: &str) -> Result<Self, Error> {
-        let location = location.strip_prefix("file://").unwrap_or(location);
-        if let Some(file) = file_at(location) {
+    pub(crate) fn at(text: &str) -> Result<Self, Error> {
+        let location = Location::parse(text)?;
+        if let Some(file) = file_at(&location) {
             return Ok(Self::File(file));
         }
-        if !location.contains("://") && !Path::new(location).is_dir() {
+        if location.path().is_some_and(|path| !path.is_dir()) {
             return Err(Error::new(location, "no such file or folder"));
         }
         Folder::list(location).map(Self::Folder)
     }
 }
 
+impl InputFile {
+    /// The file of that name in the same folder, or its compressed form.
+    pub(crate) fn beside(&self, name: &str) -> Option<Self> {
+        let (folder, _) = self.location.split()?;
+        ["", ".gz", ".zst"].iter().find_map(|end| file_at(&folder.join(&format!("{name}{end}"))))
+    }
+}
+
 /// A listing of a run's folder.
 pub(crate) struct Folder {
-    pub(crate) location: String,
+    pub(crate) location: Location,
     /// Sorted by name. Hidden files are left out.
     pub(crate) files: Vec<InputFile>,
     /// The names of the folders in it.
@@ -42,15 +50,12 @@ pub(crate) struct Folder {
 }
 
 impl Folder {
-    pub(crate) fn list(location: &str) -> Result<Self, Error> {
-        let location = location.strip_prefix("file://").unwrap_or(location);
-        let trimmed = Some(location.trim_end_matches('/')).filter(|rest| !rest.is_empty());
-        let location = trimmed.unwrap_or(location).to_owned();
-        let mut folder = Self { location, files: Vec::new(), folders: Vec::new() };
-        if folder.location.contains("://") {
-            folder.files = objects(&folder.location)?;
-        } else {
-            folder.walk("", &mut HashSet::new())?;
+    pub(crate) fn list(location: Location) -> Result<Self, Error> {
+        let mut folder =
+            Self { location: location.clone(), files: Vec::new(), folders: Vec::new() };
+        match location.path() {
+            Some(root) => folder.walk(root, "", &mut HashSet::new())?,
+            None => folder.files = objects(&location)?,
         }
         if folder.files.len() > MAX_FILES {
             let cause = format!("holds over {MAX_FILES} files, which is too many for one run");
@@ -74,9 +79,8 @@ impl Folder {
         let matches: Vec<_> =
             self.files.iter().filter(|file| glob.matches(&file.name)).cloned().collect();
         if matches.is_empty() {
-            let path = Path::new(&self.location).join(pattern);
             return Err(Error::new(
-                path.display(),
+                self.location.resolve(pattern)?,
                 "the config names this file, but it is not there",
             ));
         }
@@ -103,14 +107,18 @@ impl Folder {
     }
 
     fn outside(&self, name: &str) -> Option<InputFile> {
-        let path = Path::new(&self.location).join(name).display().to_string();
-        let mut file = file_at(if name.contains("://") { name } else { &path })?;
+        let mut file = file_at(&self.location.resolve(name).ok()?)?;
         name.clone_into(&mut file.name);
         Some(file)
     }
 
-    fn walk(&mut self, prefix: &str, seen: &mut HashSet<(u64, u64)>) -> Result<(), Error> {
-        let folder: PathBuf = Path::new(&self.location).join(prefix).components().collect();
+    fn walk(
+        &mut self,
+        root: &Path,
+        prefix: &str,
+        seen: &mut HashSet<(u64, u64)>,
+    ) -> Result<(), Error> {
+        let folder: PathBuf = root.join(prefix).components().collect();
         let unreadable = |error: std::io::Error| {
             Error::new(folder.display(), format!("cannot read this folder: {error}"))
         };
@@ -133,7 +141,7 @@ impl Folder {
             if metadata.is_file() {
                 self.files.push(local_file(&name, &path, &metadata));
             } else if metadata.is_dir() && name.split('/').count() < MAX_DEPTH {
-                self.walk(&format!("{name}/"), seen)?;
+                self.walk(root, &format!("{name}/"), seen)?;
                 self.folders.push(name);
             }
         }
@@ -141,30 +149,30 @@ impl Folder {
     }
 }
 
-/// The file at a path or a URL.
-pub(super) fn file_at(location: &str) -> Option<InputFile> {
-    let (parent, base) = location.rsplit_once('/').unwrap_or(("", location));
-    if location.contains("://") {
-        return objects(parent).ok()?.into_iter().find(|file| file.name == base);
-    }
-    let metadata = std::fs::metadata(location).ok().filter(std::fs::Metadata::is_file)?;
-    Some(local_file(base, Path::new(location), &metadata))
+fn file_at(location: &Location) -> Option<InputFile> {
+    let (folder, name) = location.split()?;
+    let Some(path) = location.path() else {
+        return objects(&folder).ok()?.into_iter().find(|file| file.name == name);
+    };
+    let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
+    Some(local_file(&name, path, &metadata))
 }
 
 fn local_file(name: &str, path: &Path, metadata: &std::fs::Metadata) -> InputFile {
     // The change time also moves when an edit keeps the size and restores the modification time.
     let (modified, changed) = (metadata.mtime(), metadata.ctime());
     let stamp = format!("{modified}.{}-{changed}.{}", metadata.mtime_nsec(), metadata.ctime_nsec());
-    InputFile::new(name.to_owned(), path.display().to_string(), metadata.len(), stamp)
+    InputFile::new(name.to_owned(), Location::Path(path.into()), metadata.len(), stamp)
 }
 
-fn objects(url: &str) -> Result<Vec<InputFile>, Error> {
-    let listing = Store::open(url).and_then(|store| store.list(""));
-    let objects = listing.map_err(|error| Error::new(url, format!("cannot be listed: {error}")))?;
+fn objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
+    let listing = Store::at(folder).and_then(|store| store.list(""));
+    let objects =
+        listing.map_err(|error| Error::new(folder, format!("cannot be listed: {error}")))?;
     let visible = |name: &str| {
         name.split('/').count() <= MAX_DEPTH && !name.split('/').any(|part| part.starts_with('.'))
     };
     Ok((objects.into_iter().filter(|object| visible(&object.name)))
-        .map(|o| InputFile::new(o.name.clone(), format!("{url}/{}", o.name), o.size, o.stamp))
+        .map(|o| InputFile::new(o.name.clone(), folder.join(&o.name), o.size, o.stamp))
         .collect())
 }

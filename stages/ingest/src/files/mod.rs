@@ -1,11 +1,12 @@
 //! Files on disk or on S3, plain or packed, whole or in chunks.
 
 mod chunks;
+mod columns;
 mod file;
 mod folder;
-mod parquet_text;
 
 pub use chunks::{Chunk, Chunks, Framing};
-pub(crate) use chunks::{MAX_LINE, RECORD_HEADER, record_length};
+pub(crate) use chunks::{RECORD_HEADER, record_length};
+pub(crate) use columns::{Column, Columns, Values};
 pub use file::InputFile;
 pub(crate) use folder::{Folder, Input};

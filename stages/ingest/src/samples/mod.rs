@@ -8,8 +8,7 @@ mod text;
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smart_dataset::{Counter, Nanos, Quantity, RouterId};
 
-use crate::fields::normalised;
-use crate::files::MAX_LINE;
+use crate::fields::{MAX_LINE, normalised};
 use crate::{Chunk, Error, Framing, InputFile, RunOptions, Topology};
 
 /// Larger values are damage, and would overflow the exact sums over ports.
@@ -29,8 +28,8 @@ pub enum SampleKind {
 }
 
 impl SampleKind {
-    pub(crate) fn recognise(head: &[u8]) -> Option<Self> {
-        if binary::recognises(head) {
+    pub(crate) fn recognise(head: &Chunk) -> Option<Self> {
+        if binary::recognises(head.bytes()) {
             Some(Self::Binary)
         } else {
             text::header(head).map(|found| found.0)
@@ -123,7 +122,7 @@ impl Samples {
         for file in files {
             let head = file.head(4 * MAX_LINE)?;
             let (layout, offered) = match kind {
-                SampleKind::Binary if !head.is_empty() => {
+                SampleKind::Binary if !head.bytes().is_empty() => {
                     (None, binary::COUNTERS.map(Offer::usual).into())
                 }
                 _ => match text::Layout::of(&file, &head, kind)? {
@@ -212,8 +211,8 @@ fn choose(offered: &[Offer], wanted: Option<&[String]>) -> Result<Vec<usize>, St
     for given in wanted.unwrap_or_default() {
         let name = normalised(given.as_bytes());
         let name = text::counter_name(&name);
-        let is_channel = |own: &str| {
-            own.rsplit_once('_').is_some_and(|(base, n)| base == name && n.parse::<u8>().is_ok())
+        let is_channel = |offer: &str| {
+            offer.rsplit_once('_').is_some_and(|(base, n)| base == name && n.parse::<u8>().is_ok())
         };
         let found: Vec<usize> = match offered.iter().position(|offer| offer.name == name) {
             Some(at) => vec![at],

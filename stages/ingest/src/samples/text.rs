@@ -1,4 +1,4 @@
-//! Samples as text: both port logs of CODES, and the samples table.
+//! Samples in rows: both port logs of CODES, and the samples table.
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::RouterId;
@@ -9,6 +9,8 @@ use super::{
     outside,
 };
 use crate::fields::{self, Fields, Header, lines, shown};
+use crate::files::Columns;
+use crate::table::Cell;
 use crate::{Chunk, Error, InputFile, Topology};
 
 const MAX_COUNTERS: usize = 1024;
@@ -22,12 +24,12 @@ const KEYS: usize = 4;
 /// After so many rows that do not fit the template, another is tried.
 const MISFITS: usize = 256;
 
-pub(super) fn header(head: &[u8]) -> Option<(SampleKind, Header)> {
-    let log = Header::find(head, &LOG_KEYS).map(|header| {
+pub(super) fn header(head: &Chunk) -> Option<(SampleKind, Header)> {
+    let log = head.header(&LOG_KEYS).map(|header| {
         let dense = USUAL_IN_LOGS[3..].iter().any(|name| header.position(name).is_some());
         (if dense { SampleKind::Log } else { SampleKind::SparseLog }, header)
     });
-    log.or_else(|| Some((SampleKind::Table, Header::find(head, &TABLE_KEYS)?)))
+    log.or_else(|| Some((SampleKind::Table, head.header(&TABLE_KEYS)?)))
 }
 
 /// The logs' counters go by the names that they have in binary records.
@@ -37,6 +39,20 @@ pub(super) fn counter_name(column: &str) -> &str {
         "busy_time" => "busy_ns",
         other => other,
     }
+}
+
+/// The fields of the first row, unless there is none or it is cut.
+fn first_row<'a>(head: &'a Chunk, header: &Header) -> Option<Vec<&'a [u8]>> {
+    if let Some(table) = head.columns() {
+        let fields = table.all.iter().map(|column| Cell::of(column, 0).text());
+        return (table.rows > 0).then(|| fields.collect());
+    }
+    let line = lines(head.bytes(), 0).find(|line| header.is_row(line))?;
+    let fields: Vec<&[u8]> = Fields::new(line.text, header.separator).collect();
+    let width = |field: &&[u8]| field.split(|&byte| byte == b':').filter(|v| !v.is_empty()).count();
+    let widths: Vec<usize> = fields.iter().map(width).collect();
+    let is_short = widths.len() < header.names.len() || widths.last() < widths.iter().max();
+    (line.ended || !is_short).then_some(fields)
 }
 
 /// How to read a file's rows.
@@ -60,32 +76,27 @@ impl Layout {
     /// The layout and the counters of a file, or none if it has no row.
     pub(super) fn of(
         file: &InputFile,
-        head: &[u8],
+        head: &Chunk,
         kind: SampleKind,
     ) -> Result<Option<(Self, Vec<Offer>)>, Error> {
-        let Some(start) = lines(head, 0).next() else { return Ok(None) };
         let keys = if kind == SampleKind::Table { TABLE_KEYS } else { LOG_KEYS };
-        let header = Header::find(head, &keys).ok_or_else(|| {
-            let cause =
-                format!("{} is no header with the columns {}", shown(start.text), keys.join(", "));
-            file.error_in_line(start.offset, cause)
-        })?;
+        let Some(header) = head.header(&keys) else {
+            let keys = keys.join(", ");
+            if head.columns().is_some() {
+                return Err(file.error(format!("the table needs the columns {keys}")));
+            }
+            let Some(start) = lines(head.bytes(), 0).next() else { return Ok(None) };
+            let cause = format!("{} is no header with the columns {keys}", shown(start.text));
+            return Err(file.error_in_line(start.offset, cause));
+        };
         if let Some(cause) = header.repeated() {
             return Err(file.error_in_line(header.offset, cause));
         }
-        let Some(first) = lines(head, 0).find(|line| header.is_row(line)) else { return Ok(None) };
-        let (is_last, mut first) = (!first.ended, Fields::new(first.text, header.separator));
-        let widths = first
-            .clone()
-            .map(|field| field.split(|&byte| byte == b':').filter(|v| !v.is_empty()).count());
-        let widths: Vec<usize> = widths.collect();
-        if is_last && (widths.len() < header.names.len() || widths.last() < widths.iter().max()) {
-            return Ok(None);
-        }
+        let Some(first) = first_row(head, &header) else { return Ok(None) };
         let (mut columns, mut offered) = (Vec::new(), Vec::new());
-        for name in &header.names {
+        for (at, name) in header.names.iter().enumerate() {
             let channels =
-                first.next().map_or(1, |field| field.split(|&byte| byte == b':').count());
+                first.get(at).map_or(1, |field| field.split(|&byte| byte == b':').count());
             let key = keys.iter().chain(&["qos_level"]).position(|key| key == name);
             let label =
                 if kind == SampleKind::Table { name.clone() } else { name.replace('_', "-") };
@@ -95,7 +106,7 @@ impl Layout {
             let usual = if kind == SampleKind::Table {
                 Some(0)
             } else {
-                USUAL_IN_LOGS.iter().position(|own| *own == name)
+                USUAL_IN_LOGS.iter().position(|usual| *usual == name)
             };
             offered.extend((0..width).filter(|_| key.is_none()).map(|channel| Offer {
                 name: if width == 1 { name.to_owned() } else { format!("{name}_{channel}") },
@@ -134,6 +145,12 @@ impl Layout {
     ) -> Result<Option<u64>, Error> {
         let mut row =
             vec![0.0; self.columns.iter().map(|c| c.slot + c.width).fold(KEYS, usize::max)];
+        for (offset, table, at) in chunk.filled_rows() {
+            self.read_cells(table, at, &mut row)
+                .and_then(|()| self.add(&row, offset, &source.kept, topology, batches))
+                .map_err(|cause| source.error_at(offset, cause))?;
+        }
+
         let rows = memchr::memchr_iter(b'\n', chunk.bytes()).count();
         let share = (rows * source.kept.len()).min(chunk.bytes().len()) / batches.len();
         batches.iter_mut().for_each(|batch| batch.values.reserve(share + share / 8));
@@ -179,6 +196,18 @@ impl Layout {
             }
         }
         self.header.check_end(fields)
+    }
+
+    fn read_cells(&self, table: &Columns, at: usize, row: &mut [f64]) -> Result<(), String> {
+        for (Column { label, slot, width }, column) in self.columns.iter().zip(&table.all) {
+            let cell = Cell::of(column, at);
+            match width {
+                0 => {}
+                1 => row[*slot] = cell.number(label)?,
+                _ => Fields::new(cell.text(), b',').joined(label, &mut row[*slot..slot + width])?,
+            }
+        }
+        Ok(())
     }
 
     /// Whether a row stops before its last value, or holds the start of a header.

@@ -10,8 +10,8 @@ mod survey;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fields::{Header, lines};
-use crate::files::{Folder, Input, MAX_LINE};
+use crate::fields::MAX_LINE;
+use crate::files::{Folder, Input};
 use crate::{Error, InputFile};
 use rows::Layout;
 pub use select::{Choice, Record, Selection};
@@ -26,7 +26,7 @@ const NAMES: [&str; 4] =
 /// A trace whose format is known. It is small, and can be sent to other processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Trace {
-    /// Its content, as lines.
+    /// Its content.
     pub file: InputFile,
     layout: Layout,
     /// StarVZ's table of containers, which knows the workers that ran nothing.
@@ -44,7 +44,7 @@ impl Trace {
             ["entities.parquet", "entities.csv"].iter().find_map(|name| file.beside(name));
         let mut file = file.recognised()?;
         let head = file.head(4 * MAX_LINE)?;
-        let layout = if paje::starts(&head) {
+        let layout = if paje::starts(head.bytes()) {
             file = file.replayed();
             Layout::Dump { separator: b',', offset: 0 }
         } else {
@@ -71,27 +71,29 @@ impl Trace {
     fn workers(&self) -> Result<Vec<String>, Error> {
         let Some(file) = &self.entities else { return Ok(Vec::new()) };
         let file = file.clone().recognised()?;
-        let (bytes, names) = (file.whole()?, ["name", "type"]);
-        let header = Header::find(&bytes, &names);
+        let names = ["name", "type"];
+        let header = file.head(4 * MAX_LINE)?.header(&names);
         let header = header.ok_or_else(|| file.error("has no columns Name and Type"))?;
-        let [name, kind] = names.map(|name| header.position(name).unwrap_or(0));
+        let positions = names.map(|name| header.position(name));
         let mut workers = Vec::new();
-        for line in lines(&bytes, 0).filter(|line| header.is_row(line)) {
-            let row = header.split(line.text).map_err(|e| file.error_in_line(line.offset, e))?;
-            workers
-                .extend(row[kind].eq_ignore_ascii_case(b"worker").then(|| rows::name(row[name])));
-        }
+        file.each_row(&header, |row| {
+            let [name, kind] = row.picked(&header, &positions)?;
+            if kind.text().eq_ignore_ascii_case(b"worker") {
+                workers.push(rows::name(name.text()));
+            }
+            Ok(())
+        })?;
         Ok(workers)
     }
 }
 
 fn find(folder: &Folder) -> Result<InputFile, Error> {
-    let own = || folder.files.iter().filter(|file| !file.name.contains('/'));
+    let direct = || folder.files.iter().filter(|file| !file.name.contains('/'));
     let ending = |end: &str| {
-        let matching: Vec<_> = own().filter(|file| file.base_name().ends_with(end)).collect();
+        let matching: Vec<_> = direct().filter(|file| file.base_name().ends_with(end)).collect();
         Some(*matching.first()?).filter(|_| matching.len() == 1)
     };
-    let named = NAMES.iter().find_map(|name| own().find(|file| file.base_name() == *name));
+    let named = NAMES.iter().find_map(|name| direct().find(|file| file.base_name() == *name));
     let found = named.or_else(|| [".trace", ".paje", ".csv"].into_iter().find_map(ending));
     found.cloned().ok_or_else(|| {
         let cause = format!(

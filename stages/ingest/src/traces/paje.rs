@@ -5,8 +5,7 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, BufRead, Read, Write};
 
-use crate::fields::{Fields, lines, number};
-use crate::files::MAX_LINE;
+use crate::fields::{Fields, MAX_LINE, lines, number};
 use crate::{Error, Place};
 
 /// The most states that are open at once on one container.

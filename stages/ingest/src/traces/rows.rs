@@ -4,10 +4,12 @@ use serde::{Deserialize, Serialize};
 
 use super::Trace;
 use crate::fields::{Fields, Header, id, lines, number, shown};
+use crate::table::Cell;
 use crate::{Chunk, Error};
 
 /// The most slices of a micro model.
 const MAX_SLICES: u32 = 1 << 20;
+const NULLS: [&str; 3] = ["NA", "null", "nan"];
 const NATURES: [&str; 5] = ["State", "Container", "Variable", "Link", "Event"];
 
 /// What the columns of a trace are.
@@ -45,7 +47,8 @@ impl Key<&[u8]> {
     }
 }
 
-pub(super) enum Row<'a> {
+/// What a line or a row says.
+pub(super) enum Entry<'a> {
     /// With its start, its end, and the amount that it spreads over that time.
     State(Key<&'a [u8]>, [f64; 3]),
     /// Its name, its parent's, and its type.
@@ -58,21 +61,22 @@ pub(super) fn name(field: &[u8]) -> String {
 }
 
 impl Layout {
-    pub(super) fn of(head: &[u8]) -> Result<Self, String> {
+    pub(super) fn of(head: &Chunk) -> Result<Self, String> {
         let checked = |header: Header| header.repeated().map_or(Ok(header), Err);
-        if let Some(header) = Header::find(head, &MICRO).map(checked).transpose()? {
+        if let Some(header) = head.header(&MICRO).map(checked).transpose()? {
             return Ok(Self::Micro(header.clone(), MICRO.map(|name| header.position(name))));
         }
         for resource in [STARVZ[0], "resource_id"] {
             let mut names = STARVZ;
             names[0] = resource;
-            if let Some(header) = Header::find(head, &names[..4]).map(checked).transpose()? {
-                let find =
-                    |name: &str| header.names.iter().position(|own| own.replace('_', "") == name);
+            if let Some(header) = head.header(&names[..4]).map(checked).transpose()? {
+                let find = |name: &str| {
+                    header.names.iter().position(|column| column.replace('_', "") == name)
+                };
                 return Ok(Self::Starvz(header.clone(), STARVZ.map(find)));
             }
         }
-        let dump = lines(head, 0).take(50).find_map(|line| {
+        let dump = lines(head.bytes(), 0).take(50).find_map(|line| {
             let fits = |&separator: &u8| {
                 let mut fields = Fields::new(line.text, separator);
                 fields.next().and_then(nature).is_some() && fields.next().is_some()
@@ -92,36 +96,22 @@ impl Trace {
     pub(super) fn rows<'a>(
         &self,
         chunk: &'a Chunk,
-        mut visit: impl FnMut(Row<'a>),
+        mut visit: impl FnMut(Entry<'a>),
     ) -> Result<(), Error> {
-        for line in lines(chunk.bytes(), chunk.offset) {
-            let row = match &self.layout {
-                Layout::Dump { separator, offset }
-                    if line.offset >= *offset && !line.text.starts_with(b"#") =>
-                {
-                    dump(Fields::new(line.text, *separator))
-                }
-                Layout::Starvz(header, columns) if header.is_row(&line) => {
-                    picked(header, line.text, columns).and_then(starvz)
-                }
-                Layout::Micro(header, columns) if header.is_row(&line) => {
-                    picked(header, line.text, columns).and_then(micro)
-                }
-                _ => Ok(None),
-            };
-            row.map_err(|e| self.file.error_in_line(line.offset, e))?.map(&mut visit);
+        let mut emit = |offset: u64, entry: Result<Option<Entry<'a>>, String>| {
+            entry.map_err(|cause| self.file.error_in_line(offset, cause))?.map(&mut visit);
+            Ok(())
+        };
+        match &self.layout {
+            &Layout::Dump { separator, offset } => lines(chunk.bytes(), chunk.offset)
+                .filter(|line| line.offset >= offset && !line.text.starts_with(b"#"))
+                .try_for_each(|line| emit(line.offset, dump(Fields::new(line.text, separator)))),
+            Layout::Starvz(header, columns) => (chunk.rows(header))
+                .try_for_each(|row| emit(row.offset, row.picked(header, columns).and_then(starvz))),
+            Layout::Micro(header, columns) => (chunk.rows(header))
+                .try_for_each(|row| emit(row.offset, row.picked(header, columns).and_then(micro))),
         }
-        Ok(())
     }
-}
-
-fn picked<'a, const N: usize>(
-    header: &Header,
-    line: &'a [u8],
-    columns: &[Option<usize>; N],
-) -> Result<[&'a [u8]; N], String> {
-    let fields = header.split(line)?;
-    Ok(columns.map(|column| column.map_or(&[][..], |at| fields[at])))
 }
 
 fn nature(field: &[u8]) -> Option<&'static str> {
@@ -132,13 +122,7 @@ fn value(field: &[u8], name: &str) -> Result<f64, String> {
     number(field).map_err(|bad| bad.describe(name))
 }
 
-fn is_null(field: &[u8]) -> bool {
-    [&b""[..], b"NA", b"null", b"nan"]
-        .iter()
-        .any(|null| field.trim_ascii().eq_ignore_ascii_case(null))
-}
-
-fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Row<'_>>, String> {
+fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Entry<'_>>, String> {
     if key.resource.is_empty() || key.state.is_empty() {
         return Err("the name of the resource or of the state is missing".to_owned());
     }
@@ -148,10 +132,10 @@ fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Row<'
     if [start, end, amount].iter().any(|number| number.abs() > 1e100) {
         return Err("a number is beyond 1e100, the limit".to_owned());
     }
-    Ok(Some(Row::State(key, [start, end, amount])))
+    Ok(Some(Entry::State(key, [start, end, amount])))
 }
 
-fn dump(mut fields: Fields<'_>) -> Result<Option<Row<'_>>, String> {
+fn dump(mut fields: Fields<'_>) -> Result<Option<Entry<'_>>, String> {
     let [first, owner, kind, start, end, _, seventh] =
         std::array::from_fn(|_| fields.next().unwrap_or_default());
     // pj_dump quotes nothing. An open bracket shows that a comma is in the name: `f(a, b)`.
@@ -170,34 +154,41 @@ fn dump(mut fields: Fields<'_>) -> Result<Option<Row<'_>>, String> {
             state(key, [start, end, end - start])
         }
         Some("Container") if seventh.is_empty() => Err("the container has no name".to_owned()),
-        Some("Container") => Ok(Some(Row::Container([seventh, owner, kind]))),
+        Some("Container") => Ok(Some(Entry::Container([seventh, owner, kind]))),
         Some(_) => Ok(None),
         None => Err(format!("the row starts with {}, not {}", shown(first), NATURES.join(", "))),
     }
 }
 
-fn starvz(fields: [&[u8]; 9]) -> Result<Option<Row<'_>>, String> {
-    let [resource, start, end, name, duration, kind, depth, job, own_nature] = fields;
-    if nature(own_nature).is_some_and(|nature| nature != "State") {
+fn starvz(cells: [Cell<'_>; 9]) -> Result<Option<Entry<'_>>, String> {
+    let [resource, start, end, name, duration, kind, depth, job, row_nature] = cells;
+    if nature(row_nature.text()).is_some_and(|nature| nature != "State") {
         return Ok(None);
     }
-    let end = value(end, "End")?;
+    let end = end.number("End")?;
     // Some published tables have lost all their starts.
-    let start = match is_null(start) && !is_null(duration) {
-        true => end - value(duration, "Duration")?,
-        false => value(start, "Start")?,
+    let start = if start.is_null(&NULLS) && !duration.is_null(&NULLS) {
+        end - duration.number("Duration")?
+    } else {
+        start.number("Start")?
     };
-    let depth = if is_null(depth) { 0 } else { id(value(depth, "Depth")?, "Depth", u32::MAX)? };
-    let key = Key { kind, resource, state: name, depth, is_task: !is_null(job) };
+    let key = Key {
+        kind: kind.text(),
+        resource: resource.text(),
+        state: name.text(),
+        depth: if depth.is_null(&NULLS) { 0 } else { depth.id("Depth", u32::MAX)? },
+        is_task: !job.is_null(&NULLS),
+    };
     state(key, [start, end, end - start])
 }
 
-fn micro([leaf, slice, name, amount]: [&[u8]; 4]) -> Result<Option<Row<'_>>, String> {
-    let slice = f64::from(id(value(slice, "slice")?, "slice", MAX_SLICES)?);
-    let amount = value(amount, "value")?;
+fn micro([leaf, slice, name, amount]: [Cell<'_>; 4]) -> Result<Option<Entry<'_>>, String> {
+    let slice = f64::from(slice.id("slice", MAX_SLICES)?);
+    let amount = amount.number("value")?;
     if amount < 0.0 {
         return Err(format!("value is {amount}, below 0"));
     }
-    let key = Key { kind: &[][..], resource: leaf, state: name, depth: 0, is_task: false };
+    let key =
+        Key { kind: &[][..], resource: leaf.text(), state: name.text(), depth: 0, is_task: false };
     state(key, [slice, slice + 1.0, amount])
 }

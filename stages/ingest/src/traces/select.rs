@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use super::rows::{Key, Row};
+use super::rows::{Entry, Key};
 use super::survey::Extent;
 use super::{MAX_DEPTH, Survey, Trace};
 use crate::{Chunk, Error};
@@ -108,7 +108,7 @@ impl Selection {
         let mut known = HashMap::new();
         let mut records = Vec::new();
         trace.rows(chunk, |row| {
-            if let Row::State(key, [start, end, amount]) = row
+            if let Entry::State(key, [start, end, amount]) = row
                 && let Some(&[resource, state]) =
                     *known.entry(key).or_insert_with(|| self.places.get(&key.owned()))
             {

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use serde::{Deserialize, Serialize};
 
 use super::Trace;
-use super::rows::{Key, Row, name};
+use super::rows::{Entry, Key, name};
 use crate::{Chunk, Error};
 
 /// The most containers, and pairs of a resource and a state.
@@ -42,11 +42,11 @@ impl Trace {
     pub fn survey(&self, chunk: &Chunk) -> Result<Survey, Error> {
         let (mut states, mut survey) = (HashMap::new(), Survey::default());
         self.rows(chunk, |row| match row {
-            Row::State(key, [start, end, _]) => {
+            Entry::State(key, [start, end, _]) => {
                 states.entry(key).or_insert(Extent::NONE).include(Extent { start, end, rows: 1 });
             }
-            Row::Container([own, parent, kind]) => {
-                survey.place(name(own), [parent, kind].map(name));
+            Entry::Container([container, parent, kind]) => {
+                survey.place(name(container), [parent, kind].map(name));
             }
         })?;
         states.into_iter().for_each(|(key, extent)| survey.note(key.owned(), extent));

@@ -1,0 +1,183 @@
+//! Summing a trace, or a run's network, up as blocks in space and time.
+
+use std::time::Instant;
+
+use smart_aggregate::{Aggregation, Likeness, Listing, Micro, Options, Partition, PortMicro, best};
+use smart_dataset::tables::plain::{self, Column};
+use smart_dataset::{Dataset, Store};
+use smart_ingest::traces::Choice;
+use smart_windows::Slicing;
+
+use crate::error::Error;
+use crate::memory;
+use crate::pipeline::Pipeline;
+use crate::reports::put_picture;
+
+/// Slices, unless the user says. A machine has many more ports than a trace has workers.
+const TRACE_SLICES: usize = 100;
+const DATASET_SLICES: usize = 50;
+
+/// What `smart aggregate` is asked.
+pub struct AggregateRequest {
+    /// A trace or a dataset.
+    pub source: String,
+    /// Which of a trace's states count. Of a dataset, `states` are counters.
+    pub choice: Choice,
+    /// A dataset's run; none for the only one.
+    pub run: Option<String>,
+    /// The job whose windows are read; none for the one with the most.
+    pub job: Option<String>,
+    /// Where time starts and ends, in place of the source's.
+    pub span: [Option<f64>; 2],
+    /// Slices of time.
+    pub slices: Option<usize>,
+    /// What groups the nodes; none for the source's tree.
+    pub likeness: Option<Likeness>,
+    /// Stretches of time that each get a tree.
+    pub phases: usize,
+    /// Which trade-offs to find.
+    pub listing: Listing,
+    /// The memory to plan with; none for most of what is free.
+    pub memory_mb: Option<usize>,
+    /// Where the pictures, the page and the partitions go.
+    pub out: Option<String>,
+}
+
+/// What it found.
+pub struct Tradeoffs {
+    /// The model and its trees.
+    pub aggregation: Aggregation,
+    /// The optimal partitions.
+    pub list: Vec<Partition>,
+    /// The time of tabulating and solving.
+    pub seconds: f64,
+    /// Where they were written.
+    pub out: Option<Store>,
+}
+
+impl Pipeline<'_> {
+    /// All processes read, and the first one solves and has the result.
+    pub fn aggregate(&self, request: &AggregateRequest) -> Result<Option<Tradeoffs>, Error> {
+        let limit_bytes =
+            request.memory_mb.map_or_else(memory::usable_bytes, |mb| mb.saturating_mul(1 << 20));
+        let out = request.out.as_deref().map(Store::open).transpose()?;
+        // A file is no store.
+        let store = Store::open(&request.source).ok();
+        let micro = match store.map(|store| Dataset::find(&store)).transpose()?.flatten() {
+            Some(dataset) => self.slice_network(&dataset, request, limit_bytes)?,
+            None => self.slice_trace(request, limit_bytes)?,
+        };
+        let Some(micro) = micro else { return Ok(None) };
+
+        let clock = Instant::now();
+        let options = Options { likeness: request.likeness, phases: request.phases, limit_bytes };
+        let aggregation = Aggregation::new(micro, options)?;
+        let list = aggregation.list(&request.listing)?;
+        let seconds = clock.elapsed().as_secs_f64();
+
+        if let Some(out) = &out {
+            write(out, &request.source, &aggregation, &list)?;
+        }
+        Ok(Some(Tradeoffs { aggregation, list, seconds, out }))
+    }
+
+    fn slice_trace(
+        &self,
+        request: &AggregateRequest,
+        limit_bytes: usize,
+    ) -> Result<Option<Micro>, Error> {
+        if request.run.is_some() || request.job.is_some() {
+            let cause =
+                format!("--run and --job are for a dataset, and {} is none", request.source);
+            return Err(Error::bad_input(cause));
+        }
+        let slicing = Slicing {
+            location: request.source.clone(),
+            choice: request.choice.clone(),
+            span: request.span,
+            slices: request.slices,
+            default_slices: TRACE_SLICES,
+            limit_bytes,
+        };
+        let sliced = smart_windows::slice(self.network()?, slicing)?;
+        sliced.notes.iter().for_each(|note| log::info!("{note}"));
+        Ok(sliced.micro)
+    }
+
+    fn slice_network(
+        &self,
+        Dataset { store, manifest }: &Dataset,
+        request: &AggregateRequest,
+        limit_bytes: usize,
+    ) -> Result<Option<Micro>, Error> {
+        if request.choice.kind.is_some() || request.choice.depth.is_some() {
+            return Err(Error::bad_input(
+                "--type and --depth are for a trace, and not for a dataset",
+            ));
+        }
+        let only_run = manifest.runs.first().filter(|_| manifest.runs.len() == 1);
+        let Some(run) = request.run.as_ref().map_or(only_run, |name| manifest.run(name)) else {
+            let names =
+                Vec::from_iter(manifest.runs.iter().map(|run| run.name.as_str())).join(", ");
+            return Err(
+                Error::bad_input(format!("choose one of its runs with --run: {names}")).at(store)
+            );
+        };
+        let jobs = run.jobs.iter().filter(|job| request.job.iter().all(|name| job.is_called(name)));
+        let Some(job) = jobs.max_by_key(|job| job.iterations) else {
+            let cause = format!("run {} has no such job; `smart info` lists them", run.name);
+            return Err(Error::bad_input(cause).at(store));
+        };
+
+        log::info!("using the windows of job {} of run {}", job.job, run.name);
+        let ports = PortMicro {
+            run,
+            job,
+            counters: request.choice.states.as_deref().filter(|names| *names != ["all"]),
+            span: request.span,
+            slices: request.slices.unwrap_or(DATASET_SLICES),
+            limit_bytes,
+        };
+        Ok(self.processes.is_first().then(|| ports.read(store)).transpose()?)
+    }
+}
+
+fn write(
+    out: &Store,
+    source: &str,
+    aggregation: &Aggregation,
+    list: &[Partition],
+) -> Result<(), Error> {
+    let view = smart_report::space_time(aggregation, &list[best(list)]);
+    for (name, picture) in [("view", view), ("curves", smart_report::curves(list))] {
+        put_picture(out, name, picture)?;
+    }
+    out.put("aggregate.html", smart_report::aggregation_page(source, aggregation, list))?;
+
+    let real = |value: fn(&Partition) -> f64| {
+        Column::Real(list.iter().map(|tradeoff| Some(value(tradeoff))).collect())
+    };
+    let counts =
+        Column::Whole(list.iter().map(|tradeoff| Some(tradeoff.blocks.len() as u32)).collect());
+    let columns = [
+        ("p", real(|tradeoff| tradeoff.p)),
+        ("gain", real(|tradeoff| tradeoff.gain)),
+        ("loss", real(|tradeoff| tradeoff.loss)),
+        ("parts", counts),
+    ];
+    plain::write(out, "tradeoffs.parquet", [columns.to_vec()])?;
+
+    let axis = &aggregation.micro.axis;
+    let batches = list.iter().map(|Partition { p, blocks, .. }| {
+        let time = |slice: u32| Some(axis.time(slice as usize));
+        vec![
+            ("p", Column::Real(vec![Some(*p); blocks.len()])),
+            ("node", Column::Text(blocks.iter().map(|block| aggregation.path(block)).collect())),
+            ("first", Column::Whole(blocks.iter().map(|block| Some(block.first)).collect())),
+            ("last", Column::Whole(blocks.iter().map(|block| Some(block.last)).collect())),
+            ("start", Column::Real(blocks.iter().map(|block| time(block.first)).collect())),
+            ("end", Column::Real(blocks.iter().map(|block| time(block.last + 1)).collect())),
+        ]
+    });
+    Ok(plain::write(out, "partitions.parquet", batches)?)
+}

@@ -1,0 +1,261 @@
+//! The command line.
+
+mod analysis;
+
+use std::path::{Path, PathBuf};
+
+use clap::{Args, Parser, Subcommand, ValueEnum};
+use smart::datasets::DatasetRequest;
+use smart::sweep::Action;
+use smart_train::Selection;
+
+use self::analysis::{AggregateArgs, PatternsArgs};
+
+/// Predicts the iteration times of applications on a Dragonfly network, from CODES traces.
+///
+/// Start it under `mpirun` or `srun` to use several processes.
+#[derive(Parser)]
+#[command(
+    name = "smart",
+    version,
+    after_help = "Example:\n  smart example demo && smart run demo/smart.toml"
+)]
+pub(crate) struct Cli {
+    #[command(subcommand)]
+    pub(crate) command: Command,
+    #[command(flatten)]
+    pub(crate) options: Options,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Options of every command")]
+pub(crate) struct Options {
+    /// A TOML file with settings
+    #[arg(long, global = true, value_name = "FILE")]
+    pub(crate) config: Option<PathBuf>,
+    /// Changes one setting, as in --set model.kind=gnn
+    #[arg(long, global = true, value_name = "KEY=VALUE")]
+    pub(crate) set: Vec<String>,
+    /// Threads in each process [default: from the allocation]
+    #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
+    pub(crate) threads: Option<u16>,
+    /// Replaces results that were made with other settings
+    #[arg(long, global = true)]
+    pub(crate) overwrite: bool,
+    /// Prints the result as one JSON value
+    #[arg(long, global = true)]
+    pub(crate) json: bool,
+}
+
+#[derive(Subcommand)]
+pub(crate) enum Command {
+    /// Writes the bundled run and a config for it
+    #[command(after_help = "Example:\n  smart example demo")]
+    Example {
+        /// The folder to write
+        dir: PathBuf,
+    },
+    /// Builds the dataset, then trains and scores a model for every job
+    #[command(after_help = "Example:\n  smart run demo/smart.toml --set model.kind=gnn")]
+    Run(Project),
+    /// Turns runs into a dataset, or brings one up to date
+    #[command(after_help = "Example:\n  smart dataset runs/* --out s3://lab/dataset")]
+    Dataset(DatasetArgs),
+    /// Trains a model for one job, and scores it
+    #[command(after_help = "Example:\n  smart train demo/results/dataset --job milc --out milc")]
+    Train {
+        /// What `smart dataset` wrote
+        dataset: String,
+        #[command(flatten)]
+        choice: Choice,
+        /// Where the model and its results go: a path, file:// or s3://
+        #[arg(long, value_name = "URL")]
+        out: String,
+    },
+    /// Scores a trained model on a dataset
+    #[command(after_help = "Example:\n  smart evaluate milc demo/results/dataset --out scores")]
+    Evaluate {
+        /// What train's --out named
+        model: String,
+        /// What `smart dataset` wrote
+        dataset: String,
+        #[command(flatten)]
+        choice: Choice,
+        /// Where the results go: a path, file:// or s3://
+        #[arg(long, value_name = "URL")]
+        out: String,
+    },
+    /// Forecasts the next iteration of every rank, also of a run that is still going
+    #[command(after_help = "Example:\n  smart predict milc demo/example --json")]
+    Predict {
+        /// What train's --out named
+        model: String,
+        /// The run's folder
+        run: String,
+        /// A job's number or its workload's name [default: the model's]
+        #[arg(long, value_name = "N")]
+        job: Option<String>,
+    },
+    /// Trains a model for every combination of some settings, and ranks them
+    #[command(
+        after_help = "Example:\n  smart sweep demo/smart.toml --job lammps --set model.kind=ridge --set model.t_in_llm=4,8,16"
+    )]
+    Sweep(SweepArgs),
+    /// Updates the dataset, retrains if it changed, and keeps the better model as the latest
+    #[command(after_help = "Example:\n  smart nightly demo/smart.toml --set model.kind=ridge")]
+    Nightly(Project),
+    /// Summarises a trace or a run's network as blocks in space and time
+    #[command(after_help = "Example:\n  smart aggregate demo/results/dataset --out demo/view")]
+    Aggregate(AggregateArgs),
+    /// Describes an application's communication as a few patterns
+    #[command(after_help = "Example:\n  smart patterns demo/communication --out demo/patterns")]
+    Patterns(PatternsArgs),
+    /// Writes the HTML report on some results again
+    #[command(after_help = "Example:\n  smart report demo/results")]
+    Report {
+        /// The `out` of a run, a sweep or a nightly job, or a model's folder
+        url: String,
+    },
+    /// Describes a dataset or a model
+    #[command(after_help = "Example:\n  smart info demo/results/dataset")]
+    Info {
+        /// A path, file:// or s3://
+        url: String,
+    },
+    /// Caches GPT-2, for nodes without a network
+    #[command(after_help = "Example:\n  HF_HOME=/scratch/hf smart fetch")]
+    Fetch,
+    /// Checks MPI, the GPU, GPT-2, the store and Slurm, and says how to mend them
+    #[command(after_help = "Example:\n  smart doctor demo")]
+    Doctor {
+        /// The store to try [default: the config's `out`, or else this folder]
+        url: Option<String>,
+    },
+    /// Prints the completions for a shell
+    #[command(after_help = "Example:\n  source <(smart completions bash)")]
+    Completions {
+        /// The shell
+        shell: clap_complete::Shell,
+    },
+    /// Prints how many processes found each other, for `doctor`
+    #[command(hide = true)]
+    CountProcesses,
+}
+
+impl Command {
+    /// The config that it names without `--config`.
+    pub(crate) fn config_file(&self) -> Option<&Path> {
+        match self {
+            Self::Run(project)
+            | Self::Nightly(project)
+            | Self::Sweep(SweepArgs { project, .. }) => project.file.as_deref(),
+            _ => None,
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Project {
+    /// The config, with `out` and [[runs]]
+    #[arg(
+        id = "file",
+        value_name = "CONFIG",
+        required_unless_present = "config",
+        conflicts_with = "config"
+    )]
+    pub(crate) file: Option<PathBuf>,
+}
+
+#[derive(Args)]
+pub(crate) struct DatasetArgs {
+    /// Folders of runs, each named after its folder [default: the config's]
+    #[arg(value_name = "RUN")]
+    pub(crate) runs: Vec<String>,
+    /// Where the dataset is: a path, file:// or s3:// [default: `dataset` in the config's `out`]
+    #[arg(long, value_name = "URL")]
+    pub(crate) out: Option<String>,
+    /// Shows what would be done, and writes nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Removes all but the newest `dataset.keep` versions, and the parts that only they needed
+    #[arg(long)]
+    pub(crate) prune: bool,
+}
+
+impl DatasetArgs {
+    pub(crate) fn request(&self) -> DatasetRequest {
+        let &Self { ref runs, ref out, dry_run, prune } = self;
+        DatasetRequest { runs: runs.clone(), out: out.clone(), dry_run, prune }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct Choice {
+    /// A job's number or its workload's name [default: the only one, or the model's]
+    #[arg(long, value_name = "N")]
+    job: Option<String>,
+    /// The runs to use [default: all]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    run: Vec<String>,
+}
+
+impl Choice {
+    pub(crate) fn selection(&self) -> Selection {
+        Selection { job: self.job.clone().map(Into::into), runs: self.run.clone() }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct SweepArgs {
+    #[command(flatten)]
+    pub(crate) project: Project,
+    /// A job's number or its workload's name [default: every job]
+    #[arg(long, value_name = "N")]
+    pub(crate) job: Option<String>,
+    /// Submits the trials as a job array, and returns
+    #[arg(long)]
+    pub(crate) slurm: bool,
+    /// Shows the trials, and with --slurm the scripts, and writes nothing
+    #[arg(long)]
+    pub(crate) dry_run: bool,
+    /// Does this step alone, as the Slurm jobs do
+    #[arg(long, conflicts_with_all = ["slurm", "dry_run", "trial"])]
+    pub(crate) step: Option<Step>,
+    /// Runs this trial alone, on the dataset as it is
+    #[arg(long, value_name = "NAME", conflicts_with_all = ["slurm", "dry_run"])]
+    pub(crate) trial: Option<String>,
+}
+
+impl SweepArgs {
+    pub(crate) fn action(&self, file: Option<&Path>, options: &Options) -> Action {
+        match (&self.trial, self.step) {
+            (Some(name), _) => Action::Trial(name.clone()),
+            (_, Some(Step::Dataset)) => Action::Dataset,
+            (_, Some(Step::Collect)) => Action::Collect,
+            _ if self.slurm || self.dry_run => Action::Plan {
+                slurm: self.slurm.then(|| self.words(file, options)),
+                dry_run: self.dry_run,
+            },
+            _ => Action::Run,
+        }
+    }
+
+    /// The words that describe this sweep to another call of `smart`.
+    fn words(&self, file: Option<&Path>, options: &Options) -> Vec<String> {
+        let mut words = vec!["sweep".to_owned()];
+        words.extend(file.map(|file| format!("--config={}", file.display())));
+        words.extend(options.set.iter().map(|change| format!("--set={change}")));
+        words.extend(self.job.as_ref().map(|job| format!("--job={job}")));
+        words.extend(options.threads.map(|threads| format!("--threads={threads}")));
+        words.extend(options.overwrite.then(|| "--overwrite".to_owned()));
+        words
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub(crate) enum Step {
+    /// Updates the dataset
+    Dataset,
+    /// Writes the leaderboard and the report
+    Collect,
+}

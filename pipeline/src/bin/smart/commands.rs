@@ -1,0 +1,81 @@
+//! From the command line to a call of the library, and from its result to what is printed.
+
+use std::path::Path;
+
+use clap::CommandFactory;
+use serde_json::json;
+use smart::sweep::{self, Grid};
+use smart::{Config, Error, Pipeline, Processes};
+
+use crate::cli::{Cli, Command, Options, SweepArgs};
+use crate::render::{self, Output};
+use crate::terminal;
+
+pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error> {
+    let Cli { command, options } = cli;
+    let file = command.config_file().or(options.config.as_deref());
+    // A sweep's `--set` may have several values, so it makes a config for each trial.
+    if let Command::Sweep(args) = command {
+        return perform_sweep(args, file, options, processes);
+    }
+    let config = &Config::load(file, &options.set, options.overwrite)?;
+    config.settings().check()?;
+    let pipeline = Pipeline { config, processes, progress: &terminal::progress };
+
+    Ok(match command {
+        Command::Run(_) => render::models::run(pipeline.run()?),
+        Command::Nightly(_) => render::models::nightly(pipeline.nightly()?),
+        Command::Dataset(args) => {
+            render::dataset::update(&pipeline.dataset(&args.request())?, args.dry_run)
+        }
+        Command::Train { dataset, choice, out } => {
+            render::models::scores(&pipeline.train(dataset, &choice.selection(), out)?)
+        }
+        Command::Evaluate { model, dataset, choice, out } => {
+            render::models::scores(&pipeline.evaluate(model, dataset, &choice.selection(), out)?)
+        }
+        Command::Predict { model, run, job } => render::models::prediction(&pipeline.predict(
+            model,
+            run,
+            job.clone().map(Into::into),
+        )?),
+        Command::Aggregate(args) => pipeline
+            .aggregate(&args.request())?
+            .map_or_else(Output::none, render::aggregate::output),
+        // The others are the work of one process.
+        _ if !processes.is_first() => Output::none(),
+        Command::Sweep(_) => unreachable!("it has returned above"),
+        Command::Patterns(args) => {
+            render::patterns::output(&smart::patterns::describe(&args.request())?, args.tree)
+        }
+        Command::Report { url } => render::reports(&smart::reports::rewrite(url)?),
+        Command::Example { dir } => render::example(&smart::example::write(dir)?),
+        Command::Info { url } => render::info::output(&smart::stored::open(url)?),
+        Command::Doctor { url } => render::checks(&pipeline.doctor(url.as_deref())),
+        Command::Fetch => {
+            let name = config.settings().model.llm;
+            let folder = smart_model::fetch(&name)?.display().to_string();
+            let text = format!("{name} is in {folder}");
+            Output::new(&json!({ "model": name, "folder": folder }), text)
+        }
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "smart", &mut script);
+            let script = String::from_utf8_lossy(&script).into_owned();
+            Output::new(&json!({ "script": script }), script)
+        }
+        Command::CountProcesses => Output::new(&processes.count(), processes.count().to_string()),
+    })
+}
+
+fn perform_sweep(
+    args: &SweepArgs,
+    file: Option<&Path>,
+    options: &Options,
+    processes: &Processes,
+) -> Result<Output, Error> {
+    let grid = Grid::new(file, &options.set, options.overwrite)?;
+    let pipeline = Pipeline { config: &grid.base, processes, progress: &terminal::progress };
+    let outcome = sweep::perform(pipeline, &grid, args.job.as_deref(), args.action(file, options))?;
+    Ok(render::sweep::output(&grid, outcome, args.dry_run))
+}

@@ -1,0 +1,76 @@
+//! The `smart` binary: it starts the processes, runs one command, and prints its result.
+
+mod allocator;
+mod cli;
+mod commands;
+mod render;
+mod terminal;
+
+use std::io::{BufWriter, Write};
+use std::process::ExitCode;
+
+use clap::Parser;
+use smart::{Error, Processes, exit_status};
+
+use crate::cli::{Cli, Command};
+use crate::render::Output;
+
+fn main() -> ExitCode {
+    let cli = Cli::try_parse().unwrap_or_else(|error| {
+        if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
+            print_error(error.to_string().trim_start_matches("error: ").trim_end());
+        }
+        error.exit()
+    });
+    if !matches!(cli.command, Command::Dataset(_)) {
+        allocator::keep_freed_memory();
+    }
+    terminal::start();
+    let processes = match Processes::start(cli.options.threads) {
+        Ok(processes) => processes,
+        Err(error) => return report(&error, cli.options.json).into(),
+    };
+    smart::signals::handle();
+    if !processes.is_first() {
+        terminal::silence();
+    }
+
+    match commands::perform(&cli, &processes) {
+        Ok(output) => {
+            let is_first = processes.is_first();
+            processes.finish();
+            terminal::clear();
+            if is_first { print(&output, cli.options.json) } else { output.status }.into()
+        }
+        Err(error) => {
+            processes.fail(exit_status(error.kind), || report(&error, cli.options.json)).into()
+        }
+    }
+}
+
+/// Returns the exit status.
+fn print(output: &Output, as_json: bool) -> u8 {
+    let mut out = BufWriter::new(std::io::stdout().lock());
+    let written =
+        if as_json { (output.json)(&mut out) } else { out.write_all(output.text.as_bytes()) };
+    match written.and_then(|()| writeln!(out)).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            log::error!("standard output: {error}");
+            output.status.max(1)
+        }
+        _ => output.status,
+    }
+}
+
+/// Returns the exit status.
+fn report(error: &Error, as_json: bool) -> u8 {
+    terminal::line(&format!("error: {error}"));
+    if as_json {
+        print_error(&error.to_string());
+    }
+    exit_status(error.kind)
+}
+
+fn print_error(cause: &str) {
+    print(&Output::new(&serde_json::json!({ "error": cause }), String::new()), true);
+}

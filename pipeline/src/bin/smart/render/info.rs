@@ -1,0 +1,108 @@
+//! What a dataset or a model holds.
+
+use serde_json::{Value, json};
+use smart::stored::Stored;
+use smart_dataset::{Dataset, JobEntry, Manifest, RunEntry, Store};
+use smart_train::{ModelCard, Provenance};
+
+use super::{Output, table};
+
+pub(crate) fn output(stored: &Stored) -> Output {
+    match stored {
+        Stored::Dataset { dataset: Dataset { store, manifest }, versions } => {
+            let result = json!({
+                "type": "dataset",
+                "format_version": manifest.format_version,
+                "program_version": manifest.program_version,
+                "version": manifest.version,
+                "versions": versions,
+                "runs": manifest.runs.iter().map(summary).collect::<Vec<_>>(),
+            });
+            Output::new(&result, dataset_text(manifest, store, versions))
+        }
+        Stored::Model { store, card } => {
+            let mut result = json!(card);
+            result["type"] = "model".into();
+            Output::new(&result, model_text(card, store))
+        }
+    }
+}
+
+/// A run's entry without what serves only updates.
+fn summary(run: &RunEntry) -> Value {
+    let job = |job: &JobEntry| {
+        json!({
+            "job": job.job,
+            "workload": job.workload,
+            "ranks": job.ranks,
+            "iterations": job.iterations,
+            "uncovered": job.uncovered(),
+        })
+    };
+    json!({
+        "name": run.name,
+        "source": run.source,
+        "labels": run.labels,
+        "ports": run.ports,
+        "counters": run.counter_names(),
+        "interval_ns": run.sampling.as_ref().map(|sampling| sampling.interval_ns),
+        "jobs": run.jobs.iter().map(job).collect::<Vec<_>>(),
+        "communication": run.communication,
+        "warnings": run.warnings,
+    })
+}
+
+fn dataset_text(manifest: &Manifest, store: &Store, versions: &[u64]) -> String {
+    let Manifest { version, format_version, program_version, .. } = manifest;
+    let mut lines = vec![format!(
+        "{store}: dataset, version {version} of {} kept, format {format_version}, written by \
+         smart {program_version}",
+        versions.len().max(1)
+    )];
+    for run in &manifest.runs {
+        lines.push(format!("\nrun {}, from {}", run.name, run.source));
+        lines.extend(run.labels.iter().map(|(key, value)| format!(" {key} = {value}")));
+        lines.push(run.sampling.as_ref().map_or(" marks alone".to_owned(), |sampling| {
+            format!(
+                " {} ports, sampled every {} ns: {}",
+                run.ports,
+                sampling.interval_ns,
+                run.counter_names().join(", ")
+            )
+        }));
+        let rows = run.jobs.iter().map(|job| {
+            let [ranks, iterations, uncovered] =
+                [job.ranks, job.iterations, job.uncovered()].map(|n| n.to_string());
+            [
+                job.job.to_string(),
+                job.workload.clone().unwrap_or_default(),
+                ranks,
+                iterations,
+                uncovered,
+            ]
+        });
+        lines.push(table(["job", "workload", "ranks", "iterations", "not covered"], 2, rows));
+        lines.extend(
+            run.communication.iter().map(|(job, summary)| {
+                format!(" job {job} communicates as: {}", summary.description)
+            }),
+        );
+        lines.extend(run.warnings.iter().map(|warning| format!(" warning: {warning}")));
+    }
+    lines.join("\n")
+}
+
+fn model_text(card: &ModelCard, store: &Store) -> String {
+    let Provenance { dataset, dataset_version, program_version, .. } = &card.provenance;
+    let counters =
+        if card.counters.is_empty() { "none".to_owned() } else { card.counters.join(", ") };
+    format!(
+        "{store}: {} model with {} parameters, format {}, written by smart {program_version}\n\
+         trained on {}, in {dataset} version {dataset_version}\ncounters: {counters}\n\n{}",
+        card.settings.model.kind.name(),
+        card.parameters,
+        card.format_version,
+        card.provenance.subject(),
+        toml::to_string(&card.settings).unwrap_or_default().trim_end()
+    )
+}

@@ -1,0 +1,99 @@
+//! A sweep's plan and its leaderboard, as text.
+
+use serde_json::json;
+use smart::sweep::{Grid, Outcome, Plan, Ranking};
+use smart_report::{Leaderboard, Status};
+
+use super::{Output, table};
+
+pub(crate) fn output(grid: &Grid, outcome: Outcome, dry_run: bool) -> Output {
+    match outcome {
+        Outcome::Ranked(None) => Output::none(),
+        Outcome::Ranked(Some(Ranking { home, board, report, failure })) => {
+            let mut result = json!(board);
+            result["out"] = home.to_string().into();
+            result["report"] = report.as_str().into();
+            Output::new(&result, leaderboard(&board, &report)).failing(failure)
+        }
+        Outcome::Planned(plan) => {
+            let result = json!({
+                "out": plan.home.to_string(),
+                "dry_run": dry_run,
+                "trials": Vec::from_iter(grid.trials.iter().map(|trial| &trial.name)),
+                "pending": plan.pending,
+                "skipped": grid.skipped,
+                "scripts": plan.scripts,
+                "jobs": plan.jobs,
+            });
+            Output::new(&result, plan_text(grid, &plan)).failing(plan.failure)
+        }
+        Outcome::Updated { is_whole } => {
+            Output::new(&json!({ "whole": is_whole }), "the dataset is up to date".to_owned())
+        }
+        Outcome::Tried(name) => Output::new(&json!({ "trial": name }), format!("{name} is done")),
+    }
+}
+
+fn plan_text(grid: &Grid, Plan { home, pending, scripts, jobs, .. }: &Plan) -> String {
+    let (all, due, skipped) = (grid.trials.len(), pending.len(), grid.skipped.len());
+    let mut lines = vec![format!("{all} trials, {due} to run; {skipped} impossible combinations")];
+    if let Some(jobs) = jobs {
+        let numbers = Vec::from_iter(jobs.iter().map(u64::to_string)).join(", ");
+        lines.push(format!(
+            "submitted jobs {numbers}; the last writes {}",
+            home.url_of(smart::layout::REPORT)
+        ));
+        return lines.join("\n");
+    }
+    let rows = grid.trials.iter().map(|trial| {
+        [
+            trial.name.as_str(),
+            if pending.contains(&trial.name) { "to run" } else { "nothing to do" },
+        ]
+        .map(str::to_owned)
+    });
+    lines.push(table(["trial", ""], 2, rows));
+    let texts = scripts
+        .iter()
+        .flat_map(|all| [Some(&all.dataset), all.trials.as_ref(), Some(&all.collect)]);
+    lines.extend(texts.flatten().map(|script| format!("\n{script}")));
+    lines.push(format!("dry run: nothing was written to {home}"));
+    lines.join("\n")
+}
+
+fn leaderboard(board: &Leaderboard, page: &str) -> String {
+    let mut lines = Vec::new();
+    for entries in board.trials.chunk_by(|a, b| a.job == b.job) {
+        let keys = board.keys.iter().map(String::as_str);
+        let header = Vec::from_iter(["rank"].into_iter().chain(keys).chain(["validation", "test"]));
+        let rows = entries.iter().map(|entry| {
+            let rank = entry.rank.map_or(entry.status.name().to_owned(), |rank| rank.to_string());
+            let mapes = [entry.validation_mape, entry.test_mape]
+                .map(|mape| mape.map_or("-".to_owned(), |mape| format!("{mape:.3}")));
+            [&[rank][..], &entry.values, &mapes].concat()
+        });
+        lines.push(format!("MAPE in percent, {}\n{}\n", entries[0].job, table(header, 0, rows)));
+    }
+    let lacking = board
+        .trials
+        .iter()
+        .filter(|entry| matches!(entry.status, Status::Failed | Status::Missing));
+    let lacking = Vec::from_iter(lacking.map(|entry| {
+        format!(
+            "{} on {}: {}",
+            entry.trial,
+            entry.job,
+            entry.error.as_deref().unwrap_or("it did not finish")
+        )
+    }));
+    lines.extend(
+        (!lacking.is_empty())
+            .then(|| format!("{}\nthe same command repeats only these", lacking.join("\n"))),
+    );
+    let unranked = board.trials.iter().filter(|entry| entry.status == Status::Done);
+    lines.extend(unranked.filter_map(|entry| {
+        Some(format!("{} on {}: {}", entry.trial, entry.job, entry.error.as_ref()?))
+    }));
+    lines.push(format!("open {page}; leaderboard.csv and leaderboard.parquet are beside it"));
+    lines.join("\n")
+}

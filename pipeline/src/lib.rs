@@ -1,0 +1,73 @@
+//! `smart` as a library: from a simulator's runs to trained models and a report.
+//!
+//! [`Pipeline::run`] is the whole job, and the other methods of [`Pipeline`] are the other
+//! commands. They compute values and log; the binary parses arguments and prints.
+//!
+//! ```
+//! use smart::{Config, Pipeline, Processes};
+//!
+//! # let folder = tempfile::tempdir()?;
+//! # let folder = folder.path();
+//! let example = smart::example::write(folder)?;
+//! let config = Config::load(Some(&example.config), &["model.kind=mean".to_owned()], false)?;
+//! let processes = Processes::alone(2);
+//!
+//! let results = Pipeline::new(&config, &processes).run()?;
+//! assert_eq!(results.jobs.done.len(), 2);
+//! assert!(folder.join("results/report.html").exists());
+//! # Ok::<(), Box<dyn std::error::Error>>(())
+//! ```
+
+pub mod aggregate;
+mod config;
+pub mod datasets;
+pub mod doctor;
+mod error;
+pub mod example;
+pub mod jobs;
+pub mod layout;
+mod memory;
+pub mod models;
+pub mod nightly;
+pub mod patterns;
+mod pipeline;
+mod processes;
+pub mod reports;
+mod runs;
+pub mod signals;
+pub mod stored;
+pub mod sweep;
+
+pub use config::Config;
+pub use error::{Error, exit_status};
+pub use pipeline::Pipeline;
+pub use processes::Processes;
+pub use smart_dataset::ErrorKind;
+pub use smart_forecast as forecast;
+
+use crate::jobs::Results;
+use crate::models::Trained;
+
+impl Pipeline<'_> {
+    /// Takes the config's runs through every stage. Each stage does only what is new.
+    pub fn run(&self) -> Result<Results<Trained>, Error> {
+        let project = self.project()?;
+        let context = self.prepare()?;
+
+        // Ingest and windows: the runs' files become a dataset.
+        let store = project.out.within(layout::DATASET)?;
+        let update = self.update_dataset(&store, project.runs, false)?;
+        let dataset = self.find_dataset(&store)?;
+
+        // Train: a scored model for each job.
+        let models = project.out.within(layout::MODELS)?;
+        let jobs = self.for_each_job(dataset.as_ref(), &update, &models, |task| {
+            self.train_once(task, context)
+        })?;
+
+        // Report: one page on all of them.
+        let folders = jobs.done.iter().map(|model| &model.out);
+        let report = self.report(&project.out, folders)?;
+        Ok(Results { update, jobs, report })
+    }
+}

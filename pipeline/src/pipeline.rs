@@ -1,0 +1,80 @@
+//! What every command works with: a config, and the processes that share the work.
+
+use smart_dataset::Store;
+use smart_ingest::RunOptions;
+use smart_model::Hardware;
+use smart_train::Context;
+
+use crate::config::Config;
+use crate::error::Error;
+use crate::processes::Processes;
+use crate::{runs, signals};
+
+/// The product. Every process makes the same calls, and the first one writes the results.
+#[derive(Clone, Copy)]
+pub struct Pipeline<'a> {
+    /// The settings.
+    pub config: &'a Config,
+    /// Who works.
+    pub processes: &'a Processes,
+    /// Is told a step's name and the share of it that is done.
+    pub progress: &'static (dyn Fn(&str, f64) + Send + Sync),
+}
+
+/// A config's `out`, and its runs.
+pub(crate) struct Project {
+    pub(crate) out: Store,
+    pub(crate) runs: Vec<RunOptions>,
+}
+
+impl<'a> Pipeline<'a> {
+    /// One that reports no progress.
+    pub fn new(config: &'a Config, processes: &'a Processes) -> Self {
+        Self { config, processes, progress: &|_, _| {} }
+    }
+
+    pub(crate) fn project(&self) -> Result<Project, Error> {
+        let runs = runs::resolve(self.config, &[])?;
+        let Some(out) = self.config.out.as_deref().filter(|_| !runs.is_empty()) else {
+            let advice = "`smart example DIR` writes one to start from";
+            let cause = format!("the config needs `out` and a [[runs]] entry; {advice}");
+            return Err(Error::bad_input(cause));
+        };
+        Ok(Project { out: Store::open(out)?, runs })
+    }
+
+    /// What this process trains with.
+    pub(crate) fn context(&self) -> Result<Context<'a>, Error> {
+        let processes = self.processes;
+        let device = self.config.settings().train.device;
+        Ok(Context {
+            processes: processes.collective(),
+            hardware: Hardware::choose(device, processes.threads, processes.local_index())?,
+            progress: self.progress,
+            is_stopped: &signals::has_come,
+            overwrite: self.config.overwrite,
+        })
+    }
+
+    /// The context for a command of many steps, which should fail for the lack of a GPU or of
+    /// GPT-2 at once, and not hours in. What one process lacks is an error on all.
+    pub(crate) fn prepare(&self) -> Result<Context<'a>, Error> {
+        let context = self.processes.agree(self.context())?;
+        let model = self.config.settings().model;
+        if model.uses_gpt2() {
+            let fetch = || smart_model::fetch(&model.llm).map(drop).map_err(Error::from);
+            // The first downloads it, and then the others look.
+            self.processes.decide(fetch)?;
+            self.processes.agree(fetch())?;
+        }
+        Ok(context)
+    }
+
+    /// Refuses a launcher for a command that one process does. `reason` says why.
+    pub(crate) fn check_alone(&self, reason: &str) -> Result<(), Error> {
+        if self.processes.count() > 1 {
+            return Err(Error::bad_input(format!("{reason} as one process")));
+        }
+        Ok(())
+    }
+}

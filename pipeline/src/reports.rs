@@ -1,0 +1,102 @@
+//! The reports on stored results.
+
+use smart_aggregate::Overview;
+use smart_dataset::{Location, Store, optional};
+use smart_report::{Leaderboard, Results};
+use smart_train::{Latest, METRICS};
+
+use crate::error::Error;
+use crate::layout::{DATASET, LEADERBOARD, MODELS, NIGHTLY, REPORT, SWEEP};
+use crate::pipeline::Pipeline;
+
+/// A trial's job lies this many levels below the folder that has its dataset.
+const DEEPEST_RESULTS: usize = 4;
+
+impl Pipeline<'_> {
+    /// Has the first process write the report on some folders of results, if there are any.
+    pub(crate) fn report<'s>(
+        &self,
+        home: &Store,
+        folders: impl Iterator<Item = &'s Store>,
+    ) -> Result<Option<String>, Error> {
+        let folders: Vec<Store> = folders.cloned().collect();
+        if self.processes.is_first() { of_models(home, &folders) } else { Ok(None) }
+    }
+}
+
+/// Writes every report that belongs in a folder again, and returns where they are.
+pub fn rewrite(url: &str) -> Result<Vec<String>, Error> {
+    let store = Store::open(url)?;
+    let mut folders = match results(&store)? {
+        Some(single) => vec![single],
+        None => results_within(&store.within(MODELS)?)?,
+    };
+    // A trial's folder, and `nightly` itself, hold their jobs directly.
+    if folders.is_empty() {
+        folders = results_within(&store)?;
+    }
+    let nightly = store.within(NIGHTLY)?;
+
+    let mut pages = Vec::new();
+    pages.extend(of_models(&store, &folders)?);
+    pages.extend(of_models(&nightly, &results_within(&nightly)?)?);
+    for home in [store.clone(), store.within(SWEEP)?] {
+        let board = optional(home.get_versioned(LEADERBOARD, Leaderboard::FORMAT_VERSION))?;
+        pages.extend(board.map(|board| of_sweep(&home, &board)).transpose()?);
+    }
+    if pages.is_empty() {
+        let advice = "name the `out` of a run, a sweep or a nightly job, or a model's folder";
+        return Err(Error::bad_input(format!("no results here; {advice}")).at(store));
+    }
+    Ok(pages)
+}
+
+/// The folder of results that a folder is, or stands for.
+fn results(folder: &Store) -> Result<Option<Store>, Error> {
+    let folder = Latest::follow(folder)?;
+    Ok(optional(folder.get(METRICS))?.map(|_| folder))
+}
+
+fn results_within(parent: &Store) -> Result<Vec<Store>, Error> {
+    parent.folders()?.iter().filter_map(|folder| results(folder).transpose()).collect()
+}
+
+/// Writes the report on these folders of results into `home`, and returns where it is.
+fn of_models(home: &Store, folders: &[Store]) -> Result<Option<String>, Error> {
+    if folders.is_empty() {
+        return Ok(None);
+    }
+    let mut models = Vec::new();
+    for folder in folders {
+        let mut results = Results::read(folder, &datasets_above(folder))?;
+        for span in results.network_spans(folders.len()) {
+            let overview = Overview::of(&span.store, &span.run, &span.job, span.milliseconds);
+            results.show_network(&span, overview);
+        }
+        models.push(results);
+    }
+    home.put(REPORT, smart_report::models_page(&models))?;
+    Ok(Some(home.url_of(REPORT)))
+}
+
+/// Where a dataset would be that was moved along with a folder of results.
+fn datasets_above(folder: &Store) -> Vec<Store> {
+    let parent = |location: &Location| Some(location.split()?.0);
+    let above = std::iter::successors(folder.location().and_then(parent), parent);
+    above.take(DEEPEST_RESULTS).filter_map(|above| Store::at(&above.join(DATASET)).ok()).collect()
+}
+
+pub(crate) fn of_sweep(home: &Store, board: &Leaderboard) -> Result<String, Error> {
+    home.put(REPORT, smart_report::sweep_page(board))?;
+    Ok(home.url_of(REPORT))
+}
+
+/// Writes `<name>.svg` and `<name>.png`.
+pub(crate) fn put_picture(
+    out: &Store,
+    name: &str,
+    picture: smart_report::Picture,
+) -> Result<(), Error> {
+    out.put(&format!("{name}.png"), picture.png())?;
+    Ok(out.put(&format!("{name}.svg"), picture.svg)?)
+}

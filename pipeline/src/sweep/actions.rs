@@ -1,0 +1,174 @@
+//! A whole sweep, its plan, and the steps that its Slurm jobs take one by one.
+
+use smart_dataset::{ErrorKind, Store};
+use smart_report::{Entry, Leaderboard, Status};
+
+use super::grid::Grid;
+use super::leaderboard;
+use super::slurm::Scripts;
+use super::trials::{self, DataState, Trials};
+use crate::error::Error;
+use crate::pipeline::Pipeline;
+use crate::{layout, reports};
+
+/// What to do of a sweep.
+pub enum Action {
+    /// All of it, here.
+    Run,
+    /// Say what is to do.
+    Plan {
+        /// With the words that describe this sweep to `smart`, the plan is Slurm's jobs.
+        slurm: Option<Vec<String>>,
+        /// Whether those stay unsubmitted.
+        dry_run: bool,
+    },
+    /// Update the dataset.
+    Dataset,
+    /// Run the trial of this name, on the dataset as it is.
+    Trial(String),
+    /// Write the leaderboard and the report.
+    Collect,
+}
+
+/// What an [`Action`] led to.
+pub enum Outcome {
+    /// The leaderboard. Only the first process has it.
+    Ranked(Option<Ranking>),
+    /// What is to do.
+    Planned(Plan),
+    /// The dataset is up to date. A bad run must not keep the trials from the good ones.
+    Updated {
+        /// Whether every run could be read.
+        is_whole: bool,
+    },
+    /// The trial of this name is done.
+    Tried(String),
+}
+
+/// A sweep's result.
+pub struct Ranking {
+    /// The sweep's folder.
+    pub home: Store,
+    /// The trials, best first.
+    pub board: Leaderboard,
+    /// Where the report is.
+    pub report: String,
+    /// What kind of failure it was, if a run or a trial failed or none is done.
+    pub failure: Option<ErrorKind>,
+}
+
+/// What a sweep has left to do.
+pub struct Plan {
+    /// The sweep's folder.
+    pub home: Store,
+    /// The trials that have no result.
+    pub pending: Vec<String>,
+    /// Slurm's jobs.
+    pub scripts: Option<Scripts>,
+    /// Their numbers, if they were submitted.
+    pub jobs: Option<Vec<u64>>,
+    /// What kind of failure it is, if a run cannot be read.
+    pub failure: Option<ErrorKind>,
+}
+
+/// `job` is a number or a workload's name; none for every job. Each trial brings its config.
+pub fn perform(
+    pipeline: Pipeline<'_>,
+    grid: &Grid,
+    job: Option<&str>,
+    action: Action,
+) -> Result<Outcome, Error> {
+    if !matches!(action, Action::Trial(_)) {
+        grid.skipped.iter().for_each(|note| log::warn!("{note}; skipped"));
+    }
+    if grid.trials.is_empty() {
+        return Err(Error::bad_input("no combination of the sweep is possible"));
+    }
+    let data = match action {
+        Action::Run | Action::Dataset => trials::update(pipeline, grid, false)?,
+        Action::Plan { .. } => {
+            pipeline.check_alone("--slurm and --dry-run only plan; start them")?;
+            trials::update(pipeline, grid, true)?
+        }
+        Action::Trial(_) | Action::Collect => DataState::default(),
+    };
+    let trials = Trials::open(pipeline, grid, job)?;
+    if !(trials.has_data() || data.changes) {
+        let cause = "the sweep has no dataset, since none of its runs has been read";
+        return Err(Error::bad_input(cause));
+    }
+    if !matches!(action, Action::Trial(_)) {
+        trials.check()?;
+    }
+
+    let home = trials.out.within(layout::SWEEP)?;
+    match action {
+        Action::Plan { slurm, dry_run } => {
+            let pending = pending(&trials, data.changes)?;
+            let scripts =
+                slurm.map(|words| Scripts::new(&grid.base, &words, &pending)).transpose()?;
+            let jobs = scripts.as_ref().filter(|_| !dry_run).map(Scripts::submit).transpose()?;
+            Ok(Outcome::Planned(Plan { home, pending, scripts, jobs, failure: data.failure }))
+        }
+        Action::Dataset => Ok(Outcome::Updated { is_whole: data.failure.is_none() }),
+        Action::Trial(name) => run_one(&trials, &name).map(|()| Outcome::Tried(name)),
+        Action::Run | Action::Collect => {
+            if matches!(action, Action::Run) {
+                run_all(&trials)?;
+            }
+            let ranking =
+                pipeline.processes.is_first().then(|| collect(&trials, home, data.failure));
+            Ok(Outcome::Ranked(ranking.transpose()?))
+        }
+    }
+}
+
+fn run_one(trials: &Trials<'_>, name: &str) -> Result<(), Error> {
+    let Some(trial) = trials.grid.trials.iter().find(|trial| trial.name == name) else {
+        let cause = format!("the sweep has no trial {name}; has its config changed?");
+        return Err(Error::bad_input(cause));
+    };
+    if trials.run(trial)? { Ok(()) } else { Err(Error::machine(format!("trial {name} failed"))) }
+}
+
+fn run_all(trials: &Trials<'_>) -> Result<(), Error> {
+    for (number, trial) in (1..).zip(&trials.grid.trials) {
+        log::info!("trial {number} of {}: {}", trials.grid.trials.len(), trial.name);
+        trials.run(trial)?;
+    }
+    Ok(())
+}
+
+fn is_due(entry: &Entry) -> bool {
+    matches!(entry.status, Status::Failed | Status::Missing)
+}
+
+/// The trials that are to run, which is all of them if the data changes.
+fn pending(trials: &Trials<'_>, data_changes: bool) -> Result<Vec<String>, Error> {
+    let mut pending = Vec::new();
+    for trial in &trials.grid.trials {
+        if data_changes || trials.entries(trial)?.iter().any(is_due) {
+            pending.push(trial.name.clone());
+        }
+    }
+    Ok(pending)
+}
+
+fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Result<Ranking, Error> {
+    let mut entries = Vec::new();
+    for trial in &trials.grid.trials {
+        entries.extend(trials.entries(trial)?);
+    }
+    let board = leaderboard::ranked(trials.grid, entries);
+    leaderboard::store(&home, &board)?;
+    let report = reports::of_sweep(&home, &board)?;
+
+    let failure = if board.trials.iter().any(is_due) {
+        Some(ErrorKind::Machine)
+    } else if board.trials.iter().all(|entry| entry.status == Status::Skipped) {
+        Some(ErrorKind::TooShort)
+    } else {
+        of_data
+    };
+    Ok(Ranking { home, board, report, failure })
+}

@@ -1,0 +1,87 @@
+//! A forecast before it is weighed: a start, and what each source of information adds to it.
+
+use smart_dataset::Nanos;
+
+use crate::error::Error;
+use crate::forecaster::{Forecast, State};
+use crate::history::Past;
+use crate::statistics::mean;
+
+/// The additions together move a forecast by at most this factor's log.
+const MAX_ADDITION: f64 = 3.0;
+
+/// A model whose forecasts are [`Components`]. [`Blended`](crate::Blended) makes it a forecaster.
+pub trait Additive {
+    /// The iterations that it forecasts at once.
+    fn horizon(&self) -> usize;
+
+    /// One forecast for each past, of one job.
+    fn components(&mut self, pasts: &[Past<'_>]) -> Result<Vec<Components>, Error>;
+
+    /// Learns from a stretch of iterations that has just ended.
+    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error>;
+
+    /// What it has learnt.
+    fn save(&self) -> State;
+
+    /// Returns to what [`Self::save`] gave.
+    fn load(&mut self, state: &State) -> Result<(), Error>;
+}
+
+/// The iterations between two updates of a model.
+pub struct Stretch<'a> {
+    /// Up to the end of the stretch.
+    pub(crate) past: Past<'a>,
+    /// The first position that may be learnt from.
+    pub(crate) first: usize,
+    /// What was forecast from each position of the stretch.
+    pub(crate) forecasts: &'a [Components],
+    /// The weight that the roll-ups had in those.
+    pub(crate) roll_up_weight: f64,
+    /// That of a network.
+    pub(crate) learning_rate: f64,
+}
+
+/// The logs of the durations that follow one origin.
+#[derive(Clone, Debug)]
+pub struct Components {
+    /// The first position that it has not seen.
+    pub(crate) origin: usize,
+    pub(crate) steps: Vec<Step>,
+}
+
+/// One iteration of a forecast.
+#[derive(Clone, Debug)]
+pub(crate) struct Step {
+    /// By rank, from the durations alone.
+    pub(crate) start: Vec<f64>,
+    /// `[source][rank]`: what the roll-ups add, and then what each branch of a network adds.
+    pub(crate) additions: Vec<Vec<f64>>,
+}
+
+impl Components {
+    /// With a weight for each addition. Those beyond `weights` are left out.
+    pub fn weighed(&self, weights: &[f64]) -> Forecast {
+        Forecast {
+            steps: self.steps.iter().map(|step| step.durations(weights).collect()).collect(),
+        }
+    }
+
+    /// The mean relative error over the steps that have happened in `past`.
+    pub fn error(&self, weights: &[f64], past: Past<'_>) -> f64 {
+        let predicted = self.steps.iter().flat_map(|step| step.durations(weights));
+        let actual = past.iterations()[self.origin..].iter().flat_map(|done| done.durations_ns());
+        mean(predicted.zip(actual).map(|(predicted, actual)| (predicted / actual - 1.0).abs()))
+    }
+}
+
+impl Step {
+    pub(crate) fn log(&self, weights: &[f64], rank: usize) -> f64 {
+        let weighed = self.additions.iter().zip(weights).map(|(by_rank, w)| by_rank[rank] * w);
+        self.start[rank] + weighed.sum::<f64>().clamp(-MAX_ADDITION, MAX_ADDITION)
+    }
+
+    fn durations(&self, weights: &[f64]) -> impl Iterator<Item = Nanos> {
+        (0..self.start.len()).map(move |rank| self.log(weights, rank).exp())
+    }
+}

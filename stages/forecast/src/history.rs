@@ -1,0 +1,215 @@
+//! What is known so far about one job.
+
+use std::sync::Arc;
+
+use smart_dataset::Nanos;
+use smart_dataset::tables::STATS;
+use smart_dataset::tables::aggregates::LinkClass;
+
+use crate::error::Error;
+use crate::machine::Machine;
+use crate::statistics::mean;
+
+/// One iteration that every rank has finished.
+#[derive(Clone, Debug)]
+pub struct Iteration {
+    number: u32,
+    durations_ns: Vec<Nanos>,
+    lags_ns: Vec<Nanos>,
+    level: f64,
+    end_ns: Nanos,
+}
+
+impl Iteration {
+    /// Both lists are by rank. Every duration must be above zero.
+    pub fn new(number: u32, durations_ns: Vec<Nanos>, ends_ns: &[Nanos]) -> Result<Self, Error> {
+        if durations_ns.is_empty() || durations_ns.len() != ends_ns.len() {
+            let expected = ends_ns.len().max(1);
+            return Err(Error::Ranks { iteration: number, found: durations_ns.len(), expected });
+        }
+        if let Some(rank) = durations_ns.iter().position(|&ns| !(ns > 0.0 && ns.is_finite())) {
+            let duration_ns = durations_ns[rank];
+            return Err(Error::Duration { iteration: number, rank, duration_ns });
+        }
+        let mean_end = mean(ends_ns.iter().copied());
+        Ok(Self {
+            number,
+            level: mean(durations_ns.iter().copied()).ln(),
+            lags_ns: ends_ns.iter().map(|end| end - mean_end).collect(),
+            end_ns: ends_ns.iter().copied().fold(0.0, f64::max),
+            durations_ns,
+        })
+    }
+
+    /// Its number in the marks.
+    pub fn number(&self) -> u32 {
+        self.number
+    }
+
+    /// By rank.
+    pub fn durations_ns(&self) -> &[Nanos] {
+        &self.durations_ns
+    }
+
+    /// By rank, how long after the mean of the ranks it finished.
+    pub fn lags_ns(&self) -> &[Nanos] {
+        &self.lags_ns
+    }
+
+    /// The log of the ranks' mean duration.
+    pub fn level(&self) -> f64 {
+        self.level
+    }
+
+    /// The log of a rank's duration over the ranks' mean.
+    pub fn deviation(&self, rank: usize) -> f64 {
+        self.durations_ns[rank].ln() - self.level
+    }
+
+    /// When the last rank finished it.
+    pub fn end_ns(&self) -> Nanos {
+        self.end_ns
+    }
+}
+
+/// The network during one iteration: each counter's statistics, averaged over each class of links.
+#[derive(Clone, Debug)]
+pub struct RollUps {
+    /// `[class][counter][statistic]`; NaN where sampling did not reach.
+    pub values: Vec<f32>,
+}
+
+impl RollUps {
+    /// Those of an iteration that sampling did not reach.
+    pub fn missing(counters: usize) -> Self {
+        Self { values: vec![f32::NAN; LinkClass::ALL.len() * counters * STATS.len()] }
+    }
+
+    /// `[counter][statistic]`.
+    pub fn of_class_mut(&mut self, class: LinkClass) -> &mut [f32] {
+        let width = self.values.len() / LinkClass::ALL.len();
+        &mut self.values[class as usize * width..][..width]
+    }
+
+    pub(crate) fn get(&self, class: LinkClass, counter: usize, statistic: usize) -> f32 {
+        let width = self.values.len() / LinkClass::ALL.len();
+        self.values[class as usize * width + counter * STATS.len() + statistic]
+    }
+}
+
+/// One job's iterations and the network beside them. It only grows.
+///
+/// Iterations go by position, so those that a surrogate predicted leave no gap.
+pub struct History {
+    name: String,
+    iterations: Vec<Iteration>,
+    /// By position. Samples may lag behind the marks, so it can be shorter.
+    roll_ups: Vec<RollUps>,
+    machine: Option<Machine>,
+}
+
+impl History {
+    /// An empty one. Messages call the job by `name`.
+    pub fn new(name: impl Into<String>) -> Self {
+        Self { name: name.into(), iterations: Vec::new(), roll_ups: Vec::new(), machine: None }
+    }
+
+    /// Adds the next iteration.
+    pub fn push(&mut self, iteration: Iteration) -> Result<(), Error> {
+        let found = iteration.durations_ns.len();
+        let expected = self.iterations.first().map_or(found, |first| first.durations_ns.len());
+        if found != expected {
+            return Err(Error::Ranks { iteration: iteration.number, found, expected });
+        }
+        self.iterations.push(iteration);
+        Ok(())
+    }
+
+    /// Adds the roll-ups of the first iteration that has none, scaled as the model was trained.
+    pub fn push_roll_ups(&mut self, roll_ups: RollUps) {
+        self.roll_ups.push(roll_ups);
+    }
+
+    /// Says where the job runs, for the models that read single ports.
+    pub fn set_machine(&mut self, machine: Machine) {
+        self.machine = Some(machine);
+    }
+
+    /// All of it.
+    pub fn past(&self) -> Past<'_> {
+        Past { history: self, len: self.iterations.len() }
+    }
+}
+
+/// A history as it was after some iteration. Nothing later can be reached through it.
+#[derive(Clone, Copy)]
+pub struct Past<'a> {
+    history: &'a History,
+    len: usize,
+}
+
+impl<'a> Past<'a> {
+    /// What messages call the job.
+    pub fn name(self) -> &'a str {
+        &self.history.name
+    }
+
+    /// How many iterations have happened, which is the position of the next.
+    pub fn len(self) -> usize {
+        self.len
+    }
+
+    /// Whether none has.
+    pub fn is_empty(self) -> bool {
+        self.len == 0
+    }
+
+    /// The job's ranks; 0 before its first iteration.
+    pub fn ranks(self) -> usize {
+        self.iterations().first().map_or(0, |first| first.durations_ns.len())
+    }
+
+    /// Oldest first.
+    pub fn iterations(self) -> &'a [Iteration] {
+        &self.history.iterations[..self.len]
+    }
+
+    /// The past before position `origin`, if that is earlier.
+    pub fn until(self, origin: usize) -> Self {
+        Self { len: self.len.min(origin), ..self }
+    }
+
+    /// Whether sampling reached the newest iteration.
+    pub fn is_sampled(self) -> bool {
+        let newest = self.len.checked_sub(1).and_then(|position| self.roll_ups(position));
+        newest.is_some_and(|roll_ups| roll_ups.values.iter().any(|value| !value.is_nan()))
+    }
+
+    /// The port features of the last `windows` iterations, oldest first, each `[port][feature]`.
+    /// There are none without a machine.
+    pub fn port_windows(self, windows: usize) -> Result<Vec<Arc<[f32]>>, Error> {
+        let Some(machine) = self.machine() else { return Ok(Vec::new()) };
+        let read = |position: usize| Ok(machine.window(self.iterations()[position].number)?);
+        self.last_positions(windows).map(read).collect()
+    }
+
+    /// The last `count` positions, oldest first. A short past repeats its oldest iteration, and
+    /// iteration 0, which holds the start-up, counts only while it is alone.
+    pub(crate) fn last_positions(self, count: usize) -> impl Iterator<Item = usize> + Clone {
+        let oldest = usize::from(self.len > 1);
+        (1..=count).rev().map(move |back| self.len.saturating_sub(back).max(oldest))
+    }
+
+    pub(crate) fn roll_ups(self, position: usize) -> Option<&'a RollUps> {
+        self.history.roll_ups.get(position).filter(|_| position < self.len)
+    }
+
+    pub(crate) fn machine(self) -> Option<&'a Machine> {
+        self.history.machine.as_ref()
+    }
+
+    /// Refuses a past without an iteration.
+    pub(crate) fn started(self) -> Result<Self, Error> {
+        if self.is_empty() { Err(Error::NoPast { job: self.name().to_owned() }) } else { Ok(self) }
+    }
+}

@@ -1,0 +1,81 @@
+//! From a job's past to what a network reads of it.
+
+use std::ops::Range;
+
+use smart_model::{Config, Example, Group, RankGroups};
+
+use super::groups::{Grouping, group};
+use crate::error::Error;
+use crate::history::Past;
+use crate::kinds::ridge::Ridge;
+use crate::statistics::{mean, median};
+
+/// The most groups in one example.
+const BLOCK_GROUPS: usize = 16;
+
+/// A job's ranks, cut so that each block makes one example.
+pub(super) struct Blocks {
+    pub(super) ranks: Vec<Range<usize>>,
+    /// Within each block.
+    groups: RankGroups,
+}
+
+impl Blocks {
+    pub(super) fn new(config: &Config, ranks: usize) -> Self {
+        let (count, groups) = match config.rank_groups {
+            _ if !config.kind.has_language() => (1, RankGroups::Count(1)),
+            RankGroups::Auto => (1, RankGroups::Auto),
+            RankGroups::Count(most) if most < ranks => {
+                let count = most.div_ceil(BLOCK_GROUPS);
+                (count, RankGroups::Count(most / count))
+            }
+            _ => (ranks.div_ceil(BLOCK_GROUPS), RankGroups::Each),
+        };
+        let edge = |block: usize| block * ranks / count;
+        Self { ranks: (0..count).map(|block| edge(block)..edge(block + 1)).collect(), groups }
+    }
+
+    /// One example for each block, without targets.
+    pub(super) fn examples(
+        &self,
+        past: Past<'_>,
+        ridge: &Ridge,
+        config: &Config,
+    ) -> Result<Vec<Example>, Error> {
+        let machine = past.machine().filter(|_| config.kind.needs_ports());
+        let ports = past.port_windows(machine.map_or(0, |_| config.t_in_gnn))?;
+        let recent = ridge.recent(past);
+        let logs_of = |rank: usize| -> Vec<f64> {
+            let steps = recent.iterations().zip(&recent.levels);
+            steps.map(|(iteration, level)| iteration.deviation(rank) + level).collect()
+        };
+        let normalised = |logs: &Vec<f64>| -> Vec<f32> {
+            logs.iter().map(|log| (log / ridge.spread()).asinh() as f32).collect()
+        };
+
+        let mut examples = Vec::new();
+        for ranks in &self.ranks {
+            let logs: Vec<Vec<f64>> = ranks.clone().map(logs_of).collect();
+            let Grouping { centres, group_of } = group(&logs, self.groups);
+            let describe = |logs| Group { series: normalised(logs), statistics: statistics(logs) };
+            examples.push(Example {
+                view: machine.map(|machine| machine.view(ranks.clone())),
+                ports: ports.clone(),
+                history: logs.iter().flat_map(normalised).collect(),
+                groups: centres.iter().map(describe).collect(),
+                group_of,
+                ..Example::default()
+            });
+        }
+        Ok(examples)
+    }
+}
+
+/// Minimum, maximum and median, in percent of the mean.
+fn statistics(logs: &[f64]) -> [u32; 3] {
+    let values: Vec<f64> = logs.iter().map(|log| log.exp()).collect();
+    let mean = mean(values.iter().copied());
+    let min = values.iter().copied().fold(mean, f64::min);
+    let max = values.iter().copied().fold(mean, f64::max);
+    [min, max, median(&values)].map(|value| (100.0 * value / mean).round() as u32)
+}

@@ -1,0 +1,195 @@
+//! A network's forecasts and optimiser steps, shared among the processes.
+
+use smart_model::{Config, Dropout, Example, Learner, Step};
+
+use super::examples::Blocks;
+use crate::components::{Additive, Components, Stretch};
+use crate::error::Error;
+use crate::forecaster::State;
+use crate::history::Past;
+use crate::kinds::ridge::Ridge;
+use crate::processes::{Collective, share};
+
+/// Examples that are held at once while forecasting.
+const FORECAST_BATCH: usize = 64;
+
+/// The linear predictor, and a network whose branches each add to its forecast.
+///
+/// Every process must make the same calls. On a history without a machine, a network that reads
+/// ports adds nothing and learns nothing.
+pub struct Network<'a> {
+    /// Where it starts from.
+    pub ridge: Ridge,
+    /// Its weights, on their device.
+    pub learner: Box<dyn Learner>,
+    /// The settings that `learner` was built with.
+    pub config: Config,
+    /// How it learns.
+    pub optimiser: Optimiser,
+    /// Who shares the work.
+    pub processes: &'a dyn Collective,
+}
+
+/// The settings that every optimiser step has.
+#[derive(Clone, Copy, Debug)]
+pub struct Optimiser {
+    /// AdamW's weight decay.
+    pub weight_decay: f64,
+    /// The longest gradient.
+    pub clip: f64,
+}
+
+/// A forecast to learn from.
+pub struct TrainingWindow<'a> {
+    /// The job, as far as it may be seen. It goes on after the forecast's origin.
+    pub known: Past<'a>,
+    /// The linear forecast, whose error the network is to explain.
+    pub linear: Components,
+    /// None while tuning online.
+    pub dropout: Option<Dropout>,
+}
+
+impl Network<'_> {
+    /// One optimiser step on this process's windows, of `batch` on all processes.
+    ///
+    /// Returns the loss over all processes, or NaN.
+    pub fn step(
+        &mut self,
+        windows: &[TrainingWindow<'_>],
+        batch: usize,
+        roll_up_weight: f64,
+        learning_rate: f64,
+    ) -> Result<f64, Error> {
+        let mut examples = Vec::new();
+        for window in windows {
+            examples.extend(self.with_targets(window, batch, roll_up_weight)?);
+        }
+        let all_reduce = |values: &mut [f32]| self.processes.all_reduce(values);
+        let step = Step {
+            rate: learning_rate,
+            decay: self.optimiser.weight_decay as f32,
+            clip: self.optimiser.clip as f32,
+            all_reduce: if self.processes.count() > 1 { Some(&all_reduce) } else { None },
+        };
+        Ok(self.learner.step(&examples, &step).into())
+    }
+
+    /// A window's examples. Steps that have not happened get no weight in the loss.
+    fn with_targets(
+        &self,
+        &TrainingWindow { known, ref linear, dropout }: &TrainingWindow<'_>,
+        batch: usize,
+        roll_up_weight: f64,
+    ) -> Result<Vec<Example>, Error> {
+        let happened = &known.iterations()[linear.origin..];
+        let weight = 1.0 / (batch * known.ranks() * happened.len().min(linear.steps.len())) as f32;
+        let blocks = Blocks::new(&self.config, known.ranks());
+        let mut examples =
+            blocks.examples(known.until(linear.origin), &self.ridge, &self.config)?;
+
+        for (example, ranks) in examples.iter_mut().zip(blocks.ranks) {
+            example.dropout = dropout;
+            for rank in ranks {
+                for (ahead, step) in linear.steps.iter().enumerate() {
+                    let actual = happened.get(ahead).map(|done| done.durations_ns()[rank].ln());
+                    let left = actual.map(|actual| actual - step.log(&[roll_up_weight], rank));
+                    example.targets.push(left.map_or((0.0, 0.0), |left| (left as f32, weight)));
+                }
+            }
+        }
+        Ok(examples)
+    }
+
+    /// The branches' outputs as `[past][branch][rank][step]`. Each process computes those of a
+    /// share of the pasts, and all get all.
+    fn outputs(&mut self, pasts: &[Past<'_>]) -> Result<Vec<f32>, Error> {
+        let horizon = self.config.horizon;
+        let per_branch = pasts[0].ranks() * horizon;
+        let per_past = self.config.kind.network().len() * per_branch;
+        let mut outputs = vec![0.0; pasts.len() * per_past];
+
+        let blocks = Blocks::new(&self.config, pasts[0].ranks());
+        let shared = share(self.processes, pasts.len());
+        let mut places = outputs.chunks_mut(per_past).skip(shared.start);
+        for batch in pasts[shared].chunks(FORECAST_BATCH.div_ceil(blocks.ranks.len())) {
+            let mut examples = Vec::new();
+            for &past in batch {
+                examples.extend(blocks.examples(past, &self.ridge, &self.config)?);
+            }
+            let forecasts = self.learner.predict(&examples);
+            for (by_block, place) in forecasts.chunks(blocks.ranks.len()).zip(&mut places) {
+                for (branch, place) in place.chunks_mut(per_branch).enumerate() {
+                    let values = by_block.iter().flat_map(|block| &block[branch]);
+                    place.iter_mut().zip(values).for_each(|(to, value)| *to = *value);
+                }
+            }
+        }
+
+        self.processes.all_reduce(&mut outputs);
+        if !outputs.iter().all(|output| output.is_finite()) {
+            let place = format!("in the forecasts for {}", pasts[0].name());
+            return Err(Error::Diverged { place });
+        }
+        Ok(outputs)
+    }
+
+    fn can_read(&self, past: Past<'_>) -> bool {
+        past.machine().is_some() || !self.config.kind.needs_ports()
+    }
+}
+
+impl Additive for Network<'_> {
+    fn horizon(&self) -> usize {
+        self.config.horizon
+    }
+
+    fn components(&mut self, pasts: &[Past<'_>]) -> Result<Vec<Components>, Error> {
+        let mut forecasts = self.ridge.components(pasts)?;
+        let Some(first) = pasts.first().filter(|&&first| self.can_read(first)) else {
+            return Ok(forecasts);
+        };
+        let horizon = self.config.horizon;
+        let outputs = self.outputs(pasts)?;
+        let mut by_branch = outputs.chunks(first.ranks() * horizon);
+
+        for (forecast, past) in forecasts.iter_mut().zip(pasts) {
+            for (branch, output) in self.config.kind.network().iter().zip(&mut by_branch) {
+                // A branch that reads ports has nothing to say without them.
+                let gain = f64::from(past.is_sampled() || !branch.reads_ports());
+                for (ahead, step) in forecast.steps.iter_mut().enumerate() {
+                    let by_rank = output.chunks(horizon).map(|steps| f64::from(steps[ahead]));
+                    step.additions.push(by_rank.map(|addition| addition * gain).collect());
+                }
+            }
+        }
+        Ok(forecasts)
+    }
+
+    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error> {
+        let &Stretch { past, forecasts, roll_up_weight, learning_rate, .. } = stretch;
+        if learning_rate > 0.0 && self.can_read(past) {
+            let shared = forecasts[share(self.processes, forecasts.len())].iter().cloned();
+            let windows: Vec<TrainingWindow<'_>> = shared
+                .map(|linear| TrainingWindow { known: past, linear, dropout: None })
+                .collect();
+            if !self.step(&windows, forecasts.len(), roll_up_weight, learning_rate)?.is_finite() {
+                let place = format!("in online tuning on {}", past.name());
+                return Err(Error::Diverged { place });
+            }
+        }
+        self.ridge.learn(stretch)
+    }
+
+    fn save(&self) -> State {
+        State { weights: Some(self.learner.weights().to_bytes()), ..self.ridge.save() }
+    }
+
+    /// The optimiser starts afresh: its moments would triple the size of a stored state.
+    fn load(&mut self, state: &State) -> Result<(), Error> {
+        let mut weights = self.learner.weights();
+        weights.read(state.weights.as_deref().unwrap_or_default()).map_err(Error::state)?;
+        self.ridge.load(state)?;
+        self.learner.restore(&weights);
+        Ok(())
+    }
+}

@@ -1,0 +1,77 @@
+//! One job of one run, read from a dataset.
+
+use smart_dataset::tables::iterations;
+use smart_dataset::{JobEntry, RunEntry, Store, TerminalId};
+use smart_forecast::{History, Iteration, Past};
+
+use super::select::Chosen;
+use super::split::{Spans, Split};
+use crate::error::Error;
+
+/// The iterations by which a simulation is known again, under any name and at any length.
+const SIGNED_ITERATIONS: usize = 4;
+
+pub(crate) struct Job<'a> {
+    pub(crate) run: &'a RunEntry,
+    pub(crate) entry: &'a JobEntry,
+    /// By rank.
+    pub(crate) terminals: Vec<TerminalId>,
+    pub(crate) history: History,
+    pub(crate) spans: Spans,
+}
+
+impl<'a> Job<'a> {
+    /// Reads its marks. The network is added for the models that read it.
+    pub(crate) fn read(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
+        let Chosen { run, job: entry } = chosen;
+        let name = format!("run {} job {}", run.name, entry.job);
+        let rows = iterations::read(store, &entry.files)?;
+        if rows.is_empty() || rows.len() != entry.ranks * entry.iterations {
+            let cause =
+                format!("{name} has {} rows, not one for each rank and iteration", rows.len());
+            return Err(store.damaged("manifest.json", cause).into());
+        }
+
+        let mut history = History::new(&name);
+        for ranks in rows.chunks(entry.ranks) {
+            let durations_ns = ranks.iter().map(|rank| rank.duration_ns).collect();
+            let ends_ns: Vec<f64> = ranks.iter().map(|rank| rank.end_ns).collect();
+            Iteration::new(ranks[0].iteration, durations_ns, &ends_ns)
+                .and_then(|iteration| history.push(iteration))
+                .map_err(|cause| Error::Request(format!("{name}: {cause}")))?;
+        }
+        let terminals = rows[..entry.ranks].iter().map(|rank| rank.terminal).collect();
+        Ok(Self { run, entry, terminals, history, spans: split.of(entry.iterations) })
+    }
+
+    pub(crate) fn chosen(&self) -> Chosen<'a> {
+        Chosen { run: self.run, job: self.entry }
+    }
+
+    /// All that has happened.
+    pub(crate) fn past(&self) -> Past<'_> {
+        self.history.past()
+    }
+
+    /// The position of the iteration with that number.
+    pub(crate) fn position(&self, number: u32) -> Option<usize> {
+        self.past().iterations().binary_search_by_key(&number, Iteration::number).ok()
+    }
+
+    /// The same for every copy of this simulation: its placement, and how it starts.
+    pub(crate) fn signature(&self) -> String {
+        let early = self.past().until(SIGNED_ITERATIONS).iterations();
+        let durations: Vec<&[f64]> = early.iter().map(Iteration::durations_ns).collect();
+        digest(&(&self.terminals, durations))
+    }
+}
+
+/// A stored job's iterations, without the network.
+pub fn history(store: &Store, run: &RunEntry, job: &JobEntry) -> Result<History, Error> {
+    Ok(Job::read(store, Chosen { run, job }, Split::default())?.history)
+}
+
+pub(crate) fn digest(value: &impl serde::Serialize) -> String {
+    let text = serde_json::to_vec(value).expect("keys are text");
+    format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&text))
+}

@@ -1,0 +1,98 @@
+//! Adding the network to a job's history: the roll-ups, and for some models the single ports.
+
+use std::sync::Arc;
+
+use smart_dataset::tables::aggregates;
+use smart_dataset::{Counter, Store};
+use smart_forecast::{Machine, RollUps};
+
+use super::job::Job;
+use super::ports::{Cache, Ports, StoredWindows};
+use super::regions::JobRegions;
+use super::scaler::Scaler;
+use crate::error::Error;
+use crate::settings::Settings;
+
+/// By position, a job's roll-ups as they are stored.
+pub(crate) fn read_roll_ups(
+    store: &Store,
+    job: &Job<'_>,
+    counters: &[Counter],
+) -> Result<Vec<RollUps>, Error> {
+    let mut all = vec![RollUps::missing(counters.len()); job.past().len()];
+    for part in &job.entry.parts {
+        aggregates::read(store, &part.aggregates, counters, |iteration, class, values| {
+            if let Some(position) = job.position(iteration) {
+                all[position].of_class_mut(class).copy_from_slice(values);
+            }
+        })?;
+    }
+    Ok(all)
+}
+
+/// How a job comes by its regions.
+#[derive(Clone, Copy)]
+pub(crate) struct RegionSource<'a> {
+    /// Those of the simulations that the model was trained on.
+    pub(crate) known: &'a [JobRegions],
+    /// On any other, they are fitted to the windows before this position.
+    pub(crate) until: usize,
+}
+
+/// Reads the network as one model sees it. Its jobs share one memory budget.
+pub(crate) struct NetworkReader<'a> {
+    store: &'a Store,
+    scaler: &'a Scaler,
+    settings: &'a Settings,
+    cache: Arc<Cache>,
+}
+
+impl<'a> NetworkReader<'a> {
+    pub(crate) fn new(store: &'a Store, scaler: &'a Scaler, settings: &'a Settings) -> Self {
+        Self { store, scaler, settings, cache: Arc::new(Cache::new(settings.train.memory_mb)) }
+    }
+
+    /// Adds the network to a job, whose stored `roll_ups` have been read. Returns its regions.
+    pub(crate) fn add_to(
+        &self,
+        job: &mut Job<'_>,
+        roll_ups: Vec<RollUps>,
+        source: Option<RegionSource<'_>>,
+    ) -> Result<Option<JobRegions>, Error> {
+        let scale = self.scaler.for_run(job.run);
+        for stored in roll_ups {
+            job.history.push_roll_ups(scale.standardised(stored));
+        }
+        if !self.settings.model.kind.needs_ports() {
+            return Ok(None);
+        }
+
+        let ports = Ports::read(self.store, job)?;
+        let regions = source.map(|source| self.regions(job, &ports, source)).transpose()?;
+        let region_of_port = regions.as_ref().map(|found| found.regions.of_port.clone());
+        let graph = ports.graph();
+        let of_rank = ports.of_rank.clone();
+        let windows = StoredWindows {
+            store: self.store.clone(),
+            parts: job.entry.parts.clone(),
+            ports,
+            scale,
+            cache: Arc::clone(&self.cache),
+        };
+        job.history.set_machine(Machine::new(graph, of_rank, region_of_port, Box::new(windows)));
+        Ok(regions)
+    }
+
+    fn regions(
+        &self,
+        job: &Job<'_>,
+        ports: &Ports,
+        source: RegionSource<'_>,
+    ) -> Result<JobRegions, Error> {
+        if let Some(known) = source.known.iter().find(|known| known.are_of(job, ports)) {
+            return Ok(known.clone());
+        }
+        let counters = &self.scaler.counters;
+        JobRegions::fit(self.store, job, ports, counters, source.until, self.settings.aggregate.p)
+    }
+}

@@ -1,0 +1,155 @@
+//! Which jobs of which runs a model is for.
+
+use std::collections::BTreeSet;
+use std::fmt;
+
+use smart_dataset::{Counter, Dataset, JobEntry, JobId, RunEntry};
+
+use crate::error::Error;
+
+/// The value of `--job`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum JobChoice {
+    /// The job with that number in each run.
+    Number(JobId),
+    /// The jobs of that workload, whatever their numbers.
+    Workload(String),
+    /// In each run, the job that is most like one of this number and workload.
+    Like(JobId, Option<String>),
+}
+
+impl From<String> for JobChoice {
+    fn from(text: String) -> Self {
+        text.parse().map_or(Self::Workload(text), |number| Self::Number(JobId(number)))
+    }
+}
+
+impl fmt::Display for JobChoice {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Number(number) | Self::Like(number, None) => number.fmt(f),
+            Self::Workload(name) | Self::Like(_, Some(name)) => name.fmt(f),
+        }
+    }
+}
+
+/// The user's choice of data.
+#[derive(Clone, Debug, Default)]
+pub struct Selection {
+    /// None for the only job, or for the model's.
+    pub job: Option<JobChoice>,
+    /// Empty for every run.
+    pub runs: Vec<String>,
+}
+
+/// One job of one run.
+#[derive(Clone, Copy)]
+pub(crate) struct Chosen<'a> {
+    pub(crate) run: &'a RunEntry,
+    pub(crate) job: &'a JobEntry,
+}
+
+impl Chosen<'_> {
+    pub(crate) fn counters(&self) -> &[Counter] {
+        self.run.sampling.as_ref().map_or(&[], |sampling| &sampling.counters)
+    }
+}
+
+/// The counters that all the runs have.
+pub(crate) fn shared_counters(chosen: &[Chosen<'_>]) -> Vec<Counter> {
+    let is_shared = |counter: &&Counter| chosen.iter().all(|job| job.counters().contains(counter));
+    chosen.iter().take(1).flat_map(Chosen::counters).filter(is_shared).cloned().collect()
+}
+
+impl Selection {
+    /// The chosen jobs; none if the choice is not clear.
+    pub fn entries<'a>(&self, dataset: &'a Dataset) -> Vec<&'a JobEntry> {
+        self.resolve(dataset).unwrap_or_default().into_iter().map(|chosen| chosen.job).collect()
+    }
+
+    /// The chosen jobs: at least one, and all of one workload.
+    pub(crate) fn resolve<'a>(&self, dataset: &'a Dataset) -> Result<Vec<Chosen<'a>>, Error> {
+        let refuse = |text: String| Err(Error::Request(format!("{}: {text}", dataset.store)));
+        let runs = &dataset.manifest.runs;
+        if let Some(name) = self.runs.iter().find(|name| dataset.manifest.run(name).is_none()) {
+            let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
+            return refuse(format!("there is no run {name}; it has {}", names.join(", ")));
+        }
+        let named = runs.iter().filter(|run| self.runs.is_empty() || self.runs.contains(&run.name));
+        let all: Vec<Chosen<'a>> =
+            named.flat_map(|run| run.jobs.iter().map(move |job| Chosen { run, job })).collect();
+        let is_chosen = |&Chosen { run, job }: &Chosen<'_>| match &self.job {
+            None => true,
+            Some(JobChoice::Number(number)) => job.job == *number,
+            Some(JobChoice::Workload(name)) => workload(job) == Some(name.to_lowercase()),
+            Some(JobChoice::Like(number, name)) => {
+                let likeness = |job| likeness(job, *number, name.as_deref());
+                likeness(job) > 0 && run.jobs.iter().all(|other| likeness(other) <= likeness(job))
+            }
+        };
+        let chosen: Vec<Chosen<'a>> = all.iter().copied().filter(is_chosen).collect();
+        let workloads: BTreeSet<String> =
+            chosen.iter().filter_map(|chosen| workload(chosen.job)).collect();
+        match &self.job {
+            Some(job) if chosen.is_empty() => {
+                refuse(format!("there is no job {job}; {}", listed(&all)))
+            }
+            None if all.is_empty() || all.iter().any(|other| other.job.job != all[0].job.job) => {
+                refuse(format!("choose a job with --job; {}", listed(&all)))
+            }
+            _ if workloads.len() > 1 => refuse(format!(
+                "job {} is not the same workload in every run: {}. Give --job a workload's name, \
+                 or pick runs with --run",
+                chosen[0].job.job,
+                listed(&chosen)
+            )),
+            _ => {
+                let lacks = |name: &&String| chosen.iter().all(|found| found.run.name != **name);
+                match self.runs.iter().find(lacks) {
+                    Some(name) => refuse(format!("run {name} lacks that job; {}", listed(&all))),
+                    None => Ok(chosen),
+                }
+            }
+        }
+    }
+}
+
+/// One choice for each application of a dataset: by number where that is unambiguous.
+pub fn jobs(dataset: &Dataset, runs: &[String]) -> Vec<Selection> {
+    let runs = || dataset.manifest.runs.iter().filter(|run| runs.contains(&run.name));
+    let all = || runs().flat_map(|run| &run.jobs);
+    let is_clear = all().all(|a| {
+        let names = |b| workload(a).zip(workload(b));
+        all().all(|b| names(b).is_none_or(|(first, second)| first == second || a.job != b.job))
+    });
+    let choice = |job: &JobEntry| match workload(job) {
+        Some(name) if !is_clear => JobChoice::Workload(name),
+        _ => JobChoice::Number(job.job),
+    };
+    let select = |job: JobChoice| {
+        let having = runs().filter(|run| run.jobs.iter().any(|entry| choice(entry) == job));
+        Selection { runs: having.map(|run| run.name.clone()).collect(), job: Some(job) }
+    };
+    all().map(choice).collect::<BTreeSet<_>>().into_iter().map(select).collect()
+}
+
+/// A workload's name counts for more than a number, and another name rules a job out.
+fn likeness(job: &JobEntry, number: JobId, name: Option<&str>) -> u8 {
+    match workload(job).zip(name).map(|(found, name)| found == name.to_lowercase()) {
+        Some(false) => 0,
+        same => 2 * u8::from(same.is_some()) + u8::from(job.job == number),
+    }
+}
+
+fn workload(job: &JobEntry) -> Option<String> {
+    job.workload.as_deref().map(str::to_lowercase)
+}
+
+fn listed(jobs: &[Chosen<'_>]) -> String {
+    let describe = |&Chosen { run, job }: &Chosen<'_>| {
+        let name = job.workload.as_ref().map(|name| format!(" ({name})")).unwrap_or_default();
+        format!("{} has job {}{name}", run.name, job.job)
+    };
+    let more = (jobs.len() > 12).then(|| "…".to_owned());
+    jobs.iter().take(12).map(describe).chain(more).collect::<Vec<_>>().join(", ")
+}

@@ -1,0 +1,204 @@
+//! The network's training loop, with early stopping and checkpoints.
+
+use std::time::Instant;
+
+use rand::SeedableRng;
+use rand::seq::SliceRandom;
+use rand_xoshiro::Xoshiro256PlusPlus;
+use smart_forecast::kinds::{Network, TrainingWindow};
+use smart_forecast::{Additive, Blend, Past, share};
+use smart_model::{Dropout, Weights};
+
+use crate::context::Context;
+use crate::data::job::Job;
+use crate::error::Error;
+use crate::folder::card::ModelCard;
+use crate::folder::checkpoint::{Checkpoints, Progress};
+use crate::folder::metrics::Epoch;
+use crate::settings::Config;
+
+const WARM_UP_STEPS: f64 = 8.0;
+
+/// Leaves the network with the weights that did best on validation, `card` with their blend, and
+/// `epochs` with those that finished. That holds after an error too.
+pub(super) fn fit_network(
+    network: &mut Network<'_>,
+    jobs: &[Job<'_>],
+    card: &mut ModelCard,
+    epochs: &mut Vec<Epoch>,
+    mut checkpoints: Checkpoints<'_>,
+    context: Context<'_>,
+) -> Result<(), Error> {
+    let config = &card.settings.train;
+    if context.processes.count() > config.batch {
+        log::warn!("train.batch is {}, so the processes beyond that number are idle", config.batch);
+    }
+    let (progress, best) = checkpoints.resume(&mut *network.learner, card)?;
+    let mut origins = Vec::new();
+    for job in jobs {
+        let known = job.past().until(job.spans.training.end);
+        let positions = job.spans.training_origins(network.config.t_in_llm);
+        origins.extend(positions.map(|position| Origin { known, position }));
+    }
+
+    let saved = Instant::now();
+    let mut training =
+        Training { network, config, context, origins, checkpoints, progress, best, saved };
+    let result = training.run(jobs, card);
+
+    let Training { progress, best, .. } = training;
+    network.learner.restore(&best);
+    card.parameters = best.count();
+    card.blend = progress.blend;
+    *epochs = progress.epochs;
+    result
+}
+
+/// Where a training window's forecast starts.
+struct Origin<'a> {
+    /// The job's training iterations.
+    known: Past<'a>,
+    position: usize,
+}
+
+struct Training<'a, 'p> {
+    network: &'a mut Network<'p>,
+    config: &'a Config,
+    context: Context<'a>,
+    origins: Vec<Origin<'a>>,
+    checkpoints: Checkpoints<'a>,
+    progress: Progress,
+    best: Weights,
+    /// When the last checkpoint was written.
+    saved: Instant,
+}
+
+impl Training<'_, '_> {
+    fn run(&mut self, jobs: &[Job<'_>], card: &ModelCard) -> Result<(), Error> {
+        for epoch in self.progress.epochs.len() + 1..=self.config.epochs {
+            // The first epoch need not beat the linear predictor: online tuning may yet use it.
+            let best = self.progress.best_epoch();
+            if self.config.patience > 0 && epoch > best + self.config.patience {
+                log::info!("stopping early: epoch {best} was the best");
+                break;
+            }
+            let train_loss = 100.0 * self.epoch(epoch)?;
+            let (validation_mape, blend) = validate(self.network, jobs, card)?;
+
+            let progress = &mut self.progress;
+            let windows = self.origins.len();
+            let seconds = std::mem::take(&mut progress.seconds);
+            log::info!(
+                "epoch {epoch}: training {train_loss:.3} %, validation {validation_mape:.3} %, \
+                 {windows} windows in {seconds:.1} s"
+            );
+            progress.epochs.push(Epoch { epoch, train_loss, validation_mape, windows, seconds });
+            progress.steps = 0;
+            progress.loss = 0.0;
+            if progress.best_epoch() == epoch {
+                self.best = self.network.learner.weights();
+                progress.blend = blend;
+            }
+            self.checkpoint(true)?;
+        }
+        Ok(())
+    }
+
+    /// The rest of one pass over the windows. Returns their mean relative error.
+    ///
+    /// The windows are cut into one stretch for each place in a batch, and a step takes one window
+    /// of each. So the batches do not depend on the processes, and each reads only its stretches.
+    fn epoch(&mut self, epoch: usize) -> Result<f64, Error> {
+        let &Config { seed, dropout, .. } = self.config;
+        let count = self.origins.len();
+        let batch = self.config.batch.min(count);
+        let stretch = |place: usize| {
+            let mut windows: Vec<usize> =
+                (place * count / batch..(place + 1) * count / batch).collect();
+            windows
+                .shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(derive(seed, [0, epoch, place])));
+            windows
+        };
+        let stretches: Vec<Vec<usize>> =
+            share(self.context.processes, batch).map(stretch).collect();
+
+        let steps = count.div_ceil(batch);
+        for step in self.progress.steps..steps {
+            let clock = Instant::now();
+            let mut windows = Vec::new();
+            for &window in stretches.iter().filter_map(|stretch| stretch.get(step)) {
+                let Origin { known, position } = self.origins[window];
+                let seed = derive(seed, [1, epoch, window]);
+                windows.push(TrainingWindow {
+                    known,
+                    linear: self.network.ridge.predict(known.until(position)),
+                    dropout: Some(Dropout { rate: dropout as f32, seed }),
+                });
+            }
+            let rate = self.learning_rate((epoch - 1) * steps + step, self.config.epochs * steps);
+
+            let progress = &mut self.progress;
+            progress.loss += self.network.step(&windows, batch, progress.blend[0], rate)?;
+            if !progress.loss.is_finite() {
+                return Err(Error::Diverged(format!("in step {} of epoch {epoch}", step + 1)));
+            }
+            progress.steps = step + 1;
+            progress.seconds += clock.elapsed().as_secs_f64();
+            (self.context.progress)(&format!("epoch {epoch}"), (step + 1) as f64 / steps as f64);
+            self.checkpoint(false)?;
+        }
+        Ok(self.progress.loss * batch as f64 / count as f64)
+    }
+
+    /// A warm-up, and then a cosine down to a tenth of the peak.
+    fn learning_rate(&self, done: usize, steps: usize) -> f64 {
+        let warm_up = ((done as f64 + 1.0) / WARM_UP_STEPS).min(1.0);
+        let cosine = (std::f64::consts::PI * done as f64 / steps as f64).cos();
+        self.config.learning_rate * warm_up * (0.55 + 0.45 * cosine)
+    }
+
+    /// Writes a checkpoint if one is due, or if any process was asked to stop. Then all stop.
+    fn checkpoint(&mut self, is_due: bool) -> Result<(), Error> {
+        let context = self.context;
+        let is_old = self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds;
+        let [is_due, is_stopped] = context.anywhere([is_due || is_old, (context.is_stopped)()]);
+        if is_due || is_stopped {
+            self.checkpoints.save(&*self.network.learner, &self.progress, &self.best, context)?;
+            self.saved = Instant::now();
+        }
+        if is_stopped {
+            return Err(Error::Stopped(format!("with a checkpoint {}", self.progress.place())));
+        }
+        Ok(())
+    }
+}
+
+/// The validation MAPE, with the blend that validation favours. The roll-ups keep their weight.
+fn validate(
+    network: &mut Network<'_>,
+    jobs: &[Job<'_>],
+    card: &ModelCard,
+) -> Result<(f64, Vec<f64>), Error> {
+    let mut forecasts = Vec::new();
+    for job in jobs {
+        let known = job.past().until(job.spans.validation.end);
+        let pasts: Vec<Past<'_>> = job.spans.validation.clone().map(|at| known.until(at)).collect();
+        forecasts.extend(network.components(&pasts)?.into_iter().map(|forecast| (forecast, known)));
+    }
+
+    let with_roll_ups = |branches: &[f64]| [&card.blend[..1], branches].concat();
+    let mut blend = Blend::uniform(card.blend.len() - 1, card.spread);
+    for (forecast, known) in &forecasts {
+        blend.observe(1.0, |branches| forecast.error(&with_roll_ups(branches), *known));
+    }
+
+    let weights = with_roll_ups(&blend.weights());
+    let errors = forecasts.iter().map(|(forecast, known)| forecast.error(&weights, *known));
+    Ok((100.0 * errors.sum::<f64>() / forecasts.len() as f64, weights))
+}
+
+/// A seed for one purpose, by SplitMix64's mixing.
+fn derive(seed: u64, path: [usize; 3]) -> u64 {
+    let mix = |state: u64| rand::Rng::next_u64(&mut rand_xoshiro::SplitMix64::seed_from_u64(state));
+    path.into_iter().fold(mix(seed), |state, part| mix(state ^ part as u64))
+}

@@ -1,0 +1,5 @@
+//! Fitting a model: the linear predictor, and then the network on what that leaves.
+
+mod epochs;
+mod start;
+pub(crate) mod train;

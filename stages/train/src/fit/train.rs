@@ -1,0 +1,111 @@
+//! One training, from the choice of jobs to the stored model.
+
+use smart_dataset::{Dataset, Store};
+
+use super::epochs::fit_network;
+use super::start;
+use crate::context::Context;
+use crate::data::job::Job;
+use crate::data::provenance::Provenance;
+use crate::data::select::{Chosen, Selection};
+use crate::error::Error;
+use crate::folder::checkpoint::{CHECKPOINT, Checkpoints};
+use crate::folder::latest::Latest;
+use crate::folder::metrics::{Epoch, Metrics};
+use crate::folder::model::Model;
+use crate::folder::occupied::check_folder;
+use crate::folder::results;
+use crate::score::cases::Cases;
+use crate::settings::Settings;
+
+/// Trains a model, evaluates it, and stores both results in `out`.
+pub fn train(
+    dataset: &Dataset,
+    selection: &Selection,
+    settings: &Settings,
+    out: &Store,
+    context: Context<'_>,
+) -> Result<Metrics, Error> {
+    settings.check()?;
+    let chosen = long_enough(selection.resolve(dataset)?, settings)?;
+    let jobs = chosen.iter().map(|&job| Job::read(&dataset.store, job, settings.split()));
+    let mut jobs: Vec<Job<'_>> = jobs.collect::<Result<_, _>>()?;
+    let counters = start::counters(&chosen, settings.model.kind)?;
+    let provenance = Provenance::of(dataset, &jobs);
+    if !context.overwrite {
+        check_folder(dataset, selection, settings, out)?;
+    }
+    let checkpoints = Checkpoints::open(out, settings, &provenance)?;
+
+    let mut model = start::fit(&dataset.store, &mut jobs, counters, provenance, settings, out)?;
+    let mut epochs = Vec::new();
+    let mut fitted = Ok(());
+    let mut forecaster = match model.untrained_network(settings, context)? {
+        Some(mut network) => {
+            let card = &mut model.card;
+            fitted = fit_network(&mut network, &jobs, card, &mut epochs, checkpoints, context);
+            model.with_network(network, settings)
+        }
+        None => model.without_network(settings.model.kind, settings),
+    };
+    let weights = forecaster.save().weights;
+
+    let scored =
+        fitted.and_then(|()| Cases::replay(&model, &mut *forecaster, &jobs, settings, context));
+    let cases = match scored {
+        Err(Error::Diverged(place)) => {
+            let kept = keep_best(&model, weights, &epochs, context)?;
+            let advice = "Try a lower learning rate, with --overwrite";
+            return Err(Error::Diverged(format!("{place}; {out} keeps {kept}. {advice}")));
+        }
+        other => other?,
+    };
+    model.card.margins = cases.margins(&model.card);
+    let metrics = cases.metrics(&model.card, settings, model.card.provenance.clone(), epochs);
+
+    if context.is_first() {
+        model.save(weights, results::files(&cases.table(), &metrics, out)?)?;
+        out.delete(CHECKPOINT)?;
+        // A pointer would hide the model.
+        out.delete(Latest::FILE)?;
+    }
+    Ok(metrics)
+}
+
+/// Leaves out the jobs that are too short, unless they are all there is.
+fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<Chosen<'a>>, Error> {
+    let needed = settings.fewest_iterations();
+    let (long, short): (Vec<_>, Vec<_>) =
+        chosen.into_iter().partition(|chosen| chosen.job.iterations >= needed);
+    for Chosen { run, job } in short {
+        let text = format!(
+            "run {} job {} has {} iterations, and training with a history of {} needs {needed}",
+            run.name,
+            job.job,
+            job.iterations,
+            settings.history()
+        );
+        if long.is_empty() {
+            let advice = "lower model.t_in_llm, or simulate longer";
+            return Err(Error::TooShort(format!("{text}; {advice}")));
+        }
+        log::warn!("{text}; skipped");
+    }
+    Ok(long)
+}
+
+/// Stores what a training that diverged had reached, and says what the folder now holds.
+fn keep_best(
+    model: &Model,
+    weights: Option<Vec<u8>>,
+    epochs: &[Epoch],
+    context: Context<'_>,
+) -> Result<&'static str, Error> {
+    if epochs.is_empty() && model.would_replace() {
+        return Ok("its earlier model");
+    }
+    if context.is_first() {
+        model.save(weights, results::none())?;
+    }
+    Ok(if epochs.is_empty() { "the linear predictor" } else { "the best epoch before that" })
+}

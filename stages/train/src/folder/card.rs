@@ -1,0 +1,31 @@
+//! `model.json`.
+
+use serde::{Deserialize, Serialize};
+
+use crate::data::provenance::Provenance;
+use crate::settings::Settings;
+
+pub(crate) const CARD: &str = "model.json";
+
+/// What a model is.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct ModelCard {
+    /// The version of the model's files.
+    pub format_version: u32,
+    /// What it was trained on.
+    pub provenance: Provenance,
+    /// How.
+    pub settings: Settings,
+    /// The port counters that it reads.
+    pub counters: Vec<String>,
+    /// The network's trained numbers.
+    pub parameters: usize,
+    /// The weight of the roll-ups in a forecast, and then of each branch.
+    pub blend: Vec<f64>,
+    /// The linear predictor's mean relative error in training: the unit of the network's output.
+    pub spread: f64,
+    /// By step of the horizon, the log ratio that 90 % of the validation errors stay within.
+    pub margins: Vec<f64>,
+    /// The same for the linear predictor's training errors: the margins until there are others.
+    pub first_margins: Vec<f64>,
+}

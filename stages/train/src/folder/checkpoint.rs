@@ -1,0 +1,144 @@
+//! Checkpoints of a training.
+//!
+//! The order of windows, the dropout masks and the learning rate follow from the seed, the epoch
+//! and the step. So these, the weights and the optimiser are all the state that there is.
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::{Store, optional};
+use smart_model::{Checkpoint, Learner, Weights};
+
+use super::FORMAT_VERSION;
+use super::card::ModelCard;
+use super::metrics::Epoch;
+use crate::context::Context;
+use crate::data::provenance::Provenance;
+use crate::error::Error;
+use crate::settings::Settings;
+
+pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
+
+/// How far training has come.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Progress {
+    format_version: u32,
+    pub(crate) settings: Settings,
+    pub(crate) provenance: Provenance,
+    /// Those that are over.
+    pub(crate) epochs: Vec<Epoch>,
+    /// The steps of the next one that are done, the sum of their losses, and their time.
+    pub(crate) steps: usize,
+    pub(crate) loss: f64,
+    pub(crate) seconds: f64,
+    /// That of the best epoch.
+    pub(crate) blend: Vec<f64>,
+}
+
+/// The checkpoints of one training.
+pub(crate) struct Checkpoints<'a> {
+    store: &'a Store,
+    /// One that an earlier call of the same training left.
+    resumed: Option<Stored>,
+}
+
+/// A checkpoint as it was read.
+pub(crate) struct Stored {
+    pub(crate) progress: Progress,
+    bytes: Vec<u8>,
+}
+
+impl<'a> Checkpoints<'a> {
+    /// Any other checkpoint in the folder will be replaced.
+    pub(crate) fn open(
+        store: &'a Store,
+        settings: &Settings,
+        provenance: &Provenance,
+    ) -> Result<Self, Error> {
+        let mut resumed = match read(store) {
+            Err(error) if error.is_bad_input() => None,
+            other => other?,
+        };
+        let differs = |Stored { progress: old, .. }: &mut Stored| {
+            settings.difference(&old.settings).is_some() || old.provenance.data != provenance.data
+        };
+        if resumed.take_if(differs).is_some() {
+            log::warn!("{} is of other data or settings; starting anew", store.url_of(CHECKPOINT));
+        }
+        Ok(Self { store, resumed })
+    }
+
+    /// Brings `learner` to where the checkpoint is, if there is one. Returns the best weights too.
+    pub(crate) fn resume(
+        &mut self,
+        learner: &mut dyn Learner,
+        card: &ModelCard,
+    ) -> Result<(Progress, Weights), Error> {
+        let Some(Stored { progress, bytes }) = self.resumed.take() else {
+            let progress = Progress {
+                format_version: FORMAT_VERSION,
+                settings: card.settings.clone(),
+                provenance: card.provenance.clone(),
+                epochs: Vec::new(),
+                steps: 0,
+                loss: 0.0,
+                seconds: 0.0,
+                blend: card.blend.clone(),
+            };
+            return Ok((progress, learner.weights()));
+        };
+        let Checkpoint { weights, best, moments } = Checkpoint::read(&bytes, &learner.weights())
+            .map_err(|cause| self.store.damaged(CHECKPOINT, cause))?;
+        if progress.blend.len() != card.blend.len() {
+            return Err(self.store.damaged(CHECKPOINT, "its blend does not fit").into());
+        }
+        learner.resume(&weights, moments);
+        log::info!("resuming from the checkpoint, {}", progress.place());
+        Ok((progress, best))
+    }
+
+    /// Replaces the checkpoint in one put. Every process has the same state, and the first writes.
+    pub(crate) fn save(
+        &self,
+        learner: &dyn Learner,
+        progress: &Progress,
+        best: &Weights,
+        context: Context<'_>,
+    ) -> Result<(), Error> {
+        if context.is_first() {
+            let text =
+                serde_json::to_string(progress).map_err(|e| self.store.damaged(CHECKPOINT, e))?;
+            let (weights, moments) = (learner.weights(), learner.moments());
+            self.store.put(
+                CHECKPOINT,
+                Checkpoint { weights, best: best.clone(), moments }.to_bytes(text),
+            )?;
+        }
+        // No process may end before the checkpoint is whole: its launcher would end the writer.
+        context.processes.all_reduce(&mut [0.0]);
+        Ok(())
+    }
+}
+
+impl Progress {
+    pub(crate) fn place(&self) -> String {
+        match self.steps {
+            0 => format!("after epoch {}", self.epochs.len()),
+            steps => format!("after step {steps} of epoch {}", self.epochs.len() + 1),
+        }
+    }
+
+    /// The number of the epoch with the least validation error, or 0.
+    pub(crate) fn best_epoch(&self) -> usize {
+        let best =
+            self.epochs.iter().min_by(|a, b| a.validation_mape.total_cmp(&b.validation_mape));
+        best.map_or(0, |epoch| epoch.epoch)
+    }
+}
+
+/// A folder's checkpoint.
+pub(crate) fn read(store: &Store) -> Result<Option<Stored>, smart_dataset::Error> {
+    let Some(bytes) = optional(store.get(CHECKPOINT))? else { return Ok(None) };
+    let text = Checkpoint::progress(&bytes)
+        .map_err(|cause| store.damaged(CHECKPOINT, format!("{cause}; --overwrite starts anew")))?;
+    let progress = store.versioned(CHECKPOINT, text.as_bytes(), FORMAT_VERSION)?;
+    Ok(Some(Stored { progress, bytes: bytes.into() }))
+}

@@ -1,0 +1,12 @@
+//! The files in a model's folder.
+
+pub(crate) mod card;
+pub(crate) mod checkpoint;
+pub(crate) mod latest;
+pub(crate) mod metrics;
+pub(crate) mod model;
+pub(crate) mod occupied;
+pub(crate) mod results;
+
+/// The version of the stored format that this program writes, and the newest that it reads.
+pub(crate) const FORMAT_VERSION: u32 = 1;

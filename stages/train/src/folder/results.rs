@@ -1,0 +1,33 @@
+//! The files of scores, which `train` and `evaluate` both write.
+
+use smart_dataset::Store;
+use smart_dataset::tables::predictions::{self, ScoredForecast};
+
+use super::metrics::{METRICS, Metrics};
+use crate::error::Error;
+
+const CONFIG: &str = "config.toml";
+/// The table of forecasts in a folder of results.
+pub const PREDICTIONS: &str = "predictions.parquet";
+
+/// Files by name, as [`Store::replace`] takes them: one without content is removed.
+pub(crate) type Files = Vec<(&'static str, Option<Vec<u8>>)>;
+
+/// The metrics come last, so that they vouch for the rest.
+pub(crate) fn files(
+    forecasts: &[ScoredForecast<'_>],
+    metrics: &Metrics,
+    out: &Store,
+) -> Result<Files, Error> {
+    let config = toml::to_string(&metrics.settings).map_err(|error| out.damaged(CONFIG, error))?;
+    Ok(vec![
+        (CONFIG, Some(config.into())),
+        (PREDICTIONS, Some(predictions::encode(out, PREDICTIONS, forecasts)?)),
+        (METRICS, Some(out.json(METRICS, metrics)?)),
+    ])
+}
+
+/// For a model that was not scored, so that an earlier one's scores do not stay beside it.
+pub(crate) fn none() -> Files {
+    vec![(CONFIG, None), (PREDICTIONS, None), (METRICS, None)]
+}

@@ -1,0 +1,81 @@
+//! Forecasting the iterations that a run has not reached.
+
+use std::time::Instant;
+
+use serde::Serialize;
+use smart_dataset::{Dataset, JobId, Nanos};
+
+use crate::context::Context;
+use crate::data::select::Selection;
+use crate::error::Error;
+use crate::folder::model::Model;
+use crate::settings::Settings;
+
+/// The next iteration of every rank.
+#[derive(Clone, Debug, Serialize)]
+pub struct Prediction {
+    /// The run's name.
+    pub run: String,
+    /// The job.
+    pub job: JobId,
+    /// The iteration after the last one that every rank finished.
+    pub iteration: u32,
+    /// Its duration, by rank.
+    pub predicted_ns: Vec<Nanos>,
+    /// The 90 % interval is each duration divided and multiplied by this.
+    pub interval_factor: f64,
+    /// The durations of the iterations after that, as `[step][rank]`, if the model has a horizon.
+    pub later_ns: Vec<Vec<Nanos>>,
+    /// How long before the end of the last iteration the newest sample was taken; 0 if after it.
+    pub sample_age_ns: Option<Nanos>,
+    /// Whether sampling reached the last iteration. If not, the forecast rests on history alone.
+    pub covered: bool,
+    /// The time of the forward pass.
+    pub seconds: f64,
+}
+
+/// Forecasts one job of a dataset that holds one run, with the stored weights.
+pub fn predict(
+    model: &Model,
+    dataset: &Dataset,
+    selection: &Selection,
+    settings: &Settings,
+    context: Context<'_>,
+) -> Result<Prediction, Error> {
+    let jobs = model.jobs(dataset, selection, settings, |job| job.past().len())?;
+    let [job] = &jobs[..] else {
+        return Err(Error::Request(format!(
+            "{} jobs have that workload; choose one with --job N",
+            jobs.len()
+        )));
+    };
+    let past = job.past();
+    let simulated = &past.iterations()[past.len() - 1];
+    let last = job.entry.last_iteration;
+    if simulated.number() < last {
+        log::warn!(
+            "iterations {} to {last} were predicted, so the history ends before them",
+            simulated.number() + 1
+        );
+    }
+
+    let mut forecaster = model.forecaster(settings, context)?;
+    // Reading the ports is no part of the forward pass.
+    past.port_windows(settings.model.t_in_gnn)?;
+    let clock = Instant::now();
+    let mut steps = forecaster.forecast(past)?.steps;
+    let seconds = clock.elapsed().as_secs_f64();
+
+    let sampling = job.run.sampling.as_ref();
+    Ok(Prediction {
+        run: job.run.name.clone(),
+        job: job.entry.job,
+        iteration: last + 1,
+        predicted_ns: steps.remove(0),
+        interval_factor: model.card.margins[0].exp(),
+        later_ns: steps,
+        sample_age_ns: sampling.map(|sampling| (simulated.end_ns() - sampling.end_ns).max(0.0)),
+        covered: model.card.counters.is_empty() || past.is_sampled(),
+        seconds,
+    })
+}

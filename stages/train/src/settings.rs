@@ -1,0 +1,141 @@
+//! The `[train]`, `[online]` and `[aggregate]` sections of the config.
+
+use serde::{Deserialize, Serialize};
+use smart_forecast::Online;
+use smart_model::Device;
+
+use crate::data::split::Split;
+use crate::error::Error;
+
+/// The fewest windows that a job must give to train on.
+const MIN_WINDOWS: usize = 4;
+
+/// How a network is trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Config {
+    /// The most passes over the training windows.
+    pub epochs: usize,
+    /// Epochs without a better validation error before training stops; 0 never stops early.
+    pub patience: usize,
+    /// Windows in one step, over all processes.
+    pub batch: usize,
+    /// The peak of the schedule.
+    pub learning_rate: f64,
+    /// AdamW's weight decay.
+    pub weight_decay: f64,
+    /// The longest gradient.
+    pub clip: f64,
+    /// The share of each embedding that is dropped.
+    pub dropout: f64,
+    /// Decides the first weights, the order of windows and the dropout masks.
+    pub seed: u64,
+    /// Where to compute.
+    pub device: Device,
+    /// Port features that one process keeps in memory. The rest is read again when it is needed.
+    pub memory_mb: usize,
+    /// The time between checkpoints within an epoch. Each epoch also ends with one.
+    pub checkpoint_seconds: f64,
+}
+
+impl Default for Config {
+    fn default() -> Self {
+        Self {
+            epochs: 6,
+            patience: 3,
+            batch: 16,
+            learning_rate: 2e-3,
+            weight_decay: 0.01,
+            clip: 5.0,
+            dropout: 0.1,
+            seed: 0,
+            device: Device::Auto,
+            memory_mb: 2048,
+            checkpoint_seconds: 300.0,
+        }
+    }
+}
+
+/// How the ports are merged into regions.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct Aggregate {
+    /// The weight of gain against loss: 0 merges only what is equal, and 1 everything.
+    pub p: f64,
+    /// Whether the GCN runs on the regions, in place of the ports.
+    pub coarsen: bool,
+}
+
+impl Default for Aggregate {
+    fn default() -> Self {
+        Self { p: 0.5, coarsen: false }
+    }
+}
+
+/// Everything that decides a result, besides the data.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Settings {
+    /// `[model]`.
+    pub model: smart_model::Config,
+    /// `[train]`.
+    pub train: Config,
+    /// `[online]`.
+    pub online: Online,
+    /// `[aggregate]`.
+    pub aggregate: Aggregate,
+}
+
+impl Settings {
+    /// How each job is split.
+    pub fn split(&self) -> Split {
+        Split::default()
+    }
+
+    /// The iterations that a training window needs before it.
+    pub(crate) fn history(&self) -> usize {
+        let model = &self.model;
+        let windows = if model.kind.needs_ports() { model.t_in_gnn } else { 0 };
+        if model.kind.learns() { model.t_in_llm.max(windows) } else { 0 }
+    }
+
+    /// The length of the shortest job that can be trained on.
+    pub(crate) fn fewest_iterations(&self) -> usize {
+        self.split().shortest_with(self.history() + MIN_WINDOWS + self.model.horizon)
+    }
+
+    /// A setting that changes results and that `old` has otherwise, in words.
+    pub(crate) fn difference(&self, old: &Self) -> Option<String> {
+        let [new, old] = [self, old].map(|all| toml::Table::try_from(all).unwrap_or_default());
+        let sections = old.iter().filter_map(|(section, keys)| Some((section, keys.as_table()?)));
+        let mut keys =
+            sections.flat_map(|(section, keys)| keys.iter().map(move |key| (section, key)));
+        keys.find_map(|(section, (key, value))| {
+            let wanted = new.get(section)?.get(key)?;
+            let matters = !["device", "memory_mb", "checkpoint_seconds"].contains(&key.as_str());
+            (matters && wanted != value).then(|| format!("{section}.{key} = {value}, not {wanted}"))
+        })
+    }
+
+    /// Refuses values that make no sense.
+    pub fn check(&self) -> Result<(), Error> {
+        self.model.check()?;
+        let (train, positive) = (&self.train, f64::MIN_POSITIVE..f64::MAX);
+        for (key, value, range, words) in [
+            ("train.epochs", train.epochs as f64, 0.0..1e6, "below a million"),
+            ("train.batch", train.batch as f64, 1.0..65537.0, "from 1 to 65536"),
+            ("train.learning_rate", train.learning_rate, positive.clone(), "above 0"),
+            ("train.weight_decay", train.weight_decay, 0.0..f64::MAX, "0 or more"),
+            ("train.clip", train.clip, positive, "above 0"),
+            ("train.dropout", train.dropout, 0.0..1.0, "at least 0 and below 1"),
+            ("train.checkpoint_seconds", train.checkpoint_seconds, 0.0..f64::MAX, "0 or more"),
+            ("aggregate.p", self.aggregate.p, 0.0..1f64.next_up(), "from 0 to 1"),
+            ("online.learning_rate", self.online.learning_rate, 0.0..f64::MAX, "0 or more"),
+        ] {
+            if !range.contains(&value) {
+                return Err(Error::Request(format!("{key} is {value}, but must be {words}")));
+            }
+        }
+        Ok(())
+    }
+}
