@@ -63,8 +63,11 @@ impl Pipeline<'_> {
         } else {
             run.counters = Some(model.card.counters.clone());
         }
-        let windows = settings.model.t_in_gnn.max(settings.model.t_in_llm);
-        let dataset = self.read_in_memory(run, windows)?;
+        let mut dataset = self.read_in_memory(run.clone(), model.memory())?;
+        let needed = smart_train::windows_needed(&model, &dataset, &selection, &settings)?;
+        if needed > model.memory() && !model.card.counters.is_empty() {
+            dataset = self.read_in_memory(run, needed)?;
+        }
         dataset.manifest.runs[0].warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
         let context = self.context()?;

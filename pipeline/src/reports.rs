@@ -5,6 +5,7 @@ use smart_dataset::{Location, Store, optional};
 use smart_report::{Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
+use crate::ends::stored::backtests;
 use crate::error::Error;
 use crate::layout::{DATASET, LEADERBOARD, MODELS, NIGHTLY, REPORT, SWEEP};
 use crate::pipeline::Pipeline;
@@ -72,6 +73,14 @@ fn of_models(home: &Store, folders: &[Store]) -> Result<Option<String>, Error> {
         for span in results.network_spans(folders.len()) {
             let overview = Overview::of(&span.store, &span.run, &span.job, span.milliseconds);
             results.show_network(&span, overview);
+        }
+        if let Some((dataset, runs)) = results.shown_runs(folders.len()) {
+            for run in runs {
+                match backtests(&dataset, &run) {
+                    Ok(tests) => tests.into_iter().for_each(|test| results.show_backtest(test)),
+                    Err(error) => log::warn!("the report has no backtest of {}: {error}", run.name),
+                }
+            }
         }
         models.push(results);
     }

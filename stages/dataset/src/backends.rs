@@ -42,7 +42,10 @@ pub(crate) fn local(path: &std::path::Path) -> Opened {
 }
 
 /// Lets HTTP clients speak TLS. The default provider takes minutes to compile, so there is none.
-#[expect(deprecated, reason = "ring has no post-quantum key exchange, which no object store asks for")]
+#[expect(
+    deprecated,
+    reason = "ring has no post-quantum key exchange, which no object store asks for"
+)]
 pub fn choose_tls_provider() {
     // It fails if one was chosen already, which serves as well.
     let _ = rustls::crypto::ring::default_provider().install_default();

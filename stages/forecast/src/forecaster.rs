@@ -6,12 +6,20 @@ use smart_dataset::Nanos;
 
 use crate::error::Error;
 use crate::history::Past;
+use crate::statistics::mean;
 
 /// The durations of the iterations that follow a past.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Forecast {
     /// `[step][rank]`, from the next iteration on.
     pub steps: Vec<Vec<Nanos>>,
+}
+
+impl Forecast {
+    /// By step, the mean over the ranks.
+    pub fn means_ns(&self) -> Vec<Nanos> {
+        self.steps.iter().map(|ranks| mean(ranks.iter().copied())).collect()
+    }
 }
 
 /// Follows one job, and forecasts its coming iterations.

@@ -16,6 +16,7 @@ pub struct Iteration {
     number: u32,
     durations_ns: Vec<Nanos>,
     lags_ns: Vec<Nanos>,
+    mean_ns: Nanos,
     level: f64,
     end_ns: Nanos,
 }
@@ -32,9 +33,11 @@ impl Iteration {
             return Err(Error::Duration { iteration: number, rank, duration_ns });
         }
         let mean_end = mean(ends_ns.iter().copied());
+        let mean_ns = mean(durations_ns.iter().copied());
         Ok(Self {
             number,
-            level: mean(durations_ns.iter().copied()).ln(),
+            mean_ns,
+            level: mean_ns.ln(),
             lags_ns: ends_ns.iter().map(|end| end - mean_end).collect(),
             end_ns: ends_ns.iter().copied().fold(0.0, f64::max),
             durations_ns,
@@ -54,6 +57,11 @@ impl Iteration {
     /// By rank, how long after the mean of the ranks it finished.
     pub fn lags_ns(&self) -> &[Nanos] {
         &self.lags_ns
+    }
+
+    /// The ranks' mean duration.
+    pub fn mean_ns(&self) -> Nanos {
+        self.mean_ns
     }
 
     /// The log of the ranks' mean duration.

@@ -2,7 +2,8 @@
 //!
 //! A [`History`] holds what is known of one job, and only grows. A [`Forecaster`] is shown a
 //! [`Past`], which is a history cut off at some iteration, so it cannot look ahead. The
-//! [`kinds`] range from repeating the last duration to SMART's network.
+//! [`kinds`] range from repeating the last duration to SMART's network, and [`ends`] adds many
+//! iterations up to the time at which a job ends.
 //!
 //! ```
 //! use smart_forecast::kinds::Mean;
@@ -19,6 +20,7 @@
 //! ```
 
 mod components;
+pub mod ends;
 mod error;
 mod forecaster;
 mod history;

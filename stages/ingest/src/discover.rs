@@ -46,12 +46,12 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
     }
     // Read beside its original, a backup would undo a correction.
     let mut copies: Vec<InputFile> = Vec::new();
-    if options.marks.is_none() && !all.marks.iter().all(|marks| is_copy(&marks.file)) {
+    if options.marks.is_none() && !all.marks.iter().all(|marks| marks.file.is_copy()) {
         copies
-            .extend(all.marks.extract_if(.., |marks| is_copy(&marks.file)).map(|marks| marks.file));
+            .extend(all.marks.extract_if(.., |marks| marks.file.is_copy()).map(|marks| marks.file));
     }
-    if options.samples.is_none() && !all.samples.iter().all(|(_, file)| is_copy(file)) {
-        copies.extend(all.samples.extract_if(.., |(_, file)| is_copy(file)).map(|(_, file)| file));
+    if options.samples.is_none() && !all.samples.iter().all(|(_, file)| file.is_copy()) {
+        copies.extend(all.samples.extract_if(.., |(_, file)| file.is_copy()).map(|(_, file)| file));
     }
     let named = |patterns: &[String]| -> Result<Vec<InputFile>, Error> {
         let files =
@@ -120,7 +120,7 @@ impl Candidates {
         } else if let Some(marks) = MarkFile::recognise(&file, &head, is_mark_log(&file)) {
             self.marks.push(marks);
         } else if text.contains(&0) {
-        } else if Config::recognises(text) && !is_copy(&file) || file.base_name() == "network.conf"
+        } else if Config::recognises(text) && !file.is_copy() || file.base_name() == "network.conf"
         {
             self.networks.push(file);
         } else if link_stats::has_ports(text).is_some()
@@ -171,12 +171,6 @@ fn ambiguous(folder: &Folder, first: &InputFile, second: &InputFile, key: &str) 
 
 fn is_mark_log(file: &InputFile) -> bool {
     file.plain_name().split('/').any(|part| part == "iteration-logs")
-}
-
-/// A template or a backup.
-fn is_copy(file: &InputFile) -> bool {
-    let suffixes = [".in", ".bak", ".backup", ".old", ".orig", ".save", "~"];
-    suffixes.iter().any(|suffix| file.plain_name().ends_with(suffix))
 }
 
 fn sample_kind_by_name(file: &InputFile) -> Option<SampleKind> {

@@ -84,6 +84,11 @@ impl MarkFile {
         new(if is_log { Form::Log(start) } else { Form::Output }, decimals)
     }
 
+    /// Everything besides its whole lines that decides what is read from the file.
+    pub fn layout(&self) -> impl Serialize {
+        &self.form
+    }
+
     /// Whether the file is the marks table, and not CODES's output.
     pub(crate) fn is_table(&self) -> bool {
         matches!(self.form, Form::Table(_))

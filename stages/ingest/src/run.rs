@@ -6,7 +6,8 @@ use serde::{Deserialize, Serialize};
 use smart_dataset::{JobId, Location, Nanos};
 
 use crate::codes::config::Config;
-use crate::codes::{dragonfly, hybrid, link_stats, workloads};
+use crate::codes::workloads::{self, Workload};
+use crate::codes::{dragonfly, hybrid, link_stats};
 use crate::discover::discover;
 use crate::fields::MAX_LINE;
 use crate::files::Folder;
@@ -37,15 +38,6 @@ pub struct Run {
     pub predicted: Predicted,
     /// What was guessed or left out.
     pub warnings: Vec<String>,
-}
-
-/// An application.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Workload {
-    /// Its name.
-    pub name: String,
-    /// Its size, where the workload file gives it.
-    pub ranks: Option<usize>,
 }
 
 /// The parts of a hybrid run that were not simulated.

@@ -15,6 +15,7 @@
 
 mod aggregation;
 mod chart;
+mod ends;
 mod heat;
 mod leaderboard;
 mod models;
@@ -26,6 +27,7 @@ mod sweep;
 mod timeline;
 
 pub use aggregation::{aggregation_page, curves};
+pub use ends::EndBacktest;
 pub use heat::matrices;
 pub use leaderboard::{Entry, Leaderboard, Status};
 pub use models::models_page;

@@ -5,6 +5,7 @@ use smart_dataset::RunEntry;
 use smart_train::Metrics;
 
 use crate::chart::{Chart, Mark, Series, bars};
+use crate::ends;
 use crate::page::{page, percent};
 use crate::picture::COLOURS;
 use crate::results::{Results, timelines_each};
@@ -61,6 +62,10 @@ impl Results {
             @for ((run, _), timeline) in self.timelines.iter().take(timelines) {
                 h3 { "Predicted and actual, run " (run) }
                 (timeline.draw())
+                @if let Some(test) = timeline.backtest.as_ref().filter(|test| !test.cuts.is_empty()) {
+                    h3 { "How early its end was known, run " (run) }
+                    (ends::draw(test))
+                }
             }
             @if self.timelines.len() > timelines {
                 p { "Runs in predictions.parquet alone: " (self.timelines.len() - timelines) }

@@ -7,6 +7,7 @@ use smart_dataset::tables::{iterations, predictions};
 use smart_dataset::{Dataset, JobEntry, JobId, NANOS_PER_MILLI, RunEntry, Store};
 use smart_train::{Error, Metrics, PREDICTIONS};
 
+use crate::ends::EndBacktest;
 use crate::timeline::Timeline;
 
 /// The timelines in a report, shared among its models. Each has one at least.
@@ -106,6 +107,21 @@ impl Results {
             }
         }
         spans
+    }
+
+    /// The dataset, and the runs that a report on so many models shows. The caller backtests their
+    /// ends, for [`Self::show_backtest`].
+    pub fn shown_runs(&self, models: usize) -> Option<(Store, Vec<RunEntry>)> {
+        let Dataset { store, manifest } = self.dataset.as_ref()?;
+        let shown = self.timelines.keys().take(timelines_each(models));
+        Some((store.clone(), shown.filter_map(|(run, _)| manifest.run(run)).cloned().collect()))
+    }
+
+    /// Has a backtest drawn, if it is of a job that is shown.
+    pub fn show_backtest(&mut self, test: EndBacktest) {
+        if let Some(timeline) = self.timelines.get_mut(&(test.run, test.job)) {
+            timeline.backtest = Some(test.backtest);
+        }
     }
 
     /// Has a span's network drawn, or else why it is missing.

@@ -6,6 +6,7 @@ use maud::{Markup, html};
 use smart_aggregate::Overview;
 use smart_dataset::tables::predictions::ScoredForecast;
 use smart_dataset::{NANOS_PER_MILLI, Nanos};
+use smart_forecast::ends::Backtest;
 
 use crate::chart::{Chart, Mark, Series};
 use crate::picture::{COLOURS, INK};
@@ -21,6 +22,7 @@ pub(crate) struct Timeline {
     points: BTreeMap<u32, Point>,
     /// By iteration, when its last rank ended it, in milliseconds. Only the dataset knows.
     ends: Option<BTreeMap<u32, f64>>,
+    pub(crate) backtest: Option<Backtest>,
     pub(crate) network: Option<Result<Overview, smart_aggregate::Error>>,
 }
 

@@ -41,6 +41,7 @@ pub use folder::model::Model;
 pub use folder::occupied::{check_folder, finished};
 pub use folder::results::PREDICTIONS;
 pub use score::evaluate::evaluate;
-pub use score::predict::{Prediction, predict};
+pub use score::linear::Sampled;
+pub use score::predict::{Prediction, predict, windows_needed};
 pub use settings::{Aggregate, Config, Settings};
 pub use smart_forecast::{Collective, Online};

@@ -172,8 +172,7 @@ fn finishes(worker: &mut Worker, run: &Run, marks: &Marks) -> Finishes {
     let mut finished_here: BTreeMap<(JobId, u32), Finish> = BTreeMap::new();
     for (&(job, _), series) in &marks.series {
         for (at, (&iteration, &end)) in series.iterations.iter().zip(&series.ends).enumerate() {
-            let predicted = series.skipped.contains(&iteration)
-                || run.predicted.touches(iteration, series.start(at).unwrap_or(end), end);
+            let predicted = series.is_predicted(run, at);
             let finish = finished_here.entry((job, iteration)).or_default();
             *finish = finish.join(Finish { ranks: 1, end: end.abs().to_bits(), predicted });
         }

@@ -12,10 +12,13 @@ use crate::Error;
 
 /// Every worker's value, by worker. All workers must call it, and it waits for the last.
 pub(crate) fn all_gather<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -> Vec<T> {
-    gather(worker, value, true)
+    // As bytes, values of all types share one dataflow's code, which is slow to compile.
+    let bytes = bincode::serialize(&value).expect("timely sends it in the same way");
+    let decoded = |bytes: Vec<u8>| bincode::deserialize(&bytes).expect("a worker has encoded it");
+    gather(worker, bytes, true).into_iter().map(decoded).collect()
 }
 
-/// As [`all_gather`], but the others get nothing.
+/// As [`all_gather`], but the others get nothing. Its values may be large.
 pub(crate) fn to_first<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -> Vec<T> {
     gather(worker, value, false)
 }

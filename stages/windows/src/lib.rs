@@ -18,6 +18,7 @@
 
 mod bounds;
 mod error;
+mod finished;
 mod gather;
 mod marks;
 mod network;
@@ -26,6 +27,7 @@ mod pass;
 mod plan;
 mod report;
 mod request;
+mod roll_up;
 mod router;
 mod run;
 mod samples;
@@ -37,8 +39,10 @@ mod target;
 mod update;
 
 pub use error::Error;
+pub use finished::finished;
 pub use network::Network;
 pub use report::{Outcome, Report, RunReport};
 pub use request::{Progress, Request};
+pub use roll_up::{roll_up, sampled_times};
 pub use slice::{Sliced, Slicing, slice};
 pub use update::update;

@@ -31,6 +31,13 @@ impl Series {
         }
     }
 
+    /// Whether a surrogate predicted any of the iteration at position `at`.
+    pub(crate) fn is_predicted(&self, run: &Run, at: usize) -> bool {
+        let (iteration, end) = (self.iterations[at], self.ends[at]);
+        self.skipped.contains(&iteration)
+            || run.predicted.touches(iteration, self.start(at).unwrap_or(end), end)
+    }
+
     /// The table's row for an iteration whose start and end are known.
     pub(crate) fn row(&self, rank: Rank, iteration: u32) -> Option<RankIteration> {
         let guess = iteration.wrapping_sub(*self.iterations.first()?) as usize;

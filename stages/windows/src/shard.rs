@@ -111,11 +111,7 @@ impl<'a> Shard<'a> {
     }
 
     pub(crate) fn add(&mut self, file: usize, batch: &SampleBatch) -> Result<(), Stop> {
-        let mut rest = batch.values.as_slice();
-        for span in &batch.spans {
-            let (values, after) =
-                rest.split_at(usize::from(span.ports) * self.samples.counters.len());
-            rest = after;
+        for (span, values) in batch.iter(self.samples.counters.len()) {
             let at = span.router.index() / self.peers;
             let Progress { router, next, latest, .. } = &mut self.routers[at];
 

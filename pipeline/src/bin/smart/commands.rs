@@ -9,7 +9,7 @@ use smart::{Config, Error, Pipeline, Processes};
 
 use crate::cli::{Cli, Command, Options, SweepArgs};
 use crate::render::{self, Output};
-use crate::terminal;
+use crate::{terminal, watch};
 
 pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error> {
     let Cli { command, options } = cli;
@@ -39,6 +39,14 @@ pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error>
             run,
             job.clone().map(Into::into),
         )?),
+        Command::Finish { ends, backtest: false } => {
+            render::ends::status(&pipeline.finish(&ends.request())?)
+        }
+        Command::Finish { ends, backtest: true } => {
+            render::ends::backtest(&pipeline.backtest(&ends.request())?)
+        }
+        Command::Watch(args) => watch::perform(pipeline, args, options.json)?,
+        Command::Serve(args) => render::ends::served(&pipeline.serve(&args.request())?),
         Command::Aggregate(args) => pipeline
             .aggregate(&args.request())?
             .map_or_else(Output::none, render::aggregate::output),

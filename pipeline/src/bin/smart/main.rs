@@ -5,6 +5,7 @@ mod cli;
 mod commands;
 mod render;
 mod terminal;
+mod watch;
 
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;
@@ -50,6 +51,9 @@ fn main() -> ExitCode {
 
 /// Returns the exit status.
 fn print(output: &Output, as_json: bool) -> u8 {
+    if output.is_printed {
+        return output.status;
+    }
     let mut out = BufWriter::new(std::io::stdout().lock());
     let written =
         if as_json { (output.json)(&mut out) } else { out.write_all(output.text.as_bytes()) };

@@ -24,6 +24,24 @@ pub struct RankIteration {
 
 pub use RankIteration as Row;
 
+/// An iteration that every rank of a job has finished.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Finished {
+    /// Its number.
+    pub iteration: u32,
+    /// By rank, when it ended.
+    pub ends_ns: Vec<Nanos>,
+    /// Whether a surrogate predicted any of it.
+    pub predicted: bool,
+}
+
+impl Finished {
+    /// When the last rank finished it.
+    pub fn end_ns(&self) -> Nanos {
+        self.ends_ns.iter().copied().fold(0.0, f64::max)
+    }
+}
+
 /// Writes one file of the table.
 pub fn write(
     store: &Store,

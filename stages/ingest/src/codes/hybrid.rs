@@ -19,6 +19,11 @@ pub(crate) fn predicted_iterations(config: &Config) -> Result<Vec<(u32, u32)>, E
             return Err(config.error(setting, cause));
         }
     }
+    director_spans(config)
+}
+
+/// Each `start_iter` and `end_iter` of a director that skips iterations.
+pub(crate) fn director_spans(config: &Config) -> Result<Vec<(u32, u32)>, Error> {
     let switches =
         ["inferencing_enabled", "surrogate_enabled"].map(|key| config.switch("director", key));
     if switches.contains(&Some(false)) || !switches.contains(&Some(true)) {

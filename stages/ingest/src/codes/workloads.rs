@@ -2,11 +2,35 @@
 
 use std::collections::BTreeMap;
 
+use serde::{Deserialize, Serialize};
+use serde_json::Value;
 use smart_dataset::JobId;
 
 use crate::fields::{Fields, lines};
 use crate::files::Folder;
-use crate::{Error, InputFile, Workload};
+use crate::{Error, InputFile};
+
+/// What the SWM skeletons call their number of iterations.
+const COUNTS: [&str; 2] = ["iteration_cnt", "num_time_steps"];
+
+/// An application.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workload {
+    /// Its name.
+    pub name: String,
+    /// Its size, where the workload file gives it.
+    pub ranks: Option<usize>,
+}
+
+/// One line of the file.
+pub(crate) struct JobLine {
+    pub(crate) name: String,
+    pub(crate) ranks: usize,
+    pub(crate) parameters: Option<Parameters>,
+}
+
+/// The `cfg` of an SWM skeleton's JSON file.
+pub(crate) struct Parameters(BTreeMap<String, Value>);
 
 /// Whether the text is nothing but jobs, after an optional title.
 pub(crate) fn recognises(head: &[u8]) -> bool {
@@ -16,26 +40,33 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
 }
 
 pub(crate) fn read(file: &InputFile, folder: &Folder) -> Result<BTreeMap<JobId, Workload>, Error> {
+    let workload = |line: JobLine| Workload { name: line.name, ranks: Some(line.ranks) };
+    Ok(lines_of(file, folder)?.into_iter().map(|(job, line)| (job, workload(line))).collect())
+}
+
+pub(crate) fn lines_of(
+    file: &InputFile,
+    folder: &Folder,
+) -> Result<BTreeMap<JobId, JobLine>, Error> {
     let content = file.whole()?;
-    let mut workloads = BTreeMap::new();
+    let mut jobs = BTreeMap::new();
     for line in lines(&content, 0).filter(|line| line.text[0] != b'#') {
-        let Some((ranks, name)) = job(line.text) else {
-            if workloads.is_empty() {
+        let Some((ranks, path)) = job(line.text) else {
+            if jobs.is_empty() {
                 continue;
             }
             return Err(file.error_in_line(line.offset, "a job is a number of ranks and a name"));
         };
-        let base = name.rsplit(['/', '\\']).next().unwrap_or_default();
-        let name = match base.to_lowercase().strip_suffix(".json") {
-            Some(stem) => {
-                folder.referred(file, &name).and_then(application).unwrap_or(stem.to_owned())
-            }
-            None => base.to_owned(),
-        };
-        workloads
-            .insert(JobId(workloads.len() as u32), Workload { name, ranks: Some(ranks as usize) });
+        let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
+        let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
+        let parameters =
+            stem.as_ref().and_then(|_| Parameters::read(folder.referred(file, &path)?));
+        let name = parameters.as_ref().and_then(Parameters::application).or(stem);
+        let line =
+            JobLine { name: name.unwrap_or(base.to_owned()), ranks: ranks as usize, parameters };
+        jobs.insert(JobId(jobs.len() as u32), line);
     }
-    Ok(workloads)
+    Ok(jobs)
 }
 
 fn job(line: &[u8]) -> Option<(u32, String)> {
@@ -45,10 +76,33 @@ fn job(line: &[u8]) -> Option<(u32, String)> {
     (name.len() > 1 && name.contains(char::is_alphabetic)).then(|| (ranks, name.to_owned()))
 }
 
-/// The `app` of an SWM skeleton's parameters.
-fn application(file: InputFile) -> Option<String> {
-    let content = file.recognised().ok()?.whole().ok()?;
-    let json = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content);
-    let parameters: serde_json::Value = serde_json::from_slice(json).ok()?;
-    Some(parameters.pointer("/jobs/cfg/app")?.as_str()?.to_owned()).filter(|app| app != "dll")
+impl Parameters {
+    fn read(file: InputFile) -> Option<Self> {
+        let content = file.recognised().ok()?.whole().ok()?;
+        let json = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content);
+        let mut all: Value = serde_json::from_slice(json).ok()?;
+        serde_json::from_value(all.pointer_mut("/jobs/cfg")?.take()).ok().map(Self)
+    }
+
+    fn application(&self) -> Option<String> {
+        Some(self.0.get("app")?.as_str()?.to_owned()).filter(|app| app != "dll")
+    }
+
+    /// The skeletons take a number in quotes too.
+    pub(crate) fn iterations(&self) -> Option<u32> {
+        let count = COUNTS.iter().find_map(|key| self.0.get(*key))?;
+        let count = count.as_f64().or_else(|| count.as_str()?.trim().parse().ok())?;
+        (count.fract() == 0.0 && (1.0..=f64::from(i32::MAX)).contains(&count))
+            .then_some(count as u32)
+    }
+
+    /// Of all but the number of iterations. `4e9` and `4000000000` are the same.
+    pub(crate) fn digest(&self) -> u64 {
+        let kept = self.0.iter().filter(|(key, _)| !COUNTS.contains(&key.as_str()));
+        let spelt = |value: &Value| {
+            value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string())
+        };
+        let text: String = kept.map(|(key, value)| format!("{key}={};", spelt(value))).collect();
+        xxhash_rust::xxh3::xxh3_64(text.as_bytes())
+    }
 }

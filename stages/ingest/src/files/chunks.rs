@@ -65,7 +65,22 @@ impl Chunk {
         Self { index, offset, buffer: Vec::new(), skip: 0, columns: Some(columns) }
     }
 
-    fn is_empty(&self) -> bool {
+    /// It without a last line or record that has no end yet.
+    pub(super) fn without_cut_end(mut self, framing: Framing) -> Self {
+        let bytes = self.bytes();
+        let whole = match framing {
+            Framing::Lines => memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1),
+            Framing::Records => {
+                let next = |&end: &usize| Some(end + record_length(bytes.get(end..)?).ok()?);
+                let ends = std::iter::successors(Some(0), next);
+                ends.take_while(|&end| end <= bytes.len()).last().unwrap_or(0)
+            }
+        };
+        self.buffer.truncate(self.skip + whole);
+        self
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
         self.columns().map_or(self.buffer.is_empty(), |columns| columns.rows == 0)
     }
 }

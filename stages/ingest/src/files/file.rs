@@ -108,6 +108,12 @@ impl InputFile {
         self.plain_name().rsplit('/').next().unwrap_or_default()
     }
 
+    /// Whether its name says that it is a template or a backup.
+    pub(crate) fn is_copy(&self) -> bool {
+        let suffixes = [".in", ".bak", ".backup", ".old", ".orig", ".save", "~"];
+        suffixes.iter().any(|suffix| self.plain_name().ends_with(suffix))
+    }
+
     /// An error about the whole file.
     pub fn error(&self, cause: impl fmt::Display) -> Error {
         Error::new(self, cause)

@@ -40,6 +40,11 @@ impl InputFile {
     }
 }
 
+/// The files in a run's folder, by name, with their sizes and stamps.
+pub fn list(path: &str) -> Result<Vec<InputFile>, Error> {
+    Ok(Folder::list(Location::parse(path)?)?.files)
+}
+
 /// A listing of a run's folder.
 pub(crate) struct Folder {
     pub(crate) location: Location,
@@ -47,16 +52,28 @@ pub(crate) struct Folder {
     pub(crate) files: Vec<InputFile>,
     /// The names of the folders in it.
     pub(crate) folders: Vec<String>,
+    /// The most parts that a name has.
+    depth: usize,
 }
 
 impl Folder {
     pub(crate) fn list(location: Location) -> Result<Self, Error> {
+        Self::list_to(MAX_DEPTH, location)
+    }
+
+    /// Without the folders in it.
+    pub(crate) fn list_top(location: Location) -> Result<Self, Error> {
+        Self::list_to(1, location)
+    }
+
+    fn list_to(depth: usize, location: Location) -> Result<Self, Error> {
         let mut folder =
-            Self { location: location.clone(), files: Vec::new(), folders: Vec::new() };
+            Self { location: location.clone(), files: Vec::new(), folders: Vec::new(), depth };
         match location.path() {
             Some(root) => folder.walk(root, "", &mut HashSet::new())?,
             None => folder.files = objects(&location)?,
         }
+        folder.files.retain(|file| file.name.split('/').count() <= depth);
         if folder.files.len() > MAX_FILES {
             let cause = format!("holds over {MAX_FILES} files, which is too many for one run");
             return Err(Error::new(&folder.location, cause));
@@ -140,7 +157,7 @@ impl Folder {
             }
             if metadata.is_file() {
                 self.files.push(local_file(&name, &path, &metadata));
-            } else if metadata.is_dir() && name.split('/').count() < MAX_DEPTH {
+            } else if metadata.is_dir() && name.split('/').count() < self.depth {
                 self.walk(root, &format!("{name}/"), seen)?;
                 self.folders.push(name);
             }

@@ -88,6 +88,18 @@ pub struct SampleBatch {
     pub values: Vec<f32>,
 }
 
+impl SampleBatch {
+    /// Each span with its values, as `[port][counter]`.
+    pub fn iter(&self, counters: usize) -> impl Iterator<Item = (&PortSpan, &[f32])> {
+        let mut rest = self.values.as_slice();
+        self.spans.iter().map(move |span| {
+            let (values, after) = rest.split_at(usize::from(span.ports) * counters);
+            rest = after;
+            (span, values)
+        })
+    }
+}
+
 /// Values cross between processes as one block, since one by one costs as much as parsing them.
 fn to_bytes<S: Serializer>(values: &[f32], serializer: S) -> Result<S::Ok, S::Error> {
     serializer.serialize_bytes(bytemuck::cast_slice(values))

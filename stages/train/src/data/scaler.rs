@@ -92,7 +92,7 @@ impl Scaler {
     ) -> Vec<Moments> {
         let mut all = vec![Moments::default(); CLASSES * self.features()];
         for (job, roll_ups) in jobs.iter().zip(roll_ups) {
-            let factors = self.factors(job.run);
+            let factors = self.for_run(job.run).factors;
             // Iteration 0 holds the start-up.
             for iteration in roll_ups[job.spans.training.clone()].iter().skip(1) {
                 for ((moments, value), factor) in
@@ -119,19 +119,22 @@ impl Scaler {
     }
 
     pub(crate) fn for_run(&self, run: &RunEntry) -> RunScale {
-        RunScale { factors: self.factors(run), scaler: self.clone() }
+        self.for_sampling(sampling(run).interval_ns, sampling(run).bandwidths)
     }
 
-    fn factors(&self, run: &RunEntry) -> Vec<f32> {
-        let sampling = sampling(run);
-        let bandwidths = self.bandwidths.map(|trained| sampling.bandwidths.unwrap_or(trained));
+    pub(crate) fn for_sampling(&self, interval_ns: f64, bandwidths: Option<[f64; 3]>) -> RunScale {
+        RunScale { factors: self.factors(interval_ns, bandwidths), scaler: self.clone() }
+    }
+
+    fn factors(&self, interval_ns: f64, bandwidths: Option<[f64; 3]>) -> Vec<f32> {
+        let bandwidths = self.bandwidths.map(|trained| bandwidths.unwrap_or(trained));
         let mut factors = Vec::new();
         for class in LinkClass::ALL {
             let bandwidth = bandwidths.map_or(1.0, |by_kind| by_kind[class.kind() as usize]);
             for (counter, &gain) in self.counters.iter().zip(&self.gains) {
                 let factor = match counter.quantity {
-                    Quantity::Traffic => gain / sampling.interval_ns / bandwidth,
-                    Quantity::Accumulated => gain / sampling.interval_ns,
+                    Quantity::Traffic => gain / interval_ns / bandwidth,
+                    Quantity::Accumulated => gain / interval_ns,
                     Quantity::Level => gain,
                 };
                 factors.extend([factor as f32; STATS.len()]);

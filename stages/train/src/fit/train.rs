@@ -52,7 +52,7 @@ pub fn train(
 
     let scored =
         fitted.and_then(|()| Cases::replay(&model, &mut *forecaster, &jobs, settings, context));
-    let cases = match scored {
+    let mut cases = match scored {
         Err(Error::Diverged(place)) => {
             let kept = keep_best(&model, weights, &epochs, context)?;
             let advice = "Try a lower learning rate, with --overwrite";
@@ -64,7 +64,8 @@ pub fn train(
     let metrics = cases.metrics(&model.card, settings, model.card.provenance.clone(), epochs);
 
     if context.is_first() {
-        model.save(weights, results::files(&cases.table(), &metrics, out)?)?;
+        let results = results::files(&cases.table(), &metrics, out)?;
+        model.save(weights, cases.tuned.take(), results)?;
         out.delete(CHECKPOINT)?;
         // A pointer would hide the model.
         out.delete(Latest::FILE)?;
@@ -105,7 +106,7 @@ fn keep_best(
         return Ok("its earlier model");
     }
     if context.is_first() {
-        model.save(weights, results::none())?;
+        model.save(weights, None, results::none())?;
     }
     Ok(if epochs.is_empty() { "the linear predictor" } else { "the best epoch before that" })
 }

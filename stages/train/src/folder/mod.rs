@@ -7,6 +7,7 @@ pub(crate) mod metrics;
 pub(crate) mod model;
 pub(crate) mod occupied;
 pub(crate) mod results;
+pub(crate) mod tuned;
 
 /// The version of the stored format that this program writes, and the newest that it reads.
 pub(crate) const FORMAT_VERSION: u32 = 1;

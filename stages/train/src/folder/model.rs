@@ -10,6 +10,7 @@ use super::FORMAT_VERSION;
 use super::card::{CARD, ModelCard};
 use super::latest::Latest;
 use super::results::Files;
+use super::tuned::Tuned;
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
@@ -91,13 +92,19 @@ impl Model {
     }
 
     /// Writes it beside its `results`. The card comes last, so a folder with one is whole.
-    pub(crate) fn save(&self, weights: Option<Vec<u8>>, mut results: Files) -> Result<(), Error> {
+    pub(crate) fn save(
+        &self,
+        weights: Option<Vec<u8>>,
+        tuned: Option<Tuned>,
+        mut results: Files,
+    ) -> Result<(), Error> {
         let linear = serde_json::to_vec(&LinearFile {
             format_version: FORMAT_VERSION,
             scaler: self.scaler.clone(),
             linear: self.ridge.coefficients().clone(),
             regions: self.regions.clone(),
         });
+        results.extend(Tuned::files(tuned, &self.store)?);
         results.extend([
             (WEIGHTS, weights),
             (LINEAR, Some(linear.map_err(|error| self.store.damaged(LINEAR, error))?)),
@@ -122,6 +129,11 @@ impl Model {
         weights.read(&stored).map_err(|cause| self.store.damaged(WEIGHTS, cause))?;
         network.learner.restore(&weights);
         Ok(self.with_network(network, settings))
+    }
+
+    /// What online tuning had learnt by the end of training, unless `settings` turn it off.
+    pub(crate) fn tuned(&self, settings: &Settings) -> Result<Option<Tuned>, Error> {
+        Ok(Tuned::find(&self.store)?.filter(|_| settings.online.every > 0))
     }
 
     /// With fresh weights; none for a kind that has no network.

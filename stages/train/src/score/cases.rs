@@ -10,6 +10,7 @@ use crate::data::job::Job;
 use crate::error::Error;
 use crate::folder::metrics::Tuning;
 use crate::folder::model::Model;
+use crate::folder::tuned::Tuned;
 use crate::settings::Settings;
 
 /// Every predictor's forecast of one iteration from one origin.
@@ -47,6 +48,8 @@ pub(crate) struct Cases<'a> {
     pub(crate) all: Vec<Case<'a>>,
     /// None if the model was not tuned online.
     pub(crate) tuning: Option<Tuning>,
+    /// What it had learnt by the end, likewise.
+    pub(crate) tuned: Option<Tuned>,
 }
 
 impl<'a> Cases<'a> {
@@ -67,7 +70,8 @@ impl<'a> Cases<'a> {
 
         let trained = forecaster.save();
         let mut all = Vec::new();
-        for job in jobs {
+        let mut last_state = None;
+        for (done, job) in (1..).zip(jobs) {
             let scored = job.spans.scored();
             let origins = scored.start + 1 - settings.model.horizon..scored.end;
             let quietly = |_| Ok::<_, Error>(());
@@ -80,6 +84,9 @@ impl<'a> Cases<'a> {
                 cost.updates += tuned.updates;
                 cost.seconds += tuned.update_seconds;
                 replays.insert(0, tuned);
+                if done == jobs.len() {
+                    last_state = Tuned::of(forecaster, jobs, settings.online.every);
+                }
                 forecaster.load(&trained)?;
             }
             for &kind in &baselines {
@@ -89,7 +96,7 @@ impl<'a> Cases<'a> {
             }
             all.extend(cases(model, job, &mut replays, origins.start));
         }
-        Ok(Self { predictors, all, tuning })
+        Ok(Self { predictors, all, tuning, tuned: last_state })
     }
 }
 

@@ -2,5 +2,6 @@
 
 pub(crate) mod cases;
 pub(crate) mod evaluate;
+pub(crate) mod linear;
 pub(crate) mod predict;
 pub(crate) mod summary;

@@ -6,6 +6,7 @@ use serde::Serialize;
 use smart_dataset::{Dataset, JobId, Nanos};
 
 use crate::context::Context;
+use crate::data::job::Job;
 use crate::data::select::Selection;
 use crate::error::Error;
 use crate::folder::model::Model;
@@ -34,7 +35,29 @@ pub struct Prediction {
     pub seconds: f64,
 }
 
-/// Forecasts one job of a dataset that holds one run, with the stored weights.
+/// How many of a job's newest windows [`predict`] reads. The dataset needs only the marks.
+pub fn windows_needed(
+    model: &Model,
+    dataset: &Dataset,
+    selection: &Selection,
+    settings: &Settings,
+) -> Result<usize, Error> {
+    let mut unlearnt = 0;
+    if let Some(tuned) = model.tuned(settings)? {
+        for chosen in model.choose(dataset, selection)? {
+            let job = Job::read(&dataset.store, chosen, settings.split())?;
+            let behind = job.past().len() - tuned.first_needed(&job);
+            // Less than a stretch waits for the next update, and with a horizon one reaches back.
+            if behind >= settings.online.every {
+                unlearnt = unlearnt.max(behind + settings.model.horizon);
+            }
+        }
+    }
+    Ok(unlearnt + model.memory())
+}
+
+/// Forecasts one job of a dataset that holds one run. It goes on from what online tuning had learnt,
+/// if the model has stored that.
 pub fn predict(
     model: &Model,
     dataset: &Dataset,
@@ -60,6 +83,9 @@ pub fn predict(
     }
 
     let mut forecaster = model.forecaster(settings, context)?;
+    if let Some(tuned) = model.tuned(settings)? {
+        tuned.resume(&mut *forecaster, job, &model.store)?;
+    }
     // Reading the ports is no part of the forward pass.
     past.port_windows(settings.model.t_in_gnn)?;
     let clock = Instant::now();

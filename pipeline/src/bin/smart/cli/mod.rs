@@ -1,6 +1,7 @@
 //! The command line.
 
 mod analysis;
+mod ends;
 
 use std::path::{Path, PathBuf};
 
@@ -10,6 +11,8 @@ use smart::sweep::Action;
 use smart_train::Selection;
 
 use self::analysis::{AggregateArgs, PatternsArgs};
+pub(crate) use self::ends::WatchArgs;
+use self::ends::{EndsArgs, ServeArgs};
 
 /// Predicts the iteration times of applications on a Dragonfly network, from CODES traces.
 ///
@@ -96,6 +99,21 @@ pub(crate) enum Command {
         #[arg(long, value_name = "N")]
         job: Option<String>,
     },
+    /// Says when each job of an unfinished run will end
+    #[command(after_help = "Example:\n  smart finish demo/example --iterations lammps=1000")]
+    Finish {
+        #[command(flatten)]
+        ends: EndsArgs,
+        /// Takes each job's last mark for its end, and gives the error from each share of the run
+        #[arg(long, conflicts_with = "network")]
+        backtest: bool,
+    },
+    /// Follows a running simulation, and updates its progress and end times
+    #[command(after_help = "Example:\n  smart watch demo/example --iterations milc=556,lammps=163")]
+    Watch(WatchArgs),
+    /// Answers CODES's director, so that a simulation can skip iterations
+    #[command(after_help = "Example:\n  smart serve --dir my-run --past demo/results/dataset")]
+    Serve(ServeArgs),
     /// Trains a model for every combination of some settings, and ranks them
     #[command(
         after_help = "Example:\n  smart sweep demo/smart.toml --job lammps --set model.kind=ridge --set model.t_in_llm=4,8,16"

@@ -2,6 +2,7 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod dataset;
+pub(crate) mod ends;
 pub(crate) mod info;
 pub(crate) mod models;
 pub(crate) mod patterns;
@@ -21,6 +22,8 @@ pub(crate) struct Output {
     pub(crate) json: Box<WriteJson>,
     pub(crate) text: String,
     pub(crate) status: u8,
+    /// Whether the command has printed it bit by bit.
+    pub(crate) is_printed: bool,
 }
 
 type WriteJson = dyn Fn(&mut dyn Write) -> io::Result<()>;
@@ -32,12 +35,21 @@ impl Output {
 
     /// For a value that is too large to copy.
     pub(crate) fn streamed(value: impl Serialize + 'static, text: String) -> Self {
-        Self { json: Box::new(move |out| Ok(serde_json::to_writer(out, &value)?)), text, status: 0 }
+        Self {
+            json: Box::new(move |out| Ok(serde_json::to_writer(out, &value)?)),
+            text,
+            status: 0,
+            is_printed: false,
+        }
     }
 
     /// The same, with the exit status of a failure that left a result.
     pub(crate) fn failing(self, failure: Option<ErrorKind>) -> Self {
         Self { status: failure.map_or(0, exit_status), ..self }
+    }
+
+    pub(crate) fn printed() -> Self {
+        Self { is_printed: true, ..Self::none() }
     }
 
     /// That of a process that does not print.

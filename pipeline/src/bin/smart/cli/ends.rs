@@ -1,0 +1,110 @@
+//! The arguments of the commands that forecast sums of iterations.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use clap::Args;
+use smart::ends::{EndsRequest, Lending, Watching};
+use smart::serve::ServeRequest;
+
+#[derive(Args)]
+pub(crate) struct LendingArgs {
+    /// A dataset of earlier runs, which lends the pace of the same workloads; may be repeated
+    #[arg(long, value_name = "DATASET")]
+    past: Vec<String>,
+    /// A trained model for one of the workloads; may be repeated
+    #[arg(long, value_name = "MODEL")]
+    model: Vec<String>,
+}
+
+impl LendingArgs {
+    fn lending(&self) -> Lending {
+        Lending { past: self.past.clone(), models: self.model.clone() }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct EndsArgs {
+    /// The run's folder
+    run: String,
+    /// The iterations that jobs will do, by number or workload [default: from the workload files]
+    #[arg(long, value_name = "JOB=N,...", value_delimiter = ',', value_parser = planned)]
+    iterations: Vec<(String, u32)>,
+    #[command(flatten)]
+    lending: LendingArgs,
+    /// Also shows the links' counters during each job's newest iteration
+    #[arg(long)]
+    network: bool,
+}
+
+impl EndsArgs {
+    pub(crate) fn request(&self) -> EndsRequest {
+        EndsRequest {
+            run: self.run.clone(),
+            iterations: self.iterations.clone(),
+            lending: self.lending.lending(),
+            network: self.network,
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct WatchArgs {
+    #[command(flatten)]
+    pub(crate) ends: EndsArgs,
+    /// The time between two looks at the files
+    #[arg(long, value_name = "SECONDS", default_value = "0.25", value_parser = seconds)]
+    every: Duration,
+    /// Gives up after so long without a write
+    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
+    idle: Duration,
+    /// Adds the seconds that each update took to its JSON
+    #[arg(long)]
+    pub(crate) timed: bool,
+}
+
+impl WatchArgs {
+    pub(crate) fn watching(&self) -> Watching {
+        Watching { every: self.every, idle: self.idle }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct ServeArgs {
+    /// The address to listen on; the port * picks a free one. Whoever reaches it is trusted
+    #[arg(long, value_name = "ADDRESS", default_value = "tcp://127.0.0.1:5555")]
+    bind: String,
+    /// Where the records are kept, and the only folder whose files a request may name
+    #[arg(long, default_value = ".")]
+    dir: PathBuf,
+    /// The simulation's folder, with its workload, allocation and network config [default: --dir]
+    #[arg(long)]
+    run: Option<String>,
+    #[command(flatten)]
+    lending: LendingArgs,
+}
+
+impl ServeArgs {
+    pub(crate) fn request(&self) -> ServeRequest {
+        ServeRequest {
+            bind: self.bind.clone(),
+            dir: self.dir.clone(),
+            run: self.run.clone(),
+            lending: self.lending.lending(),
+        }
+    }
+}
+
+fn planned(text: &str) -> Result<(String, u32), String> {
+    let (job, count) = text.rsplit_once('=').ok_or("a count looks like 0=760 or milc=760")?;
+    let count = count.trim().parse().ok().filter(|count| (1..=i32::MAX as u32).contains(count));
+    Ok((
+        job.trim().to_owned(),
+        count.ok_or("the count must be a whole number from 1 to 2147483647")?,
+    ))
+}
+
+fn seconds(text: &str) -> Result<Duration, String> {
+    let seconds = text.parse().ok().filter(|seconds| (1e-3..=1e9).contains(seconds));
+    seconds.map(Duration::from_secs_f64).ok_or_else(|| "it must be from 0.001 to 1e9".to_owned())
+}

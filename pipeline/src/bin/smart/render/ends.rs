@@ -1,0 +1,150 @@
+//! End times, backtests, and what a server has skipped.
+
+use serde_json::json;
+use smart::ends::{JobBacktest, JobStatus, NetworkStatus, Status};
+use smart_dataset::{NANOS_PER_MILLI, Nanos};
+use smart_serve::{JobSummary, Summary};
+
+use super::{Output, table};
+
+fn or_dash(value: Option<impl ToString>) -> String {
+    value.map_or_else(|| "-".to_owned(), |value| value.to_string())
+}
+
+fn milliseconds(ns: Nanos) -> String {
+    format!("{:.3}", ns / NANOS_PER_MILLI)
+}
+
+pub(crate) fn status(status: &Status) -> Output {
+    let now = milliseconds(status.now_ns);
+    let last_ns = status.jobs.iter().try_fold(0.0, |last: Nanos, job| Some(last.max(job.end_ns?)));
+    let mut lines = vec![match last_ns {
+        _ if status.ended => format!("The run has ended, at {now} ms of simulated time."),
+        Some(last_ns) => format!(
+            "The run is at {now} ms of simulated time, and will end at about {} ms: {:.0} % is done.",
+            milliseconds(last_ns),
+            (100.0 * status.now_ns / last_ns).floor()
+        ),
+        None => format!("The run is at {now} ms of simulated time."),
+    }];
+
+    let row = |job: &JobStatus| {
+        let [end, low, high] =
+            [job.end_ns, job.low_ns, job.high_ns].map(|ns| or_dash(ns.map(milliseconds)));
+        let [number, done] = [job.job.0, job.done].map(|number| number.to_string());
+        [number, or_dash(job.workload.as_ref()), done, or_dash(job.planned), end, low, high]
+    };
+    let header = ["job", "workload", "done", "planned", "end (ms)", "90 % from", "to"];
+    lines.push(table(header, 2, status.jobs.iter().map(row)));
+
+    for job in &status.jobs {
+        lines.extend(job.network.as_ref().map(|shown| network(&job.name(), shown)));
+        if !job.lent_by.is_empty() {
+            lines.push(format!(
+                "The pace of {} is also known from {}.",
+                job.name(),
+                job.lent_by.join(", ")
+            ));
+        }
+    }
+    lines.extend(status.notes.iter().cloned());
+    Output::new(status, lines.join("\n"))
+}
+
+fn network(job: &str, shown: &NetworkStatus) -> String {
+    let counters = shown.means.values().take(1).flat_map(|means| means.keys().map(String::as_str));
+    let rows = shown.means.iter().map(|(&class, means)| {
+        let values = means.values().map(|mean| format!("{mean:.1}"));
+        Vec::from_iter([class.to_owned()].into_iter().chain(values))
+    });
+    let means = table(Vec::from_iter(["links"].into_iter().chain(counters)), 1, rows);
+    format!("A port's mean sample during iteration {} of {job}:\n{means}", shown.iteration)
+}
+
+pub(crate) fn backtest(jobs: &[JobBacktest]) -> Output {
+    let section = |job: &JobBacktest| {
+        let test = &job.backtest;
+        let verdict = match test.skippable {
+            0.0 => "no share of it tells that within 1 %".to_owned(),
+            share => {
+                format!("skipping its last {:.0} % would have told that within 1 %", 100.0 * share)
+            }
+        };
+        let rows = test.cuts.iter().map(|cut| {
+            let holds = (cut.low_ns..=cut.high_ns).contains(&test.end_ns);
+            [
+                format!("{:.0}", 100.0 * cut.share),
+                cut.done.to_string(),
+                milliseconds(cut.end_ns),
+                format!("{:+.2}", cut.error),
+                format!("{:+.2}", cut.error_of_remaining),
+                (if holds { "yes" } else { "no" }).to_owned(),
+            ]
+        });
+        let header =
+            ["seen (%)", "iterations", "end (ms)", "error (%)", "of the rest (%)", "in interval"];
+        format!(
+            "The end of {} is at {} ms; {verdict}.\n{}",
+            job.name(),
+            milliseconds(test.end_ns),
+            table(header, 0, rows)
+        )
+    };
+    let now_ns = jobs.iter().map(|job| job.backtest.end_ns).fold(0.0, f64::max);
+    let values = jobs.iter().map(|job| {
+        let mut value = json!(job);
+        // The fields of a forecast, for a job that has ended.
+        value["planned"] = job.done.into();
+        value["low_ns"] = job.backtest.end_ns.into();
+        value["high_ns"] = job.backtest.end_ns.into();
+        value
+    });
+    let text = Vec::from_iter(jobs.iter().map(section)).join("\n\n");
+    Output::new(&json!({ "now_ns": now_ns, "jobs": Vec::from_iter(values) }), text)
+}
+
+pub(crate) fn served(summary: &Summary) -> Output {
+    let skipped: u64 = summary.jobs.iter().map(|job| u64::from(job.skipped)).sum();
+    let mut lines = vec![format!(
+        "The simulation sent {} records, and its jobs skipped {skipped} iterations.",
+        summary.records
+    )];
+
+    let row = |job: &JobSummary| {
+        let [error, low, high] = [job.error, job.error_low, job.error_high]
+            .map(|percent| or_dash(percent.map(|percent| format!("{percent:+.2}"))));
+        let counts =
+            [job.nodes, job.simulated, job.skipped as usize].map(|count| count.to_string());
+        let [nodes, simulated, skipped] = counts;
+        [
+            job.name.clone(),
+            nodes,
+            simulated,
+            skipped,
+            milliseconds(job.skipped_ns),
+            error,
+            low,
+            high,
+        ]
+    };
+    if !summary.jobs.is_empty() {
+        let header =
+            ["", "nodes", "simulated", "skipped", "in (ms)", "end off by (%)", "90 % from", "to"];
+        lines.push(table(header, 1, summary.jobs.iter().map(row)));
+    }
+    if summary.jobs.iter().any(|job| job.skipped_is_counted) {
+        lines.push(
+            "No config gave the window, so requests were counted, and rollbacks count twice."
+                .to_owned(),
+        );
+    }
+    if summary.nodes_without_records > 0 {
+        lines.push(format!(
+            "{} nodes asked before their job had sent a record. They got the pace of an earlier \
+             simulation or of other jobs, or else 2 ms, and their error is unknown.",
+            summary.nodes_without_records
+        ));
+    }
+    lines.extend(summary.warnings.iter().map(|warning| format!("Warning: {warning}.")));
+    Output::new(summary, lines.join("\n"))
+}

@@ -1,0 +1,77 @@
+//! How early a finished run's ends could have been told.
+
+use serde::Serialize;
+use smart_dataset::JobId;
+use smart_forecast::ends::{Backtest, Recorded, backtest};
+use smart_train::Model;
+
+use super::finish::{EndsRequest, Read};
+use super::status::name;
+use crate::error::Error;
+use crate::pipeline::Pipeline;
+
+/// The work grows with the cube of the number of jobs.
+const MAX_JOBS: usize = 64;
+
+/// One job of a finished run.
+#[derive(Clone, Debug, Serialize)]
+pub struct JobBacktest {
+    /// Its number.
+    pub job: JobId,
+    /// The application's name.
+    pub workload: Option<String>,
+    /// The iterations that it did.
+    pub done: u32,
+    /// The earlier runs that lent it a pace.
+    pub lent_by: Vec<String>,
+    /// The forecasts of its end.
+    #[serde(flatten)]
+    pub backtest: Backtest,
+}
+
+impl JobBacktest {
+    /// What sentences call it.
+    pub fn name(&self) -> String {
+        name(self.job, self.workload.as_deref())
+    }
+}
+
+impl Pipeline<'_> {
+    /// Takes each job's last mark for its end, and forecasts that from each share of the run.
+    pub fn backtest(&self, request: &EndsRequest) -> Result<Vec<JobBacktest>, Error> {
+        let mut asked = self.ask(request)?;
+        asked.options.samples = Some(Vec::new());
+        let Read { run, plan, jobs } = asked.read()?;
+        if !(1..=MAX_JOBS).contains(&jobs.len()) {
+            let cause = format!(
+                "{} jobs have finished an iteration; a backtest takes 1 to {MAX_JOBS}",
+                jobs.len()
+            );
+            return Err(Error::bad_input(cause).at(&run.source));
+        }
+
+        let setting = asked.setting(&run, &plan, None);
+        let mut recorded = Vec::new();
+        let mut names = Vec::new();
+        for (&job, finished) in &jobs {
+            let identity = setting.identity(job, finished[0].ends_ns.len());
+            let (lent, lent_by) = asked.lenders.lend(&identity, finished.first());
+            let forecaster = asked.lenders.model(&identity).map(Model::linear);
+            recorded.push(Recorded {
+                finished,
+                lent,
+                forecaster: forecaster.map(|boxed| boxed as _),
+            });
+            names.push((identity, finished[finished.len() - 1].iteration + 1, lent_by));
+        }
+        let tests = names.into_iter().zip(backtest(&mut recorded)?);
+        let named = tests.map(|((identity, done, lent_by), backtest)| JobBacktest {
+            job: identity.job,
+            workload: identity.workload,
+            done,
+            lent_by,
+            backtest,
+        });
+        Ok(named.collect())
+    }
+}

@@ -1,0 +1,157 @@
+//! What earlier runs and trained models know of a job's workload.
+
+use smart_dataset::tables::iterations::Finished;
+use smart_dataset::{Dataset, JobId, Location, Nanos, RunEntry, Store};
+use smart_forecast::ends::{Course, Job, Lent, MAX_JOBS, Measured};
+use smart_ingest::{Plan, PlannedJob, RunOptions};
+use smart_train::Model;
+
+use super::stored;
+use crate::error::Error;
+
+/// Where to learn from, besides the run itself.
+#[derive(Clone, Debug, Default)]
+pub struct Lending {
+    /// Datasets of earlier runs.
+    pub past: Vec<String>,
+    /// Trained models. Each also lends the runs that it was trained on.
+    pub models: Vec<String>,
+}
+
+/// What makes two jobs of different runs the same work.
+pub(crate) struct Identity {
+    pub(crate) job: JobId,
+    pub(crate) workload: Option<String>,
+    pub(crate) ranks: usize,
+    /// The size of the machine; 0 if it is not known.
+    pub(crate) ports: usize,
+    pub(crate) planned: Option<PlannedJob>,
+}
+
+impl Identity {
+    /// Whether nothing that is known of both sets them apart.
+    fn is_like(&self, other: &Self) -> bool {
+        let agree = |of: fn(&PlannedJob) -> Option<u64>| {
+            let [a, b] = [self, other].map(|job| job.planned.as_ref().and_then(of));
+            a.zip(b).is_none_or(|(a, b)| a == b)
+        };
+        self.is_called(other.job, other.workload.as_deref())
+            && self.ranks == other.ranks
+            && (self.ports == other.ports || self.ports.min(other.ports) == 0)
+            && agree(|job| job.parameters)
+            && agree(|job| job.machine)
+    }
+
+    /// Jobs go by their workloads, or by their numbers where one has no name.
+    fn is_called(&self, job: JobId, workload: Option<&str>) -> bool {
+        let names = self.workload.as_deref().zip(workload);
+        names.map_or(self.job == job, |(a, b)| a.to_lowercase() == b.to_lowercase())
+    }
+}
+
+struct PastJob {
+    run: String,
+    identity: Identity,
+    measured: Measured,
+    /// By rank, when its first iteration ended, which tells one simulation from all others.
+    first_ends_ns: Vec<Nanos>,
+}
+
+/// The earlier runs and the models, opened.
+#[derive(Default)]
+pub(crate) struct Lenders {
+    past: Vec<PastJob>,
+    pub(crate) models: Vec<Model>,
+}
+
+impl Lenders {
+    pub(crate) fn open(lending: &Lending) -> Result<Self, Error> {
+        let mut lenders = Self::default();
+        for url in &lending.past {
+            lenders.add(&Dataset::open(&Store::open(url)?)?, |_| true)?;
+        }
+        for url in &lending.models {
+            let model = Model::open(&Store::open(url)?)?;
+            let trained = &model.card.provenance;
+            match Store::open(&trained.dataset).and_then(|store| Dataset::open(&store)) {
+                Ok(dataset) => lenders.add(&dataset, |run| trained.runs.contains(&run.name))?,
+                Err(error) => log::warn!("the model in {url} lends no runs: {error}"),
+            }
+            lenders.models.push(model);
+        }
+        Ok(lenders)
+    }
+
+    fn add(
+        &mut self,
+        dataset: &Dataset,
+        is_wanted: impl Fn(&RunEntry) -> bool,
+    ) -> Result<(), Error> {
+        for run in
+            dataset.manifest.runs.iter().filter(|run| is_wanted(run) && run.jobs.len() <= MAX_JOBS)
+        {
+            let plan = plan_of(run);
+            let mut jobs = Vec::new();
+            let mut firsts = Vec::new();
+            for entry in &run.jobs {
+                let finished = stored::finished(&dataset.store, entry)?;
+                let mut job = Job::new(Course::new(&run.name), entry.ranks);
+                finished.iter().try_for_each(|finished| job.course.push(finished))?;
+                let planned = plan.jobs.get(&entry.job).and_then(|job| job.iterations);
+                job.planned = planned.or(Some(job.course.done()));
+                jobs.push(job);
+                firsts.push(finished[0].ends_ns.clone());
+            }
+
+            for (index, (entry, first_ends_ns)) in run.jobs.iter().zip(firsts).enumerate() {
+                let identity = Identity {
+                    job: entry.job,
+                    workload: entry.workload.clone(),
+                    ranks: entry.ranks,
+                    ports: run.ports,
+                    planned: plan.jobs.get(&entry.job).cloned(),
+                };
+                let is_known =
+                    |old: &PastJob| old.run == run.name && old.first_ends_ns == first_ends_ns;
+                if !self.past.iter().any(is_known) {
+                    let measured = Measured::of(&jobs, index);
+                    self.past.push(PastJob {
+                        run: run.name.clone(),
+                        identity,
+                        measured,
+                        first_ends_ns,
+                    });
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// The paces of the jobs that are like one, and their runs' names. A backtest leaves out the
+    /// simulation that began with `own_first`, which knows the answer.
+    pub(crate) fn lend(&self, job: &Identity, own_first: Option<&Finished>) -> (Lent, Vec<String>) {
+        let is_own =
+            |past: &PastJob| own_first.is_some_and(|first| first.ends_ns == past.first_ends_ns);
+        let mut lent = Lent::default();
+        let mut runs = Vec::new();
+        for past in self.past.iter().filter(|past| past.identity.is_like(job) && !is_own(past)) {
+            runs.extend(past.measured.lend(&mut lent).then(|| past.run.clone()));
+        }
+        runs.dedup();
+        (lent, runs)
+    }
+
+    /// The model that was trained on a job's workload.
+    pub(crate) fn model(&self, job: &Identity) -> Option<&Model> {
+        self.models.iter().find(|model| {
+            job.is_called(model.card.provenance.job, model.card.provenance.workload.as_deref())
+        })
+    }
+}
+
+/// A dataset keeps no parameters, so they are read from the run's folder while that is on disk.
+fn plan_of(run: &RunEntry) -> Plan {
+    let is_local = Location::parse(&run.source).is_ok_and(|location| location.path().is_some());
+    let options = RunOptions { path: run.source.clone(), ..RunOptions::default() };
+    is_local.then(|| Plan::read(&options).ok()).flatten().unwrap_or_default()
+}

@@ -1,0 +1,269 @@
+//! Where a run stands, and when its jobs will end.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+use smart_dataset::tables::STATS;
+use smart_dataset::tables::aggregates::LinkClass;
+use smart_dataset::{JobId, Nanos};
+use smart_forecast::ends::{Change, Course, Job, MAX_JOBS, Outlook};
+use smart_ingest::{Plan, Run};
+use smart_train::Sampled;
+
+use super::lenders::{Identity, Lenders};
+use crate::error::Error;
+
+/// With fewer iterations, a job's interval is little more than a guess.
+const FEW: usize = 5;
+
+/// A run at one moment.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct Status {
+    /// The end of the newest iteration of any job, in simulated time.
+    pub now_ns: Nanos,
+    /// Whether every job has done what was planned.
+    pub ended: bool,
+    /// The jobs that write marks.
+    pub jobs: Vec<JobStatus>,
+    /// What the forecasts cannot know, in sentences.
+    pub notes: Vec<String>,
+}
+
+/// One job.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct JobStatus {
+    /// Its number.
+    pub job: JobId,
+    /// The application's name.
+    pub workload: Option<String>,
+    /// The iterations that all its ranks have finished.
+    pub done: u32,
+    /// Those that it is to do.
+    pub planned: Option<u32>,
+    /// When its last rank ends, in simulated time. None without a plan or a pace.
+    pub end_ns: Option<Nanos>,
+    /// The lower bound of the 90 % interval.
+    pub low_ns: Option<Nanos>,
+    /// The upper bound.
+    pub high_ns: Option<Nanos>,
+    /// The latest step in its pace.
+    pub pace_change: Option<Change>,
+    /// The earlier runs that lent it a pace.
+    pub lent_by: Vec<String>,
+    /// The network during its newest sampled iteration, where that was asked for.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub network: Option<NetworkStatus>,
+}
+
+/// The network during one iteration.
+#[derive(Clone, Debug, PartialEq, Serialize)]
+pub struct NetworkStatus {
+    /// The iteration.
+    pub iteration: u32,
+    /// By class of links and by counter, the mean of a port's samples.
+    pub means: BTreeMap<&'static str, BTreeMap<String, f32>>,
+}
+
+impl JobStatus {
+    /// What sentences call it.
+    pub fn name(&self) -> String {
+        name(self.job, self.workload.as_deref())
+    }
+}
+
+pub(super) fn name(job: JobId, workload: Option<&str>) -> String {
+    workload.map_or_else(|| format!("job {job}"), |workload| format!("job {job} ({workload})"))
+}
+
+/// What is known of a run, besides its jobs' courses.
+pub(super) struct Setting<'a> {
+    pub(super) run: &'a Run,
+    pub(super) plan: &'a Plan,
+    pub(super) lenders: &'a Lenders,
+    /// By a job's number or workload, the iterations that the user says it will do.
+    pub(super) iterations: &'a [(String, u32)],
+    /// By job and iteration.
+    pub(super) roll_ups: BTreeMap<JobId, &'a BTreeMap<u32, Vec<f32>>>,
+    pub(super) shows_network: bool,
+}
+
+impl Setting<'_> {
+    pub(super) fn identity(&self, job: JobId, ranks: usize) -> Identity {
+        Identity {
+            job,
+            workload: self.run.workloads.get(&job).map(|workload| workload.name.clone()),
+            ranks,
+            ports: self.run.topology.as_ref().map_or(0, |topology| topology.links().len()),
+            planned: self.plan.jobs.get(&job).cloned(),
+        }
+    }
+
+    /// Refuses a count for a job that the run does not have. `marked` are those with marks.
+    pub(super) fn check_names(&self, marked: impl Iterator<Item = JobId>) -> Result<(), Error> {
+        let all: BTreeSet<JobId> = marked.chain(self.run.workloads.keys().copied()).collect();
+        let is_stray = |(key, _): &&(String, u32)| !all.iter().any(|&job| self.is_called(job, key));
+        let Some((key, _)) = self.iterations.iter().find(is_stray) else { return Ok(()) };
+        let names = all.iter().map(|&job| name(job, self.identity(job, 0).workload.as_deref()));
+        let names = Vec::from_iter(names).join(", ");
+        Err(Error::bad_input(format!("there is no job {key}; the run has {names}"))
+            .at("--iterations"))
+    }
+
+    fn is_called(&self, job: JobId, key: &str) -> bool {
+        let workload = self.run.workloads.get(&job);
+        key == job.to_string()
+            || workload.is_some_and(|known| known.name.to_lowercase() == key.to_lowercase())
+    }
+
+    fn given(&self, job: JobId) -> Option<u32> {
+        self.iterations
+            .iter()
+            .rev()
+            .find(|(key, _)| self.is_called(job, key))
+            .map(|&(_, count)| count)
+    }
+
+    /// Forecasts from the `courses`, which it borrows and puts back.
+    pub(super) fn status(&self, courses: &mut BTreeMap<JobId, Course>) -> Result<Status, Error> {
+        // A job that is still in its first iteration is company already.
+        let is_planned = |job: &&JobId| {
+            self.given(**job).or(self.plan.jobs.get(job).and_then(|job| job.iterations)).is_some()
+        };
+        let ids: BTreeSet<JobId> =
+            courses.keys().chain(self.run.workloads.keys().filter(is_planned)).copied().collect();
+        if ids.len() > MAX_JOBS {
+            let cause =
+                format!("it has {} jobs; ends are forecast for up to {MAX_JOBS}", ids.len());
+            return Err(Error::bad_input(cause).at(&self.run.source));
+        }
+
+        let take = |id: &JobId| {
+            let course = courses.remove(id).unwrap_or_else(|| Course::new(format!("job {id}")));
+            let declared = self.run.workloads.get(id).and_then(|workload| workload.ranks);
+            let ranks = Some(course.ranks()).filter(|&ranks| ranks > 0).or(declared).unwrap_or(1);
+            Job::new(course, ranks)
+        };
+        let mut jobs: Vec<Job> = ids.iter().map(take).collect();
+        let status = self.forecast(&ids, &mut jobs);
+        courses.extend(
+            ids.into_iter()
+                .zip(jobs)
+                .map(|(id, job)| (id, job.course))
+                .filter(|(_, course)| course.done() > 0),
+        );
+        status
+    }
+
+    fn forecast(&self, ids: &BTreeSet<JobId>, jobs: &mut [Job]) -> Result<Status, Error> {
+        let mut notes = Vec::new();
+        let mut statuses = Vec::new();
+        for (&id, job) in ids.iter().zip(&mut *jobs) {
+            statuses.push(self.prepare(id, job, &mut notes)?);
+        }
+
+        let outlook = Outlook::of(jobs);
+        for (index, (job, status)) in jobs.iter().zip(&mut statuses).enumerate() {
+            let name = status.name();
+            let Some(end) = outlook.end(index) else {
+                notes.push(match job.planned {
+                    None => format!("How many iterations {name} will do is unknown; say it with --iterations {}=N.", status.job),
+                    Some(_) => format!("Nothing shows the pace of {name} yet, so it is taken to outlast the others."),
+                });
+                continue;
+            };
+            [status.end_ns, status.low_ns, status.high_ns] =
+                [end.ns, end.low_ns, end.high_ns].map(Some);
+            if end.alone_is_unknown {
+                notes.push(format!(
+                    "The pace of {name} alone is unknown, and it will outlast another job, so it may end \
+                     much earlier; --past lends that pace from earlier runs."
+                ));
+            }
+            if !job.has_ended() && job.course.past().len() < FEW {
+                notes.push(format!(
+                    "The end of {name} rests on fewer than {FEW} of its iterations."
+                ));
+            }
+        }
+        Ok(Status {
+            now_ns: jobs.iter().map(|job| job.course.last_mark_ns()).fold(0.0, f64::max),
+            ended: !jobs.is_empty() && jobs.iter().all(Job::has_ended),
+            jobs: statuses,
+            notes,
+        })
+    }
+
+    /// Gives a job its plan and what is lent to it, and returns its status without an end.
+    fn prepare(
+        &self,
+        id: JobId,
+        job: &mut Job,
+        notes: &mut Vec<String>,
+    ) -> Result<JobStatus, Error> {
+        let identity = self.identity(id, job.ranks);
+        let name = name(id, identity.workload.as_deref());
+        let done = job.course.done();
+        let written = identity.planned.as_ref().and_then(|planned| planned.iterations);
+        job.planned = match (self.given(id), written) {
+            (Some(given), _) if given < done => {
+                let cause = format!("{name} has finished {done} iterations, more than {given}");
+                return Err(Error::bad_input(cause).at("--iterations"));
+            }
+            (None, Some(written)) if written < done => {
+                notes.push(format!(
+                    "The parameters of {name} plan {written} iterations, but it has done {done}."
+                ));
+                None
+            }
+            (given, written) => given.or(written),
+        };
+
+        let (lent, lent_by) = self.lenders.lend(&identity, None);
+        job.lent = lent;
+        let sampled = self.sampled(id);
+        if let Some(model) = self.lenders.model(&identity).filter(|_| !job.course.past().is_empty())
+        {
+            let history =
+                sampled.as_ref().map(|sampled| model.with_roll_ups(job.course.past(), sampled));
+            let history = history.transpose()?.flatten();
+            let past = history.as_ref().map_or(job.course.past(), |history| history.past());
+            job.next_ns = model.linear().forecast(past)?.means_ns();
+        }
+        Ok(JobStatus {
+            job: id,
+            workload: identity.workload,
+            done,
+            planned: job.planned,
+            end_ns: None,
+            low_ns: None,
+            high_ns: None,
+            pace_change: job.course.change(),
+            lent_by,
+            network: sampled.filter(|_| self.shows_network).and_then(|sampled| newest(&sampled)),
+        })
+    }
+
+    fn sampled(&self, job: JobId) -> Option<Sampled<'_>> {
+        let samples = self.run.samples.as_ref()?;
+        Some(Sampled {
+            counters: &samples.counters,
+            interval_ns: samples.interval_ns,
+            bandwidths: self.run.bandwidths,
+            roll_ups: self.roll_ups.get(&job)?,
+        })
+    }
+}
+
+/// The newest window that sampling reaches.
+fn newest(sampled: &Sampled<'_>) -> Option<NetworkStatus> {
+    let is_covered = |values: &[f32]| values.iter().any(|value| !value.is_nan());
+    let (&iteration, values) = sampled.roll_ups.iter().rfind(|(_, values)| is_covered(values))?;
+    let classes =
+        LinkClass::ALL.into_iter().zip(values.chunks(sampled.counters.len() * STATS.len()));
+    let means = classes.filter(|(_, values)| is_covered(values)).map(|(class, values)| {
+        let names = sampled.counters.iter().map(|counter| counter.name.clone());
+        // The mean is the first statistic.
+        (class.name(), names.zip(values.iter().step_by(STATS.len()).copied()).collect())
+    });
+    Some(NetworkStatus { iteration, means: means.collect() })
+}

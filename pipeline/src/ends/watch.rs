@@ -1,0 +1,207 @@
+//! Following a run until it ends.
+
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::time::{Duration, Instant};
+
+use smart_dataset::{JobId, NANOS_PER_MILLI};
+use smart_forecast::ends::Course;
+use smart_ingest::Plan;
+use smart_watch::Live;
+
+use super::finish::{Asked, EndsRequest};
+use super::status::Status;
+use crate::error::Error;
+use crate::pipeline::Pipeline;
+
+/// A fault in the files is an error once it has lasted so long. Until then it may be a writer's
+/// work in progress.
+const GRACE: Duration = Duration::from_secs(5);
+/// A step in a job's pace this few iterations from the last is the same one, placed better.
+const SAME_CHANGE: u32 = 16;
+
+/// How to follow a run.
+#[derive(Clone, Copy, Debug)]
+pub struct Watching {
+    /// The time between two looks at its files.
+    pub every: Duration,
+    /// It is given up after so long without a write.
+    pub idle: Duration,
+}
+
+/// How it came to an end.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Watched {
+    /// Every job did what was planned, or the caller had seen enough.
+    Ended,
+    /// Nothing more was written, and no job is known to have iterations left.
+    Quiet,
+    /// Nothing more was written, though a job has iterations left.
+    Stalled,
+}
+
+/// The live dataflow, and the jobs' courses, which grow with it.
+struct Follower<'a> {
+    asked: &'a Asked<'a>,
+    live: Live,
+    /// None if it has to be read again.
+    plan: Option<Plan>,
+    courses: BTreeMap<JobId, Course>,
+    /// By job, the rewrites and the iterations that its course knows of.
+    fed: BTreeMap<JobId, (usize, usize)>,
+    /// Whether a write has not led to a status yet.
+    is_due: bool,
+}
+
+impl Pipeline<'_> {
+    /// Passes `update` the run's status, and the time that it took, whenever the run has been written.
+    pub fn watch(
+        &self,
+        request: &EndsRequest,
+        watching: Watching,
+        mut update: impl FnMut(&Status, Duration) -> ControlFlow<()>,
+    ) -> Result<Watched, Error> {
+        let asked = self.ask(request)?;
+        smart_ingest::list(&asked.options.path)?;
+        let mut follower = Follower::new(&asked);
+        let mut last: Option<Status> = None;
+        let mut told = Told::default();
+        let mut written = Instant::now();
+        let mut failing: Option<Instant> = None;
+
+        loop {
+            let clock = Instant::now();
+            match follower.poll() {
+                Ok(status) => {
+                    failing = None;
+                    if let Some(status) = status {
+                        written = clock;
+                        told.tell(&status);
+                        if update(last.insert(status), clock.elapsed()).is_break() {
+                            return Ok(Watched::Ended);
+                        }
+                    }
+                }
+                // The batch reader names the line, where it can.
+                Err(error) if failing.get_or_insert(clock).elapsed() > GRACE.min(watching.idle) => {
+                    return Err(asked.finish().err().unwrap_or(error));
+                }
+                Err(_) => {}
+            }
+            told.tell_obstacle(&follower.live, last.is_some());
+
+            let is_idle = failing.is_none() && written.elapsed() > watching.idle;
+            if is_idle || failing.is_none() && last.as_ref().is_some_and(|status| status.ended) {
+                // Only the tails were checked for changes, so all is read once more.
+                let clock = Instant::now();
+                let whole = asked.finish()?;
+                if last.as_ref() != Some(&whole) {
+                    log::warn!("{}: more than the ends of its files had changed", request.run);
+                    if update(last.insert(whole.clone()), clock.elapsed()).is_break() {
+                        return Ok(Watched::Ended);
+                    }
+                    follower = Follower::new(&asked);
+                }
+                if is_idle || whole.ended {
+                    return Ok(outcome(&whole));
+                }
+            }
+            std::thread::sleep(watching.every);
+        }
+    }
+}
+
+fn outcome(status: &Status) -> Watched {
+    let has_left =
+        status.jobs.iter().any(|job| job.planned.is_some_and(|planned| job.done < planned));
+    match (status.ended, has_left) {
+        (true, _) => Watched::Ended,
+        (false, false) => Watched::Quiet,
+        (false, true) => Watched::Stalled,
+    }
+}
+
+impl<'a> Follower<'a> {
+    fn new(asked: &'a Asked<'a>) -> Self {
+        let live = Live::new(asked.options.clone(), asked.windows);
+        Self {
+            asked,
+            live,
+            plan: None,
+            courses: BTreeMap::new(),
+            fed: BTreeMap::new(),
+            is_due: false,
+        }
+    }
+
+    /// The status, if the run has been written.
+    fn poll(&mut self) -> Result<Option<Status>, Error> {
+        let poll = self.live.poll()?;
+        self.is_due |= poll.was_written;
+        self.plan.take_if(|_| poll.was_reopened);
+        let Some(run) = self.live.run().filter(|_| self.is_due) else { return Ok(None) };
+        let plan = match &mut self.plan {
+            Some(plan) => plan,
+            unread => unread.insert(Plan::read(&self.asked.options)?),
+        };
+
+        let mut courses = BTreeMap::new();
+        for (id, job) in self.live.jobs() {
+            let known = self.fed.remove(&id).filter(|&(rewrites, _)| rewrites == job.rewrites);
+            let (mut course, fed) = match self.courses.remove(&id).zip(known) {
+                Some((course, (_, fed))) => (course, fed),
+                None => (Course::new(format!("job {id}")), 0),
+            };
+            job.finished[fed..].iter().try_for_each(|finished| course.push(finished))?;
+            self.fed.insert(id, (job.rewrites, job.finished.len()));
+            courses.insert(id, course);
+        }
+        self.courses = courses;
+
+        let setting = self.asked.setting(run, plan, Some(&self.live));
+        // Without a workload file, a job is not known before its first mark.
+        if !run.workloads.is_empty() {
+            setting.check_names(self.courses.keys().copied())?;
+        }
+        let mut status = setting.status(&mut self.courses)?;
+        status.ended &= setting.check_names(self.courses.keys().copied()).is_ok();
+        self.is_due = false;
+        Ok(Some(status))
+    }
+}
+
+/// The warnings that have been given.
+#[derive(Default)]
+struct Told {
+    /// By job, the iteration at which its pace last changed.
+    changes: BTreeMap<JobId, u32>,
+    obstacle: Option<String>,
+}
+
+impl Told {
+    fn tell(&mut self, status: &Status) {
+        for job in &status.jobs {
+            let Some(change) = job.pace_change else { continue };
+            let known = self.changes.get(&job.job);
+            if known.is_none_or(|&known| change.iteration > known.saturating_add(SAME_CHANGE)) {
+                self.changes.insert(job.job, change.iteration);
+                log::warn!(
+                    "the pace of {} changed at iteration {}, from {:.4} to {:.4} ms an iteration",
+                    job.name(),
+                    change.iteration,
+                    change.before_ns / NANOS_PER_MILLI,
+                    change.after_ns / NANOS_PER_MILLI
+                );
+            }
+        }
+    }
+
+    fn tell_obstacle(&mut self, live: &Live, has_begun: bool) {
+        let obstacle = live.obstacle().map(ToString::to_string);
+        if let Some(new) = obstacle.as_ref().filter(|_| obstacle != self.obstacle) {
+            let awaited = if has_begun && live.run().is_some() { "the samples" } else { "the run" };
+            log::info!("waiting for {awaited}: {new}");
+        }
+        self.obstacle = obstacle;
+    }
+}

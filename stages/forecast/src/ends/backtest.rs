@@ -1,0 +1,134 @@
+//! Replaying a finished run, to see how early its ends could have been told.
+
+use serde::Serialize;
+use smart_dataset::Nanos;
+use smart_dataset::tables::iterations::Finished;
+
+use super::course::Course;
+use super::job::{Job, Lent};
+use super::outlook::Outlook;
+use crate::error::Error;
+use crate::forecaster::Forecaster;
+
+/// A job is cut at every multiple of this percentage of its iterations.
+const STRIDE_PERCENT: usize = 5;
+/// The error of an end, in percent, that counts as good enough.
+const TOLERANCE_PERCENT: f64 = 1.0;
+
+/// A job whose last mark is its end.
+pub struct Recorded<'a> {
+    /// Its iterations, in order. There is at least one.
+    pub finished: &'a [Finished],
+    /// What other runs say of its workload.
+    pub lent: Lent,
+    /// A trained forecaster for it.
+    pub forecaster: Option<Box<dyn Forecaster + 'a>>,
+}
+
+/// How well one job's end was told.
+#[derive(Clone, Debug, Serialize)]
+pub struct Backtest {
+    /// Its last mark.
+    pub end_ns: Nanos,
+    /// From the earliest on.
+    pub cuts: Vec<Cut>,
+    /// The largest share of its iterations that could have been skipped, with its end within 1 %
+    /// from that cut and every later one.
+    pub skippable: f64,
+}
+
+/// The forecast from one moment.
+#[derive(Clone, Debug, Serialize)]
+pub struct Cut {
+    /// The share of the job's iterations that had finished.
+    pub share: f64,
+    /// Their number.
+    pub done: u32,
+    /// When the last of them did.
+    pub now_ns: Nanos,
+    /// The forecast of the end.
+    pub end_ns: Nanos,
+    /// Its lower bound.
+    pub low_ns: Nanos,
+    /// Its upper bound.
+    pub high_ns: Nanos,
+    /// Its signed error, in percent of the end.
+    pub error: f64,
+    /// The same in percent of the time that remained.
+    pub error_of_remaining: f64,
+}
+
+/// Feeds all jobs' iterations in the order of time, and forecasts at each job's cuts.
+pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
+    let mut jobs: Vec<Job> = recorded.iter().enumerate().map(unstarted).collect();
+    let mut fed = vec![0; jobs.len()];
+    let mut tests: Vec<Backtest> = (recorded.iter())
+        .map(|job| job.finished[job.finished.len() - 1].end_ns())
+        .map(|end_ns| Backtest { end_ns, cuts: Vec::new(), skippable: 0.0 })
+        .collect();
+
+    for Moment { now_ns, index, share } in moments(recorded) {
+        for ((job, recorded), fed) in jobs.iter_mut().zip(&mut *recorded).zip(&mut fed) {
+            while let Some(next) =
+                recorded.finished.get(*fed).filter(|next| next.end_ns() <= now_ns)
+            {
+                job.course.push(next)?;
+                *fed += 1;
+            }
+            if let Some(forecaster) = &mut recorded.forecaster {
+                job.ask(&mut **forecaster)?;
+            }
+        }
+        let truth_ns = tests[index].end_ns;
+        if let Some(end) = Outlook::of(&jobs).end(index).filter(|_| now_ns < truth_ns) {
+            tests[index].cuts.push(Cut {
+                share,
+                done: jobs[index].course.done(),
+                now_ns,
+                end_ns: end.ns,
+                low_ns: end.low_ns,
+                high_ns: end.high_ns,
+                error: 100.0 * (end.ns / truth_ns - 1.0),
+                error_of_remaining: 100.0 * (end.ns - truth_ns) / (truth_ns - now_ns),
+            });
+        }
+    }
+
+    for test in &mut tests {
+        let good = test.cuts.iter().rev().take_while(|cut| cut.error.abs() <= TOLERANCE_PERCENT);
+        test.skippable = good.last().map_or(0.0, |cut| (100.0 - 100.0 * cut.share).round() / 100.0);
+    }
+    Ok(tests)
+}
+
+fn unstarted((index, recorded): (usize, &Recorded<'_>)) -> Job {
+    let last = &recorded.finished[recorded.finished.len() - 1];
+    Job {
+        planned: Some(last.iteration + 1),
+        lent: recorded.lent.clone(),
+        ..Job::new(Course::new(format!("job {index}")), last.ends_ns.len())
+    }
+}
+
+struct Moment {
+    now_ns: Nanos,
+    /// The job that is cut.
+    index: usize,
+    share: f64,
+}
+
+/// Every job's cuts, in the order of time. Of shares that cut at one iteration, the largest stays.
+fn moments(recorded: &[Recorded<'_>]) -> Vec<Moment> {
+    let mut moments = Vec::new();
+    for (index, Recorded { finished, .. }) in recorded.iter().enumerate() {
+        let seen = |percent: usize| finished.len() * percent / 100;
+        for percent in (STRIDE_PERCENT..100).step_by(STRIDE_PERCENT) {
+            if seen(percent) > 0 && seen(percent) < seen(percent + STRIDE_PERCENT) {
+                let now_ns = finished[seen(percent) - 1].end_ns();
+                moments.push(Moment { now_ns, index, share: percent as f64 / 100.0 });
+            }
+        }
+    }
+    moments.sort_by(|a, b| a.now_ns.total_cmp(&b.now_ns));
+    moments
+}

@@ -1,0 +1,121 @@
+//! One job's way through simulated time.
+
+use std::ops::Range;
+
+use smart_dataset::Nanos;
+use smart_dataset::tables::iterations::Finished;
+
+use super::change::{Change, Persistence};
+use super::pace::MEMORY;
+use crate::error::Error;
+use crate::history::{History, Iteration, Past};
+use crate::statistics::mean;
+
+/// An iteration that takes no time has no logarithm, so it is taken to last this long.
+const SHORTEST_NS: Nanos = 1e-3;
+/// The iterations over which the slowest rank's lag is averaged.
+const LAG_MEMORY: usize = 32;
+
+/// The iterations that every rank of a job has finished. It only grows.
+///
+/// Times are means over the ranks. Iterations that a surrogate predicted move the clock, but say
+/// nothing of the job's pace.
+pub struct Course {
+    /// The simulated iterations.
+    history: History,
+    /// By position in the history, when each began and ended.
+    spans: Vec<Range<Nanos>>,
+    /// The times in which the job sent no traffic.
+    skips: Vec<Range<Nanos>>,
+    /// By rank, when it finished the newest iteration.
+    ends_ns: Vec<Nanos>,
+    done: u32,
+}
+
+impl Course {
+    /// That of a job that has not finished an iteration. Messages call it by `name`.
+    pub fn new(name: impl Into<String>) -> Self {
+        let history = History::new(name);
+        Self { history, spans: Vec::new(), skips: Vec::new(), ends_ns: Vec::new(), done: 0 }
+    }
+
+    /// Adds a later iteration. One that follows a gap counts as predicted, with the gap.
+    pub fn push(&mut self, finished: &Finished) -> Result<(), Error> {
+        let &Finished { iteration, ref ends_ns, predicted } = finished;
+        let span = self.clock_ns()..mean(ends_ns.iter().copied());
+        if predicted || iteration != self.done {
+            match self.skips.last_mut().filter(|skip| skip.end == span.start) {
+                Some(skip) => skip.end = span.end,
+                None => self.skips.push(span),
+            }
+        } else {
+            let starts = self.ends_ns.iter().chain(std::iter::repeat(&0.0));
+            let durations = ends_ns.iter().zip(starts).map(|(end, start)| end - start);
+            let durations_ns = durations.map(|ns| ns.max(SHORTEST_NS)).collect();
+            self.history.push(Iteration::new(iteration, durations_ns, ends_ns)?)?;
+            self.spans.push(span);
+        }
+        self.ends_ns.clone_from(ends_ns);
+        self.done = iteration + 1;
+        Ok(())
+    }
+
+    /// How many iterations it has finished, predicted ones too.
+    pub fn done(&self) -> u32 {
+        self.done
+    }
+
+    /// Its ranks; 0 before its first iteration.
+    pub fn ranks(&self) -> usize {
+        self.ends_ns.len()
+    }
+
+    /// When its ranks finished the newest iteration, on average.
+    pub fn clock_ns(&self) -> Nanos {
+        if self.ends_ns.is_empty() { 0.0 } else { mean(self.ends_ns.iter().copied()) }
+    }
+
+    /// When the last of them did.
+    pub fn last_mark_ns(&self) -> Nanos {
+        self.ends_ns.iter().copied().fold(0.0, f64::max)
+    }
+
+    /// Its simulated iterations, for a forecaster.
+    pub fn past(&self) -> Past<'_> {
+        self.history.past()
+    }
+
+    /// The latest change of its pace that has lasted for some iterations.
+    pub fn change(&self) -> Option<Change> {
+        let recent = &self.past().iterations()[self.spans.len().saturating_sub(MEMORY)..];
+        let durations: Vec<Nanos> = recent.iter().map(Iteration::mean_ns).collect();
+        let step = Persistence::WARNING.latest_step(&durations)?;
+        Some(Change {
+            iteration: recent[step.at].number(),
+            before_ns: step.before,
+            after_ns: step.after,
+        })
+    }
+
+    /// How many of its simulated iterations lie wholly in the times that another job skipped.
+    pub fn simulated_beside_skips_of(&self, other: &Self) -> usize {
+        other.skips.iter().map(|skip| self.within(skip).len()).sum()
+    }
+
+    /// The positions of the simulated iterations that lie wholly within a time.
+    pub(super) fn within(&self, time: &Range<Nanos>) -> Range<usize> {
+        let first = self.spans.partition_point(|span| span.start < time.start);
+        first..self.spans.partition_point(|span| span.end <= time.end).max(first)
+    }
+
+    pub(super) fn skips(&self) -> &[Range<Nanos>] {
+        &self.skips
+    }
+
+    /// How long after the mean of the ranks the last one usually finishes.
+    pub(super) fn usual_lag_ns(&self) -> Nanos {
+        let recent = self.past().iterations().iter().rev().take(LAG_MEMORY);
+        let lag = mean(recent.map(|done| done.lags_ns().iter().copied().fold(0.0, f64::max)));
+        if lag.is_nan() { 0.0 } else { lag }
+    }
+}

@@ -1,0 +1,108 @@
+//! A mean duration, and how far the mean of later iterations may lie from it.
+
+use std::f64::consts::PI;
+
+use smart_dataset::Nanos;
+
+use super::change::Persistence;
+use crate::statistics::mean;
+
+/// The most iterations that a pace is measured on, so that an update costs the same in any run.
+pub(super) const MEMORY: usize = 2048;
+/// By degrees of freedom, from one on, the 95th percentile of Student's t.
+const STUDENT: [f64; 12] =
+    [6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812, 1.796, 1.782];
+/// A job's rare iterations, such as those that write output, may not have come yet. After n
+/// iterations, one in n may be this much longer than the rest.
+const UNSEEN: f64 = 0.25;
+
+/// How long a job's iterations take under one set of conditions. Margins bound 90 %, and are
+/// relative to the mean.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Pace {
+    pub(super) mean_ns: Nanos,
+    /// The margin of the mean itself.
+    pub(super) doubt: f64,
+    /// The margin of one iteration, with what it passes on to later ones.
+    pub(super) noise: f64,
+}
+
+impl Pace {
+    /// That of some durations, oldest first, since their last lasting change. None of none.
+    pub(super) fn of(durations: &[Nanos]) -> Option<Self> {
+        let first = Persistence::LASTING.latest_step(durations).map_or(0, |step| step.at);
+        let durations = Some(&durations[first..]).filter(|durations| !durations.is_empty())?;
+        let count = durations.len() as f64;
+        let mean_ns = mean(durations.iter().copied());
+
+        let noise = long_run_margin(durations) / mean_ns;
+        Some(Self { mean_ns, doubt: (noise / count.sqrt()).hypot(UNSEEN / count), noise })
+    }
+
+    /// The margin of the mean of the next `iterations`.
+    pub(super) fn margin(self, iterations: f64) -> f64 {
+        self.doubt.hypot(self.noise / iterations.max(1.0).sqrt())
+    }
+
+    /// Two measurements of one pace, each weighed by its precision.
+    pub(super) fn pooled(self, other: Self) -> Self {
+        let share = other.doubt.powi(2) / (self.doubt.powi(2) + other.doubt.powi(2));
+        Self {
+            mean_ns: share * self.mean_ns + (1.0 - share) * other.mean_ns,
+            doubt: self.doubt * share.sqrt(),
+            noise: self.noise.max(other.noise),
+        }
+    }
+}
+
+/// The long-run standard deviation, times Student's t. It is read off the slowest cosines, which
+/// are nearly independent whatever the short-term correlation (Müller 2007, Lazarus et al. 2018).
+fn long_run_margin(durations: &[Nanos]) -> Nanos {
+    let count = durations.len() as f64;
+    let advised = (0.4 * count.powf(2.0 / 3.0)).round() as usize;
+    let waves = advised.clamp(4, STUDENT.len()).min(durations.len() - 1);
+    if waves == 0 {
+        return 0.0;
+    }
+
+    let mut sums = vec![0.0; waves];
+    for (at, duration) in durations.iter().enumerate() {
+        // Chebyshev's recurrence gives the faster waves from the slowest.
+        let slowest = (PI * (at as f64 + 0.5) / count).cos();
+        let (mut slower, mut wave) = (1.0, slowest);
+        for sum in &mut sums {
+            *sum += wave * duration;
+            (slower, wave) = (wave, 2.0 * slowest * wave - slower);
+        }
+    }
+    STUDENT[waves - 1] * mean(sums.iter().map(|sum| 2.0 * sum * sum / count)).sqrt()
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    #[test]
+    fn nine_in_ten_later_means_lie_within_the_margin_also_under_correlation() {
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(3);
+        for (memory, seen, ahead) in
+            [(0.0, 40, 5), (0.0, 100, 900), (0.7, 300, 300), (-0.5, 200, 50)]
+        {
+            let is_inside = |_: &usize| {
+                let mut distance = 0.0;
+                let mut next = |_| {
+                    distance = memory * distance + random.random_range(-0.15..0.15);
+                    1e6 * (1.0 + distance)
+                };
+                let durations: Vec<Nanos> = (0..seen + ahead).map(&mut next).collect();
+                let pace = Pace::of(&durations[..seen]).unwrap();
+                let error = mean(durations[seen..].iter().copied()) / pace.mean_ns - 1.0;
+                error.abs() <= pace.margin(ahead as f64)
+            };
+            let inside = (0..1000).filter(is_inside).count();
+            assert!((860..940).contains(&inside), "{memory} {seen} {ahead}: {inside}");
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! Rolling jobs forward together.
+
+use smart_dataset::Nanos;
+
+/// A job that keeps a pace which depends on its company alone.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Runner {
+    pub(super) ranks: usize,
+    /// How far it has come.
+    pub(super) clock_ns: Nanos,
+    /// The iterations that remain; infinite for one that outlasts the others.
+    pub(super) left: f64,
+    pub(super) alone_ns: Nanos,
+    pub(super) in_company_ns: Nanos,
+    /// The other jobs' ranks beside which it has `in_company_ns`.
+    pub(super) company: usize,
+}
+
+/// How a runner came to its end.
+#[derive(Clone, Copy, Debug, Default)]
+pub(super) struct Arrival {
+    pub(super) end_ns: Nanos,
+    /// The iterations on the way at each of its two paces. One between them counts for both.
+    pub(super) in_company: f64,
+    pub(super) alone: f64,
+}
+
+impl Runner {
+    /// From 0 for none to 1 for the company that it was measured in.
+    fn crowding(&self, running_ranks: usize) -> f64 {
+        ((running_ranks - self.ranks) as f64 / self.company.max(1) as f64).min(1.0)
+    }
+
+    fn pace_ns(&self, running_ranks: usize) -> Nanos {
+        self.alone_ns + (self.in_company_ns - self.alone_ns) * self.crowding(running_ranks)
+    }
+
+    fn end_ns(&self, running_ranks: usize) -> Nanos {
+        self.clock_ns + self.left * self.pace_ns(running_ranks)
+    }
+}
+
+/// Ends one runner after the other, each at the pace that those still running leave it, until
+/// `runners[wanted]` has ended.
+pub(super) fn roll(runners: &[Runner], wanted: usize) -> Arrival {
+    let mut running: Vec<(usize, Runner)> = runners.iter().copied().enumerate().collect();
+    let mut arrival = Arrival::default();
+    loop {
+        let ranks = running.iter().map(|(_, runner)| runner.ranks).sum();
+        let ends = running.iter().map(|(_, runner)| runner.end_ns(ranks)).zip(0..);
+        let (end_ns, first) = ends.min_by(|a, b| a.0.total_cmp(&b.0)).expect("one is wanted");
+
+        for (index, runner) in running.iter_mut().filter(|(_, runner)| runner.clock_ns < end_ns) {
+            let iterations = (end_ns - runner.clock_ns) / runner.pace_ns(ranks);
+            if *index == wanted {
+                arrival.in_company += iterations * runner.crowding(ranks);
+                arrival.alone += iterations * (1.0 - runner.crowding(ranks));
+            }
+            runner.left = (runner.left - iterations).max(0.0);
+            runner.clock_ns = end_ns;
+        }
+        if running.remove(first).0 == wanted {
+            return Arrival { end_ns, ..arrival };
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use rand::{RngExt, SeedableRng};
+
+    use super::*;
+
+    /// The same by brute force, in small steps of time.
+    fn stepped(runners: &[Runner], step_ns: Nanos) -> Vec<Nanos> {
+        let mut runners = runners.to_vec();
+        let mut ends = vec![f64::NAN; runners.len()];
+        let mut now = 0.0;
+        while ends.iter().any(|end| end.is_nan()) {
+            now += step_ns;
+            let open = runners.iter().zip(&ends).filter(|(_, end)| end.is_nan());
+            let ranks = open.map(|(runner, _)| runner.ranks).sum();
+            for (runner, end) in runners.iter_mut().zip(&mut ends) {
+                if end.is_nan() && now > runner.clock_ns {
+                    runner.left -= step_ns / runner.pace_ns(ranks);
+                    *end = if runner.left <= 0.0 { now } else { f64::NAN };
+                }
+            }
+        }
+        ends
+    }
+
+    #[test]
+    fn ends_equal_those_of_small_steps() {
+        let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(1);
+        for jobs in (1..6).cycle().take(40) {
+            let runner = |_| Runner {
+                ranks: random.random_range(1..50),
+                clock_ns: random.random_range(0.0..20.0),
+                left: random.random_range(1.0..100.0),
+                alone_ns: random.random_range(1.0..2.0),
+                in_company_ns: random.random_range(2.0..6.0),
+                company: random.random_range(1..150),
+            };
+            let runners: Vec<Runner> = (0..jobs).map(runner).collect();
+            for (wanted, expected) in stepped(&runners, 0.01).into_iter().enumerate() {
+                let Arrival { end_ns, in_company, alone } = roll(&runners, wanted);
+                assert!((end_ns - expected).abs() < 0.1, "{end_ns} {expected}");
+                assert!((in_company + alone - runners[wanted].left).abs() < 1e-9);
+            }
+        }
+    }
+}

@@ -1,0 +1,39 @@
+//! The allocation file: line n has the workload slots of job n, by rank.
+
+use crate::error::Error;
+use crate::fields::{Fields, lines};
+use crate::files::{Folder, InputFile};
+use crate::topology::MAX_TERMINALS;
+
+/// By job, its slots, from the one file with `alloc` in its name. Empty if there is none.
+pub(crate) fn find(folder: &Folder, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Error> {
+    let is_named =
+        |file: &&InputFile| file.base_name().to_lowercase().contains("alloc") && !file.is_copy();
+    match folder.files.iter().filter(is_named).collect::<Vec<_>>()[..] {
+        [] => Ok(Vec::new()),
+        [file] => read(&file.clone().recognised()?, ranks),
+        [first, second, ..] => {
+            let cause = format!("both {} and {} could be the allocation", first.name, second.name);
+            Err(Error::new(&folder.location, cause))
+        }
+    }
+}
+
+fn read(file: &InputFile, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Error> {
+    let content = file.whole()?;
+    let mut jobs = Vec::new();
+    for (line, &ranks) in lines(&content, 0).filter(|line| line.text[0] != b'#').zip(ranks) {
+        let mut fields = Fields::new(line.text, b' ');
+        let slots =
+            (0..ranks).map(|rank| fields.id(&format!("the node of rank {rank}"), MAX_TERMINALS));
+        jobs.push(
+            slots
+                .collect::<Result<_, _>>()
+                .map_err(|cause| file.error_in_line(line.offset, cause))?,
+        );
+    }
+    if jobs.len() < ranks.len() {
+        return Err(file.error(format!("it places {} of the {} jobs", jobs.len(), ranks.len())));
+    }
+    Ok(jobs)
+}

@@ -1,0 +1,35 @@
+//! What a run's folder says, and the director does not.
+
+use std::ops::Range;
+
+use smart_dataset::JobId;
+use smart_forecast::Forecaster;
+use smart_forecast::ends::Lent;
+
+/// Is asked at a simulation's first record or question, since its folder may not be there before.
+pub type Describe = Box<dyn FnMut() -> Description>;
+
+/// A simulation. By default nothing is known, and nodes that keep step are taken for a job.
+#[derive(Default)]
+pub struct Description {
+    /// The jobs that write marks.
+    pub jobs: Vec<DescribedJob>,
+    /// The director's `start_iter..end_iter`, in order.
+    pub windows: Vec<Range<u32>>,
+}
+
+/// One job.
+pub struct DescribedJob {
+    /// Its line in the workload file.
+    pub job: JobId,
+    /// The application's name.
+    pub workload: String,
+    /// Its compute nodes, which the director calls clients.
+    pub nodes: Vec<u32>,
+    /// The iterations that it is to do.
+    pub planned: Option<u32>,
+    /// What earlier runs say of it.
+    pub lent: Lent,
+    /// A trained forecaster for it.
+    pub forecaster: Option<Box<dyn Forecaster>>,
+}

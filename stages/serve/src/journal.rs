@@ -1,0 +1,164 @@
+//! The file from which a server that was killed goes on. A saved model is a copy of it.
+
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Read, Write};
+use std::path::Path;
+
+use crate::error::Error;
+use crate::folder::Folder;
+use crate::memory::Event;
+
+const JOURNAL: &str = "smart-serve.jsonl";
+const LOCK: &str = ".smart-serve.lock";
+/// The first line. Each later one is an [`Event`].
+const HEADER: &str = "{\"smart_serve\":1}\n";
+/// A line holds all of a client's records at the most.
+const MAX_LINE_BYTES: u64 = 1 << 28;
+
+pub(crate) struct Journal {
+    /// None once a write has failed, since later events would not make sense.
+    file: Option<File>,
+    _lock: File,
+}
+
+impl Journal {
+    /// Passes what the folder's journal holds to `replay`, unless the server starts `afresh`.
+    pub(crate) fn open(
+        folder: &Folder,
+        afresh: bool,
+        replay: impl FnMut(&Event) -> Result<(), String>,
+    ) -> Result<Self, Error> {
+        let unwritable = |error: io::Error| Error::machine(folder.show(JOURNAL), error);
+        let lock = folder.append(LOCK).map_err(unwritable)?;
+        // Some cluster file systems have no locks; the server then runs without one.
+        if let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
+            let cause = "another server keeps its records here; give each one its own --dir";
+            return Err(Error::bad_input(folder.show(JOURNAL), cause));
+        }
+
+        let mut journal = Self { file: None, _lock: lock };
+        match folder.read(JOURNAL) {
+            Err(error) if !afresh && error.kind() != io::ErrorKind::NotFound => {
+                return Err(unwritable(error));
+            }
+            Ok(file) if !afresh => {
+                let whole = read(file, &folder.show(JOURNAL), replay).map_err(|error| Error {
+                    cause: format!("{}; --overwrite starts without it", error.cause),
+                    ..error
+                })?;
+                let file = folder.append(JOURNAL).map_err(unwritable)?;
+                // A kill may have cut its last line.
+                file.set_len(whole).map_err(unwritable)?;
+                journal.file = Some(file);
+            }
+            _ => journal.rewrite(folder, std::iter::empty()).map_err(unwritable)?,
+        }
+        Ok(journal)
+    }
+
+    /// Adds an event before its reply goes out. A simulation is worth more than its journal, so a
+    /// failure is only a warning.
+    pub(crate) fn record(&mut self, folder: &Folder, event: &Event) {
+        if let Some(Err(error)) = self.file.as_mut().map(|file| file.write_all(&line(event))) {
+            self.give_up(folder, &error);
+        }
+    }
+
+    pub(crate) fn give_up(&mut self, folder: &Folder, error: &io::Error) {
+        log::warn!("{}: {error}; a restart would lose the later records", folder.show(JOURNAL));
+        self.file = None;
+    }
+
+    pub(crate) fn rewrite(
+        &mut self,
+        folder: &Folder,
+        events: impl Iterator<Item = Event>,
+    ) -> io::Result<()> {
+        self.replace(folder, |out| {
+            out.write_all(HEADER.as_bytes())?;
+            events.into_iter().try_for_each(|event| out.write_all(&line(&event)))
+        })
+    }
+
+    /// Copies it to `path`.
+    pub(crate) fn save(&self, folder: &Folder, path: &str) -> io::Result<()> {
+        if Path::new(path).file_name().is_some_and(|name| name == JOURNAL || name == LOCK) {
+            return Err(io::Error::other("the server's own files cannot be replaced"));
+        }
+        if self.file.is_none() {
+            return Err(io::Error::other(format!("{JOURNAL} lacks records, since a write failed")));
+        }
+        folder.replace(path, |out| io::copy(&mut folder.read(JOURNAL)?, out).map(drop))
+    }
+
+    /// Passes a saved model's events to `replay`, and then takes them for its own.
+    pub(crate) fn load(
+        &mut self,
+        folder: &Folder,
+        path: &str,
+        replay: impl FnMut(&Event) -> Result<(), String>,
+    ) -> Result<(), Error> {
+        let unreadable = |error: io::Error| Error::bad_input(path, error);
+        let file = folder.read(path).map_err(unreadable)?;
+        let size = file.metadata().map_err(unreadable)?.len();
+        if read(file, path, replay)? < size {
+            return Err(Error::bad_input(path, "its last line is cut"));
+        }
+        let copy = |out: &mut dyn Write| io::copy(&mut folder.read(path)?, out).map(drop);
+        if let Err(error) = self.replace(folder, copy) {
+            self.give_up(folder, &error);
+        }
+        Ok(())
+    }
+
+    fn replace(
+        &mut self,
+        folder: &Folder,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        folder.replace(JOURNAL, write)?;
+        self.file = Some(folder.append(JOURNAL)?);
+        Ok(())
+    }
+}
+
+fn line(event: &Event) -> Vec<u8> {
+    let mut line = serde_json::to_vec(event).expect("an event has only numbers");
+    line.push(b'\n');
+    line
+}
+
+/// Replays a file's whole lines, and returns their length.
+fn read(
+    file: File,
+    name: &str,
+    mut replay: impl FnMut(&Event) -> Result<(), String>,
+) -> Result<u64, Error> {
+    let mut reader = BufReader::new(file);
+    let mut line = Vec::new();
+    let mut next = |line: &mut Vec<u8>, limit: u64| {
+        line.clear();
+        (&mut reader)
+            .take(limit)
+            .read_until(b'\n', line)
+            .map_err(|error| Error::machine(name, error))
+    };
+    let mut whole = next(&mut line, HEADER.len() as u64)? as u64;
+    if line != HEADER.as_bytes() {
+        return Err(Error::bad_input(name, "it was not written by this release's `smart serve`"));
+    }
+
+    for number in 2.. {
+        let damaged = |cause: String| Error::bad_input(format!("{name}:{number}"), cause);
+        if next(&mut line, MAX_LINE_BYTES)? as u64 == MAX_LINE_BYTES {
+            return Err(damaged("the line is over 256 MiB long".to_owned()));
+        }
+        if !line.ends_with(b"\n") {
+            break;
+        }
+        let event = serde_json::from_slice(&line).map_err(|cause| damaged(cause.to_string()))?;
+        replay(&event).map_err(damaged)?;
+        whole += line.len() as u64;
+    }
+    Ok(whole)
+}

@@ -1,0 +1,191 @@
+//! All that the server knows: the simulation that is going, and the records of the one before.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::Nanos;
+use smart_forecast::ends::Outlook;
+
+use crate::description::Describe;
+use crate::protocol::{ClientId, MAX_CLIENT, is_duration};
+use crate::schedule::Gap;
+use crate::simulation::{Asked, Simulation};
+use crate::summary::{JobSummary, Summary};
+
+/// The most records of one simulation: 0.8 GB.
+const MAX_RECORDS: usize = 100_000_000;
+/// The most records of one client, since each is a step of its job's course.
+const MAX_CLIENT_RECORDS: usize = 10_000_000;
+
+/// A change of the memory. The journal and a saved model are lists of these.
+#[derive(Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Event {
+    Records {
+        client: ClientId,
+        durations_ns: Vec<Nanos>,
+    },
+    Answered {
+        client: ClientId,
+        steps: u32,
+        ns: Nanos,
+    },
+    /// A new simulation begins. The one before was either hybrid or simulated in full.
+    Started {
+        after_hybrid: bool,
+    },
+}
+
+#[derive(Default)]
+pub(crate) struct Memory {
+    /// None before its first record or question.
+    simulation: Option<Simulation>,
+    records: usize,
+    /// By client, the records of the last simulation that sent any.
+    earlier: BTreeMap<ClientId, Vec<Nanos>>,
+    /// Whether those have gaps, so that their positions are not iterations.
+    earlier_was_hybrid: bool,
+    /// The pools whose window has been warned of.
+    warned: BTreeSet<usize>,
+}
+
+impl Memory {
+    /// Repeats what a journal says has happened.
+    pub(crate) fn replay(&mut self, event: &Event, describe: &mut Describe) -> Result<(), String> {
+        match *event {
+            Event::Records { client, ref durations_ns } => {
+                self.add(client, durations_ns, describe)?
+            }
+            Event::Answered { client, steps, ns } if client <= MAX_CLIENT && is_duration(ns) => {
+                self.ask(client, steps, describe);
+                // A repeated request gets what it got, even if the run's description has changed.
+                let asker = self.simulation(describe).clients.get_mut(&client);
+                asker
+                    .and_then(|asker| asker.answer.as_mut())
+                    .into_iter()
+                    .for_each(|answer| answer.ns = ns);
+            }
+            Event::Answered { .. } => {
+                return Err("the client or the answer is out of range".to_owned());
+            }
+            Event::Started { after_hybrid } => {
+                self.start();
+                self.earlier_was_hybrid = after_hybrid;
+            }
+        }
+        Ok(())
+    }
+
+    pub(crate) fn add(
+        &mut self,
+        client: ClientId,
+        durations_ns: &[Nanos],
+        describe: &mut Describe,
+    ) -> Result<(), String> {
+        if client > MAX_CLIENT || !durations_ns.iter().all(|&ns| is_duration(ns)) {
+            return Err("the client or a duration is out of range".to_owned());
+        }
+        self.check_room(client, durations_ns.len(), durations_ns.len())?;
+        if !durations_ns.is_empty() {
+            self.simulation(describe).add(client, durations_ns);
+            self.records += durations_ns.len();
+        }
+        Ok(())
+    }
+
+    /// Whether there is room for `count` more records of a client, and `total` of all.
+    pub(crate) fn check_room(
+        &self,
+        client: ClientId,
+        count: usize,
+        total: usize,
+    ) -> Result<(), String> {
+        if self.records + total > MAX_RECORDS
+            || self.live_records(client) + count > MAX_CLIENT_RECORDS
+        {
+            return Err(format!(
+                "a simulation may send {MAX_RECORDS} records, and one client {MAX_CLIENT_RECORDS}"
+            ));
+        }
+        Ok(())
+    }
+
+    pub(crate) fn ask(&mut self, client: ClientId, steps: u32, describe: &mut Describe) -> Asked {
+        let simulation = self.simulation.get_or_insert_with(|| Simulation::new(describe()));
+        let asked = simulation.ask(client, steps, |gaps| {
+            let gaps = if self.earlier_was_hybrid { &[] } else { gaps };
+            remembered_ns(self.earlier.get(&client)?, gaps)
+        });
+
+        let pool = simulation.clients[&client].pool.filter(|_| asked.is_first_of_job);
+        if let Some(index) = pool.filter(|index| !self.warned.contains(index)) {
+            let outlook = Outlook::for_job(&simulation.jobs, Some(index));
+            if let Some(warning) = JobSummary::of(simulation, &outlook, index).warning() {
+                log::warn!("{warning}");
+                self.warned.insert(index);
+            }
+        }
+        asked
+    }
+
+    /// Ends the simulation, and returns its summary if it got anywhere.
+    pub(crate) fn start(&mut self) -> Option<Summary> {
+        let mut ended = self.simulation.take()?;
+        let summary = Summary::of(&mut ended);
+        if self.records > 0 {
+            self.earlier_was_hybrid = ended.clients.values().any(|client| client.answer.is_some());
+            let records = ended.clients.into_iter().map(|(id, client)| (id, client.durations_ns));
+            self.earlier = records.filter(|(_, durations_ns)| !durations_ns.is_empty()).collect();
+        }
+        self.records = 0;
+        self.warned.clear();
+        Some(summary)
+    }
+
+    /// The events that lead to a simulation's start.
+    pub(crate) fn events_at_start(&self) -> impl Iterator<Item = Event> {
+        let records = self.earlier.iter().map(|(&client, durations_ns)| Event::Records {
+            client,
+            durations_ns: durations_ns.clone(),
+        });
+        records.chain([Event::Started { after_hybrid: self.earlier_was_hybrid }])
+    }
+
+    pub(crate) fn summary(&mut self) -> Summary {
+        self.simulation.as_mut().map(Summary::of).unwrap_or_default()
+    }
+
+    /// By client, its records of this simulation and of the one before. Each has some.
+    pub(crate) fn record_counts(&self, only: Option<ClientId>) -> BTreeMap<ClientId, usize> {
+        let wanted = only.map_or(0..=MAX_CLIENT, |client| client..=client);
+        let live =
+            self.simulation.iter().flat_map(|simulation| simulation.clients.range(wanted.clone()));
+        let live = live.map(|(id, client)| (id, &client.durations_ns));
+        let mut counts = BTreeMap::new();
+        for (&id, durations_ns) in self.earlier.range(wanted.clone()).chain(live) {
+            if !durations_ns.is_empty() {
+                *counts.entry(id).or_default() += durations_ns.len();
+            }
+        }
+        counts
+    }
+
+    fn live_records(&self, client: ClientId) -> usize {
+        let client =
+            self.simulation.as_ref().and_then(|simulation| simulation.clients.get(&client));
+        client.map_or(0, |client| client.durations_ns.len())
+    }
+
+    fn simulation(&mut self, describe: &mut Describe) -> &mut Simulation {
+        self.simulation.get_or_insert_with(|| Simulation::new(describe()))
+    }
+}
+
+/// The mean of a full run's records: of those that are now skipped, if it came so far.
+fn remembered_ns(durations_ns: &[Nanos], gaps: &[Gap]) -> Option<Nanos> {
+    let is_skipped = |at: &usize| gaps.iter().any(|gap| gap.skipped.contains(&(*at as u32)));
+    let skipped: Vec<Nanos> =
+        (0..durations_ns.len()).filter(is_skipped).map(|at| durations_ns[at]).collect();
+    let chosen = if skipped.is_empty() { durations_ns } else { &skipped };
+    (!chosen.is_empty()).then(|| chosen.iter().sum::<Nanos>() / chosen.len() as f64)
+}

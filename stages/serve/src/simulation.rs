@@ -1,0 +1,198 @@
+//! One simulation as the director shows it: its nodes' records, and the answers that they got.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use smart_dataset::Nanos;
+use smart_forecast::ends::{Course, Job, MAX_JOBS, Outlook};
+
+use crate::description::Description;
+use crate::pool::{Answer, Pool, within_plan};
+use crate::protocol::ClientId;
+use crate::schedule::{BATCH, Gap, gaps};
+
+/// Nodes whose first records add up to within this share are taken for one job.
+const LOCKSTEP: f64 = 0.01;
+/// The iterations that a window of unknown length is taken to have.
+const OPEN_WINDOW: u32 = 64;
+/// What the stock server answers when it knows nothing.
+const LAST_RESORT_NS: Nanos = 2e6;
+
+#[derive(Default)]
+pub(crate) struct Client {
+    pub(crate) durations_ns: Vec<Nanos>,
+    /// Its job's position among the pools. Without a description, its first records decide.
+    pub(crate) pool: Option<usize>,
+    pub(crate) answer: Option<Answer>,
+}
+
+#[derive(Default)]
+pub(crate) struct Simulation {
+    pub(crate) clients: BTreeMap<ClientId, Client>,
+    pub(crate) pools: Vec<Pool>,
+    /// By pool.
+    pub(crate) jobs: Vec<Job>,
+    pub(crate) gaps: Vec<Gap>,
+}
+
+/// What a request for a forecast did.
+pub(crate) struct Asked {
+    pub(crate) ns: Nanos,
+    /// Whether it changed anything, so that a restart must repeat it.
+    pub(crate) is_news: bool,
+    /// Whether a job's forecast was made for it.
+    pub(crate) is_first_of_job: bool,
+}
+
+impl Simulation {
+    pub(crate) fn new(description: Description) -> Self {
+        let mut simulation = Self { gaps: gaps(&description.windows), ..Self::default() };
+        for described in description.jobs {
+            let index = simulation.add_pool(described.nodes.len());
+            for node in described.nodes {
+                simulation.clients.entry(node).or_default().pool = Some(index);
+            }
+            simulation.jobs[index].planned = described.planned;
+            simulation.jobs[index].lent = described.lent;
+            simulation.pools[index].known_as = Some((described.job, described.workload));
+            simulation.pools[index].forecaster = described.forecaster;
+        }
+        simulation
+    }
+
+    fn add_pool(&mut self, ranks: usize) -> usize {
+        self.jobs.push(Job::new(Course::new(format!("job {}", self.pools.len())), ranks));
+        self.pools.push(Pool::default());
+        self.pools.len() - 1
+    }
+
+    /// Adds some records, and at least one.
+    pub(crate) fn add(&mut self, id: ClientId, durations_ns: &[Nanos]) {
+        let known = self.clients.get(&id).and_then(|client| client.pool);
+        let index = known.unwrap_or_else(|| self.join(durations_ns));
+        let client = self.clients.entry(id).or_default();
+        client.pool = Some(index);
+        self.pools[index].add(client.durations_ns.len(), durations_ns);
+        client.durations_ns.extend_from_slice(durations_ns);
+    }
+
+    /// The pool of a node that no description names: the one that it keeps step with.
+    fn join(&mut self, first_ns: &[Nanos]) -> usize {
+        let guessed = self.pools.iter().enumerate().filter(|(_, pool)| pool.known_as.is_none());
+        let distances = guessed.map(|(index, pool)| (pool.distance(first_ns), index));
+        let index = match distances.min_by(|a, b| a.0.total_cmp(&b.0)) {
+            Some((distance, index)) if distance < LOCKSTEP || self.pools.len() >= MAX_JOBS => index,
+            _ => self.add_pool(0),
+        };
+        self.jobs[index].ranks += 1;
+        index
+    }
+
+    /// The mean duration of the iterations that a node skips. `remembered_ns` is that of an earlier
+    /// simulation, for a job without records.
+    pub(crate) fn ask(
+        &mut self,
+        id: ClientId,
+        steps: u32,
+        remembered_ns: impl FnOnce(&[Gap]) -> Option<Nanos>,
+    ) -> Asked {
+        let client = self.clients.entry(id).or_default();
+        let records = client.durations_ns.len();
+        let stands = |answer: &Answer| records < answer.until_records;
+        let standing = client.answer.filter(stands);
+        let mut asked = Asked { ns: 0.0, is_news: standing.is_none(), is_first_of_job: false };
+
+        let Some(index) = client.pool else {
+            let answer = standing.unwrap_or_else(|| self.guess(records, remembered_ns(&self.gaps)));
+            self.clients.entry(id).or_default().answer = Some(answer);
+            return Asked { ns: answer.ns, ..asked };
+        };
+        let answer = standing.unwrap_or_else(|| {
+            let pooled = self.pools[index].answer.filter(stands).unwrap_or_else(|| {
+                asked.is_first_of_job = true;
+                self.forecast(index, records, remembered_ns)
+            });
+            self.for_client(id, index, pooled)
+        });
+        self.clients.entry(id).or_default().answer = Some(answer);
+
+        let pool = &mut self.pools[index];
+        if answer.is_open && *pool.witness.get_or_insert(id) == id {
+            pool.skip(&mut self.jobs[index].course, steps, answer);
+            asked.is_news = true;
+        }
+        Asked { ns: answer.ns, ..asked }
+    }
+
+    /// Moves every job's course on to its newest record.
+    pub(crate) fn settle(&mut self) {
+        for (pool, job) in self.pools.iter_mut().zip(&mut self.jobs) {
+            pool.settle(&mut job.course, &self.gaps, job.planned);
+        }
+    }
+
+    /// A job's answer for the window that a node with so many records has come to.
+    fn forecast(
+        &mut self,
+        index: usize,
+        records: usize,
+        remembered_ns: impl FnOnce(&[Gap]) -> Option<Nanos>,
+    ) -> Answer {
+        self.settle();
+        let (pool, job) = (&mut self.pools[index], &mut self.jobs[index]);
+        if let Some(Err(error)) = pool.forecaster.as_mut().map(|trained| job.ask(&mut **trained)) {
+            log::warn!("{error}; going on without the model");
+        }
+        let gap = self.gaps.iter().position(|gap| records <= gap.records_before);
+        let open = job.course.done()..job.course.done().saturating_add(OPEN_WINDOW);
+        let window = within_plan(gap.map_or(&open, |gap| &self.gaps[gap].skipped), job.planned);
+
+        let remembered_ns = (pool.records() == 0).then(|| remembered_ns(&self.gaps)).flatten();
+        let mut answer = match self.mean_of(index, window).filter(|_| remembered_ns.is_none()) {
+            Some(answer) => answer,
+            None => self.guess(records, remembered_ns),
+        };
+        answer.is_open = gap.is_none();
+        answer.until_records = match gap {
+            _ if self.pools[index].records() == 0 => records + 1,
+            Some(gap) => self.gaps[gap].records_before + 1,
+            // A shorter batch is what an optimistic run commits late, from before the window.
+            None => records + BATCH,
+        };
+
+        let (pool, job) = (&mut self.pools[index], &mut self.jobs[index]);
+        pool.answer = Some(answer);
+        if let Some(gap) = gap {
+            pool.cross(&mut job.course, &self.gaps, gap, job.planned);
+        }
+        answer
+    }
+
+    fn mean_of(&self, index: usize, window: Range<u32>) -> Option<Answer> {
+        let count = window.len() as f64;
+        let sum = Outlook::for_job(&self.jobs, Some(index)).sum(index, window)?;
+        let each = sum.map(|ns| ns / count);
+        Some(Answer { ns: each.ns, estimate: Some(each), until_records: 0, is_open: true })
+    }
+
+    /// The job's answer, unless the node turns out not to keep step with it.
+    fn for_client(&self, id: ClientId, index: usize, pooled: Answer) -> Answer {
+        let durations_ns = &self.clients[&id].durations_ns;
+        let pool = &self.pools[index];
+        if pool.known_as.is_some() || !pool.has_lost(durations_ns, LOCKSTEP) {
+            return pooled;
+        }
+        let recent = &durations_ns[durations_ns.len().saturating_sub(OPEN_WINDOW as usize)..];
+        Answer { ns: recent.iter().sum::<Nanos>() / recent.len() as f64, estimate: None, ..pooled }
+    }
+
+    /// For a node of whose job nothing is known. A failure would abort the simulation.
+    fn guess(&self, records: usize, remembered_ns: Option<Nanos>) -> Answer {
+        let ns = remembered_ns.unwrap_or_else(|| {
+            let mut others: Vec<Nanos> = self.pools.iter().filter_map(Pool::recent_ns).collect();
+            others.sort_by(f64::total_cmp);
+            others.get(others.len() / 2).copied().unwrap_or(LAST_RESORT_NS)
+        });
+        Answer { ns, estimate: None, until_records: records + 1, is_open: true }
+    }
+}

@@ -1,0 +1,137 @@
+//! What was skipped, and how far the end times may be off.
+
+use serde::Serialize;
+use smart_dataset::{JobId, Nanos};
+use smart_forecast::ends::Outlook;
+
+use crate::simulation::Simulation;
+
+/// A job that simulates this many iterations beside a skipped one may be far off.
+const EXPOSED_ITERATIONS: usize = 2;
+/// A smaller drift, in percent of a job's end, is not worth a warning.
+const TOLERANCE_PERCENT: f64 = 1.0;
+
+/// A simulation as the server saw it.
+#[derive(Clone, Debug, Default, Serialize)]
+pub struct Summary {
+    /// The durations that it sent.
+    pub records: usize,
+    /// Its jobs that sent records or asked for forecasts.
+    pub jobs: Vec<JobSummary>,
+    /// The nodes that asked before their job had sent any record.
+    pub nodes_without_records: usize,
+    /// What no forecast could make right.
+    pub warnings: Vec<String>,
+}
+
+/// One job.
+#[derive(Clone, Debug, Serialize)]
+pub struct JobSummary {
+    /// Its number, if the run's folder gives it.
+    pub job: Option<JobId>,
+    /// Its workload, likewise.
+    pub workload: Option<String>,
+    /// What messages call it.
+    pub name: String,
+    /// Its size.
+    pub nodes: usize,
+    /// The iterations that it sent records of.
+    pub simulated: usize,
+    /// The iterations that were predicted.
+    pub skipped: u32,
+    /// Whether that is a count of requests, and so too high after rollbacks.
+    pub skipped_is_counted: bool,
+    /// The time that they were given.
+    pub skipped_ns: Nanos,
+    /// The iterations that it simulated while another job was skipped and sent no traffic.
+    pub exposed: usize,
+    /// The likeliest error of its end against a full run, in percent; below zero if early.
+    pub error: Option<f64>,
+    /// The lower bound of that, for 90 %.
+    pub error_low: Option<f64>,
+    /// The upper bound.
+    pub error_high: Option<f64>,
+}
+
+impl Summary {
+    pub(crate) fn of(simulation: &mut Simulation) -> Self {
+        simulation.settle();
+        let outlook = Outlook::of(&simulation.jobs);
+        let is_seen = |index: &usize| {
+            simulation.pools[*index].records() > 0 || simulation.pools[*index].answer.is_some()
+        };
+        let seen = (0..simulation.pools.len()).filter(is_seen);
+        let jobs: Vec<_> = seen.map(|index| JobSummary::of(simulation, &outlook, index)).collect();
+
+        let has_records = |index: usize| simulation.pools[index].records() > 0;
+        let clients = || simulation.clients.values();
+        let asking = clients().filter(|client| client.answer.is_some());
+        Self {
+            records: clients().map(|client| client.durations_ns.len()).sum(),
+            nodes_without_records: asking
+                .filter(|client| !client.pool.is_some_and(has_records))
+                .count(),
+            warnings: jobs.iter().filter_map(JobSummary::warning).collect(),
+            jobs,
+        }
+    }
+}
+
+impl JobSummary {
+    pub(crate) fn of(simulation: &Simulation, outlook: &Outlook<'_>, index: usize) -> Self {
+        let (pool, job) = (&simulation.pools[index], &simulation.jobs[index]);
+        let done = job.course.done();
+        let others = simulation.jobs.iter().enumerate().filter(|&(at, _)| at != index);
+        let exposed = others.map(|(_, other)| job.course.simulated_beside_skips_of(&other.course));
+        let exposed = exposed.max().unwrap_or(0);
+
+        // Where a full run would be after as many iterations, and where it would end.
+        let full_ns = |iterations: u32| Some(outlook.sum(index, 0..iterations)?.ns);
+        let is_hybrid = pool.skipped.iterations > 0 || exposed > 0;
+        let drift_ns = full_ns(done).filter(|_| is_hybrid).map(|ns| job.course.clock_ns() - ns);
+        let end_ns = full_ns(job.planned.unwrap_or(done).max(done));
+        let percent = |more_ns: Nanos| Some(100.0 * (drift_ns? + more_ns) / end_ns?);
+        let margins_ns = pool.skipped.margins_ns;
+
+        let (number, workload) = pool.known_as.clone().unzip();
+        let name = match &pool.known_as {
+            Some((number, workload)) => format!("job {number} ({workload})"),
+            None => {
+                let first =
+                    simulation.clients.iter().find(|(_, client)| client.pool == Some(index));
+                format!("the job of node {}", first.map_or(0, |(&id, _)| id))
+            }
+        };
+        Self {
+            job: number,
+            workload,
+            name,
+            nodes: job.ranks,
+            simulated: pool.records(),
+            skipped: pool.skipped.iterations,
+            skipped_is_counted: pool.skipped.is_counted,
+            skipped_ns: pool.skipped.ns,
+            exposed,
+            error: percent(0.0).filter(|_| pool.records() > 0),
+            error_low: margins_ns.and_then(|[_, longer]| percent(-longer)),
+            error_high: margins_ns.and_then(|[shorter, _]| percent(shorter)),
+        }
+    }
+
+    /// Says so if the window has put the job off, whatever the forecasts.
+    pub(crate) fn warning(&self) -> Option<String> {
+        let error = self.error.filter(|error| error.abs() > TOLERANCE_PERCENT)?;
+        let side = if error < 0.0 { "early" } else { "late" };
+        (self.exposed >= EXPOSED_ITERATIONS).then(|| {
+            format!(
+                "no forecast can make this window right: {} simulated {} iterations while another \
+                 job was skipped and sent no traffic, which alone ends it about {:.0} % {side}. The \
+                 director skips the same iteration numbers in every job, so jobs of different \
+                 paces skip at different times; start the window earlier, or simulate in full",
+                self.name,
+                self.exposed,
+                error.abs()
+            )
+        })
+    }
+}

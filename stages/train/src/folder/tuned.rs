@@ -1,0 +1,107 @@
+//! What online tuning had learnt when training ended. Models of the first release have none.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::{Store, optional};
+use smart_forecast::{Forecaster, Past, State};
+
+use super::FORMAT_VERSION;
+use super::results::Files;
+use crate::data::job::Job;
+use crate::error::Error;
+
+const TUNED: &str = "tuned.json";
+const WEIGHTS: &str = "tuned.safetensors";
+
+/// The state after the last job that was scored, and what it takes to reach any other again.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Tuned {
+    format_version: u32,
+    /// By the signature of each job that was scored, the position at which its tuning began.
+    starts: BTreeMap<String, usize>,
+    /// That of the job which the state is of.
+    signature: String,
+    /// How many of that job's iterations the state has learnt from.
+    seen: usize,
+    values: serde_json::Map<String, serde_json::Value>,
+    #[serde(skip)]
+    weights: Option<Vec<u8>>,
+}
+
+/// How a forecaster comes to what tuning has learnt of a job's past.
+enum Way {
+    /// The stored state, as it is: the job is another simulation's.
+    Stored,
+    /// The stored state, and then the iterations that it has not seen.
+    Onwards,
+    /// From the trained weights, since the stored state knows the job's future, or another job.
+    Again { first: usize },
+}
+
+impl Tuned {
+    /// `forecaster` has just been tuned on the last of `jobs`, once in `every` iterations.
+    pub(crate) fn of(forecaster: &dyn Forecaster, jobs: &[Job<'_>], every: usize) -> Option<Self> {
+        let State { values, weights } = forecaster.save();
+        Some(Self {
+            format_version: FORMAT_VERSION,
+            starts: jobs.iter().map(|job| (job.signature(), job.spans.scored().start)).collect(),
+            signature: jobs.last()?.signature(),
+            seen: forecaster.next_update()? - every,
+            values,
+            weights,
+        })
+    }
+
+    pub(crate) fn files(tuned: Option<Self>, store: &Store) -> Result<Files, Error> {
+        let json = tuned.as_ref().map(serde_json::to_vec).transpose();
+        let json = json.map_err(|error| store.damaged(TUNED, error))?;
+        Ok(vec![(WEIGHTS, tuned.and_then(|tuned| tuned.weights)), (TUNED, json)])
+    }
+
+    pub(crate) fn find(store: &Store) -> Result<Option<Self>, Error> {
+        Ok(optional(store.get_versioned(TUNED, FORMAT_VERSION))?)
+    }
+
+    /// The first position of a job that [`Self::resume`] learns from.
+    pub(crate) fn first_needed(&self, job: &Job<'_>) -> usize {
+        match self.way(job) {
+            Way::Stored => job.past().len(),
+            Way::Onwards => self.seen,
+            Way::Again { first } => first.min(job.past().len()),
+        }
+    }
+
+    /// Takes a forecaster as it was trained to where tuning stands after all of a job's past.
+    pub(crate) fn resume(
+        self,
+        forecaster: &mut dyn Forecaster,
+        job: &Job<'_>,
+        store: &Store,
+    ) -> Result<(), Error> {
+        let past: Past<'_> = job.past();
+        let way = self.way(job);
+        if let Way::Again { first } = way {
+            forecaster.start_tuning(first);
+        } else {
+            let has_network = forecaster.save().weights.is_some();
+            let weights = has_network.then(|| store.get(WEIGHTS)).transpose()?.map(Vec::from);
+            let state = State { values: self.values, weights };
+            let files = if has_network { WEIGHTS } else { TUNED };
+            forecaster.load(&state).map_err(|cause| store.damaged(files, cause))?;
+        }
+        if !matches!(way, Way::Stored) {
+            forecaster.observe(past)?;
+        }
+        Ok(())
+    }
+
+    fn way(&self, job: &Job<'_>) -> Way {
+        let signature = job.signature();
+        match self.starts.get(&signature) {
+            None => Way::Stored,
+            Some(_) if signature == self.signature && job.past().len() >= self.seen => Way::Onwards,
+            Some(&first) => Way::Again { first },
+        }
+    }
+}

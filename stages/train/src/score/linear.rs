@@ -1,0 +1,68 @@
+//! A model's linear predictor on a job that is in no dataset. It is quick enough for every update.
+
+use smart_dataset::tables::STATS;
+use smart_dataset::{Counter, Nanos};
+use smart_forecast::{Forecaster, History, Past, RollUps};
+
+use crate::error::Error;
+use crate::folder::model::Model;
+
+/// The network beside a job's newest iterations.
+pub struct Sampled<'a> {
+    /// The counters in a roll-up.
+    pub counters: &'a [Counter],
+    /// The time between two samples of a port.
+    pub interval_ns: Nanos,
+    /// Bytes per nanosecond of local, global and terminal links.
+    pub bandwidths: Option<[f64; 3]>,
+    /// By iteration, its roll-up, as `[class][counter][statistic]`.
+    pub roll_ups: &'a std::collections::BTreeMap<u32, Vec<f32>>,
+}
+
+impl Model {
+    /// The iterations that a forecast of [`Self::linear`] reads.
+    pub fn memory(&self) -> usize {
+        let model = &self.card.settings.model;
+        model.t_in_llm.max(model.t_in_gnn)
+    }
+
+    /// The forecaster without its network, as it was trained.
+    pub fn linear(&self) -> Box<dyn Forecaster> {
+        self.without_network(self.card.settings.model.kind, &self.card.settings)
+    }
+
+    /// The end of a past with the network beside it, for [`Self::linear`]. None if the model reads
+    /// no counters, or if one of them was not sampled.
+    pub fn with_roll_ups(
+        &self,
+        past: Past<'_>,
+        sampled: &Sampled<'_>,
+    ) -> Result<Option<History>, Error> {
+        let Some(scaler) = &self.scaler else { return Ok(None) };
+        let position =
+            |wanted: &Counter| sampled.counters.iter().position(|counter| counter == wanted);
+        let Some(kept) = scaler.counters.iter().map(position).collect::<Option<Vec<usize>>>()
+        else {
+            return Ok(None);
+        };
+        let select = |all: &Vec<f32>| {
+            let by_class = all.chunks(sampled.counters.len() * STATS.len());
+            let values = by_class.flat_map(|class| {
+                kept.iter().flat_map(|at| &class[at * STATS.len()..][..STATS.len()])
+            });
+            RollUps { values: values.copied().collect() }
+        };
+
+        let scale = scaler.for_sampling(sampled.interval_ns, sampled.bandwidths);
+        let mut history = History::new(past.name());
+        // A forecast passes over a history's first iteration, so there is one more.
+        for iteration in &past.iterations()[past.len().saturating_sub(self.memory() + 1)..] {
+            let stored = sampled.roll_ups.get(&iteration.number()).map(select);
+            history.push(iteration.clone())?;
+            history.push_roll_ups(
+                scale.standardised(stored.unwrap_or_else(|| RollUps::missing(kept.len()))),
+            );
+        }
+        Ok(Some(history))
+    }
+}

@@ -1,0 +1,90 @@
+//! Keeping up with a run's folder, in which files appear and grow.
+
+use std::collections::BTreeMap;
+
+use smart_ingest::{Error, InputFile, Run, RunOptions};
+
+/// A file of marks or samples is what its first bytes say, once it has this many.
+const KNOWN_BYTES: u64 = 256 << 10;
+/// Any other file may still turn out to hold marks while it is shorter than this.
+const SEARCHED_BYTES: u64 = 4 << 20;
+
+pub(crate) struct Files {
+    options: RunOptions,
+    /// By name, as they were at the last look.
+    listed: BTreeMap<String, InputFile>,
+    /// None until the folder has marks.
+    pub(crate) run: Option<Run>,
+    /// Why there is no run, or why it has no samples, though there are files for them.
+    pub(crate) obstacle: Option<Error>,
+}
+
+/// What a look at the folder found.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Look {
+    Same,
+    /// The run's files have other sizes or stamps.
+    Written,
+    /// The files were recognised anew.
+    Reopened,
+}
+
+impl Files {
+    pub(crate) fn new(options: RunOptions) -> Self {
+        Self { options, listed: BTreeMap::new(), run: None, obstacle: None }
+    }
+
+    pub(crate) fn look(&mut self) -> Result<Look, Error> {
+        let now = smart_ingest::list(&self.options.path)?
+            .into_iter()
+            .map(|file| (file.name.clone(), file));
+        let before = std::mem::replace(&mut self.listed, now.collect());
+        let is_same = |file: &InputFile| {
+            before
+                .get(&file.name)
+                .is_some_and(|old| (old.size, &old.stamp) == (file.size, &file.stamp))
+        };
+        let changed: Vec<&InputFile> = self.listed.values().filter(|file| !is_same(file)).collect();
+        let mut look = if changed.is_empty() { Look::Same } else { Look::Written };
+
+        let mut followed: BTreeMap<String, &mut InputFile> = BTreeMap::new();
+        if let Some(Run { marks, samples, .. }) = &mut self.run {
+            let of_samples = samples.iter_mut().flat_map(|samples| &mut samples.files);
+            let files = marks
+                .iter_mut()
+                .map(|marks| &mut marks.file)
+                .chain(of_samples.map(|s| &mut s.file));
+            followed.extend(files.map(|file| (file.name.clone(), file)));
+        }
+        // The config may name a file outside the folder.
+        let mut is_doubtful = before.len() != self.listed.len()
+            || followed.keys().any(|name| !self.listed.contains_key(name));
+        for file in changed {
+            let smallest = before.get(&file.name).map_or(0, |old| old.size.min(file.size));
+            match followed.get_mut(&file.name) {
+                Some(known) => {
+                    known.size = file.size;
+                    known.stamp.clone_from(&file.stamp);
+                    is_doubtful |= smallest < KNOWN_BYTES;
+                }
+                None => is_doubtful |= smallest < SEARCHED_BYTES || self.obstacle.is_some(),
+            }
+        }
+        if is_doubtful || self.run.is_none() && self.obstacle.is_none() {
+            self.open();
+            look = Look::Reopened;
+        }
+        Ok(look)
+    }
+
+    /// Samples that cannot be read yet do not hold the marks up.
+    fn open(&mut self) {
+        let whole = Run::open(&self.options);
+        self.obstacle = whole.as_ref().err().cloned();
+        let marks_alone = RunOptions { samples: Some(Vec::new()), ..self.options.clone() };
+        self.run = whole
+            .or_else(|_| Run::open(&marks_alone))
+            .inspect_err(|error| self.obstacle = Some(error.clone()))
+            .ok();
+    }
+}
