@@ -1,0 +1,158 @@
+"""`smart finish`: ends, their intervals, what is lent, and the backtest."""
+
+import subprocess
+from pathlib import Path
+
+import codes_run
+import numpy as np
+import pytest
+import simulated as sim
+import unfinished
+from harness import BINARY, attempt, refusal, sets, smart
+
+
+@pytest.fixture(scope="module")
+def past(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("past")
+    earlier = unfinished.write(folder / "earlier", unfinished.pair(99))
+    smart("dataset", earlier, "--out", folder / "dataset")
+    return folder / "dataset"
+
+
+def test_real_runs_end_within_three_percent_and_near_the_peer(codes, tmp_path):
+    cases = list(unfinished.cases(codes, tmp_path))
+    ours, peers = np.abs([(case.error, case.peer_error) for case in cases]).T
+    assert len(cases) == 27 and ours.max() < 3 and ours.mean() <= 1.1 * peers.mean()
+    assert 0.85 <= np.mean([(case.holds, case.holds_alone) for case in cases]) <= 0.97
+
+
+def test_without_noise_the_ends_are_those_of_the_arithmetic(run, tmp_path):
+    jobs = unfinished.pair(0, noise=0)
+    smart("dataset", unfinished.write(tmp_path / "earlier", jobs), "--out", tmp_path / "past")
+    found = smart("finish", unfinished.write(run, jobs, 61e6), "--past", tmp_path / "past")
+    assert found["now_ns"] == 60e6 + 300 and not found["ended"]
+    assert [(job["done"], job["planned"]) for job in found["jobs"]] == [(20, 100), (10, 200)]
+    # The second does 50 iterations in the first's 300 ms, and 150 of 3 ms after them.
+    ends = [job["end_ns"] for job in found["jobs"]]
+    np.testing.assert_allclose(ends, [300e6 + 300, 750e6 + 300], rtol=1e-9)
+    assert found["jobs"][1]["lent_by"] == ["earlier"] and not found["notes"]
+
+
+def test_without_a_past_the_interval_and_a_sentence_say_so(run):
+    jobs = unfinished.pair(1)
+    found = smart("finish", unfinished.write(run, jobs, 100e6))
+    job = found["jobs"][1]
+    assert job["low_ns"] < jobs[1].max() < 0.7 * job["end_ns"]
+    assert "job 1 (lammps) alone is unknown" in found["notes"][0] and len(found["notes"]) == 1
+    assert "alone is unknown" in attempt("finish", run).stdout
+
+    # Once it has run alone, it needs no past.
+    found = smart("finish", unfinished.write(run, jobs, 400e6))
+    assert found["jobs"][0]["end_ns"] == jobs[0].max() and not found["notes"]
+    assert found["jobs"][1]["end_ns"] == pytest.approx(jobs[1].max(), rel=0.01)
+    assert abs(found["jobs"][1]["pace_change"]["iteration"] - 50) <= 2
+
+
+def test_intervals_from_five_iterations_on_hold_nine_ends_in_ten(tmp_path, past):
+    held = []
+    for seed in range(60):
+        jobs = unfinished.pair(seed)
+        run = unfinished.write(tmp_path / str(seed), jobs, (31e6, 100e6, 500e6)[seed % 3])
+        for job, ends in zip(smart("finish", run, "--past", past)["jobs"], jobs):
+            if job["done"] < job["planned"]:
+                held.append(job["low_ns"] <= ends.max() <= job["high_ns"])
+                assert job["high_ns"] - job["low_ns"] < 0.2 * ends.max()
+    assert 0.85 <= np.mean(held) < 1
+
+
+def test_a_past_of_other_parameters_lends_nothing(run, past):
+    found = smart("finish", unfinished.write(run, unfinished.pair(1), 100e6, 2), "--past", past)
+    assert found["jobs"][1]["lent_by"] == [] and "alone is unknown" in found["notes"][0]
+
+
+def test_a_model_lends_its_runs_and_its_next_iterations(run, past, out):
+    smart("train", past, "--job", "lammps", "--out", out, *sets("model.kind=ridge"))
+    jobs = unfinished.pair(1)
+    unfinished.write(run, jobs, 150e6)
+    lent, trained = (smart("finish", run, *more) for more in (("--past", past), ("--model", out)))
+    assert trained["jobs"][1]["end_ns"] == pytest.approx(jobs[1].max(), rel=0.01)
+    assert trained["jobs"][1]["end_ns"] != lent["jobs"][1]["end_ns"]
+
+
+def test_any_horizon_and_any_name_of_a_job(run):
+    unfinished.write(run, unfinished.pair(2)[:1], 50e6)
+    job = smart("finish", run, "--iterations", "MILC=2000000000")["jobs"][0]
+    assert job["planned"] == 2e9 and job["low_ns"] < 3e6 * 2e9 < job["high_ns"]
+
+
+def test_a_job_without_a_plan_or_a_mark_has_no_end(run):
+    unfinished.write(run, unfinished.pair(3), 4e6)
+    found = smart("finish", run)
+    assert [(job["done"], job["end_ns"] is None) for job in found["jobs"]] == [
+        (1, False),
+        (0, True),
+    ]
+    assert "fewer than 5" in found["notes"][0] and "outlast" in found["notes"][1]
+    (run / "workload.conf").unlink()
+    found = smart("finish", run)
+    assert found["jobs"][0]["end_ns"] is None and "--iterations 0=N" in found["notes"][0]
+
+
+def test_predicted_iterations_move_the_clock_and_not_the_pace(run):
+    durations = np.r_[np.full(20, 1e6), np.full(30, 9e6), np.full(10, 1e6)]
+    director = 'DIRECTOR { inferencing_enabled="1"; start_iter="20"; end_iter="49"; }'
+    sim.Dragonfly().write(run, blocks=director)
+    unfinished.write(run, [durations.cumsum()[:, None] + np.zeros(4)])
+    job = smart("finish", run, "--iterations", "0=100")["jobs"][0]
+    assert job["done"] == 60 and job["end_ns"] == pytest.approx(durations.sum() + 40e6)
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["--iterations", "7=10"], "no job 7; the run has job 0 (milc), job 1 (lammps)"),
+        (["--iterations", "milc=3"], "more than 3"),
+        (["--iterations", "milc"], "looks like 0=760"),
+        (["--iterations", "milc=0"], "whole number"),
+        (["--past", "/no/such"], "/no/such"),
+        (["--model", "/no/such"], "/no/such"),
+    ],
+)
+def test_bad_arguments_are_named(run, words, cause):
+    assert cause in refusal("finish", unfinished.write(run, unfinished.pair(0), 50e6), *words)
+
+
+def test_the_backtest_equals_finish_on_the_cut_run(run, past, tmp_path):
+    jobs = unfinished.pair(4)
+    found = smart("finish", unfinished.write(run, jobs), "--backtest", "--past", past)
+    for job, ends in zip(found["jobs"], jobs):
+        assert job["end_ns"] == ends.max() and len(job["cuts"]) == 19
+        for cut in job["cuts"][::6]:
+            assert cut["done"] == round(cut["share"] * len(ends))
+            unfinished.write(tmp_path / "cut", jobs, cut["now_ns"])
+            then = smart("finish", tmp_path / "cut", "--past", past)["jobs"][job["job"]]
+            assert all(then[key] == cut[key] for key in ("end_ns", "low_ns", "high_ns"))
+            assert cut["error"] == pytest.approx(100 * (cut["end_ns"] / ends.max() - 1))
+        bad = [cut["share"] for cut in job["cuts"] if abs(cut["error"]) > 1]
+        assert job["skippable"] == pytest.approx(0.95 - max(bad, default=0))
+
+
+def test_a_backtest_is_not_lent_its_own_run(past):
+    found = smart("finish", past.parent / "earlier", "--backtest", "--past", past)
+    assert found["jobs"][1]["lent_by"] == [] and found["jobs"][1]["skippable"] <= 0.75
+
+
+def test_the_report_draws_the_backtest(example, out):
+    smart("run", example.parent / "smart.toml", *sets(f"out={out}", "model.kind=mean"))
+    page = (out / "report.html").read_text()
+    assert page.count("How early its end was known") == 2
+    for job in smart("finish", example, "--backtest")["jobs"]:
+        assert f"The last <strong>{100 * job['skippable']:.0f} %</strong>" in page
+
+
+def test_the_example_program_forecasts_the_mean_of_the_last_eight(example):
+    program = Path(BINARY).parent / "examples/forecast"
+    lines = subprocess.check_output([program, example], text=True).splitlines()
+    jobs = codes_run.read_jobs(example).values()
+    expected = [job.duration_ns[-8:].mean(0).max() / 1e6 for job in jobs]
+    assert [float(line.split()[-2]) for line in lines] == pytest.approx(expected, abs=1e-4)
