@@ -60,7 +60,7 @@ def test_every_golden_case_gets_the_true_optimum(data, case):
     raw = [[data / "aggregation/traces" / name, "--slices", facts["slices"]] for name in RAW[case]]
     for source in [golden / "micro.csv"], *raw:
         found = tradeoffs(*source, *GRID)
-        np.testing.assert_allclose([objective(own) for own in found], wanted, rtol=0, atol=1e-9)
+        np.testing.assert_allclose([objective(point) for point in found], wanted, rtol=0, atol=1e-9)
         claimed = found[6]["gain"], found[6]["loss"]
         assert measured(pl.read_csv(golden / "micro.csv"), found[6]["parts"]) == pytest.approx(
             claimed
@@ -84,10 +84,10 @@ def test_the_complete_list_holds_all_that_bisection_finds(tmp_path):
         smart("aggregate", *trace, "--complete"),
         tradeoffs(*trace, "--threshold", 0.05),
     )
-    points = [(round(own["gain"], 9), round(own["loss"], 9)) for own in result["tradeoffs"]]
+    points = [(round(point["gain"], 9), round(point["loss"], 9)) for point in result["tradeoffs"]]
     assert points == sorted(set(points))
-    assert {(round(own["gain"], 9), round(own["loss"], 9)) for own in coarse} < set(points)
-    best = min(result["tradeoffs"], key=lambda own: (1 - own["gain"]) ** 2 + own["loss"] ** 2)
+    assert {(round(point["gain"], 9), round(point["loss"], 9)) for point in coarse} < set(points)
+    best = min(result["tradeoffs"], key=lambda point: (1 - point["gain"]) ** 2 + point["loss"] ** 2)
     assert result["best_p"] == best["p"]
     assert tradeoffs(*trace, "--p", best["p"]) == [best]
 
@@ -119,10 +119,10 @@ def test_random_events_give_the_states_of_pj_dump(tmp_path, seed):
     random, depths = np.random.default_rng(seed), [0] * 3
     lines = ["0 N 0 Node", "1 S N T", *(f"2 0 c{n} N 0 node{n}" for n in range(3))]
     for time in range(1, 300):
-        own = random.integers(3)
-        event = random.choice([4, 5, 5, 6, 6, 7] if depths[own] else [4, 5])
-        depths[own] = {4: 1, 5: depths[own] + 1, 6: depths[own] - 1, 7: 0}[event]
-        lines.append(f"{event} {time} S c{own}" + f" s{random.integers(4)}" * int(event < 6))
+        container = random.integers(3)
+        event = random.choice([4, 5, 5, 6, 6, 7] if depths[container] else [4, 5])
+        depths[container] = {4: 1, 5: depths[container] + 1, 6: depths[container] - 1, 7: 0}[event]
+        lines.append(f"{event} {time} S c{container}" + f" s{random.integers(4)}" * int(event < 6))
     header = traces.PAJE_HEADER.replace("Time string", "Time date")
     trace = written(tmp_path, header + "\n".join(lines) + "\n")
     dump = written(tmp_path, subprocess.check_output(["pj_dump", trace]), "dump")
@@ -135,7 +135,7 @@ def test_random_events_give_the_states_of_pj_dump(tmp_path, seed):
 def test_every_format_gives_one_result_however_it_was_saved(tmp_path, text):
     def scores(content):
         return [
-            objective(own) for own in tradeoffs(written(tmp_path, content), "--slices", 4, *GRID)
+            objective(point) for point in tradeoffs(written(tmp_path, content), "--slices", 4, *GRID)
         ]
 
     wanted = scores(DUMP)
@@ -165,7 +165,7 @@ def test_options_choose_the_states_the_span_and_idle_workers(tmp_path):
     assert seen("--keep-idle")[1][2:] == ["CPU/CPU2", "CUDA/CUDA0_0"]
     cut = written(tmp_path, "ResourceId,Start,End,Value\nCPU0,1.5,2,x\nCPU1,1.5,3,y\n", "cut")
     ours, theirs = tradeoffs(trace, "--from", 1.5, "--to", 3, *GRID), tradeoffs(cut, *GRID)
-    assert [objective(own) for own in ours] == pytest.approx([objective(own) for own in theirs])
+    assert [objective(point) for point in ours] == pytest.approx([objective(point) for point in theirs])
 
 
 def test_a_trace_of_many_chunks_does_not_depend_on_the_processes(tmp_path):
@@ -184,7 +184,7 @@ def test_slow_nodes_come_together_and_the_same_loss_takes_fewer_blocks(tmp_path,
     assert {path[-3] for path in paths if path[1] == top} == {f"n{n}" for n in traces.SLOW}
     for loss in 0.02, 0.05:
         ours, theirs = (
-            min(len(own["parts"]) for own in found if own["loss"] <= loss)
+            min(len(point["parts"]) for point in found if point["loss"] <= loss)
             for found in (alike["tradeoffs"], flat)
         )
         assert ours < theirs / 2
@@ -230,12 +230,12 @@ def test_names_stay_text_and_the_tables_hold_every_partition(tmp_path, out):
     page = (out / "aggregate.html").read_text()
     assert "<script" not in page and "<b>" not in page and "&lt;/svg&gt;&lt;b&gt;" in page
     assert all(
-        (out / f"{own}.png").read_bytes().startswith(b"\x89PNG") for own in ("view", "curves")
+        (out / f"{picture}.png").read_bytes().startswith(b"\x89PNG") for picture in ("view", "curves")
     )
     parts = pl.read_parquet(out / "partitions.parquet").select("p", "node", "first", "last")
-    assert parts.to_dicts() == [{"p": own["p"]} | part for own in found for part in own["parts"]]
+    assert parts.to_dicts() == [{"p": point["p"]} | part for point in found for part in point["parts"]]
     assert pl.read_parquet(out / "tradeoffs.parquet")["gain"].to_list() == [
-        own["gain"] for own in found
+        point["gain"] for point in found
     ]
 
 

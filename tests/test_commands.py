@@ -126,8 +126,8 @@ def test_a_killed_process_ends_all_and_commits_nothing(run, out):
 
 def test_processes_that_see_other_folders_follow_the_first(tmp_path, out):
     runs = [sim.write_run(tmp_path / name) for name in "ab"]
-    own = ["-np", "1", BINARY, "dataset", "--out", out, "--threads", "1"]
-    subprocess.run([*MPIRUN, *own, *runs, ":", *own, runs[0]], check=True, timeout=30)
+    launch = ["-np", "1", BINARY, "dataset", "--out", out, "--threads", "1"]
+    subprocess.run([*MPIRUN, *launch, *runs, ":", *launch, runs[0]], check=True, timeout=30)
     assert [run["name"] for run in smart("info", out)["runs"]] == ["a", "b"]
 
 
@@ -154,7 +154,7 @@ def test_every_command_has_an_example_in_its_help_and_a_completion():
 
 def test_doctor_says_how_to_mend_what_is_missing(tmp_path):
     def checks(**env):
-        return {own["name"]: own for own in smart("doctor", tmp_path, env=env)["checks"]}
+        return {check["name"]: check for check in smart("doctor", tmp_path, env=env)["checks"]}
 
     (tmp_path / "timeout").symlink_to(shutil.which("timeout"))
     bare = checks(PATH=str(tmp_path), HF_HUB_CACHE=str(tmp_path), CUDA_VISIBLE_DEVICES="")

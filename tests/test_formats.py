@@ -26,7 +26,7 @@ def test_the_model_predicts_and_scores_as_it_did(stored, out, name):
     )
     smart("evaluate", model, stored / "dataset", "--out", out)
     np.testing.assert_allclose(
-        *(predictions(own)["predicted_ns"] for own in (out, model)), rtol=1e-5
+        *(predictions(folder)["predicted_ns"] for folder in (out, model)), rtol=1e-5
     )
     smart("report", model)
     assert "ports over the same time" in (model / "report.html").read_text()

@@ -22,13 +22,13 @@ def assert_equals_oracle(run, dataset):
     for number, job in jobs.items():
         wanted = codes_run.window_features(job, *samples).reshape(-1, len(FEATURES))
         np.testing.assert_allclose(windows.filter(job=number)[FEATURES], wanted, rtol=3e-7)
-        own = iterations.filter(job=number)
-        np.testing.assert_array_equal(own["end_ns"], job.end_ns.ravel())
-        np.testing.assert_array_equal(own["duration_ns"], job.duration_ns.ravel())
-        np.testing.assert_array_equal(own["terminal"][: len(job.nodes)], job.nodes)
+        rows = iterations.filter(job=number)
+        np.testing.assert_array_equal(rows["end_ns"], job.end_ns.ravel())
+        np.testing.assert_array_equal(rows["duration_ns"], job.duration_ns.ravel())
+        np.testing.assert_array_equal(rows["terminal"][: len(job.nodes)], job.nodes)
     radix, links = codes_run.read_shape(run).radix, table(dataset, "links").drop_nulls("peer_port")
-    own = links["router"] * radix + links["port"]
-    pairs = zip(own, links["peer_router"] * radix + links["peer_port"])
+    ends = links["router"] * radix + links["port"]
+    pairs = zip(ends, links["peer_router"] * radix + links["peer_port"])
     assert list(pairs) == codes_run.read_links(run)
 
 
@@ -46,11 +46,11 @@ def test_reference_runs_equal_the_oracle_on_any_number_of_processes(codes, tmp_p
 
 
 def test_aggregates_are_the_means_over_each_link_class(example_dataset):
-    own = table(example_dataset, "iterations").unique(["job", "terminal"])
+    placed = table(example_dataset, "iterations").unique(["job", "terminal"])
     ports = table(example_dataset, "windows").join(
         table(example_dataset, "links"), on=["run", "router", "port"]
     )
-    ports = ports.join(own["job", "terminal", "rank"], on=["job", "terminal"], how="left")
+    ports = ports.join(placed["job", "terminal", "rank"], on=["job", "terminal"], how="left")
     terminals = pl.when(pl.col("rank").is_null()).then(pl.lit("other_terminals"))
     kind = pl.when(pl.col("kind") != "terminal").then("kind")
     kind = kind.otherwise(terminals.otherwise(pl.lit("job_terminals"))).alias("class")

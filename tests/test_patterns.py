@@ -55,7 +55,7 @@ def test_lammps_is_one_uneven_stencil_and_small_collectives(
         dims,
         [periodic] * len(dims),
     )
-    assert {(own["kind"], own["root"]) for own in others} == {
+    assert {(pattern["kind"], pattern["root"]) for pattern in others} == {
         ("all_to_all", None),
         ("broadcast", 0),
         ("reduce", 0),
@@ -217,11 +217,11 @@ def test_the_guide_names_each_pattern_of_a_mixture_and_is_cached(tmp_path, out):
         "",
     )
     result = smart("patterns", edges, "--guide", "on", "--tree", "--out", out, env=env)
-    likely = {own["kind"]: own["scale"] for own in result["guide"] if own["probability"] > 0.5}
+    likely = {guess["kind"]: guess["scale"] for guess in result["guide"] if guess["probability"] > 0.5}
     assert likely == pytest.approx({"stencil": 900, "broadcast": 70, "reduce": 300}, rel=0.7)
     assert (
         is_right(result["patterns"], truth, 24)
-        and sum(own["chosen"] for own in result["tree"]) == 4
+        and sum(node["chosen"] for node in result["tree"]) == 4
     )
     assert result["nodes"] < smart("patterns", edges, "--guide", "off")["nodes"]
     texts = [
@@ -248,7 +248,7 @@ def test_a_jobs_communication_enters_the_prompt_and_the_results(gpt2, tmp_path):
 
 def found_in(tmp_path, volumes):
     result = smart("patterns", write_edges(tmp_path / "e.csv", volumes))
-    return sorted(own["kind"] for own in result["patterns"]), result["explained"]
+    return sorted(pattern["kind"] for pattern in result["patterns"]), result["explained"]
 
 
 @pytest.mark.parametrize("side", [4, 6])
@@ -258,7 +258,7 @@ def test_the_papers_mixture_survives_noise_on_every_pair(tmp_path, side, jitter)
     grid = {"dims": [side] * 2, "periodic": [True] * 2, "root": 0, "groups": world(ranks)}
     volumes = {"stencil": 4096, "broadcast": 2048, "reduce": 1024}
     total = matrix(
-        [grid | {"kind": kind, "volumes": [[own] * 3]} for kind, own in volumes.items()], ranks
+        [grid | {"kind": kind, "volumes": [[volume] * 3]} for kind, volume in volumes.items()], ranks
     )
     total = total * random.uniform(1 - jitter, 1 + jitter, total.shape) + random.integers(
         0, 11, total.shape
@@ -268,11 +268,11 @@ def test_the_papers_mixture_survives_noise_on_every_pair(tmp_path, side, jitter)
 
 @pytest.mark.parametrize("kind", ["all_to_all", "broadcast", "stencil"])
 def test_a_low_pair_or_groups_with_their_own_volumes_leave_one_pattern(tmp_path, kind):
-    own = matrix([STENCIL | {"kind": kind, "root": 0}], 24)
-    jittered = own * np.random.default_rng(0).uniform(0.8, 1.2, own.shape)
-    groups = np.kron(np.diag([1, 2, 3, 4]), own)
-    own[0, 1] /= 100
-    for volumes in own, jittered, groups:
+    even = matrix([STENCIL | {"kind": kind, "root": 0}], 24)
+    jittered = even * np.random.default_rng(0).uniform(0.8, 1.2, even.shape)
+    groups = np.kron(np.diag([1, 2, 3, 4]), even)
+    even[0, 1] /= 100
+    for volumes in even, jittered, groups:
         assert found_in(tmp_path, volumes) == ([kind], pytest.approx(1, abs=0.01))
 
 

@@ -27,7 +27,7 @@ def browser():
 def show(browser):
     """Opens a page, and checks afterwards that it asked for nothing and logged nothing."""
     page, events = browser.new_page(offline=True, viewport={"width": 1000, "height": 700}), []
-    page.on("request", lambda own: own.url.endswith(".html") or events.append(own.url))
+    page.on("request", lambda request: request.url.endswith(".html") or events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
 
     def opened(path):
@@ -103,7 +103,7 @@ def test_a_sweeps_report_has_the_leaderboard_and_a_heat_map_for_each_t_in_gnn(
     page = show(smart("report", out)["report"])
     best = f"{result['trials'][0]['validation_mape']:.3f}"
     assert best in page.inner_text("tr.best") and page.locator("tr").count() == 13
-    maps = [re.findall(r"\d+\.\d{3}", own) for own in page.locator("svg").all_text_contents()]
+    maps = [re.findall(r"\d+\.\d{3}", text) for text in page.locator("svg").all_text_contents()]
     assert [len(cells) for cells in maps] == [6, 6] and min(sum(maps, []), key=float) == best
 
 

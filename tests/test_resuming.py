@@ -28,7 +28,7 @@ def calm(train, tmp_path_factory):
 def test_a_training_that_is_stopped_twice_ends_with_the_same_weights(train, calm, out):
     for number, line in (signal.SIGUSR1, "epoch 1:"), (signal.SIGTERM, "resuming"):
         job = start(*train, out)
-        assert any(line in own for own in job.stderr)
+        assert any(line in logged for logged in job.stderr)
         job.send_signal(number)
         assert job.wait(60) == 1 and "with a checkpoint after" in job.stderr.read()
     assert "holds a checkpoint with train.seed = 0, not 1" in refusal(
@@ -58,7 +58,7 @@ def test_a_signal_to_one_process_stops_all_and_another_number_resumes(train, cal
     (out / CHECKPOINT).write_bytes(whole)
     assert "resuming" in attempt(*train, out).stderr
     np.testing.assert_allclose(
-        *(predictions(own)["predicted_ns"] for own in (out, calm[2])), rtol=1e-3
+        *(predictions(folder)["predicted_ns"] for folder in (out, calm[2])), rtol=1e-3
     )
 
 

@@ -47,8 +47,8 @@ def test_a_grid_is_ranked_by_validation_and_says_what_it_skips(config, out, tmp_
     ]
     assert pl.read_csv(out / "sweep/leaderboard.csv").fill_null("").rows() == board.rows()
     best = board.row(0, named=True)
-    own = sets(*(f"{key}={best[key]}" for key in result["keys"]))
-    alone = smart("train", out / "dataset", "--out", tmp_path / "m", *changes, *own)
+    winning = sets(*(f"{key}={best[key]}" for key in result["keys"]))
+    alone = smart("train", out / "dataset", "--out", tmp_path / "m", *changes, *winning)
     assert best["validation_mape"] == pytest.approx(alone["validation"]["llm"]["mape"], rel=1e-3)
     assert smart("info", out / "dataset")["version"] == 1
     assert (

@@ -38,12 +38,12 @@ def test_every_later_iteration_is_scored_and_the_metrics_follow_from_the_table(m
     rows, metrics = predictions(model), metrics_of(model)
     durations = codes_run.read_jobs(example)[1].duration_ns
     for horizon in 1, 2, 3:
-        own = rows.filter(horizon=horizon)
-        np.testing.assert_array_equal(own["actual_ns"], durations[97:].ravel())
-        assert own["split"].to_list() == ["validation"] * 33 * 32 + ["test"] * 33 * 32
+        step = rows.filter(horizon=horizon)
+        np.testing.assert_array_equal(step["actual_ns"], durations[97:].ravel())
+        assert step["split"].to_list() == ["validation"] * 33 * 32 + ["test"] * 33 * 32
         seen = np.arange(130, 163) - horizon
         cheap = {
-            "smart": own.filter(split="test")["predicted_ns"].to_numpy().reshape(33, 32),
+            "smart": step.filter(split="test")["predicted_ns"].to_numpy().reshape(33, 32),
             "last": durations[seen],
             "mean": np.stack([durations[at - 7 : at + 1].mean(0) for at in seen]),
         }
@@ -62,8 +62,8 @@ def test_smart_keeps_the_lead_of_its_linear_start_over_the_mean(model):
     assert scores["smart"]["mape"] < 0.85 * scores["mean"]["mape"]
 
 
-@pytest.mark.parametrize("last", [110, 151])
-def test_predict_on_a_run_cut_off_equals_the_stored_prediction(model, example, run, last):
+def cut_off(example, run, last):
+    """The example as it was when job 1 had finished an iteration, with half-written ends."""
     end = codes_run.read_jobs(example)[1].end_ns[last].max()
     marks, samples = (
         next(shutil.copytree(example, run, dirs_exist_ok=True).glob(p))
@@ -77,11 +77,53 @@ def test_predict_on_a_run_cut_off_equals_the_stored_prediction(model, example, r
     samples.write_bytes(
         records[records[:, 24:32].copy().view("<f8")[:, 0] <= end].tobytes() + b"\1\0"
     )
-    forecast = smart("predict", model, run)
+    return run
+
+
+def assert_stored(model, forecast, last):
     assert forecast["iteration"] == last + 1 and forecast["covered"]
     for horizon, found in enumerate([forecast["predicted_ns"], *forecast["later_ns"]], 1):
         stored = predictions(model).filter(iteration=last + horizon, horizon=horizon)
         np.testing.assert_allclose(found, stored["predicted_ns"], rtol=1e-6)
+
+
+@pytest.mark.parametrize("last", [110, 151])
+def test_predict_on_a_run_cut_off_equals_the_stored_prediction(model, example, run, last):
+    assert_stored(model, smart("predict", model, cut_off(example, run, last)), last)
+
+
+@pytest.mark.parametrize("kind", ["ridge", "gnn"])
+def test_predict_goes_on_from_online_tuning(example, example_dataset, out, tmp_path, kind):
+    train(example_dataset, out, f"model.kind={kind}", "online.every=4")
+    # The stored state has seen 161 iterations: the first cut tunes again, and the second loads it.
+    for last in 130, 161:
+        run = cut_off(example, tmp_path / str(last), last)
+        tuned = smart("predict", out, run)
+        assert_stored(out, tuned, last)
+        untuned = smart("predict", out, run, *sets("online.every=0"))
+        assert not np.allclose(tuned["predicted_ns"], untuned["predicted_ns"], rtol=1e-5)
+
+
+def test_predict_learns_from_what_a_run_has_done_since_training(example, out, tmp_path):
+    smart("dataset", cut_off(example, tmp_path / "early", 90), "--out", tmp_path / "dataset")
+    train(tmp_path / "dataset", out, "model.kind=ridge")
+    found = smart("predict", out, example)["predicted_ns"]
+    # Another first iteration makes it another simulation, which gets the stored state as it is.
+    path = next(shutil.copytree(example, tmp_path / "other").glob("*/pe=0*"))
+    lines = [line.split() for line in codes_run.read_bytes(path).decode().splitlines()]
+    for words in (words for words in lines if words[1] == "0"):
+        words[9] = f"{float(words[9]) - 1000:f}"
+    path.write_text("".join(" ".join(words) + "\n" for words in lines))
+    stored = smart("predict", out, tmp_path / "other")["predicted_ns"]
+    assert not np.allclose(found, stored, rtol=1e-5) and np.allclose(found, stored, rtol=0.1)
+
+
+@pytest.mark.parametrize("last", [0, 1, 4])
+def test_predict_takes_a_job_of_any_length(model, example, run, last):
+    forecast = smart("predict", model, cut_off(example, run, last))
+    seen = codes_run.read_jobs(example)[1].duration_ns[: last + 1]
+    assert forecast["iteration"] == last + 1
+    assert seen.min() / 2 < min(forecast["predicted_ns"]) < 2 * seen.max()
 
 
 def test_with_online_tuning_the_future_changes_no_forecast(example, example_dataset, run, tmp_path):

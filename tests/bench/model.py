@@ -59,15 +59,15 @@ def compare(work: Path, device: str) -> None:
         )
     if device == "cpu":
         for groups, iterations in ("each", 42), ("auto", 229):
-            own = ["--threads", "1", *sets(f"model.rank_groups={groups}")]
-            one, two = (window_seconds(iterations, *own, processes=count) for count in (1, 2))
+            options = ["--threads", "1", *sets(f"model.rank_groups={groups}")]
+            one, two = (window_seconds(iterations, *options, processes=count) for count in (1, 2))
             remark = f"{one / two:.2f}× faster than one, at {one:.3f}"
             row(f"Two processes of one thread, `{groups}`", "", f"{two:.3f}", remark)
 
     times, megabytes = torch(large, "--predict-only", "--repeats", 1)
     for groups in "auto", "each":
-        own = sets(f"model.rank_groups={groups}", f"train.device={device}")
-        predict = command("predict", work / "model", large, "--json", *own)
+        options = sets(f"model.rank_groups={groups}", f"train.device={device}")
+        predict = command("predict", work / "model", large, "--json", *options)
         costs = [measure(predict) for _ in range(3 if groups == "auto" else 1)]
         ours = statistics.median(json.loads(cost.output)["seconds"] for cost in costs)
         remark = f"{times['predict_s'] / ours:.0f}× faster"

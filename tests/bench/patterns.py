@@ -47,10 +47,10 @@ def mixtures(folder: Path, seeds: range) -> None:
     for guide in "off", "on":
         results = [search(folder, volumes, guide) for _, volumes in cases]
         right = mean(
-            is_right(own["patterns"], truth, own["ranks"])
-            for own, (truth, _) in zip(results, cases)
+            is_right(answer["patterns"], truth, answer["ranks"])
+            for answer, (truth, _) in zip(results, cases)
         )
-        nodes, seconds = (mean(own[key] for own in results) for key in ("nodes", "seconds"))
+        nodes, seconds = (mean(answer[key] for answer in results) for key in ("nodes", "seconds"))
         row(
             guide,
             f"{100 * right:.1f}",
@@ -64,9 +64,9 @@ def mixtures(folder: Path, seeds: range) -> None:
             max((p["volumes"][0][1] for p in truth if p["kind"] == kind), default=0)
             for truth, _ in cases
         ]
-        has, said = np.array(scales) > 0, np.array([kind in likely(own) for own in results])
+        has, said = np.array(scales) > 0, np.array([kind in likely(answer) for answer in results])
         scores.append(f"{2 * (has & said).sum() / (has.sum() + said.sum()):.3f}")
-        ratios = (own["guide"][at]["scale"] / scale for own, scale in zip(results, scales) if scale)
+        ratios = (answer["guide"][at]["scale"] / scale for answer, scale in zip(results, scales) if scale)
         factors.append(f"{median(max(ratio, 1 / ratio) for ratio in ratios):.2f}")
     header("", *KINDS)
     row("F1", *scores)
@@ -78,8 +78,8 @@ def paper(folder: Path) -> None:
     random, kinds = np.random.default_rng(0), ("broadcast", "reduce", "stencil")
 
     def pattern(kind: str) -> Pattern:
-        own = (draw(random, 256, "broadcast") or {}) | {"kind": kind, "groups": world(256)}
-        return own | {"root": int(random.integers(256)), "dims": [16, 16], "periodic": [False] * 2}
+        drawn = (draw(random, 256, "broadcast") or {}) | {"kind": kind, "groups": world(256)}
+        return drawn | {"root": int(random.integers(256)), "dims": [16, 16], "periodic": [False] * 2}
 
     header("256 ranks", "Matrices", "The guide names exactly the kinds", "The search is right")
     singles = [[pattern(kinds[at % 3])] for at in range(50)]
@@ -92,7 +92,7 @@ def paper(folder: Path) -> None:
         named = right = 0
         for truth in cases:
             result = search(folder, matrix(truth, 256) + is_noisy * noise(random, 256, truth), "on")
-            named += likely(result) == {own["kind"] for own in truth}
+            named += likely(result) == {pattern["kind"] for pattern in truth}
             right += is_right(result["patterns"], truth, 256)
         row(name, len(cases), named, right)
 
@@ -104,12 +104,12 @@ def large(folder: Path) -> None:
         {"kind": "broadcast", "root": 5},
         {"kind": "reduce", "root": 77},
     ]
-    for own, volume in zip(truth, (4096, 512, 64)):
-        lines += [f"{a},{b},{volume}" for _, a, b in edges(own | {"groups": world(ranks)}, ranks)]
+    for pattern, volume in zip(truth, (4096, 512, 64)):
+        lines += [f"{a},{b},{volume}" for _, a, b in edges(pattern | {"groups": world(ranks)}, ranks)]
     (folder / "large.csv").write_text("\n".join(lines))
     cost = measure(command("patterns", folder / "large.csv", "--json"))
     found = json.loads(cost.output)["patterns"]
-    assert len(found) == 3 and all(own.items() <= other.items() for own, other in zip(truth, found))
+    assert len(found) == 3 and all(pattern.items() <= other.items() for pattern, other in zip(truth, found))
     header("Work", "Seconds", "Peak MB")
     row(
         "A stencil, a broadcast and a reduce on 16,384 ranks",

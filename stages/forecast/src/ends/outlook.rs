@@ -192,8 +192,8 @@ impl Paces {
         let lent =
             job.lent.alone().map(|lent| Pace { mean_ns: lent.mean_ns.min(ceiling_ns), ..lent });
         let alone = match (own_alone, lent) {
-            (Some(own), Some(lent)) if in_company.is_some() => Some(own.pooled(lent)),
-            (own, lent) => own.or(lent),
+            (Some(seen), Some(lent)) if in_company.is_some() => Some(seen.pooled(lent)),
+            (seen, lent) => seen.or(lent),
         };
         let unmeasured = || {
             let lent = job.lent.in_company().filter(|_| full > 0 || alone.is_none());
