@@ -135,7 +135,8 @@ def test_random_events_give_the_states_of_pj_dump(tmp_path, seed):
 def test_every_format_gives_one_result_however_it_was_saved(tmp_path, text):
     def scores(content):
         return [
-            objective(point) for point in tradeoffs(written(tmp_path, content), "--slices", 4, *GRID)
+            objective(point)
+            for point in tradeoffs(written(tmp_path, content), "--slices", 4, *GRID)
         ]
 
     wanted = scores(DUMP)
@@ -165,7 +166,9 @@ def test_options_choose_the_states_the_span_and_idle_workers(tmp_path):
     assert seen("--keep-idle")[1][2:] == ["CPU/CPU2", "CUDA/CUDA0_0"]
     cut = written(tmp_path, "ResourceId,Start,End,Value\nCPU0,1.5,2,x\nCPU1,1.5,3,y\n", "cut")
     ours, theirs = tradeoffs(trace, "--from", 1.5, "--to", 3, *GRID), tradeoffs(cut, *GRID)
-    assert [objective(point) for point in ours] == pytest.approx([objective(point) for point in theirs])
+    assert [objective(point) for point in ours] == pytest.approx(
+        [objective(point) for point in theirs]
+    )
 
 
 def test_a_trace_of_many_chunks_does_not_depend_on_the_processes(tmp_path):
@@ -230,10 +233,13 @@ def test_names_stay_text_and_the_tables_hold_every_partition(tmp_path, out):
     page = (out / "aggregate.html").read_text()
     assert "<script" not in page and "<b>" not in page and "&lt;/svg&gt;&lt;b&gt;" in page
     assert all(
-        (out / f"{picture}.png").read_bytes().startswith(b"\x89PNG") for picture in ("view", "curves")
+        (out / f"{picture}.png").read_bytes().startswith(b"\x89PNG")
+        for picture in ("view", "curves")
     )
     parts = pl.read_parquet(out / "partitions.parquet").select("p", "node", "first", "last")
-    assert parts.to_dicts() == [{"p": point["p"]} | part for point in found for part in point["parts"]]
+    assert parts.to_dicts() == [
+        {"p": point["p"]} | part for point in found for part in point["parts"]
+    ]
     assert pl.read_parquet(out / "tradeoffs.parquet")["gain"].to_list() == [
         point["gain"] for point in found
     ]

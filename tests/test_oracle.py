@@ -9,6 +9,7 @@ import codes_run
 import numpy as np
 import polars as pl
 import pytest
+import simulated as sim
 from harness import ROOT, same_tables, smart, table
 from polars.testing import assert_frame_equal
 
@@ -89,9 +90,12 @@ def test_one_simulation_gives_the_same_tables_in_three_dialects(codes, out):
 
 
 @pytest.mark.parametrize("library", ["polars", "duckdb"])
-def test_the_lines_in_the_docs_open_a_table(example_dataset, library):
+def test_the_lines_in_the_docs_open_runs_with_different_counters(tmp_path, out, library):
+    runs = [sim.write_run(tmp_path / form, form) for form in ("binary", "log", "none")]
+    smart("dataset", *runs, "--out", out)
     blocks = re.findall(r"```python\n(.*?)```", (ROOT / "docs/formats.md").read_text(), re.S)
     (code,) = [block for block in blocks if library in block]
     script = f"{code}\nprint(windows.shape)"
-    shape = subprocess.check_output([sys.executable, "-c", script], cwd=example_dataset, text=True)
-    assert shape.strip() == str(((556 + 163) * 252, 6 + 30))
+    shape = subprocess.check_output([sys.executable, "-c", script], cwd=out, text=True)
+    counters = {name for run in smart("info", out)["runs"] for name in run["counters"]}
+    assert shape.strip() == str((2 * 30 * 30, 6 + 6 * len(counters)))

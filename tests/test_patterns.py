@@ -217,7 +217,9 @@ def test_the_guide_names_each_pattern_of_a_mixture_and_is_cached(tmp_path, out):
         "",
     )
     result = smart("patterns", edges, "--guide", "on", "--tree", "--out", out, env=env)
-    likely = {guess["kind"]: guess["scale"] for guess in result["guide"] if guess["probability"] > 0.5}
+    likely = {
+        guess["kind"]: guess["scale"] for guess in result["guide"] if guess["probability"] > 0.5
+    }
     assert likely == pytest.approx({"stencil": 900, "broadcast": 70, "reduce": 300}, rel=0.7)
     assert (
         is_right(result["patterns"], truth, 24)
@@ -258,7 +260,8 @@ def test_the_papers_mixture_survives_noise_on_every_pair(tmp_path, side, jitter)
     grid = {"dims": [side] * 2, "periodic": [True] * 2, "root": 0, "groups": world(ranks)}
     volumes = {"stencil": 4096, "broadcast": 2048, "reduce": 1024}
     total = matrix(
-        [grid | {"kind": kind, "volumes": [[volume] * 3]} for kind, volume in volumes.items()], ranks
+        [grid | {"kind": kind, "volumes": [[volume] * 3]} for kind, volume in volumes.items()],
+        ranks,
     )
     total = total * random.uniform(1 - jitter, 1 + jitter, total.shape) + random.integers(
         0, 11, total.shape

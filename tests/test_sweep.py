@@ -145,7 +145,11 @@ def test_nightly_retrains_on_new_data_and_keeps_the_better_model(tmp_path, out, 
             "".join(sim.marks(durations[:iterations].cumsum()[:, None] + [0, 1]))
         )
         (model,) = smart(
-            "nightly", config, "--set", f"model.kind={kind}", processes=1 + (kind == "mean")
+            "nightly",
+            config,
+            "--overwrite",
+            *sets(f"model.kind={kind}"),
+            processes=1 + (kind == "mean"),
         )["models"]
         return model["latest"].rsplit("/", 1)[1], model["trained"]
 
@@ -210,7 +214,7 @@ def test_nightly_gets_over_broken_young_and_reordered_runs(config, out):
     shutil.rmtree(runs / "a")
     (runs / "c/workload.conf").write_text("4 zeus 0 0\n")
     status, model = night("dataset.counters=busy_time")
-    assert model["out"] == home and "latest.json to start anew" in model["trained"]["reason"]
+    assert model["out"] == home and model["trained"]["mapes"]
     assert "nightly job" in refusal(
         "train", out / "dataset", "--job", "milc", "--out", home, *RIDGE
     )

@@ -222,7 +222,9 @@ def test_a_model_serves_another_machine_but_needs_its_counters(model, run, out, 
     assert metrics["test"]["smart"]["forecasts"] == 12 * 4 * 3
     log = sim.write_run(tmp_path / "log")
     smart("dataset", log, "--out", out)
-    error = refusal("evaluate", model, out, "--job", 0, "--out", tmp_path / "scores")
+    error = refusal(
+        "evaluate", model, out, "--job", 0, "--run", "log", "--out", tmp_path / "scores"
+    )
     assert "run log lacks counters" in error and "stalled_chunks, vc_bytes, queued_bytes" in error
     assert "no counter stalled_chunks" in refusal("predict", model, log, "--job", 0)
 

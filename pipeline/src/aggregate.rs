@@ -4,18 +4,19 @@ use std::time::Instant;
 
 use smart_aggregate::{Aggregation, Likeness, Listing, Micro, Options, Partition, PortMicro, best};
 use smart_dataset::tables::plain::{self, Column};
-use smart_dataset::{Dataset, Store};
+use smart_dataset::{Dataset, JobEntry, RunEntry, Store, capped_bytes, usable_bytes};
 use smart_ingest::traces::Choice;
 use smart_windows::Slicing;
 
 use crate::error::Error;
-use crate::memory;
 use crate::pipeline::Pipeline;
 use crate::reports::put_picture;
+use crate::{choice, origin};
 
 /// Slices, unless the user says. A machine has many more ports than a trace has workers.
 const TRACE_SLICES: usize = 100;
 const DATASET_SLICES: usize = 50;
+const PAGE: &str = "aggregate.html";
 
 /// What `smart aggregate` is asked.
 pub struct AggregateRequest {
@@ -58,24 +59,34 @@ pub struct Tradeoffs {
 impl Pipeline<'_> {
     /// All processes read, and the first one solves and has the result.
     pub fn aggregate(&self, request: &AggregateRequest) -> Result<Option<Tradeoffs>, Error> {
-        let limit_bytes =
-            request.memory_mb.map_or_else(memory::usable_bytes, |mb| mb.saturating_mul(1 << 20));
+        let limit_bytes = request
+            .memory_mb
+            .map_or_else(usable_bytes, |mb| capped_bytes(mb.saturating_mul(1 << 20)));
+        let options = Options { likeness: request.likeness, phases: request.phases, limit_bytes };
         let out = request.out.as_deref().map(Store::open).transpose()?;
+        out.iter().filter(|_| self.processes.is_first()).try_for_each(Store::check_writable)?;
+
+        let mut input = origin::spelling(&request.source);
         // A file is no store.
         let store = Store::open(&request.source).ok();
         let micro = match store.map(|store| Dataset::find(&store)).transpose()?.flatten() {
-            Some(dataset) => self.slice_network(&dataset, request, limit_bytes)?,
-            None => self.slice_trace(request, limit_bytes)?,
+            Some(dataset) => {
+                let (run, job) = chosen_job(&dataset, request)?;
+                input += &format!(", run {} job {}", run.name, job.job);
+                let slice = || slice_network(&dataset.store, run, job, request, options);
+                self.processes.is_first().then(slice).transpose()?
+            }
+            None => self.slice_trace(request, options)?,
         };
         let Some(micro) = micro else { return Ok(None) };
 
         let clock = Instant::now();
-        let options = Options { likeness: request.likeness, phases: request.phases, limit_bytes };
         let aggregation = Aggregation::new(micro, options)?;
         let list = aggregation.list(&request.listing)?;
         let seconds = clock.elapsed().as_secs_f64();
 
         if let Some(out) = &out {
+            origin::note(out, "aggregate", PAGE, input)?;
             write(out, &request.source, &aggregation, &list)?;
         }
         Ok(Some(Tradeoffs { aggregation, list, seconds, out }))
@@ -84,7 +95,7 @@ impl Pipeline<'_> {
     fn slice_trace(
         &self,
         request: &AggregateRequest,
-        limit_bytes: usize,
+        options: Options,
     ) -> Result<Option<Micro>, Error> {
         if request.run.is_some() || request.job.is_some() {
             let cause =
@@ -97,49 +108,50 @@ impl Pipeline<'_> {
             span: request.span,
             slices: request.slices,
             default_slices: TRACE_SLICES,
-            limit_bytes,
+            limit_bytes: options.limit_bytes,
         };
-        let sliced = smart_windows::slice(self.network()?, slicing)?;
+        let sliced = smart_windows::slice_to_aggregate(self.network()?, slicing, options)?;
         sliced.notes.iter().for_each(|note| log::info!("{note}"));
         Ok(sliced.micro)
     }
+}
 
-    fn slice_network(
-        &self,
-        Dataset { store, manifest }: &Dataset,
-        request: &AggregateRequest,
-        limit_bytes: usize,
-    ) -> Result<Option<Micro>, Error> {
-        if request.choice.kind.is_some() || request.choice.depth.is_some() {
-            return Err(Error::bad_input(
-                "--type and --depth are for a trace, and not for a dataset",
-            ));
-        }
-        let only_run = manifest.runs.first().filter(|_| manifest.runs.len() == 1);
-        let Some(run) = request.run.as_ref().map_or(only_run, |name| manifest.run(name)) else {
-            let names =
-                Vec::from_iter(manifest.runs.iter().map(|run| run.name.as_str())).join(", ");
-            return Err(
-                Error::bad_input(format!("choose one of its runs with --run: {names}")).at(store)
-            );
-        };
-        let jobs = run.jobs.iter().filter(|job| request.job.iter().all(|name| job.is_called(name)));
-        let Some(job) = jobs.max_by_key(|job| job.iterations) else {
-            let cause = format!("run {} has no such job; `smart info` lists them", run.name);
-            return Err(Error::bad_input(cause).at(store));
-        };
-
-        log::info!("using the windows of job {} of run {}", job.job, run.name);
-        let ports = PortMicro {
-            run,
-            job,
-            counters: request.choice.states.as_deref().filter(|names| *names != ["all"]),
-            span: request.span,
-            slices: request.slices.unwrap_or(DATASET_SLICES),
-            limit_bytes,
-        };
-        Ok(self.processes.is_first().then(|| ports.read(store)).transpose()?)
+fn chosen_job<'a>(
+    dataset @ Dataset { store, manifest }: &'a Dataset,
+    request: &AggregateRequest,
+) -> Result<(&'a RunEntry, &'a JobEntry), Error> {
+    if request.choice.kind.is_some() || request.choice.depth.is_some() {
+        return Err(Error::bad_input("--type and --depth are for a trace, and not for a dataset"));
     }
+    let all = Vec::from_iter(manifest.runs.iter().map(|run| run.name.clone()));
+    let named =
+        request.run.as_ref().map_or(Ok(all.clone()), |run| choice::run_names(dataset, run))?;
+    let Some(run) = named.first().filter(|_| named.len() == 1).and_then(|name| manifest.run(name))
+    else {
+        let cause = format!("choose one of its runs with --run: {}", all.join(", "));
+        return Err(Error::bad_input(cause).at(store));
+    };
+    let jobs = run.jobs.iter().filter(|job| request.job.iter().all(|name| job.is_called(name)));
+    let Some(job) = jobs.max_by_key(|job| job.iterations) else {
+        let cause = format!("run {} has no such job; `smart info` lists them", run.name);
+        return Err(Error::bad_input(cause).at(store));
+    };
+    log::info!("using the windows of job {} of run {}", job.job, run.name);
+    Ok((run, job))
+}
+
+fn slice_network(
+    store: &Store,
+    run: &RunEntry,
+    job: &JobEntry,
+    request: &AggregateRequest,
+    options: Options,
+) -> Result<Micro, Error> {
+    let counters = request.choice.states.as_deref().filter(|names| *names != ["all"]);
+    let slices = request.slices.unwrap_or(DATASET_SLICES);
+    options.check(run.ports, slices, counters.map_or(run.counter_names().len(), <[_]>::len))?;
+    let limit_bytes = options.limit_bytes;
+    Ok(PortMicro { run, job, counters, span: request.span, slices, limit_bytes }.read(store)?)
 }
 
 fn write(
@@ -152,7 +164,7 @@ fn write(
     for (name, picture) in [("view", view), ("curves", smart_report::curves(list))] {
         put_picture(out, name, picture)?;
     }
-    out.put("aggregate.html", smart_report::aggregation_page(source, aggregation, list))?;
+    out.put(PAGE, smart_report::aggregation_page(source, aggregation, list))?;
 
     let real = |value: fn(&Partition) -> f64| {
         Column::Real(list.iter().map(|tradeoff| Some(value(tradeoff))).collect())

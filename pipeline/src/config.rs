@@ -1,6 +1,7 @@
 //! The config: a TOML file, changed by `--set`.
 
 use std::io::Read;
+use std::num::NonZeroU32;
 use std::path::Path;
 
 use serde::Deserialize;
@@ -54,11 +55,19 @@ impl Default for DatasetConfig {
 }
 
 /// `[dataflow]`.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct DataflowConfig {
     /// The network interface on which processes reach each other, such as `ib0`.
     pub(crate) interface: Option<String>,
+    /// How long a process that has stopped answering is waited for.
+    pub(crate) timeout_seconds: NonZeroU32,
+}
+
+impl Default for DataflowConfig {
+    fn default() -> Self {
+        Self { interface: None, timeout_seconds: const { NonZeroU32::new(300).unwrap() } }
+    }
 }
 
 /// `[slurm]`, for `smart sweep --slurm`.
@@ -68,12 +77,12 @@ pub(crate) struct SlurmConfig {
     /// The file of site settings.
     pub(crate) site: Option<String>,
     /// Trials that run at once.
-    pub(crate) max_parallel: std::num::NonZeroU32,
+    pub(crate) max_parallel: NonZeroU32,
 }
 
 impl Default for SlurmConfig {
     fn default() -> Self {
-        Self { site: None, max_parallel: const { std::num::NonZeroU32::new(4).unwrap() } }
+        Self { site: None, max_parallel: const { NonZeroU32::new(4).unwrap() } }
     }
 }
 
@@ -215,7 +224,9 @@ fn changed(table: &Table, change: &str) -> Result<Table, String> {
         "runs" => Value::from(Table::from_iter([("path".to_owned(), text.trim().into())])),
         _ => text.trim().into(),
     };
-    let list = Value::from(text.split(',').map(item).collect::<Vec<_>>());
+    // A comma in the name of a folder that is there parts no list.
+    let is_one_run = key.trim() == "runs" && Path::new(text).is_dir();
+    let list = Value::from(text.split(|c| c == ',' && !is_one_run).map(item).collect::<Vec<_>>());
     let first = with(text.parse().unwrap_or_else(|_| text.into()));
     first.or_else(|cause| with(text.into()).or_else(|_| with(list)).map_err(|_| cause))
 }

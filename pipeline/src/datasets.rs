@@ -8,7 +8,7 @@ use smart_dataset::traffic::Summary;
 use smart_dataset::{Dataset, ErrorKind, Location, Pruned, Store};
 use smart_forecast::History;
 use smart_ingest::RunOptions;
-use smart_windows::{Network, Report, Request, RunReport};
+use smart_windows::{Care, Network, Report, Request, RunReport};
 
 use crate::error::Error;
 use crate::pipeline::Pipeline;
@@ -67,7 +67,10 @@ impl Pipeline<'_> {
                     "name the folders of runs, or a config with [[runs]]",
                 ));
             }
-            Dataset::open(&store)?;
+            // A first writer that failed has left parts, and no dataset.
+            if smart_dataset::prune(&store, usize::MAX, true)?.parts == 0 {
+                Dataset::open(&store)?;
+            }
         }
         let report = self.update_dataset(&store, runs, request.dry_run)?;
 
@@ -101,10 +104,14 @@ impl Pipeline<'_> {
         // A glob may have found other folders on another node, so the first process decides.
         let Described { runs, communication, unreadable } =
             self.processes.decide(|| describe(runs));
+        let care = if self.config.overwrite { Care::Overwrite } else { Care::Keep };
         let request = Request { communication, dry_run, ..self.request(store, runs) };
-        let mut report = smart_windows::update(self.network()?, request)?;
+        let mut report = smart_windows::update_with(self.network()?, request, care)?;
 
         for (name, error) in unreadable {
+            if !error.kind.is_bad_input() {
+                return Err(error);
+            }
             report.runs.push(RunReport {
                 name,
                 error: Some(error.to_string()),
@@ -122,7 +129,7 @@ impl Pipeline<'_> {
     pub(crate) fn read_in_memory(&self, run: RunOptions, windows: usize) -> Result<Dataset, Error> {
         let store = Store::in_memory();
         let request = Request { newest_windows: Some(windows), ..self.request(&store, vec![run]) };
-        let mut report = smart_windows::update(Network::alone(self.processes.threads), request)?;
+        let mut report = smart_windows::update(Network::alone(self.processes.workers()), request)?;
         if let Some(error) = report.runs.remove(0).error {
             return Err(Error::bad_input(error));
         }

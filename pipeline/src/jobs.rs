@@ -144,7 +144,8 @@ fn earlier_folder(parent: &Store, task: &Task<'_>) -> Result<Option<Store>, Erro
 
     for name in std::iter::once(&task.name).chain(&other_names) {
         let folder = parent.within(name)?;
-        let stored = Model::open(&folder).ok().and_then(|model| model.card.provenance.workload);
+        let stored =
+            Model::find_card(&folder).ok().flatten().and_then(|card| card.provenance.workload);
         if stored.is_some_and(|stored| stored.to_lowercase() == workload) {
             return Ok(Some(folder));
         }

@@ -7,6 +7,7 @@ pub(crate) const MODELS: &str = "models";
 pub(crate) const NIGHTLY: &str = "nightly";
 pub(crate) const SWEEP: &str = "sweep";
 pub(crate) const LEADERBOARD: &str = "leaderboard.json";
+pub(crate) const LEADERBOARD_REMEDY: &str = "`smart sweep --step collect` writes it again";
 /// The page on a folder's results.
 pub const REPORT: &str = "report.html";
 

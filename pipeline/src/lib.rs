@@ -19,6 +19,7 @@
 //! ```
 
 pub mod aggregate;
+mod choice;
 mod config;
 pub mod datasets;
 pub mod doctor;
@@ -27,9 +28,9 @@ mod error;
 pub mod example;
 pub mod jobs;
 pub mod layout;
-mod memory;
 pub mod models;
 pub mod nightly;
+mod origin;
 pub mod patterns;
 mod pipeline;
 mod processes;
@@ -39,11 +40,12 @@ pub mod serve;
 pub mod signals;
 pub mod stored;
 pub mod sweep;
+pub mod verify;
 
 pub use config::Config;
 pub use error::{Error, exit_status};
 pub use pipeline::Pipeline;
-pub use processes::Processes;
+pub use processes::{Alarm, Processes};
 pub use smart_dataset::ErrorKind;
 pub use smart_forecast as forecast;
 

@@ -1,12 +1,15 @@
 //! Training, scoring and using one job's model.
 
+use serde::Serialize;
 use smart_dataset::Store;
-use smart_train::{Context, JobChoice, Metrics, Model, Prediction, Selection};
+use smart_ingest::{Plan, RunOptions};
+use smart_model::Kind;
+use smart_train::{Context, JobChoice, Metrics, Model, Prediction, Scorable, Selection};
 
 use crate::error::Error;
 use crate::jobs::Task;
 use crate::pipeline::Pipeline;
-use crate::{runs, signals};
+use crate::{choice, runs, signals};
 
 /// A model's scores.
 pub struct Trained {
@@ -16,11 +19,30 @@ pub struct Trained {
     pub metrics: Metrics,
 }
 
+/// A stored model's scores.
+pub struct Evaluated {
+    /// Those on the runs that it can be scored on.
+    pub scores: Trained,
+    /// Why each of the other runs was left out.
+    pub skipped: Vec<String>,
+}
+
+/// A forecast of a run's job.
+#[derive(Serialize)]
+pub struct Predicted {
+    /// Its next iterations.
+    #[serde(flatten)]
+    pub prediction: Prediction,
+    /// Whether the job has done its plan or the simulation is over, so that they will not come.
+    pub finished: bool,
+}
+
 impl Pipeline<'_> {
     /// Trains and scores a model. A signal stops it with a checkpoint.
     pub fn train(&self, dataset: &str, selection: &Selection, out: &str) -> Result<Trained, Error> {
         let dataset = self.open_dataset(dataset)?;
         let out = Store::open(out)?;
+        let selection = &choice::selection(&dataset, selection)?;
         let settings = self.config.settings();
         let context = self.context()?;
         let train = || smart_train::train(&dataset, selection, &settings, &out, context);
@@ -34,14 +56,20 @@ impl Pipeline<'_> {
         dataset: &str,
         selection: &Selection,
         out: &str,
-    ) -> Result<Trained, Error> {
+    ) -> Result<Evaluated, Error> {
         let model = Model::open(&Store::open(model)?)?;
         let dataset = self.open_dataset(dataset)?;
         let out = Store::open(out)?;
         let settings = self.config.settings_for(&model.card.settings);
         let context = self.context()?;
-        let metrics = smart_train::evaluate(&model, &dataset, selection, &settings, &out, context)?;
-        Ok(Trained { out, metrics })
+
+        let job = Some(selection.job.clone().unwrap_or_else(|| model.job()));
+        let chosen = choice::selection(&dataset, &Selection { job, ..selection.clone() })?;
+        let Scorable { selection, skipped } = smart_train::scorable(&model, &dataset, &chosen)?;
+        skipped.iter().for_each(|cause| log::warn!("not scored: {cause}"));
+        let metrics =
+            smart_train::evaluate(&model, &dataset, &selection, &settings, &out, context)?;
+        Ok(Evaluated { scores: Trained { out, metrics }, skipped })
     }
 
     /// Forecasts the next iteration of a run's job: by default, of the model's workload.
@@ -50,7 +78,7 @@ impl Pipeline<'_> {
         model: &str,
         run: &str,
         job: Option<JobChoice>,
-    ) -> Result<Prediction, Error> {
+    ) -> Result<Predicted, Error> {
         self.check_alone("predict is one forward pass; start it")?;
         let model = Model::open(&Store::open(model)?)?;
         let settings = self.config.settings_for(&model.card.settings);
@@ -61,12 +89,16 @@ impl Pipeline<'_> {
         if model.card.counters.is_empty() {
             run.samples = Some(Vec::new());
         } else {
-            run.counters = Some(model.card.counters.clone());
+            let wanted = RunOptions { counters: Some(model.card.counters.clone()), ..run.clone() };
+            // The linear predictor does with those that the run has.
+            if settings.model.kind != Kind::Ridge || smart_ingest::Run::open(&wanted).is_ok() {
+                run = wanted;
+            }
         }
         let mut dataset = self.read_in_memory(run.clone(), model.memory())?;
         let needed = smart_train::windows_needed(&model, &dataset, &selection, &settings)?;
         if needed > model.memory() && !model.card.counters.is_empty() {
-            dataset = self.read_in_memory(run, needed)?;
+            dataset = self.read_in_memory(run.clone(), needed)?;
         }
         dataset.manifest.runs[0].warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
@@ -77,7 +109,11 @@ impl Pipeline<'_> {
                 "the samples do not reach the last iteration, so the forecast rests on history alone"
             );
         }
-        Ok(prediction)
+        let finished = has_finished(&run, &prediction);
+        if finished {
+            log::warn!("job {} is finished; this is what would have come next", prediction.job);
+        }
+        Ok(Predicted { prediction, finished })
     }
 
     /// Trains a task's model, unless its folder has the results already.
@@ -88,11 +124,19 @@ impl Pipeline<'_> {
     ) -> Result<Trained, Error> {
         let Task { dataset, selection, folder, .. } = task;
         let settings = self.config.settings();
-        let finished = smart_train::finished(dataset, selection, &settings, folder)?;
+        let mut finished = smart_train::finished(dataset, selection, &settings, folder)?;
+        if finished.is_some() && self.config.overwrite && self.processes.is_first() {
+            folder.settle_results()?;
+            finished = finished
+                .filter(|_| folder.verify_results().is_ok_and(|all| all.damaged.is_empty()));
+        }
         // Once all have looked, the first may write.
         let [is_due, is_stopped] = context.anywhere([finished.is_none(), signals::has_come()]);
         if let Some(metrics) = finished.filter(|_| !is_due) {
             log::info!("{folder} is up to date");
+            if self.processes.is_first() {
+                folder.settle_results()?;
+            }
             return Ok(Trained { out: folder.clone(), metrics });
         }
         if is_stopped {
@@ -103,4 +147,12 @@ impl Pipeline<'_> {
         let train = || smart_train::train(dataset, selection, &settings, folder, context);
         Ok(Trained { metrics: signals::deferred(train)?, out: folder.clone() })
     }
+}
+
+fn has_finished(run: &RunOptions, prediction: &Prediction) -> bool {
+    let planned = Plan::read(run).ok().and_then(|plan| plan.jobs.get(&prediction.job)?.iterations);
+    // CODES writes its links' statistics when the simulation is over.
+    let files = smart_ingest::list(&run.path).unwrap_or_default();
+    planned.is_some_and(|planned| prediction.iteration >= planned)
+        || files.iter().any(|file| file.size > 0 && file.name.contains("dragonfly-link-stats"))
 }

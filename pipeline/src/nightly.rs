@@ -4,15 +4,14 @@ use std::fs::{File, TryLockError};
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::tables::predictions::{self, ScoredForecast};
-use smart_dataset::{Store, optional};
-use smart_train::{Context, Latest, Model, Selection};
+use smart_dataset::{ErrorKind, Store, optional};
+use smart_train::{Context, Latest, Model, Scorable, Selection};
 
 use crate::error::Error;
 use crate::jobs::{Results, Task};
 use crate::layout::{DATASET, NIGHTLY};
 use crate::pipeline::Pipeline;
 
-const HISTORY: &str = "history.json";
 const FORMAT_VERSION: u32 = 1;
 
 /// `history.json`: every model of one job, oldest first.
@@ -35,6 +34,16 @@ pub struct Night {
     pub mapes: Option<[f64; 2]>,
     /// The decision, in words.
     pub reason: String,
+    /// Whether the latest model stayed only because it cannot be scored on these runs.
+    #[serde(default)]
+    pub blocked: bool,
+}
+
+impl Night {
+    /// A series that can never move on must not look healthy.
+    fn check(&self, home: &Store) -> Result<(), Error> {
+        if self.blocked { Err(Error::new(ErrorKind::Unfit, &self.reason).at(home)) } else { Ok(()) }
+    }
 }
 
 /// What a night did for one job.
@@ -71,17 +80,25 @@ impl Pipeline<'_> {
     fn renew(&self, task: &Task<'_>, context: Context<'_>) -> Result<Option<Night>, Error> {
         let Task { dataset, selection, folder: home, .. } = task;
         let settings = self.config.settings();
-        let mut nights: Nights =
-            optional(home.get_versioned(HISTORY, FORMAT_VERSION))?.unwrap_or_default();
-        let latest = Latest::find(home)?;
+        let history = optional(home.get_versioned(Latest::HISTORY, FORMAT_VERSION));
+        let history = self.past_damage(home, history.map_err(Error::from), "it starts anew")?;
+        let mut nights: Nights = history.unwrap_or_default();
+        let latest = self.past_damage(home, whole_latest(home), "a new model takes its place")?;
         if let Some(last) = nights.models.last().filter(|_| latest.is_some())
             && smart_train::finished(dataset, selection, &settings, &home.within(&last.model)?)?
                 .is_some()
         {
-            return Ok(None);
+            if self.processes.is_first() {
+                home.within(&last.model)?.settle_results()?;
+            }
+            return last.check(home).map(|()| None);
         }
 
-        let model = format!("{:05}", nights.models.len() + 1);
+        // Without its history, the series still must not write over the latest model.
+        let taken = nights.models.last().map(|night| &night.model).into_iter();
+        let taken = taken.chain(latest.as_ref().map(|latest| &latest.model));
+        let number = taken.filter_map(|name| name.parse::<usize>().ok()).max().unwrap_or(0) + 1;
+        let model = format!("{number:05}");
         let folder = home.within(&model)?;
         let tonight =
             Task { name: task.name.clone(), dataset, selection: selection.clone(), folder };
@@ -94,7 +111,13 @@ impl Pipeline<'_> {
             dataset_version: dataset.manifest.version,
             promoted: true,
             mapes: None,
-            reason: "the first model".to_owned(),
+            reason: if nights.models.is_empty() {
+                "the first model"
+            } else {
+                "no earlier model is in use"
+            }
+            .to_owned(),
+            blocked: false,
         };
         if let Some(latest) = latest {
             self.judge(&mut night, &latest, task, context)?;
@@ -104,10 +127,28 @@ impl Pipeline<'_> {
                 Latest::point(home, &night.model)?;
             }
             nights.models.push(night.clone());
-            home.put_json(HISTORY, &Nights { format_version: FORMAT_VERSION, ..nights })?;
+            home.put_sealed(Latest::HISTORY, &Nights { format_version: FORMAT_VERSION, ..nights })?;
         }
         self.processes.wait();
-        Ok(Some(night))
+        night.check(home).map(|()| Some(night))
+    }
+
+    /// Passes over a damaged file, since nobody is there at night to mend it.
+    fn past_damage<T>(
+        &self,
+        home: &Store,
+        read: Result<Option<T>, Error>,
+        instead: &str,
+    ) -> Result<Option<T>, Error> {
+        let may_go = || self.config.overwrite || !is_of_later_release(home);
+        match read {
+            Err(error) if error.kind.is_bad_input() && may_go() => {
+                let damaged = error.place.unwrap_or(error.cause);
+                log::warn!("{damaged} is missing or damaged; {instead}");
+                Ok(None)
+            }
+            other => other,
+        }
     }
 
     /// Decides whether a night's model replaces the latest.
@@ -134,7 +175,8 @@ impl Pipeline<'_> {
                 let verdict = if night.promoted { "no worse" } else { "worse" };
                 format!("the new model is {verdict}, with {new:.3} % against {old:.3} %")
             }
-            Err(smart_train::Error::Request(cause)) => {
+            Err(smart_train::Error::Request(cause) | smart_train::Error::TooShort(cause)) => {
+                night.blocked = true;
                 let advice = format!("remove {} to start anew", home.url_of(Latest::FILE));
                 format!("the latest model cannot be compared ({cause}); {advice}")
             }
@@ -160,6 +202,9 @@ impl Pipeline<'_> {
         // Runs that are too short to train on are too short to judge by.
         let runs = models[0].card.provenance.runs.clone();
         let selection = Selection { runs, ..task.selection.clone() };
+        let Scorable { selection, skipped } =
+            smart_train::scorable(&models[1], task.dataset, &selection)?;
+        skipped.iter().for_each(|cause| log::warn!("not compared: {cause}"));
         let tonight = self.config.settings();
 
         let mut mapes = [f64::NAN; 2];
@@ -186,6 +231,22 @@ impl Pipeline<'_> {
         }
         Ok(mapes)
     }
+}
+
+/// The pointer, once its model has been read.
+fn whole_latest(home: &Store) -> Result<Option<Latest>, Error> {
+    let latest = Latest::find(home)?;
+    if latest.is_some() {
+        Model::open(home)?;
+    }
+    Ok(latest)
+}
+
+/// Whether a later release has written a job's folder. Its files are not damaged, and must stay.
+fn is_of_later_release(home: &Store) -> bool {
+    let model = Latest::follow(home).unwrap_or_else(|_| home.clone());
+    [Latest::HISTORY, Latest::FILE].iter().any(|name| home.is_newer(name, FORMAT_VERSION))
+        || model.is_newer("model.json", smart_train::FORMAT_VERSION)
 }
 
 /// Keeps a second call away from a local folder. The lock ends with the process, however that ends.

@@ -9,7 +9,10 @@ use smart_dataset::{Location, Store};
 use smart_patterns::{Description, Guide};
 
 use crate::error::Error;
+use crate::origin;
 use crate::reports::put_picture;
+
+const JSON: &str = "patterns.json";
 
 /// What `smart patterns` is asked.
 #[derive(Clone, Debug, Default)]
@@ -37,6 +40,7 @@ pub struct Patterns {
 /// Reads a record of communication and describes it.
 pub fn describe(request: &PatternsRequest) -> Result<Patterns, Error> {
     let out = request.out.as_deref().map(Store::open).transpose()?;
+    out.iter().try_for_each(Store::check_writable)?;
     let traffic = read_traffic(&request.input)?;
     let guide = request.guided.then(|| Guide::for_ranks(traffic.ranks, guide_cache().as_ref()));
 
@@ -51,8 +55,9 @@ pub fn describe(request: &PatternsRequest) -> Result<Patterns, Error> {
     }
 
     if let Some(out) = &out {
+        origin::note(out, "patterns", JSON, origin::spelling(&request.input))?;
         put_picture(out, "patterns", smart_report::matrices(&description))?;
-        out.put_json("patterns.json", &json)?;
+        out.put_json(JSON, &json)?;
     }
     Ok(Patterns { description, json, out })
 }

@@ -7,7 +7,7 @@ use smart_train::{Latest, METRICS};
 
 use crate::ends::stored::backtests;
 use crate::error::Error;
-use crate::layout::{DATASET, LEADERBOARD, MODELS, NIGHTLY, REPORT, SWEEP};
+use crate::layout::{DATASET, LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP};
 use crate::pipeline::Pipeline;
 
 /// A trial's job lies this many levels below the folder that has its dataset.
@@ -42,6 +42,7 @@ pub fn rewrite(url: &str) -> Result<Vec<String>, Error> {
     pages.extend(of_models(&store, &folders)?);
     pages.extend(of_models(&nightly, &results_within(&nightly)?)?);
     for home in [store.clone(), store.within(SWEEP)?] {
+        let home = home.with_remedy(LEADERBOARD_REMEDY);
         let board = optional(home.get_versioned(LEADERBOARD, Leaderboard::FORMAT_VERSION))?;
         pages.extend(board.map(|board| of_sweep(&home, &board)).transpose()?);
     }
@@ -54,8 +55,9 @@ pub fn rewrite(url: &str) -> Result<Vec<String>, Error> {
 
 /// The folder of results that a folder is, or stands for.
 fn results(folder: &Store) -> Result<Option<Store>, Error> {
+    Latest::check_not_lost(folder)?;
     let folder = Latest::follow(folder)?;
-    Ok(optional(folder.get(METRICS))?.map(|_| folder))
+    Ok(folder.read_results(|commit| optional(commit.get(METRICS)))?.map(|_| folder))
 }
 
 fn results_within(parent: &Store) -> Result<Vec<Store>, Error> {

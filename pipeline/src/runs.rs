@@ -9,24 +9,14 @@ use smart_ingest::RunOptions;
 use crate::config::Config;
 use crate::error::Error;
 
-/// The runs at `paths`, or else the config's. Each gets the options of the entries that match it;
-/// later entries override earlier ones.
+/// The runs at or below `paths`, or else the config's. Each gets the options of the entries that
+/// match it or its campaign; later entries override earlier ones.
 pub(crate) fn resolve(config: &Config, paths: &[String]) -> Result<Vec<RunOptions>, Error> {
-    if config.runs.iter().any(|entry| entry.path.is_empty()) {
-        return Err(Error::bad_input("a [[runs]] entry of the config has no `path`"));
-    }
-    let patterns = paths
-        .iter()
-        .chain(config.runs.iter().map(|entry| &entry.path).filter(|_| paths.is_empty()));
-    let (mut runs, mut seen) = (Vec::new(), BTreeSet::new());
-    for pattern in patterns {
-        for path in expand(pattern)?.into_iter().filter(|path| seen.insert(identity(path))) {
-            let (counters, network) =
-                (config.dataset.counters.clone(), config.dataset.network.clone());
-            let run = RunOptions { path: path.clone(), counters, network, ..RunOptions::default() };
-            let entries = config.runs.iter().filter(|entry| matches(&entry.path, &path));
-            runs.push(entries.cloned().fold(run, RunOptions::overridden_by));
-        }
+    let mut runs = Vec::new();
+    let mut seen = BTreeSet::new();
+    for folder in folders(config, paths)? {
+        let found = campaign(config, &folder).into_iter();
+        runs.extend(found.filter(|run| seen.insert(identity(&run.path))));
     }
     Ok(runs)
 }
@@ -37,6 +27,67 @@ pub(crate) fn single(config: &Config, path: &str) -> Result<RunOptions, Error> {
         return Err(Error::bad_input(format!("{path} names several runs; this command takes one")));
     };
     Ok(run)
+}
+
+/// The options of the run that is or will be at the end of `paths`, which start at its campaign.
+pub(crate) fn options(config: &Config, paths: &[&str]) -> RunOptions {
+    let run = RunOptions {
+        path: paths[paths.len() - 1].to_owned(),
+        counters: config.dataset.counters.clone(),
+        network: config.dataset.network.clone(),
+        ..RunOptions::default()
+    };
+    let applies = |entry: &&RunOptions| paths.iter().any(|path| matches(&entry.path, path));
+    config.runs.iter().filter(applies).cloned().fold(run, RunOptions::overridden_by)
+}
+
+fn folders(config: &Config, paths: &[String]) -> Result<Vec<String>, Error> {
+    if config.runs.iter().any(|entry| entry.path.is_empty()) {
+        return Err(Error::bad_input("a [[runs]] entry of the config has no `path`"));
+    }
+    let of_config = config.runs.iter().map(|entry| &entry.path).filter(|_| paths.is_empty());
+    let mut all = Vec::new();
+    for pattern in paths.iter().chain(of_config) {
+        all.extend(expand(pattern)?);
+    }
+
+    // A shell's glob also brings what lies beside the runs, such as Slurm's logs.
+    let (files, folders): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|path| Path::new(path).is_file());
+    match &files[..] {
+        [] => {}
+        [first, ..] if folders.is_empty() => {
+            return Err(Error::bad_input("is a file; name the folder of its run").at(first));
+        }
+        [first] => log::info!("{first} is a file, and no run; passed over"),
+        [first, more @ ..] => {
+            log::info!("{first} and {} more are files, and no runs; passed over", more.len());
+        }
+    }
+    Ok(folders)
+}
+
+/// The runs within a folder, which may be one itself. They are named by their paths below it, so
+/// that a later run never changes an earlier one's name.
+fn campaign(config: &Config, folder: &str) -> Vec<RunOptions> {
+    let whole = options(config, &[folder]);
+    // What keeps a folder from being listed is told when it is read as a run.
+    let within = whole.marks.is_none().then(|| smart_ingest::runs_within(folder).ok()).flatten();
+    let root = identity(folder);
+    let run = |path: String| {
+        let Some(below) = below(folder, &path).filter(|_| identity(&path) != root) else {
+            return whole.clone();
+        };
+        let usual = whole.name.as_ref().map_or(below.clone(), |name| format!("{name}/{below}"));
+        let name = options(config, &[&path]).name.or(Some(usual));
+        RunOptions { name, ..options(config, &[folder, &path]) }
+    };
+    within.unwrap_or_else(|| vec![folder.to_owned()]).into_iter().map(run).collect()
+}
+
+fn below(folder: &str, path: &str) -> Option<String> {
+    let [folder, path] = [folder, path].map(|text| Location::parse(text).map(String::from).ok());
+    Some(path?.strip_prefix(&folder?)?.trim_start_matches('/').to_owned())
 }
 
 const WILDCARDS: [char; 3] = ['*', '?', '['];

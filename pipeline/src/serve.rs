@@ -34,7 +34,7 @@ impl Pipeline<'_> {
         let dir = request.dir.clone();
         let is_named = request.run.is_some();
         let options =
-            runs::single(self.config, request.run.as_deref().unwrap_or(&dir.to_string_lossy()))?;
+            runs::options(self.config, &[request.run.as_deref().unwrap_or(&dir.to_string_lossy())]);
         if is_named {
             describe(&options, &lenders)?;
         }

@@ -66,7 +66,9 @@ def mixtures(folder: Path, seeds: range) -> None:
         ]
         has, said = np.array(scales) > 0, np.array([kind in likely(answer) for answer in results])
         scores.append(f"{2 * (has & said).sum() / (has.sum() + said.sum()):.3f}")
-        ratios = (answer["guide"][at]["scale"] / scale for answer, scale in zip(results, scales) if scale)
+        ratios = (
+            answer["guide"][at]["scale"] / scale for answer, scale in zip(results, scales) if scale
+        )
         factors.append(f"{median(max(ratio, 1 / ratio) for ratio in ratios):.2f}")
     header("", *KINDS)
     row("F1", *scores)
@@ -79,7 +81,11 @@ def paper(folder: Path) -> None:
 
     def pattern(kind: str) -> Pattern:
         drawn = (draw(random, 256, "broadcast") or {}) | {"kind": kind, "groups": world(256)}
-        return drawn | {"root": int(random.integers(256)), "dims": [16, 16], "periodic": [False] * 2}
+        return drawn | {
+            "root": int(random.integers(256)),
+            "dims": [16, 16],
+            "periodic": [False] * 2,
+        }
 
     header("256 ranks", "Matrices", "The guide names exactly the kinds", "The search is right")
     singles = [[pattern(kinds[at % 3])] for at in range(50)]
@@ -105,11 +111,15 @@ def large(folder: Path) -> None:
         {"kind": "reduce", "root": 77},
     ]
     for pattern, volume in zip(truth, (4096, 512, 64)):
-        lines += [f"{a},{b},{volume}" for _, a, b in edges(pattern | {"groups": world(ranks)}, ranks)]
+        lines += [
+            f"{a},{b},{volume}" for _, a, b in edges(pattern | {"groups": world(ranks)}, ranks)
+        ]
     (folder / "large.csv").write_text("\n".join(lines))
     cost = measure(command("patterns", folder / "large.csv", "--json"))
     found = json.loads(cost.output)["patterns"]
-    assert len(found) == 3 and all(pattern.items() <= other.items() for pattern, other in zip(truth, found))
+    assert len(found) == 3 and all(
+        pattern.items() <= other.items() for pattern, other in zip(truth, found)
+    )
     header("Work", "Seconds", "Peak MB")
     row(
         "A stencil, a broadcast and a reduce on 16,384 ranks",

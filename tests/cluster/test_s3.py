@@ -5,6 +5,7 @@ import re
 import time
 
 import pytest
+import racing
 import simulated as sim
 from harness import attempt, refusal, sets, smart, start, weights
 from services import KEY, SECRET
@@ -25,6 +26,14 @@ def test_a_run_on_s3_gives_a_model_on_s3_like_a_local_one(s3, example, example_d
     assert remote["test"] == smart("train", example_dataset, *train, out)["test"]
     forecast = smart("predict", "s3://lab/model", "s3://lab/runs/other", env=s3)
     assert forecast["predicted_ns"] == smart("predict", out, example)["predicted_ns"]
+
+
+def test_racing_trainings_leave_a_whole_model_and_damage_is_named(minio, run, out):
+    smart("dataset", sim.write_run(run, iterations=200), "--out", out)
+    assert racing.race(out, "s3://lab/raced", 25, minio.env) > 0
+    minio.request("lab/raced/linear.json", "-T", run / "network.conf")
+    error = refusal("info", "s3://lab/raced", "--verify", env=minio.env)
+    assert error.startswith("error: s3://lab/raced/linear.json: cut or damaged")
 
 
 def test_a_wrong_secret_or_bucket_is_an_error_that_shows_no_credential(s3, example):

@@ -1,17 +1,29 @@
 //! The processes that run one command together: those that MPI started, or this one alone.
 
+mod heartbeat;
 #[cfg(feature = "mpi")]
 mod mpi;
+mod panics;
 mod sockets;
 mod world;
+
+use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 use smart_forecast::{Alone, Collective};
 use smart_windows::Network;
 
+pub use self::heartbeat::Alarm;
+use self::heartbeat::{Heartbeat, Watch, Watching};
 use self::world::World;
+use crate::config::Config;
 use crate::error::Error;
+
+/// So many threads are granted on any machine. More than its cores only cost memory and time.
+const ALWAYS_GRANTED: usize = 8;
+/// The dataflow's workers in one process. Its channels grow with the square of their number.
+const MAX_WORKERS: usize = 64;
 
 /// The processes that run one command together.
 pub struct Processes {
@@ -19,19 +31,25 @@ pub struct Processes {
     /// By process, its node's name.
     hosts: Vec<String>,
     pub(crate) threads: usize,
+    /// It is dropped after the world, whose end waits for the others too.
+    _heartbeat: Option<Watching>,
 }
 
 impl Processes {
     /// Joins the launcher's processes, if there is a launcher, and sizes this one's thread pool.
-    pub fn start(threads: Option<u16>) -> Result<Self, Error> {
+    /// From here on `alarm` is told of any that stops answering.
+    pub fn start(
+        threads: Option<u16>,
+        config: &Config,
+        alarm: &'static (dyn Fn(Alarm) + Send + Sync),
+    ) -> Result<Self, Error> {
+        let launched_as =
+            ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"].into_iter().find_map(number);
+        let patience = Duration::from_secs(config.dataflow.timeout_seconds.get().into());
+        let watch = Watch { patience, alarm, speaks: launched_as.is_none_or(|index| index < 2) };
+        let _starting = launched_as.map(|_| watch.start_up());
         let (world, host) = join()?;
-        // A panic in one thread would leave the others, and the other processes, waiting for it.
-        let (report, is_shared) = (std::panic::take_hook(), world.count() > 1);
-        std::panic::set_hook(Box::new(move |panic| {
-            report(panic);
-            abort(is_shared);
-        }));
-        let mut processes = Self { world, hosts: Vec::new(), threads: 1 };
+        let mut processes = Self { world, ..Self::alone(1) };
 
         // Processes that may run on the same cores share them.
         let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
@@ -39,12 +57,14 @@ impl Processes {
         let here = (host, cores.map(str::to_owned));
         let places = processes.all_gather(&here);
         let sharing = places.iter().filter(|place| **place == here).count();
-        let available = std::thread::available_parallelism().map_or(1, usize::from);
-        let allotted =
-            number("SLURM_CPUS_PER_TASK").map_or(available / sharing, |n| n.min(available));
-        processes.threads = threads.map_or(allotted, usize::from).max(1);
+        processes.threads = processes.grant(threads, sharing);
         processes.hosts = places.into_iter().map(|(host, _)| host).collect();
 
+        let is_shared = processes.count() > 1;
+        panics::end_all(processes.names(), alarm, if is_shared { abort } else { exit });
+        if is_shared {
+            processes._heartbeat = processes.beat(watch, config.dataflow.interface.as_deref());
+        }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(processes.threads).build_global();
         pool.map_err(|error| {
             Error::bad_input(format!("cannot start {} threads: {error}", processes.threads))
@@ -54,7 +74,43 @@ impl Processes {
 
     /// This process alone. Unlike [`Self::start`], it sets nothing up for the whole program.
     pub fn alone(threads: usize) -> Self {
-        Self { world: Box::new(Alone), hosts: vec![String::new()], threads: threads.max(1) }
+        let hosts = vec![String::new()];
+        Self { world: Box::new(Alone), hosts, threads: threads.max(1), _heartbeat: None }
+    }
+
+    /// The threads of a process whose cores so many processes share.
+    fn grant(&self, asked: Option<u16>, sharing: usize) -> usize {
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let allotted = number("SLURM_CPUS_PER_TASK").map_or(cores / sharing, |n| n.min(cores));
+        let asked = asked.map_or(allotted, usize::from).max(1);
+        let granted = asked.min(cores.max(ALWAYS_GRANTED));
+        if granted < asked && self.is_first() {
+            log::warn!("{asked} threads are too many for {cores} cores; using {granted}");
+        }
+        granted
+    }
+
+    fn names(&self) -> Vec<String> {
+        let name = |(index, host)| format!("process {index} on {host}");
+        self.hosts.iter().enumerate().map(name).collect()
+    }
+
+    /// Starts the heartbeat. Training needs only MPI, so a network that drops it is no error.
+    fn beat(&self, watch: Watch, interface: Option<&str>) -> Option<Watching> {
+        let address = interface.and_then(|name| sockets::address(name).ok());
+        let exchange = |offer: &Option<sockets::Offer>| self.all_gather(offer);
+        let heartbeat = Heartbeat::connect(&self.hosts, self.world.index(), address, exchange);
+        let watching = heartbeat.ok().map(|heartbeat| heartbeat.watch(watch, self.names(), abort));
+
+        let unwatched = self.all_gather(&watching.is_some()).into_iter().position(|is| !is);
+        if let Some(index) = unwatched.filter(|_| self.is_first()) {
+            log::warn!(
+                "{} gets no UDP through to the first, so a hang there would go unnoticed; \
+                 dataflow.interface chooses another network",
+                self.names()[index]
+            );
+        }
+        watching
     }
 
     /// How many there are.
@@ -71,6 +127,11 @@ impl Processes {
     pub(crate) fn local_index(&self) -> usize {
         let (before, rest) = self.hosts.split_at(self.world.index());
         before.iter().filter(|host| **host == rest[0]).count()
+    }
+
+    /// Its workers in a dataflow.
+    pub(crate) fn workers(&self) -> usize {
+        self.threads.min(MAX_WORKERS)
     }
 
     pub(crate) fn collective(&self) -> &dyn Collective {
@@ -105,7 +166,7 @@ impl Processes {
     /// Connects the processes for a dataflow, on that network interface or by their nodes' names.
     pub(crate) fn network(&self, interface: Option<&str>) -> Result<Network, Error> {
         let address = interface.map(sockets::address).transpose()?;
-        let threads = self.all_gather(&self.threads).into_iter().min().unwrap_or(1);
+        let threads = self.all_gather(&self.workers()).into_iter().min().unwrap_or(1);
         if self.count() == 1 {
             return Ok(Network::alone(threads));
         }
@@ -158,10 +219,12 @@ fn join() -> Result<(Box<dyn World>, String), Error> {
     }
 }
 
-fn abort(is_shared: bool) {
-    if is_shared {
-        #[cfg(feature = "mpi")]
-        mpi::abort(1);
-    }
+/// Ends every process of several.
+fn abort() {
+    #[cfg(feature = "mpi")]
+    mpi::abort(1);
+}
+
+fn exit() {
     std::process::exit(1);
 }

@@ -15,14 +15,35 @@ const PATIENCE: Duration = Duration::from_secs(20);
 /// A stranger can hold the listener up for this long.
 const GREETING: Duration = Duration::from_secs(2);
 
-type Token = [u8; 16];
+pub(super) type Token = [u8; 16];
 
 /// Where a process listens. The first one's token is everybody's.
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(super) struct Offer {
     address: Option<IpAddr>,
-    port: u16,
-    token: Token,
+    pub(super) port: u16,
+    pub(super) token: Token,
+}
+
+impl Offer {
+    pub(super) fn new(address: Option<IpAddr>, port: u16) -> io::Result<Self> {
+        let mut token = Token::default();
+        getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
+        Ok(Self { address, port, token })
+    }
+
+    /// A process's own `address`, or else the least that all on these hosts can reach.
+    pub(super) fn listening_address(hosts: &[String], address: Option<IpAddr>) -> IpAddr {
+        let is_one_node = hosts.iter().all(|host| *host == hosts[0]);
+        address
+            .unwrap_or(if is_one_node { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED }.into())
+    }
+
+    /// What the process `caller` calls the node of its `owner`.
+    pub(super) fn host(&self, hosts: &[String], owner: usize, caller: usize) -> String {
+        let name = if hosts[owner] == hosts[caller] { "127.0.0.1" } else { &hosts[owner] };
+        self.address.map_or(name.to_owned(), |address| address.to_string())
+    }
 }
 
 pub(super) fn unreachable(cause: impl std::fmt::Display) -> Error {
@@ -49,18 +70,13 @@ pub(super) fn connect(
     address: Option<IpAddr>,
     exchange: impl FnOnce(&Offer) -> Vec<Offer>,
 ) -> io::Result<Vec<Option<TcpStream>>> {
-    let is_one_node = hosts.iter().all(|host| *host == hosts[0]);
-    let any = if is_one_node { Ipv4Addr::LOCALHOST } else { Ipv4Addr::UNSPECIFIED };
-    let listener = TcpListener::bind((address.unwrap_or(any.into()), 0))?;
-    let mut token = Token::default();
-    getrandom::fill(&mut token).map_err(|error| io::Error::other(error.to_string()))?;
-    let offers = exchange(&Offer { address, port: listener.local_addr()?.port(), token });
+    let listener = TcpListener::bind((Offer::listening_address(hosts, address), 0))?;
+    let offers = exchange(&Offer::new(address, listener.local_addr()?.port())?);
     let token = offers[0].token;
 
     let mut sockets: Vec<Option<TcpStream>> = hosts.iter().map(|_| None).collect();
     for other in 0..index {
-        let name = if hosts[other] == hosts[index] { "127.0.0.1" } else { &hosts[other] };
-        let host = &offers[other].address.map_or(name.to_owned(), |address| address.to_string());
+        let host = &offers[other].host(hosts, other, index);
         let named =
             |error: io::Error| io::Error::other(format!("{host}:{}: {error}", offers[other].port));
         sockets[other] = Some(dial(host, offers[other].port, token, index).map_err(named)?);

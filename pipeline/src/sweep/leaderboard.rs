@@ -103,5 +103,5 @@ pub(crate) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
     written.expect("the rows are equally long");
     home.put("leaderboard.csv", csv.into_inner().expect("memory takes everything"))?;
     plain::write(home, "leaderboard.parquet", [columns])?;
-    Ok(home.put_json(LEADERBOARD, board)?)
+    Ok(home.put_sealed(LEADERBOARD, board)?)
 }

@@ -24,6 +24,23 @@ pub struct Options {
     pub limit_bytes: usize,
 }
 
+impl Options {
+    /// Refuses a model of that size if its leaves alone would exceed the memory.
+    pub fn check(&self, resources: usize, slices: usize, states: usize) -> Result<(), Error> {
+        if !(1..=slices).contains(&self.phases) {
+            return Err(Error::Request(format!("--phases cannot exceed the {slices} slices")));
+        }
+        let micro_bytes = 8.0 * resources as f64 * slices as f64 * states as f64;
+        let tables = self.phases as f64 * table_bytes(resources, slices / self.phases);
+        fit(micro_bytes + 2.5 * tables, self.limit_bytes, resources, slices)
+    }
+}
+
+/// The tables of some nodes, and the most segments that solving can keep.
+fn table_bytes(nodes: usize, slices: usize) -> f64 {
+    nodes as f64 * (Table::length(slices) * LANES * 16 + 64 * slices) as f64
+}
+
 /// A stretch of time with its own tree. No block crosses into another.
 pub struct Phase {
     /// Its slices.
@@ -76,18 +93,7 @@ impl Aggregation {
     pub fn new(micro: Micro, options: Options) -> Result<Self, Error> {
         let resources = micro.resources.len();
         let slices = micro.axis.slices;
-        if !(1..=slices).contains(&options.phases) {
-            return Err(Error::Request(format!("--phases cannot exceed the {slices} slices")));
-        }
-
-        // A table, and the most segments that solving can keep.
-        let bytes = |nodes: usize, slices: usize| {
-            nodes as f64 * (Table::length(slices) * LANES * 16 + 64 * slices) as f64
-        };
-        let micro_bytes = 8.0 * micro.values.len() as f64;
-        let check =
-            |tables: f64| fit(micro_bytes + 2.5 * tables, options.limit_bytes, resources, slices);
-        check(options.phases as f64 * bytes(resources, slices / options.phases))?;
+        options.check(resources, slices, micro.states.len())?;
 
         let given = Tree::new(&micro.resources);
         let mut trees = Vec::new();
@@ -96,10 +102,11 @@ impl Aggregation {
             let regroup = |likeness| similar::regrouped(&micro, &given, &slices, likeness);
             let tree = options.likeness.map_or_else(|| Ok(given.clone()), regroup)?;
             let nodes = tree.nodes.iter().filter(|node| node.children.len() != 1).count();
-            tables += bytes(nodes, slices.len());
+            tables += table_bytes(nodes, slices.len());
             trees.push((slices, tree));
         }
-        check(tables)?;
+        let micro_bytes = 8.0 * micro.values.len() as f64;
+        fit(micro_bytes + 2.5 * tables, options.limit_bytes, resources, slices)?;
         let phase = |(slices, tree): (Range<usize>, Tree)| Phase {
             table: Table::new(&micro, &tree, &slices),
             slices,

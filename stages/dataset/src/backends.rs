@@ -1,18 +1,19 @@
 //! The file system and S3, and how long a server that fails is waited for.
 
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use object_store::aws::AmazonS3Builder;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{BackoffConfig, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use tokio::runtime::Runtime;
+
+use crate::s3::{self, NO_CREDENTIALS};
 
 /// A request is repeated for this long. One that gets no answer takes another 30 s.
 const PATIENCE: Duration = Duration::from_secs(40);
 const PART_BYTES: usize = 8 << 20;
-const SECRETS: [&str; 3] = ["AWS_SECRET_ACCESS_KEY", "AWS_ACCESS_KEY_ID", "AWS_SESSION_TOKEN"];
 
 /// The server has used up the patience.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -55,7 +56,7 @@ pub(crate) fn s3(bucket: &str, prefix: &str) -> Opened {
     let backoff = BackoffConfig { max_backoff: Duration::from_secs(3), ..BackoffConfig::default() };
     let retry = RetryConfig { backoff, max_retries: 200, retry_timeout: PATIENCE };
     choose_tls_provider();
-    let builder = AmazonS3Builder::from_env().with_bucket_name(bucket).with_retry(retry);
+    let builder = s3::builder(runtime())?.with_bucket_name(bucket).with_retry(retry);
     let objects = builder.build().map_err(|error| explained(&error))?;
     Ok((Arc::new(objects), Path::parse(prefix).map_err(|e| e.to_string())?))
 }
@@ -123,18 +124,30 @@ fn s3_code(error: &object_store::Error) -> Option<String> {
 
 /// A failure in a user's words. A server's answer can quote the credentials, so they are taken out.
 pub(crate) fn explained(error: &object_store::Error) -> String {
+    use object_store::Error::{PermissionDenied, Unauthenticated};
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
     let root = causes.last().unwrap_or(error);
-    let text = match s3_code(error).as_deref() {
+    let code = s3_code(error);
+    let is_denied = matches!(error, PermissionDenied { .. } | Unauthenticated { .. })
+        || code.as_deref() == Some("AccessDenied");
+    s3::redacted(match code.as_deref() {
         _ if root.is::<Outage>() => root.to_string(),
         Some("NoSuchBucket") => "the bucket does not exist (NoSuchBucket)".to_owned(),
+        _ if is_denied && s3::is_anonymous() => {
+            format!("the server denies access, and {NO_CREDENTIALS}")
+        }
         Some(code @ ("SignatureDoesNotMatch" | "InvalidAccessKeyId" | "AccessDenied")) => format!(
             "the server denies access ({code}); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
         ),
         _ if error.to_string().contains(&root.to_string()) => error.to_string(),
         _ => format!("{error}: {root}"),
-    };
-    let secrets = SECRETS.iter().filter_map(|name| Some((name, std::env::var(name).ok()?)));
-    let secrets = secrets.filter(|(_, secret)| secret.len() > 3);
-    secrets.fold(text, |text, (name, secret)| text.replace(&secret, &format!("${name}")))
+    })
+}
+
+pub(crate) fn runtime() -> &'static Runtime {
+    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
+    RUNTIME.get_or_init(|| {
+        let mut builder = tokio::runtime::Builder::new_multi_thread();
+        builder.worker_threads(1).enable_all().build().expect("a thread for I/O can be started")
+    })
 }

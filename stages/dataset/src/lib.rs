@@ -1,7 +1,8 @@
 //! What the stages share: ids, table schemas, manifests and the object store.
 //!
 //! A dataset is a set of immutable Parquet parts and numbered manifests that name them. Writers
-//! put their parts first and [`commit`] last, so a reader sees one whole version or none.
+//! put their parts first and [`commit`] last, so a reader sees one whole version or none. Models are
+//! committed in the same way, through a [`Claim`]. Whatever is read is checked against its checksum.
 //!
 //! ```
 //! use smart_dataset::tables::iterations;
@@ -16,18 +17,31 @@
 //! ```
 
 mod backends;
+mod checksum;
+mod contents;
+mod damage;
+mod draft;
 mod error;
 mod ids;
 mod json;
+mod ledger;
 mod location;
 mod manifest;
+mod memory;
+mod prune;
+mod results;
+mod s3;
 mod store;
 pub mod tables;
 mod topology;
 pub mod traffic;
+mod verified;
 mod versions;
 
 pub use backends::choose_tls_provider;
+pub use checksum::{Sealed, seal};
+pub use damage::{drop_damaged_versions, is_sound, lost_runs, verify_dataset};
+pub use draft::Draft;
 pub use error::{Error, ErrorKind, optional};
 pub use ids::{JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId};
 pub use location::Location;
@@ -35,6 +49,10 @@ pub use manifest::{
     Block, Clock, Counter, FORMAT_VERSION, InputRecord, JobEntry, Manifest, Part, Quantity,
     RunEntry, Sampling,
 };
+pub use memory::{capped_bytes, usable_bytes};
+pub use prune::{Pruned, prune};
+pub use results::Claim;
 pub use store::{Object, Store};
 pub use topology::{Link, LinkKind};
-pub use versions::{Dataset, Draft, Pruned, commit, lost_runs, prune};
+pub use verified::{Damage, Verified};
+pub use versions::{Dataset, commit};

@@ -83,6 +83,13 @@ impl RunEntry {
         self.communication.iter().find(|(key, _)| job.is_called(key)).map(|(_, summary)| summary)
     }
 
+    /// Its files of every table.
+    pub fn files(&self) -> impl Iterator<Item = &String> {
+        let parts = self.jobs.iter().flat_map(|job| &job.parts);
+        let of_parts = parts.flat_map(|part| part.windows.iter().chain(&part.aggregates));
+        of_parts.chain(self.jobs.iter().flat_map(|job| &job.files)).chain(&self.links)
+    }
+
     /// The names of its port counters.
     pub fn counter_names(&self) -> Vec<&str> {
         let counters = self.sampling.iter().flat_map(|sampling| &sampling.counters);

@@ -3,18 +3,19 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::ops::Range;
-use std::sync::{Arc, Mutex, OnceLock, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
+use std::time::SystemTime;
 
 use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ObjectStore, ObjectStoreExt, PutMode};
-
-use tokio::runtime::Runtime;
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
 use tokio::task::JoinHandle;
 
-use crate::backends::{self, explained, is_missing_object, local, patiently, s3};
+use crate::backends::{self, explained, is_missing_object, local, patiently, runtime, s3};
+use crate::checksum::Checksum;
+use crate::contents::Contents;
 use crate::error::{Error, optional};
 use crate::location::Location;
 
@@ -31,6 +32,10 @@ pub struct Store {
     url: String,
     /// The puts that are under way, in a store that does not wait for them.
     behind: Option<Arc<Mutex<VecDeque<Put>>>>,
+    /// The commit that reads are checked against.
+    contents: Option<Arc<Contents>>,
+    /// How to mend a damaged file.
+    remedy: Option<&'static str>,
 }
 
 type Put = (String, JoinHandle<object_store::Result<()>>);
@@ -46,6 +51,13 @@ pub struct Object {
     pub size: u64,
     /// A text that changes when the object does: its ETag, or else its modification time.
     pub stamp: String,
+}
+
+/// An object, or the remains of a put that broke off.
+pub(crate) struct Entry {
+    pub(crate) name: String,
+    pub(crate) size: u64,
+    pub(crate) modified: SystemTime,
 }
 
 impl Store {
@@ -64,7 +76,7 @@ impl Store {
         };
         let (objects, root) =
             opened.map_err(|cause| Error::Location { url: url.clone(), cause })?;
-        Ok(Self { objects, root, location: Some(location.clone()), url, behind: None })
+        Ok(Self { objects, root, location: Some(location.clone()), url, ..Self::in_memory() })
     }
 
     /// An empty store that lives as long as its clones.
@@ -75,6 +87,8 @@ impl Store {
             location: None,
             url: "memory:".to_owned(),
             behind: None,
+            contents: None,
+            remedy: None,
         }
     }
 
@@ -108,33 +122,41 @@ impl Store {
         self.settle(PUTS_BEHIND)
     }
 
-    /// Replaces several objects, and removes those without content. A failure to write leaves the
-    /// old ones. The last vouches for the others: it goes first, and comes last.
-    pub fn replace(&self, objects: Vec<(&str, Option<Vec<u8>>)>) -> Result<(), Error> {
-        let staged = |name: &str| format!(".{name}.new");
-        let names: Vec<_> =
-            objects.iter().map(|(name, content)| (*name, content.is_some())).collect();
-        let mut new = objects.into_iter().filter_map(|(name, content)| Some((name, content?)));
-        if let Err(error) = new.try_for_each(|(name, content)| self.put(&staged(name), content)) {
-            // The first error is the one to tell.
-            let _ = names.iter().try_for_each(|(name, _)| self.delete(&staged(name)));
-            return Err(error);
-        }
-        names.last().map_or(Ok(()), |(name, _)| self.delete(name))?;
-        names.into_iter().try_for_each(|(name, is_new)| {
-            let (from, to) = (self.path(&staged(name))?, self.path(name)?);
-            if is_new {
-                self.request(name, || self.objects.rename(&from, &to))
-            } else {
-                self.delete(name)
-            }
-        })
+    /// Writes a Parquet file of a dataset, and returns its name: `path` with the checksum in it.
+    pub fn put_part(&self, path: &str, content: Vec<u8>) -> Result<String, Error> {
+        let name = Checksum::of(&content).in_name(path);
+        self.put(&name, content).map(|()| name)
+    }
+
+    pub(crate) fn rename(&self, from: &str, to: &str) -> Result<(), Error> {
+        let (source, target) = (self.path(from)?, self.path(to)?);
+        self.request(to, || self.objects.rename(&source, &target))
+    }
+
+    /// The same folder, whose errors about damaged files end with how to mend them.
+    pub fn with_remedy(&self, remedy: &'static str) -> Self {
+        Self { remedy: Some(remedy), ..self.clone() }
+    }
+
+    /// The same folder, whose files are read as one commit has them.
+    pub(crate) fn of_commit(&self, contents: Contents) -> Self {
+        Self { contents: Some(Arc::new(contents)), ..self.clone() }
+    }
+
+    pub(crate) fn is_of_one_commit(&self) -> bool {
+        self.contents.is_some()
+    }
+
+    /// The same folder as it is now, and not as one commit has it.
+    pub(crate) fn unchecked(&self) -> Self {
+        Self { contents: None, ..self.clone() }
     }
 
     /// A folder within this one.
     pub fn within(&self, folder: &str) -> Result<Self, Error> {
         let location = self.location.as_ref().map(|location| location.join(folder));
-        Ok(Self { root: self.path(folder)?, location, url: self.url_of(folder), ..self.clone() })
+        let (root, url) = (self.path(folder)?, self.url_of(folder));
+        Ok(Self { root, location, url, remedy: None, ..self.unchecked() })
     }
 
     /// The same folder, but a put returns while the disk or the network is still at work. Its
@@ -164,7 +186,9 @@ impl Store {
         match runtime().block_on(patiently(self.is_remote(), put)) {
             Ok(_) => Ok(true),
             // A retried put can collide with its own first attempt.
-            Err(object_store::Error::AlreadyExists { .. }) => Ok(self.get(name)? == content),
+            Err(object_store::Error::AlreadyExists { .. }) => {
+                Ok(optional(self.get(name))? == Some(content))
+            }
             Err(error) => Err(self.failed(name, error)),
         }
     }
@@ -183,8 +207,70 @@ impl Store {
         deleted
     }
 
+    /// Fails if nothing can be written here, and leaves nothing behind.
+    pub fn check_writable(&self) -> Result<(), Error> {
+        let root = self.local_path().unwrap_or_default();
+        let is_new = |folder: &&std::path::Path| folder.is_absolute() && !folder.exists();
+        let new_folders: Vec<_> = root.ancestors().take_while(is_new).collect();
+
+        let name = format!(".check-{:08x}", getrandom::u32().unwrap_or_default());
+        let written = self.put(&name, "check").map_err(|error| Error::Backend {
+            url: self.url.clone(),
+            cause: format!("nothing can be written here: {}", error.place_and_cause().1),
+        });
+        let removed = written.and_then(|()| self.delete(&name));
+        // One that another writer has filled meanwhile stays.
+        let _ = new_folders.into_iter().try_for_each(std::fs::remove_dir);
+        removed
+    }
+
     /// Reads a whole object.
     pub fn get(&self, name: &str) -> Result<Bytes, Error> {
+        let committed = self.contents.as_ref().and_then(|all| Some((all, all.file(name)?)));
+        let Some((contents, file)) = committed else { return self.download(name) };
+        let Some(checksum) = &file.content else {
+            return Err(Error::NotFound { url: self.url_of(name) });
+        };
+        // It may be in its draft still, or be moved from there at this moment.
+        let mut error = self.missing(name);
+        for place in [name, &contents.drafted(name), name] {
+            let Some(content) = optional(self.download(place))? else { continue };
+            match checksum.check(&content) {
+                Ok(()) => return Ok(content),
+                Err(cause) => error = self.damaged(name, cause),
+            }
+        }
+        Err(error)
+    }
+
+    /// Whether an object is there, whole or not.
+    pub fn has(&self, name: &str) -> Result<bool, Error> {
+        let drafted = self.contents.as_ref().filter(|all| all.file(name).is_some());
+        for place in drafted.map(|all| all.drafted(name)).iter().map(String::as_str).chain([name]) {
+            let path = self.path(place)?;
+            if optional(self.request(place, || self.objects.head(&path)))?.is_some() {
+                return Ok(true);
+            }
+        }
+        Ok(false)
+    }
+
+    /// Reads a Parquet file, and checks it if its name has a checksum.
+    pub(crate) fn get_part(&self, name: &str) -> Result<Bytes, Error> {
+        let content = self.get_needed(name)?;
+        let checked = Checksum::from_name(name).map_or(Ok(()), |stored| stored.check(&content));
+        checked.map(|()| content).map_err(|cause| self.damaged(name, cause))
+    }
+
+    /// Reads an object that other stored files say is there.
+    pub fn get_needed(&self, name: &str) -> Result<Bytes, Error> {
+        match self.get(name) {
+            Err(Error::NotFound { .. }) if self.remedy.is_some() => Err(self.missing(name)),
+            other => other,
+        }
+    }
+
+    fn download(&self, name: &str) -> Result<Bytes, Error> {
         let path = self.path(name)?;
         self.request(name, || async { self.objects.get(&path).await?.bytes().await })
     }
@@ -197,26 +283,59 @@ impl Store {
 
     /// Every object below `folder` (`""` for all), sorted by name.
     pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
+        let object = |(name, meta): (String, ObjectMeta)| {
+            let stamp = meta.e_tag.unwrap_or_else(|| meta.last_modified.to_rfc3339());
+            Object { name, size: meta.size, stamp }
+        };
+        Ok(self.listing(folder)?.into_iter().map(object).collect())
+    }
+
+    /// As [`Self::list`], with what broken puts left on a file system, which that hides.
+    pub(crate) fn inventory(&self, folder: &str) -> Result<Vec<Entry>, Error> {
+        let Some(root) = self.local_path() else {
+            let entry = |(name, meta): (String, ObjectMeta)| Entry {
+                name,
+                size: meta.size,
+                modified: meta.last_modified.into(),
+            };
+            return Ok(self.listing(folder)?.into_iter().map(entry).collect());
+        };
+        // What cannot be seen is not removed either.
+        let entries = walkdir::WalkDir::new(root.join(folder)).into_iter().filter_map(|found| {
+            let found = found.ok()?;
+            let meta = found.metadata().ok().filter(|meta| meta.is_file())?;
+            let name = found.path().strip_prefix(&root).ok()?.to_str()?.to_owned();
+            Some(Entry { name, size: meta.len(), modified: meta.modified().ok()? })
+        });
+        Ok(entries.collect())
+    }
+
+    fn listing(&self, folder: &str) -> Result<Vec<(String, ObjectMeta)>, Error> {
         let path = self.path(folder)?;
         let listing = || self.objects.list(Some(&path)).try_collect::<Vec<_>>();
-        let mut objects: Vec<Object> = (self.request(folder, listing)?.into_iter())
-            .filter_map(|meta| {
-                let parts: Vec<_> = meta.location.prefix_match(&self.root)?.collect();
-                let parts: Vec<&str> = parts.iter().map(AsRef::as_ref).collect();
-                let stamp = meta.e_tag.clone().unwrap_or_else(|| meta.last_modified.to_rfc3339());
-                Some(Object { name: parts.join("/"), size: meta.size, stamp })
-            })
-            .collect();
-        objects.sort_by(|a, b| a.name.cmp(&b.name));
+        let named = |meta: ObjectMeta| {
+            let parts: Vec<_> = meta.location.prefix_match(&self.root)?.collect();
+            let name = parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>().join("/");
+            Some((name, meta))
+        };
+        let mut objects =
+            Vec::from_iter(self.request(folder, listing)?.into_iter().filter_map(named));
+        objects.sort_by(|a, b| a.0.cmp(&b.0));
         Ok(objects)
     }
 
     /// The folders directly within this one, sorted by name.
     pub fn folders(&self) -> Result<Vec<Self>, Error> {
-        let listing = self.request("", || self.objects.list_with_delimiter(Some(&self.root)))?;
-        let mut names = Vec::from_iter(listing.common_prefixes.iter().filter_map(Path::filename));
+        self.folder_names("")?.iter().map(|name| self.within(name)).collect()
+    }
+
+    pub(crate) fn folder_names(&self, folder: &str) -> Result<Vec<String>, Error> {
+        let path = self.path(folder)?;
+        let listing = self.request(folder, || self.objects.list_with_delimiter(Some(&path)))?;
+        let names = listing.common_prefixes.iter().filter_map(Path::filename);
+        let mut names = Vec::from_iter(names.map(str::to_owned));
         names.sort_unstable();
-        names.into_iter().map(|name| self.within(name)).collect()
+        Ok(names)
     }
 
     /// Removes an object if it is there.
@@ -225,9 +344,40 @@ impl Store {
         optional(self.request(name, || self.objects.delete(&path))).map(drop)
     }
 
+    /// Removes an entry of [`Self::inventory`].
+    pub(crate) fn remove(&self, entry: &Entry) -> Result<(), Error> {
+        let Some(root) = self.local_path() else { return self.delete(&entry.name) };
+        self.removed(&entry.name, std::fs::remove_file(root.join(&entry.name)))
+    }
+
+    /// Removes all that is below `folder`.
+    pub(crate) fn remove_folder(&self, folder: &str) -> Result<(), Error> {
+        match self.local_path() {
+            Some(root) => self.removed(folder, std::fs::remove_dir_all(root.join(folder))),
+            None => self.list(folder)?.iter().try_for_each(|object| self.delete(&object.name)),
+        }
+    }
+
+    /// Another process may have removed it, or be writing in it.
+    fn removed(&self, name: &str, result: std::io::Result<()>) -> Result<(), Error> {
+        use std::io::ErrorKind::{DirectoryNotEmpty, NotFound};
+        match result {
+            Err(error) if !matches!(error.kind(), NotFound | DirectoryNotEmpty) => {
+                Err(Error::Backend { url: self.url_of(name), cause: error.to_string() })
+            }
+            _ => Ok(()),
+        }
+    }
+
     /// The error for an object whose content is wrong.
     pub fn damaged(&self, name: &str, cause: impl fmt::Display) -> Error {
-        Error::Damaged { url: self.url_of(name), cause: cause.to_string() }
+        let remedy = self.remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
+        Error::Damaged { url: self.url_of(name), cause: format!("{cause}{remedy}") }
+    }
+
+    /// The error for an object that must be there, and is not.
+    pub fn missing(&self, name: &str) -> Error {
+        self.damaged(name, "not found")
     }
 
     fn path(&self, name: &str) -> Result<Path, Error> {
@@ -268,12 +418,4 @@ impl fmt::Display for Store {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.write_str(&self.url)
     }
-}
-
-fn runtime() -> &'static Runtime {
-    static RUNTIME: OnceLock<Runtime> = OnceLock::new();
-    RUNTIME.get_or_init(|| {
-        let mut builder = tokio::runtime::Builder::new_multi_thread();
-        builder.worker_threads(1).enable_all().build().expect("a thread for I/O can be started")
-    })
 }

@@ -217,7 +217,7 @@ impl<'a> Past<'a> {
     }
 
     /// Refuses a past without an iteration.
-    pub(crate) fn started(self) -> Result<Self, Error> {
+    pub fn started(self) -> Result<Self, Error> {
         if self.is_empty() { Err(Error::NoPast { job: self.name().to_owned() }) } else { Ok(self) }
     }
 }

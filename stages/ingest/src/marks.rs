@@ -148,6 +148,18 @@ impl MarkFile {
         found
     }
 
+    /// The offset of the first mark that `wanted` picks. It reads no further.
+    pub fn find_first(&self, placement: &Placement, wanted: impl Fn(&Mark) -> bool) -> Option<u64> {
+        for chunk in self.file.chunks(Framing::Lines, 0).into_iter().flatten().flatten() {
+            let mut first = None;
+            let keep = |mark, offset| first = first.or(wanted(&mark).then_some(offset));
+            if self.parse(&chunk, placement, keep).is_err() || first.is_some() {
+                return first;
+            }
+        }
+        None
+    }
+
     fn parse_line(
         &self,
         line: &Line<'_>,

@@ -67,6 +67,11 @@ impl Checkpoint {
     }
 }
 
+/// Fails if a safetensors file is cut. An error is the cause.
+pub fn check_safetensors(bytes: &[u8]) -> Result<(), String> {
+    SafeTensors::deserialize(bytes).map(drop).map_err(|e| format!("cut or damaged: {e}"))
+}
+
 fn note(bytes: &[u8], key: &str) -> Result<Option<String>, String> {
     let (_, header) =
         SafeTensors::read_metadata(bytes).map_err(|e| format!("cut or damaged: {e}"))?;

@@ -25,6 +25,7 @@
 mod checkpoint;
 mod config;
 mod device;
+mod download;
 mod embedding;
 mod error;
 mod example;
@@ -48,7 +49,7 @@ mod tests;
 mod view;
 mod weights;
 
-pub use checkpoint::{Checkpoint, Moments};
+pub use checkpoint::{Checkpoint, Moments, check_safetensors};
 pub use config::{Backbone, Branch, Config, Kind, RankGroups};
 pub use device::{Device, Hardware, gpus, learner};
 pub use error::Error;

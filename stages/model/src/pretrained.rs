@@ -8,9 +8,7 @@ use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 use serde::Deserialize;
 
-use crate::{Error, hub};
-
-const MAX_HEADER: u64 = 16 << 20;
+use crate::{Error, download};
 
 /// What `config.json` says.
 #[derive(Clone, Debug, Deserialize)]
@@ -35,24 +33,17 @@ pub(crate) struct Pretrained {
 
 impl Pretrained {
     pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(hub::CONFIG);
+        let path = folder.join(download::CONFIG);
         let text = std::fs::read(&path).map_err(|error| Error::file(path.display(), error))?;
         let shape: Shape = serde_json::from_slice(&text)
             .map_err(|error| Error::file(path.display(), format!("is no GPT-2 config: {error}")))?;
         if shape.n_head == 0 || !shape.n_embd.is_multiple_of(shape.n_head) {
             return Err(Error::file(path.display(), "n_embd is no multiple of n_head"));
         }
-        let path = folder.join(hub::TENSORS);
+        let path = folder.join(download::TENSORS);
         let read = || -> std::io::Result<_> {
-            let (file, mut length) = (File::open(&path)?, [0; 8]);
-            file.read_exact_at(&mut length, 0)?;
-            let mut header = vec![0; u64::from_le_bytes(length).min(MAX_HEADER) as usize];
-            file.read_exact_at(&mut header, 8)?;
-            let metadata: Metadata = serde_json::from_slice(&header)?;
-            let start = 8 + header.len() as u64;
-            if file.metadata()?.len() < start + metadata.data_len() as u64 {
-                return Err(std::io::ErrorKind::UnexpectedEof.into());
-            }
+            let file = File::open(&path)?;
+            let (metadata, start) = download::tensor_header(&file)?;
             Ok(Self { folder: folder.to_owned(), shape, file, metadata, start })
         };
         read().map_err(|error| {
@@ -79,7 +70,7 @@ impl Pretrained {
         [rows, columns]: [usize; 2],
         wanted: std::ops::Range<usize>,
     ) -> Result<Vec<f32>, Error> {
-        let failed = |cause| Error::file(self.folder.join(hub::TENSORS).display(), cause);
+        let failed = |cause| Error::file(self.folder.join(download::TENSORS).display(), cause);
         let info = self.metadata.info(name).or(self.metadata.info(&format!("transformer.{name}")));
         let info = info.filter(|info| {
             let fits = info.shape == [rows, columns] || rows == 1 && info.shape == [columns];

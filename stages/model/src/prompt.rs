@@ -13,7 +13,7 @@ use crate::gpt2::{Gpt2, Past};
 use crate::layers::pick;
 use crate::pretrained::Pretrained;
 use crate::weights::{Matrix, matrix};
-use crate::{Error, Spec, hub};
+use crate::{Error, Spec, download};
 
 const MAX_PERCENT: u32 = 999;
 const CACHE_BYTES: usize = 128 << 20;
@@ -52,7 +52,7 @@ pub(crate) struct Prompts<B: Backend> {
 
 impl<B: Backend> Prompts<B> {
     pub(crate) fn new(files: &Pretrained, spec: &Spec, device: &B::Device) -> Result<Self, Error> {
-        let path = files.folder.join(hub::TOKENIZER);
+        let path = files.folder.join(download::TOKENIZER);
         let failed = |error| Error::file(path.display(), error);
         let tokenizer = Tokenizer::from_file(&path).map_err(failed)?;
         let encode =

@@ -14,6 +14,7 @@ use crate::{Belief, Kind};
 /// The mixtures that it learns from, as far as their ranks add up to no more than `TOTAL_RANKS`.
 const MIXTURES: std::ops::RangeInclusive<u32> = 400..=6000;
 const TOTAL_RANKS: u32 = 1 << 20;
+const WEIGHTS: &str = "guide.safetensors";
 
 /// A network for one rank count.
 pub struct Guide(Tagger);
@@ -21,9 +22,10 @@ pub struct Guide(Tagger);
 impl Guide {
     /// The one in `cache`, or else a new one, which is put there.
     pub fn for_ranks(ranks: u32, cache: Option<&Store>) -> Self {
-        let name = format!("guide-{}-{ranks}.safetensors", env!("CARGO_PKG_VERSION"));
+        let name = format!("guide-{}-{ranks}", env!("CARGO_PKG_VERSION"));
+        let cache = cache.and_then(|cache| cache.within(&name).ok());
         let mut tagger = Tagger::new(FEATURES, Kind::ALL.len());
-        let stored = cache.and_then(|cache| cache.get(&name).ok());
+        let stored = cache.as_ref().and_then(|cache| cache.read_results(|at| at.get(WEIGHTS)).ok());
         if stored.is_some_and(|bytes| tagger.weights.read(&bytes).is_ok()) {
             return Self(tagger);
         }
@@ -33,7 +35,8 @@ impl Guide {
         let cases: Vec<Tagged> =
             (0..count).into_par_iter().map(|seed| case(ranks.max(3), seed)).collect();
         tagger.fit(&cases);
-        if let Some(Err(error)) = cache.map(|cache| cache.put(&name, tagger.weights.to_bytes())) {
+        let files = vec![(WEIGHTS, Some(tagger.weights.to_bytes()))];
+        if let Some(Err(error)) = cache.map(|cache| cache.replace(files)) {
             log::warn!("the guide is not cached: {error}");
         }
         Self(tagger)

@@ -50,6 +50,10 @@ impl Results {
     /// Reads a folder of results. Its dataset is looked for in `nearby`, in case the two were moved
     /// together, and then where it was. Without it the report says less.
     pub fn read(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
+        store.read_results(|commit| Self::read_commit(commit, nearby))
+    }
+
+    fn read_commit(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
         let metrics = Metrics::open(store)?;
         let provenance = &metrics.provenance;
         let places = nearby.iter().cloned().chain(Store::open(&provenance.dataset).ok());
@@ -93,7 +97,8 @@ impl Results {
             let Some(run) = manifest.run(run) else { continue };
             let Some(job) = run.jobs.iter().find(|entry| entry.job == *job) else { continue };
             let mut ends = BTreeMap::<u32, f64>::new();
-            for mark in iterations::read(store, &job.files).unwrap_or_default() {
+            let marks = iterations::read(store, &job.files);
+            for mark in marks.inspect_err(|error| log::warn!("{error}")).unwrap_or_default() {
                 let end = ends.entry(mark.iteration).or_default();
                 *end = end.max(mark.end_ns / NANOS_PER_MILLI);
             }

@@ -104,6 +104,17 @@ impl Settings {
         self.split().shortest_with(self.history() + MIN_WINDOWS + self.model.horizon)
     }
 
+    /// The key that adds most to [`Self::fewest_iterations`], if one can be lowered.
+    pub(crate) fn longest_key(&self) -> Option<&'static str> {
+        let model = &self.model;
+        let (key, length) = match self.history() {
+            history if model.horizon >= history => ("model.horizon", model.horizon),
+            history if model.t_in_llm == history => ("model.t_in_llm", history),
+            history => ("model.t_in_gnn", history),
+        };
+        (length > 1).then_some(key)
+    }
+
     /// A setting that changes results and that `old` has otherwise, in words.
     pub(crate) fn difference(&self, old: &Self) -> Option<String> {
         let [new, old] = [self, old].map(|all| toml::Table::try_from(all).unwrap_or_default());

@@ -13,8 +13,10 @@ type Maker = Box<dyn Fn() -> Box<dyn Forecaster>>;
 
 /// The fixture's job, and a way to make each kind that needs no GPT-2 afresh.
 fn fixture() -> (History, Vec<(&'static str, Maker)>) {
-    let dataset = Dataset::open(&Store::open("../../tests/fixtures/format1/dataset").unwrap()).unwrap();
-    let mut makers: Vec<(_, Maker)> = vec![("steady", Box::new(|| Box::new(Steady { since: 3, horizon: 2 })))];
+    let dataset =
+        Dataset::open(&Store::open("../../tests/fixtures/format1/dataset").unwrap()).unwrap();
+    let mut makers: Vec<(_, Maker)> =
+        vec![("steady", Box::new(|| Box::new(Steady { since: 3, horizon: 2 })))];
     for kind in [Kind::Last, Kind::Mean, Kind::Ridge, Kind::Lstm] {
         let mut settings = Settings::default();
         settings.model.kind = kind;
@@ -25,11 +27,14 @@ fn fixture() -> (History, Vec<(&'static str, Maker)>) {
         let out = Store::in_memory();
         train(&dataset, &Selection::default(), &settings, &out, Context::alone(1)).unwrap();
         let model = Model::open(&out).unwrap();
-        makers.push((kind.name(), Box::new(move || {
-            let mut forecaster = model.forecaster(&settings, Context::alone(1)).unwrap();
-            forecaster.start_tuning(TUNING_FROM);
-            forecaster
-        })));
+        makers.push((
+            kind.name(),
+            Box::new(move || {
+                let mut forecaster = model.forecaster(&settings, Context::alone(1)).unwrap();
+                forecaster.start_tuning(TUNING_FROM);
+                forecaster
+            }),
+        ));
     }
     let run = &dataset.manifest.runs[0];
     (history(&dataset.store, run, &run.jobs[0]).unwrap(), makers)
@@ -39,7 +44,14 @@ fn fixture() -> (History, Vec<(&'static str, Maker)>) {
 fn scrambled(job: Past<'_>) -> History {
     let mut history = History::new("scrambled");
     for (position, iteration) in job.iterations().iter().enumerate() {
-        let other = || Iteration::new(iteration.number(), vec![position as f64; job.ranks()], iteration.lags_ns()).unwrap();
+        let other = || {
+            Iteration::new(
+                iteration.number(),
+                vec![position as f64; job.ranks()],
+                iteration.lags_ns(),
+            )
+            .unwrap()
+        };
         history.push(if position < CUT { iteration.clone() } else { other() }).unwrap();
     }
     history
@@ -52,7 +64,10 @@ fn replayed(forecaster: &mut dyn Forecaster, job: Past<'_>) -> Vec<Forecast> {
 
 fn assert_close(name: &str, found: &Forecast, expected: &Forecast) {
     let pairs = found.steps.concat().into_iter().zip(expected.steps.concat());
-    assert!(pairs.into_iter().all(|(a, b)| (a / b - 1.0).abs() < 1e-6), "{name}: {found:?} {expected:?}");
+    assert!(
+        pairs.into_iter().all(|(a, b)| (a / b - 1.0).abs() < 1e-6),
+        "{name}: {found:?} {expected:?}"
+    );
 }
 
 #[test]

@@ -6,6 +6,9 @@ use smart_ingest::{Error, Framing, Mark, Run, Tail};
 
 use crate::dataflow::Dataflow;
 
+/// What a mark takes here and in the dataflow.
+const MARK_BYTES: usize = 256;
+
 /// By name, what has been put into the dataflow of each file.
 #[derive(Default)]
 pub(crate) struct MarkFeeds(BTreeMap<String, Feed>);
@@ -31,6 +34,7 @@ impl MarkFeeds {
         self.0.extract_if(.., is_gone).for_each(|(_, mut feed)| feed.keep(0, dataflow));
 
         let Some(run) = run else { return Ok(()) };
+        let mut room = None;
         for marks in files {
             let feed = self.0.entry(marks.file.name.clone()).or_default();
             let layout = serde_json::json!(marks.layout()).to_string();
@@ -44,6 +48,9 @@ impl MarkFeeds {
             feed.tail.advance(&marks.file, Framing::Lines, |piece| {
                 let mut found = Vec::new();
                 marks.parse(piece, &run.placement, |mark, _| found.push(mark))?;
+                let room = room.get_or_insert_with(|| smart_dataset::usable_bytes() / MARK_BYTES);
+                let too_many = || marks.file.error("has too many marks to follow in this memory");
+                *room = room.checked_sub(found.len()).ok_or_else(too_many)?;
                 found.iter().for_each(|&mark| dataflow.mark(mark, 1));
                 feed.marks.push(found);
                 Ok(())

@@ -1,6 +1,6 @@
 //! Each rank's marks, held by one worker and checked there.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use smart_dataset::tables::iterations::RankIteration;
@@ -9,6 +9,16 @@ use smart_ingest::{Error, Framing, Mark, Run};
 use timely::worker::Worker;
 
 use crate::scan::{Order, Source, scan};
+
+/// A rank's marks are checked for repeats at every power of two from this many on.
+const MANY_MARKS: usize = 1 << 12;
+/// How often its marks may be there on average. Rollbacks and joined logs repeat far less.
+const MAX_REPEATS: usize = 16;
+/// What a worker needs for one of its marks, one of its ranks, and any job's iteration, until the
+/// windows are known.
+const MARK_BYTES: usize = 32;
+const RANK_BYTES: usize = 512;
+const ITERATION_BYTES: usize = 512;
 
 /// One rank's marks. Once checked, they are sorted by iteration, without repeats.
 pub(crate) struct Series {
@@ -56,6 +66,17 @@ impl Series {
         })
     }
 
+    fn is_mostly_repeats(&self) -> bool {
+        let count = self.iterations.len();
+        if count < MANY_MARKS
+            || !count.is_power_of_two()
+            || self.iterations.is_sorted_by(|a, b| a < b)
+        {
+            return false;
+        }
+        HashSet::<&u32>::from_iter(&self.iterations).len() * MAX_REPEATS < count
+    }
+
     /// Sorts the marks. An error holds the iteration and the time of the mark to blame.
     fn check(&mut self) -> Result<(), (u32, Nanos, String)> {
         if !self.iterations.is_sorted_by(|a, b| a < b) {
@@ -92,6 +113,7 @@ impl Series {
 pub(crate) struct Marks {
     pub(crate) series: BTreeMap<(JobId, Rank), Series>,
     pub(crate) warnings: Vec<String>,
+    count: usize,
 }
 
 impl Marks {
@@ -107,12 +129,20 @@ impl Marks {
             })?;
             Ok(shares.into_iter().enumerate().collect())
         };
+        let cores = std::thread::available_parallelism().map_or(1, usize::from);
+        let budget_bytes = smart_dataset::usable_bytes() / peers.min(cores);
         let mut marks = Self::default();
+        let mut next_check = MANY_MARKS;
         scan(worker, sources, Order::SideBySide, parse, |file, (new, cut): (Vec<Mark>, _)| {
             let dropped =
                 |at| run.marks[file].file.error_in_line(at, "the last line is cut; dropped");
             marks.warnings.extend(Option::map(cut, dropped).map(|warning| warning.to_string()));
-            new.into_iter().try_for_each(|mark| marks.add(mark, run))
+            new.into_iter().try_for_each(|mark| marks.add(mark, run))?;
+            if marks.count < next_check {
+                return Ok(());
+            }
+            next_check = marks.count + marks.count / 8;
+            marks.check_size(budget_bytes).map_err(|cause| run.marks[file].file.error(cause))
         })?;
         for (&(job, rank), series) in &mut marks.series {
             series.check().map_err(|(iteration, end, cause)| {
@@ -140,7 +170,32 @@ impl Marks {
         series.iterations.push(iteration);
         series.ends.push(end_ns);
         series.skipped.extend(skipped.then_some(iteration));
+        self.count += 1;
+        if series.is_mostly_repeats() {
+            let cause = format!("repeats its marks over {MAX_REPEATS} times, the limit");
+            return Err(blame(run, job, rank, |other| *other == mark, &cause));
+        }
         Ok(())
+    }
+
+    fn check_size(&self, budget_bytes: usize) -> Result<(), String> {
+        let mut longest = BTreeMap::<JobId, usize>::new();
+        for (&(job, _), series) in &self.series {
+            let length = longest.entry(job).or_default();
+            *length = series.iterations.len().max(*length);
+        }
+        let needed = self.count * MARK_BYTES
+            + self.series.len() * RANK_BYTES
+            + longest.values().sum::<usize>() * ITERATION_BYTES;
+        if needed <= budget_bytes {
+            return Ok(());
+        }
+        Err(format!(
+            "has too many marks: the first {} of one thread need over the {} MB that it has. Give \
+             the job more memory, or spread it over more nodes",
+            self.count,
+            budget_bytes >> 20
+        ))
     }
 }
 
@@ -155,7 +210,7 @@ pub(crate) fn blame(
     let cause = format!("job {job} rank {rank} {cause}");
     let wanted = |mark: &Mark| (mark.job, mark.rank) == (job, rank) && is_it(mark);
     let found = run.marks.iter().find_map(|marks| {
-        let offset = marks.find(&run.placement, wanted).first()?.1;
+        let offset = marks.find_first(&run.placement, wanted)?;
         Some(marks.file.error_in_line(offset, &cause))
     });
     found.unwrap_or_else(|| Error::new(&run.source, cause))

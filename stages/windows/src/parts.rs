@@ -210,8 +210,8 @@ impl<'a> PartWriter<'a> {
         self.sums.update_at(part, part, sums.iter().map(|sum| (sum * UNIT) as i128).collect());
         let path = self.path("windows", part, self.written[part].windows.len());
         let job = (self.target.run, self.jobs[self.spans[part].job].id);
-        windows::write(self.target.store, &path, job, self.counters, rows)?;
-        self.written[part].windows.push(path);
+        let encode = |store: &_, path: &_| windows::encode(store, path, job, self.counters, rows);
+        self.written[part].windows.push(self.target.put(&path, encode)?);
         Ok(())
     }
 
@@ -239,9 +239,10 @@ impl<'a> PartWriter<'a> {
         }
 
         let path = self.path("aggregates", part, 0);
-        let job = self.jobs[span.job].id;
-        aggregates::write(self.target.store, &path, (self.target.run, job), self.counters, rows)?;
-        self.written[part].aggregates.push(path);
+        let job = (self.target.run, self.jobs[span.job].id);
+        let encode =
+            |store: &_, path: &_| aggregates::encode(store, path, job, self.counters, rows);
+        self.written[part].aggregates.push(self.target.put(&path, encode)?);
         Ok(())
     }
 

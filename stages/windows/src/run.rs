@@ -10,6 +10,7 @@ use xxhash_rust::xxh3::Xxh3;
 
 use crate::bounds::{self, Job};
 use crate::gather::{agree, all_gather, decide};
+use crate::loss;
 use crate::marks::Marks;
 use crate::pass::{Pass, sampled};
 use crate::plan::{self, Span, Survey, digest};
@@ -19,13 +20,22 @@ use crate::{Error, Outcome, Request, RunReport};
 
 const ITERATION_ROWS: usize = 128 * 1024;
 
-/// Brings a run's entry up to date. `before` is the stored one.
+/// What the dataset has of a run.
+#[derive(Clone, Copy)]
+pub(crate) struct Stored<'a> {
+    /// Its entry, if its files may be used again.
+    pub(crate) reusable: Option<&'a RunEntry>,
+    /// Its entry, unless the update may drop some of it.
+    pub(crate) guarded: Option<&'a RunEntry>,
+}
+
+/// Brings a run's entry up to date.
 pub(crate) fn update(
     worker: &mut Worker,
     request: &Request,
     target: &Target<'_>,
     run: Run,
-    before: Option<&RunEntry>,
+    Stored { reusable: before, guarded }: Stored<'_>,
     report: &mut RunReport,
 ) -> Result<RunEntry, Error> {
     let run = Rc::new(run);
@@ -43,6 +53,7 @@ pub(crate) fn update(
         warnings,
         communication: Default::default(),
     };
+    guarded.map_or(Ok(()), |old| loss::check_marks(old, &entry, sampled(&run).is_some()))?;
     if let Some(topology) = run.topology.as_ref().filter(|_| !request.dry_run) {
         entry.links = Some(decide(worker, || {
             let stored = before.and_then(|before| before.links.clone());
@@ -52,9 +63,9 @@ pub(crate) fn update(
             if let Some(path) = stored.filter(is_same) {
                 return Ok(path);
             }
-            let path = target.named("links", "");
-            links::write(target.store, &path, target.run, topology.links())?;
-            Ok(path)
+            let encode =
+                |store: &_, path: &_| links::encode(store, path, target.run, topology.links());
+            Ok(target.put(&target.named("links", ""), encode)?)
         })?);
     }
     if let Some((samples, _)) = sampled(&run) {
@@ -63,6 +74,7 @@ pub(crate) fn update(
         let windows = Windows { target, run: &run, samples, jobs: &jobs, spans };
         windows.update(worker, request.dry_run, before, &mut entry, report)?;
     }
+    guarded.map_or(Ok(()), |old| loss::check_samples(old, &entry))?;
     report.outcome = if before.is_some() { Outcome::Updated } else { Outcome::Built };
     Ok(entry)
 }
@@ -118,8 +130,9 @@ fn read_marks(
                     };
                     let rows: Vec<_> = windows.iter().flat_map(|w| of(w.iteration)).collect();
                     let path = target.path("iterations", job.id, windows[0].iteration, 0);
-                    iterations::write(target.store, &path, target.run, job.id, &rows)?;
-                    Ok(path)
+                    Ok(target.put(&path, |store, path| {
+                        iterations::encode(store, path, target.run, job.id, &rows)
+                    })?)
                 });
                 let mut files = agree(worker, written.collect::<Result<Vec<_>, Error>>())?.concat();
                 files.sort();

@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use smart_aggregate::{Axis, Micro};
+use smart_aggregate::{Axis, Micro, Options};
 use smart_ingest::Framing;
 use smart_ingest::traces::{Choice, Record, Selection, Survey, Trace};
 use timely::worker::Worker;
@@ -39,10 +39,19 @@ pub struct Sliced {
 /// Slices a trace. A resource's rows add up on one worker in the file's order, so the model does
 /// not depend on the number of workers.
 pub fn slice(network: Network, slicing: Slicing) -> Result<Sliced, Error> {
-    network.execute(move |worker| work(worker, &slicing))?
+    network.execute(move |worker| work(worker, &slicing, None))?
 }
 
-fn work(worker: &mut Worker, slicing: &Slicing) -> Result<Sliced, Error> {
+/// The same, but a model too large to aggregate with `options` is refused before it is made.
+pub fn slice_to_aggregate(
+    network: Network,
+    slicing: Slicing,
+    options: Options,
+) -> Result<Sliced, Error> {
+    network.execute(move |worker| work(worker, &slicing, Some(options)))?
+}
+
+fn work(worker: &mut Worker, slicing: &Slicing, options: Option<Options>) -> Result<Sliced, Error> {
     let trace = Rc::new(decide(worker, || Ok(Trace::open(&slicing.location)?))?);
     let source = vec![Source { file: trace.file.clone(), framing: Framing::Lines, wanted: None }];
     let mut survey = Survey::default();
@@ -57,6 +66,7 @@ fn work(worker: &mut Worker, slicing: &Slicing) -> Result<Sliced, Error> {
     let (resources, states) = (selection.resources.len(), selection.states.len());
     let (index, peers, notes) = (worker.index(), worker.peers(), selection.notes.clone());
     let zeros = || {
+        options.map_or(Ok(()), |options| options.check(resources, axis.slices, states))?;
         let (resources, states) = (selection.resources.clone(), selection.states.clone());
         Micro::zeros(resources, states, axis.clone(), slicing.limit_bytes)
     };

@@ -14,6 +14,15 @@ pub(crate) struct Target<'a> {
 }
 
 impl Target<'_> {
+    /// Stores what `encode` makes for `path`, and returns the file's name.
+    pub(crate) fn put(
+        &self,
+        path: &str,
+        encode: impl FnOnce(&Store, &str) -> Result<Vec<u8>, smart_dataset::Error>,
+    ) -> Result<String, smart_dataset::Error> {
+        self.store.put_part(path, encode(self.store, path)?)
+    }
+
     pub(crate) fn path(&self, table: &str, job: JobId, first: u32, piece: usize) -> String {
         self.named(table, &format!("-job{job}-{first:08}-{}-{piece}", self.worker))
     }

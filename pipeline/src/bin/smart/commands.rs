@@ -1,26 +1,49 @@
 //! From the command line to a call of the library, and from its result to what is printed.
 
-use std::path::Path;
-
 use clap::CommandFactory;
 use serde_json::json;
 use smart::sweep::{self, Grid};
 use smart::{Config, Error, Pipeline, Processes};
 
-use crate::cli::{Cli, Command, Options, SweepArgs};
+use crate::cli::{Cli, Command};
 use crate::render::{self, Output};
 use crate::{terminal, watch};
 
-pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error> {
-    let Cli { command, options } = cli;
-    let file = command.config_file().or(options.config.as_deref());
-    // A sweep's `--set` may have several values, so it makes a config for each trial.
-    if let Command::Sweep(args) = command {
-        return perform_sweep(args, file, options, processes);
+/// What the config and `--set` say.
+pub(crate) enum Loaded {
+    Config(Config),
+    /// A sweep's `--set` may have several values, so it makes a config for each trial.
+    Grid(Grid),
+}
+
+impl Loaded {
+    pub(crate) fn of(Cli { command, options }: &Cli) -> Result<Self, Error> {
+        let file = command.config_file().or(options.config.as_deref());
+        if matches!(command, Command::Sweep(_)) {
+            return Grid::new(file, &options.set, options.overwrite).map(Self::Grid);
+        }
+        let config = Config::load(file, &options.set, options.overwrite)?;
+        config.settings().check()?;
+        Ok(Self::Config(config))
     }
-    let config = &Config::load(file, &options.set, options.overwrite)?;
-    config.settings().check()?;
+
+    pub(crate) fn config(&self) -> &Config {
+        match self {
+            Self::Config(config) | Self::Grid(Grid { base: config, .. }) => config,
+        }
+    }
+}
+
+pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Result<Output, Error> {
+    let Cli { command, options } = cli;
+    let config = loaded.config();
     let pipeline = Pipeline { config, processes, progress: &terminal::progress };
+
+    if let (Command::Sweep(args), Loaded::Grid(grid)) = (command, loaded) {
+        let action = args.action(command.config_file().or(options.config.as_deref()), options);
+        let outcome = sweep::perform(pipeline, grid, args.job.as_deref(), action)?;
+        return Ok(render::sweep::output(grid, outcome, args.dry_run));
+    }
 
     Ok(match command {
         Command::Run(_) => render::models::run(pipeline.run()?),
@@ -31,9 +54,9 @@ pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error>
         Command::Train { dataset, choice, out } => {
             render::models::scores(&pipeline.train(dataset, &choice.selection(), out)?)
         }
-        Command::Evaluate { model, dataset, choice, out } => {
-            render::models::scores(&pipeline.evaluate(model, dataset, &choice.selection(), out)?)
-        }
+        Command::Evaluate { model, dataset, choice, out } => render::models::evaluated(
+            &pipeline.evaluate(model, dataset, &choice.selection(), out)?,
+        ),
         Command::Predict { model, run, job } => render::models::prediction(&pipeline.predict(
             model,
             run,
@@ -58,7 +81,11 @@ pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error>
         }
         Command::Report { url } => render::reports(&smart::reports::rewrite(url)?),
         Command::Example { dir } => render::example(&smart::example::write(dir)?),
-        Command::Info { url } => render::info::output(&smart::stored::open(url)?),
+        Command::Info { url, verify: false } => render::info::output(&smart::stored::open(url)?),
+        Command::Info { url, verify: true } => render::info::verified(
+            smart::stored::open(url).ok().as_ref(),
+            &smart::verify::verify(url)?,
+        ),
         Command::Doctor { url } => render::checks(&pipeline.doctor(url.as_deref())),
         Command::Fetch => {
             let name = config.settings().model.llm;
@@ -74,16 +101,4 @@ pub(crate) fn perform(cli: &Cli, processes: &Processes) -> Result<Output, Error>
         }
         Command::CountProcesses => Output::new(&processes.count(), processes.count().to_string()),
     })
-}
-
-fn perform_sweep(
-    args: &SweepArgs,
-    file: Option<&Path>,
-    options: &Options,
-    processes: &Processes,
-) -> Result<Output, Error> {
-    let grid = Grid::new(file, &options.set, options.overwrite)?;
-    let pipeline = Pipeline { config: &grid.base, processes, progress: &terminal::progress };
-    let outcome = sweep::perform(pipeline, &grid, args.job.as_deref(), args.action(file, options))?;
-    Ok(render::sweep::output(&grid, outcome, args.dry_run))
 }

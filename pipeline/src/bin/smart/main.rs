@@ -11,9 +11,10 @@ use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
 use clap::Parser;
-use smart::{Error, Processes, exit_status};
+use smart::{Alarm, Config, Error, Processes, exit_status};
 
 use crate::cli::{Cli, Command};
+use crate::commands::Loaded;
 use crate::render::Output;
 
 fn main() -> ExitCode {
@@ -27,7 +28,13 @@ fn main() -> ExitCode {
         allocator::keep_freed_memory();
     }
     terminal::start();
-    let processes = match Processes::start(cli.options.threads) {
+    // A bad config is told once the processes know which of them is to speak.
+    let loaded = Loaded::of(&cli);
+    let config =
+        loaded.as_ref().map_or_else(|_| Config::default(), |loaded| loaded.config().clone());
+    let alarm: &(dyn Fn(Alarm) + Send + Sync) =
+        if cli.options.json { &|alarm| raise(alarm, true) } else { &|alarm| raise(alarm, false) };
+    let processes = match Processes::start(cli.options.threads, &config, alarm) {
         Ok(processes) => processes,
         Err(error) => return report(&error, cli.options.json).into(),
     };
@@ -36,7 +43,7 @@ fn main() -> ExitCode {
         terminal::silence();
     }
 
-    match commands::perform(&cli, &processes) {
+    match loaded.and_then(|loaded| commands::perform(&cli, &loaded, &processes)) {
         Ok(output) => {
             let is_first = processes.is_first();
             processes.finish();
@@ -73,6 +80,14 @@ fn report(error: &Error, as_json: bool) -> u8 {
         print_error(&error.to_string());
     }
     exit_status(error.kind)
+}
+
+fn raise(alarm: Alarm, as_json: bool) {
+    match alarm {
+        Alarm::Waiting(text) => terminal::line(&format!("warning: {text}")),
+        // Standard output is the first process's alone.
+        Alarm::Lost(error) => drop(report(&error, as_json && !terminal::is_silenced())),
+    }
 }
 
 fn print_error(cause: &str) {

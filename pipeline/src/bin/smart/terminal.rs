@@ -26,9 +26,13 @@ pub(crate) fn silence() {
     log::set_max_level(LevelFilter::Off);
 }
 
+pub(crate) fn is_silenced() -> bool {
+    log::max_level() == LevelFilter::Off
+}
+
 /// Shows how much of a step is done.
 pub(crate) fn progress(step: &str, share: f64) {
-    if log::max_level() == LevelFilter::Off {
+    if is_silenced() {
         return;
     }
     if share >= 1.0 {

@@ -60,16 +60,27 @@ pub struct Batch {
 pub fn write(
     store: &Store,
     path: &str,
-    (run, job): (&str, JobId),
+    job: (&str, JobId),
     counters: &[Counter],
     batch: Batch,
 ) -> Result<(), Error> {
+    store.put(path, encode(store, path, job, counters, batch)?)
+}
+
+/// The content of such a file, which is to be stored at `path`.
+pub fn encode(
+    store: &Store,
+    path: &str,
+    (run, job): (&str, JobId),
+    counters: &[Counter],
+    batch: Batch,
+) -> Result<Vec<u8>, Error> {
     let keys = Columns::of_run(run, batch.iteration.len())
         .ids("job", batch.iteration.iter().map(|_| job.0))
         .ids("iteration", batch.iteration.into_iter())
         .text("class", batch.class.iter().map(|class| class.name()))
         .ids("ports", batch.ports.into_iter());
-    batch.features.append_to(keys, counters).write(store, path)
+    batch.features.append_to(keys, counters).bytes([], store, path)
 }
 
 /// Calls `visit` with each row's iteration, class and the features of `counters`.

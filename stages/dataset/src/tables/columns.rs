@@ -53,10 +53,6 @@ impl Columns {
         self
     }
 
-    pub(super) fn write(self, store: &Store, path: &str) -> Result<(), Error> {
-        store.put(path, self.bytes([], store, path)?)
-    }
-
     /// The content of the file at `path`: these rows, and then `more`.
     pub(super) fn bytes(
         self,
@@ -137,6 +133,11 @@ impl Rows<'_> {
     }
 }
 
+/// Fails unless all of a file can be read as Parquet.
+pub(crate) fn decode(store: &Store, path: &str) -> Result<(), Error> {
+    read(store, &[path.to_owned()], |_| Ok(()))
+}
+
 /// Visits every row of the files, a batch at a time.
 pub(super) fn read(
     store: &Store,
@@ -144,7 +145,7 @@ pub(super) fn read(
     mut visit: impl FnMut(&Rows<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     for path in paths {
-        let reader = ParquetRecordBatchReaderBuilder::try_new(store.get(path)?)
+        let reader = ParquetRecordBatchReaderBuilder::try_new(store.get_part(path)?)
             .and_then(|builder| builder.with_batch_size(8192).build())
             .map_err(|error| store.damaged(path, error))?;
         for batch in reader {

@@ -50,6 +50,17 @@ pub fn write(
     job: JobId,
     rows: &[RankIteration],
 ) -> Result<(), Error> {
+    store.put(path, encode(store, path, run, job, rows)?)
+}
+
+/// The content of such a file, which is to be stored at `path`.
+pub fn encode(
+    store: &Store,
+    path: &str,
+    run: &str,
+    job: JobId,
+    rows: &[RankIteration],
+) -> Result<Vec<u8>, Error> {
     Columns::of_run(run, rows.len())
         .ids("job", rows.iter().map(|_| job.0))
         .ids("rank", rows.iter().map(|row| row.rank.0))
@@ -58,7 +69,7 @@ pub fn write(
         .ids("iteration", rows.iter().map(|row| row.iteration))
         .times("end_ns", rows.iter().map(|row| row.end_ns))
         .times("duration_ns", rows.iter().map(|row| row.duration_ns))
-        .write(store, path)
+        .bytes([], store, path)
 }
 
 /// Reads a job's files, sorted by iteration and rank.

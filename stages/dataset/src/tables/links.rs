@@ -5,6 +5,11 @@ use crate::{Error, Link, LinkKind, RouterId, Store, TerminalId};
 
 /// Writes a run's file of the table.
 pub fn write(store: &Store, path: &str, run: &str, links: &[Link]) -> Result<(), Error> {
+    store.put(path, encode(store, path, run, links)?)
+}
+
+/// The content of such a file, which is to be stored at `path`.
+pub fn encode(store: &Store, path: &str, run: &str, links: &[Link]) -> Result<Vec<u8>, Error> {
     Columns::of_run(run, links.len())
         .ids("router", links.iter().map(|link| link.router.0))
         .ids("port", links.iter().map(|link| link.port))
@@ -12,7 +17,7 @@ pub fn write(store: &Store, path: &str, run: &str, links: &[Link]) -> Result<(),
         .optional_ids("peer_router", links.iter().map(|link| link.peer.map(|peer| peer.0.0)))
         .optional_ids("peer_port", links.iter().map(|link| link.peer.map(|peer| peer.1)))
         .optional_ids("terminal", links.iter().map(|link| link.terminal.map(|id| id.0)))
-        .write(store, path)
+        .bytes([], store, path)
 }
 
 /// Reads a run's file, which is sorted by router and port.

@@ -9,4 +9,5 @@ pub mod plain;
 pub mod predictions;
 pub mod windows;
 
+pub(crate) use columns::decode;
 pub use features::{Features, STATS};

@@ -23,17 +23,28 @@ pub struct Batch {
 pub fn write(
     store: &Store,
     path: &str,
-    (run, job): (&str, JobId),
+    job: (&str, JobId),
     counters: &[Counter],
     batch: Batch,
 ) -> Result<(), Error> {
+    store.put(path, encode(store, path, job, counters, batch)?)
+}
+
+/// The content of such a file, which is to be stored at `path`.
+pub fn encode(
+    store: &Store,
+    path: &str,
+    (run, job): (&str, JobId),
+    counters: &[Counter],
+    batch: Batch,
+) -> Result<Vec<u8>, Error> {
     let keys = Columns::of_run(run, batch.iteration.len())
         .ids("job", batch.iteration.iter().map(|_| job.0))
         .ids("iteration", batch.iteration.into_iter())
         .ids("router", batch.router.into_iter())
         .ids("port", batch.port.into_iter())
         .ids("samples", batch.samples.into_iter());
-    batch.features.append_to(keys, counters).write(store, path)
+    batch.features.append_to(keys, counters).bytes([], store, path)
 }
 
 /// Calls `visit` with each row's iteration, router, port and the features of `counters`.

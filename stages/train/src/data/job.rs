@@ -33,15 +33,31 @@ impl<'a> Job<'a> {
         }
 
         let mut history = History::new(&name);
+        let mut timeless = Vec::new();
         for ranks in rows.chunks(entry.ranks) {
+            // Errors are relative, so a duration of zero can be neither learnt nor scored.
+            if ranks.iter().any(|rank| rank.duration_ns == 0.0) {
+                timeless.push(ranks[0].iteration);
+                continue;
+            }
             let durations_ns = ranks.iter().map(|rank| rank.duration_ns).collect();
             let ends_ns: Vec<f64> = ranks.iter().map(|rank| rank.end_ns).collect();
             Iteration::new(ranks[0].iteration, durations_ns, &ends_ns)
                 .and_then(|iteration| history.push(iteration))
                 .map_err(|cause| Error::Request(format!("{name}: {cause}")))?;
         }
+        if let [first, others @ ..] = &timeless[..] {
+            let more = if others.is_empty() {
+                String::new()
+            } else {
+                format!(" and {} more", others.len())
+            };
+            log::warn!("{name}: a rank took no time in iteration {first}{more}; left out");
+        }
+
+        let spans = split.of(history.past().len());
         let terminals = rows[..entry.ranks].iter().map(|rank| rank.terminal).collect();
-        Ok(Self { run, entry, terminals, history, spans: split.of(entry.iterations) })
+        Ok(Self { run, entry, terminals, history, spans })
     }
 
     pub(crate) fn chosen(&self) -> Chosen<'a> {

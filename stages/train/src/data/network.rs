@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use smart_dataset::tables::aggregates;
+use smart_dataset::tables::{STATS, aggregates};
 use smart_dataset::{Counter, Store};
 use smart_forecast::{Machine, RollUps};
 
@@ -13,17 +13,22 @@ use super::scaler::Scaler;
 use crate::error::Error;
 use crate::settings::Settings;
 
-/// By position, a job's roll-ups as they are stored.
+/// By position, a job's roll-ups as they are stored. A counter that its run lacks is missing.
 pub(crate) fn read_roll_ups(
     store: &Store,
     job: &Job<'_>,
     counters: &[Counter],
 ) -> Result<Vec<RollUps>, Error> {
     let mut all = vec![RollUps::missing(counters.len()); job.past().len()];
+    let names = job.run.counter_names();
+    let sampled = counters.iter().cloned().enumerate().filter(|(_, c)| names.contains(&&*c.name));
+    let (places, sampled): (Vec<usize>, Vec<Counter>) = sampled.unzip();
     for part in &job.entry.parts {
-        aggregates::read(store, &part.aggregates, counters, |iteration, class, values| {
-            if let Some(position) = job.position(iteration) {
-                all[position].of_class_mut(class).copy_from_slice(values);
+        aggregates::read(store, &part.aggregates, &sampled, |iteration, class, values| {
+            let Some(position) = job.position(iteration) else { return };
+            let of_class = all[position].of_class_mut(class);
+            for (place, statistics) in places.iter().zip(values.chunks(STATS.len())) {
+                of_class[place * STATS.len()..][..STATS.len()].copy_from_slice(statistics);
             }
         })?;
     }

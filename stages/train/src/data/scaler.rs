@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::tables::STATS;
 use smart_dataset::tables::aggregates::LinkClass;
-use smart_dataset::{Counter, Quantity, RunEntry, Sampling};
+use smart_dataset::{Counter, Quantity, RunEntry};
 use smart_forecast::RollUps;
 
 use super::job::Job;
@@ -59,7 +59,7 @@ impl Scaler {
     /// Learns from the training iterations alone. `roll_ups` has each job's, as they are stored.
     pub(crate) fn fit(counters: Vec<Counter>, jobs: &[Job<'_>], roll_ups: &[Vec<RollUps>]) -> Self {
         let mut scaler = Self {
-            bandwidths: jobs.iter().find_map(|job| sampling(job.run).bandwidths),
+            bandwidths: jobs.iter().find_map(|job| job.run.sampling.as_ref()?.bandwidths),
             gains: vec![1.0; counters.len()],
             means: Vec::new(),
             deviations: Vec::new(),
@@ -119,7 +119,11 @@ impl Scaler {
     }
 
     pub(crate) fn for_run(&self, run: &RunEntry) -> RunScale {
-        self.for_sampling(sampling(run).interval_ns, sampling(run).bandwidths)
+        match &run.sampling {
+            Some(sampling) => self.for_sampling(sampling.interval_ns, sampling.bandwidths),
+            // It has no values to scale.
+            None => self.for_sampling(1.0, None),
+        }
     }
 
     pub(crate) fn for_sampling(&self, interval_ns: f64, bandwidths: Option<[f64; 3]>) -> RunScale {
@@ -165,10 +169,6 @@ impl RunScale {
     fn centred(&self, feature: usize, value: f32) -> f32 {
         compress(value * self.factors[feature]) - self.scaler.means[feature]
     }
-}
-
-fn sampling(run: &RunEntry) -> &Sampling {
-    run.sampling.as_ref().expect("a run with the model's counters has samples")
 }
 
 fn compress(value: f32) -> f32 {

@@ -4,6 +4,7 @@ use std::collections::BTreeSet;
 use std::fmt;
 
 use smart_dataset::{Counter, Dataset, JobEntry, JobId, RunEntry};
+use smart_model::Kind;
 
 use crate::error::Error;
 
@@ -52,6 +53,39 @@ pub(crate) struct Chosen<'a> {
 impl Chosen<'_> {
     pub(crate) fn counters(&self) -> &[Counter] {
         self.run.sampling.as_ref().map_or(&[], |sampling| &sampling.counters)
+    }
+
+    /// Those of some counters' names that its run lacks, with commas; none if it has all.
+    pub(crate) fn lacking<'n>(&self, names: impl Iterator<Item = &'n String>) -> Option<String> {
+        let present = self.run.counter_names();
+        let lacking: Vec<&str> =
+            names.map(String::as_str).filter(|n| !present.contains(n)).collect();
+        (!lacking.is_empty()).then(|| lacking.join(", "))
+    }
+}
+
+/// The counters that a kind of model reads in these jobs. A network of ports needs each in every
+/// run. The linear predictor takes one that a run lacks for being as usual there.
+pub(crate) fn counters_read(chosen: &[Chosen<'_>], kind: Kind) -> Vec<Counter> {
+    let mut counters = shared_counters(chosen);
+    if kind == Kind::Ridge {
+        for counter in chosen.iter().flat_map(Chosen::counters) {
+            if counters.iter().all(|known| known.name != counter.name) {
+                counters.push(counter.clone());
+            }
+        }
+    } else if !kind.needs_ports() {
+        counters.clear();
+    }
+    counters
+}
+
+/// Names the runs in which the linear predictor does without some of its counters.
+pub(crate) fn warn_of_lacking(chosen: &[Chosen<'_>], counters: &[String]) {
+    for job in chosen {
+        if let Some(lacking) = job.lacking(counters.iter()) {
+            log::warn!("run {} lacks {lacking}, so it is forecast without", job.run.name);
+        }
     }
 }
 

@@ -10,7 +10,7 @@ use crate::data::job::Job;
 use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
 use crate::data::provenance::Provenance;
 use crate::data::scaler::Scaler;
-use crate::data::select::{Chosen, shared_counters};
+use crate::data::select::{Chosen, counters_read, warn_of_lacking};
 use crate::error::Error;
 use crate::folder::FORMAT_VERSION;
 use crate::folder::card::ModelCard;
@@ -19,10 +19,7 @@ use crate::settings::Settings;
 
 /// The counters that a kind of model reads in these jobs.
 pub(super) fn counters(chosen: &[Chosen<'_>], kind: Kind) -> Result<Vec<Counter>, Error> {
-    if !(kind.needs_ports() || kind == Kind::Ridge) {
-        return Ok(Vec::new());
-    }
-    let counters = shared_counters(chosen);
+    let counters = counters_read(chosen, kind);
     if counters.is_empty() && kind.needs_ports() {
         let cause = match chosen.iter().find(|job| job.run.sampling.is_none()) {
             Some(bare) => format!("run {} has no port samples", bare.run.name),
@@ -34,7 +31,8 @@ pub(super) fn counters(chosen: &[Chosen<'_>], kind: Kind) -> Result<Vec<Counter>
             kind.name()
         )));
     }
-    if chosen.iter().any(|job| job.counters().len() > counters.len()) {
+    warn_of_lacking(chosen, &Vec::from_iter(counters.iter().map(|counter| counter.name.clone())));
+    if kind.needs_ports() && chosen.iter().any(|job| job.counters().len() > counters.len()) {
         let names: Vec<&str> = counters.iter().map(|counter| counter.name.as_str()).collect();
         let names = names.join(", ");
         log::warn!("the runs differ in their counters; using those that all have: [{names}]");
@@ -88,7 +86,8 @@ pub(super) fn fit(
         margins: Vec::new(),
         first_margins: Vec::new(),
     };
-    let mut model = Model { card, scaler, ridge, regions, store: out.clone() };
+    let mut model =
+        Model { card, scaler, ridge, regions, weights: None, tuned: None, store: out.clone() };
     // No addition has any weight yet, so these are the margins of the durations alone.
     model.card.first_margins =
         training_margins(&mut *model.without_network(config.kind, settings), jobs, config.horizon)?;

@@ -1,6 +1,6 @@
 //! One training, from the choice of jobs to the stored model.
 
-use smart_dataset::{Dataset, Store};
+use smart_dataset::{Claim, Dataset, Store};
 
 use super::epochs::fit_network;
 use super::start;
@@ -30,12 +30,22 @@ pub fn train(
     let chosen = long_enough(selection.resolve(dataset)?, settings)?;
     let jobs = chosen.iter().map(|&job| Job::read(&dataset.store, job, settings.split()));
     let mut jobs: Vec<Job<'_>> = jobs.collect::<Result<_, _>>()?;
+    // Iterations that took no time are not in a history.
+    jobs.retain(|job| job.past().len() >= settings.fewest_iterations());
+    if jobs.is_empty() {
+        return Err(Error::TooShort("too few of the job's iterations took any time".to_owned()));
+    }
     let counters = start::counters(&chosen, settings.model.kind)?;
     let provenance = Provenance::of(dataset, &jobs);
+
+    let claim = out.claim()?;
     if !context.overwrite {
         check_folder(dataset, selection, settings, out)?;
     }
-    let checkpoints = Checkpoints::open(out, settings, &provenance)?;
+    if context.is_first() {
+        out.check_writable()?;
+    }
+    let checkpoints = Checkpoints::open(out, &claim, settings, &provenance)?;
 
     let mut model = start::fit(&dataset.store, &mut jobs, counters, provenance, settings, out)?;
     let mut epochs = Vec::new();
@@ -54,7 +64,7 @@ pub fn train(
         fitted.and_then(|()| Cases::replay(&model, &mut *forecaster, &jobs, settings, context));
     let mut cases = match scored {
         Err(Error::Diverged(place)) => {
-            let kept = keep_best(&model, weights, &epochs, context)?;
+            let kept = keep_best(&model, weights, &epochs, &claim, context)?;
             let advice = "Try a lower learning rate, with --overwrite";
             return Err(Error::Diverged(format!("{place}; {out} keeps {kept}. {advice}")));
         }
@@ -65,7 +75,7 @@ pub fn train(
 
     if context.is_first() {
         let results = results::files(&cases.table(), &metrics, out)?;
-        model.save(weights, cases.tuned.take(), results)?;
+        model.save(weights, cases.tuned.take(), results, &claim)?;
         out.delete(CHECKPOINT)?;
         // A pointer would hide the model.
         out.delete(Latest::FILE)?;
@@ -78,16 +88,19 @@ fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<C
     let needed = settings.fewest_iterations();
     let (long, short): (Vec<_>, Vec<_>) =
         chosen.into_iter().partition(|chosen| chosen.job.iterations >= needed);
+    let horizon = settings.model.horizon;
+    let ahead = if horizon > 1 { format!(" and a horizon of {horizon}") } else { String::new() };
     for Chosen { run, job } in short {
         let text = format!(
-            "run {} job {} has {} iterations, and training with a history of {} needs {needed}",
+            "run {} job {} has {} iterations, and training with a history of {}{ahead} needs {needed}",
             run.name,
             job.job,
             job.iterations,
             settings.history()
         );
         if long.is_empty() {
-            let advice = "lower model.t_in_llm, or simulate longer";
+            let lower = settings.longest_key().map(|key| format!("lower {key}, or "));
+            let advice = format!("{}simulate longer", lower.unwrap_or_default());
             return Err(Error::TooShort(format!("{text}; {advice}")));
         }
         log::warn!("{text}; skipped");
@@ -100,13 +113,14 @@ fn keep_best(
     model: &Model,
     weights: Option<Vec<u8>>,
     epochs: &[Epoch],
+    claim: &Claim,
     context: Context<'_>,
 ) -> Result<&'static str, Error> {
     if epochs.is_empty() && model.would_replace() {
         return Ok("its earlier model");
     }
     if context.is_first() {
-        model.save(weights, None, results::none())?;
+        model.save(weights, None, results::none(), claim)?;
     }
     Ok(if epochs.is_empty() { "the linear predictor" } else { "the best epoch before that" })
 }

@@ -4,7 +4,7 @@
 //! and the step. So these, the weights and the optimiser are all the state that there is.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Store, optional};
+use smart_dataset::{Claim, Sealed, Store, optional, seal};
 use smart_model::{Checkpoint, Learner, Weights};
 
 use super::FORMAT_VERSION;
@@ -16,6 +16,7 @@ use crate::error::Error;
 use crate::settings::Settings;
 
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
+const REMEDY: &str = "--overwrite starts anew";
 
 /// How far training has come.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -35,7 +36,8 @@ pub(crate) struct Progress {
 
 /// The checkpoints of one training.
 pub(crate) struct Checkpoints<'a> {
-    store: &'a Store,
+    store: Store,
+    claim: &'a Claim,
     /// One that an earlier call of the same training left.
     resumed: Option<Stored>,
 }
@@ -43,18 +45,24 @@ pub(crate) struct Checkpoints<'a> {
 /// A checkpoint as it was read.
 pub(crate) struct Stored {
     pub(crate) progress: Progress,
+    /// Whether it has a checksum.
+    pub(crate) is_checked: bool,
     bytes: Vec<u8>,
 }
 
 impl<'a> Checkpoints<'a> {
     /// Any other checkpoint in the folder will be replaced.
     pub(crate) fn open(
-        store: &'a Store,
+        store: &Store,
+        claim: &'a Claim,
         settings: &Settings,
         provenance: &Provenance,
     ) -> Result<Self, Error> {
         let mut resumed = match read(store) {
-            Err(error) if error.is_bad_input() => None,
+            Err(error) if error.is_bad_input() => {
+                log::warn!("{} cannot be read; starting anew", store.url_of(CHECKPOINT));
+                None
+            }
             other => other?,
         };
         let differs = |Stored { progress: old, .. }: &mut Stored| {
@@ -63,7 +71,7 @@ impl<'a> Checkpoints<'a> {
         if resumed.take_if(differs).is_some() {
             log::warn!("{} is of other data or settings; starting anew", store.url_of(CHECKPOINT));
         }
-        Ok(Self { store, resumed })
+        Ok(Self { store: store.with_remedy(REMEDY), claim, resumed })
     }
 
     /// Brings `learner` to where the checkpoint is, if there is one. Returns the best weights too.
@@ -72,7 +80,7 @@ impl<'a> Checkpoints<'a> {
         learner: &mut dyn Learner,
         card: &ModelCard,
     ) -> Result<(Progress, Weights), Error> {
-        let Some(Stored { progress, bytes }) = self.resumed.take() else {
+        let Some(Stored { progress, bytes, .. }) = self.resumed.take() else {
             let progress = Progress {
                 format_version: FORMAT_VERSION,
                 settings: card.settings.clone(),
@@ -104,13 +112,13 @@ impl<'a> Checkpoints<'a> {
         context: Context<'_>,
     ) -> Result<(), Error> {
         if context.is_first() {
-            let text =
-                serde_json::to_string(progress).map_err(|e| self.store.damaged(CHECKPOINT, e))?;
+            // A training that has been overtaken need not run to its end.
+            self.claim.check()?;
+            let text = serde_json::to_string(&Sealed::new(progress));
+            let text = text.map_err(|error| self.store.damaged(CHECKPOINT, error))?;
             let (weights, moments) = (learner.weights(), learner.moments());
-            self.store.put(
-                CHECKPOINT,
-                Checkpoint { weights, best: best.clone(), moments }.to_bytes(text),
-            )?;
+            let checkpoint = Checkpoint { weights, best: best.clone(), moments };
+            self.store.put(CHECKPOINT, seal(checkpoint.to_bytes(text)))?;
         }
         // No process may end before the checkpoint is whole: its launcher would end the writer.
         context.processes.all_reduce(&mut [0.0]);
@@ -137,8 +145,9 @@ impl Progress {
 /// A folder's checkpoint.
 pub(crate) fn read(store: &Store) -> Result<Option<Stored>, smart_dataset::Error> {
     let Some(bytes) = optional(store.get(CHECKPOINT))? else { return Ok(None) };
-    let text = Checkpoint::progress(&bytes)
-        .map_err(|cause| store.damaged(CHECKPOINT, format!("{cause}; --overwrite starts anew")))?;
-    let progress = store.versioned(CHECKPOINT, text.as_bytes(), FORMAT_VERSION)?;
-    Ok(Some(Stored { progress, bytes: bytes.into() }))
+    let store = store.with_remedy(REMEDY);
+    let is_checked = store.check_seal(CHECKPOINT, &bytes)?;
+    let text = Checkpoint::progress(&bytes).map_err(|cause| store.damaged(CHECKPOINT, cause))?;
+    let progress = store.parse_versioned(CHECKPOINT, text.as_bytes(), FORMAT_VERSION)?;
+    Ok(Some(Stored { progress, is_checked, bytes: bytes.into() }))
 }

@@ -6,6 +6,8 @@ use smart_dataset::{Store, optional};
 use super::FORMAT_VERSION;
 use crate::error::Error;
 
+const REMEDY: &str = "`smart nightly` mends it. To edit it by hand, remove its `checksum`";
+
 /// `latest.json`: a pointer that makes a folder stand for a model within it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Latest {
@@ -18,22 +20,35 @@ impl Latest {
     /// Its name.
     pub const FILE: &str = "latest.json";
 
+    /// The nightly job's record of its decisions, which lies beside it.
+    pub const HISTORY: &str = "history.json";
+
     /// The pointer in a folder, if it has one.
     pub fn find(store: &Store) -> Result<Option<Self>, Error> {
-        Ok(optional(store.get_versioned(Self::FILE, FORMAT_VERSION))?)
+        Ok(optional(store.with_remedy(REMEDY).get_versioned(Self::FILE, FORMAT_VERSION))?)
     }
 
     /// Moves the pointer in one put.
     pub fn point(store: &Store, model: &str) -> Result<(), Error> {
-        Ok(store.put_json(
+        Ok(store.put_sealed(
             Self::FILE,
             &Self { format_version: FORMAT_VERSION, model: model.to_owned() },
         )?)
     }
 
+    /// Fails for a nightly job's folder that has lost its pointer.
+    pub fn check_not_lost(store: &Store) -> Result<(), Error> {
+        if store.has(Self::HISTORY)? && Self::find(store)?.is_none() {
+            return Err(store.with_remedy("`smart nightly` mends it").missing(Self::FILE).into());
+        }
+        Ok(())
+    }
+
     /// The folder that `store` stands for: the one that its pointer names, or else itself.
     pub fn follow(store: &Store) -> Result<Store, Error> {
-        Ok(Self::find(store)?
-            .map_or_else(|| Ok(store.clone()), |latest| store.within(&latest.model))?)
+        match Self::find(store)? {
+            Some(latest) => Ok(store.within(&latest.model)?),
+            None => Ok(store.clone()),
+        }
     }
 }

@@ -11,7 +11,7 @@ use crate::data::provenance::Provenance;
 use crate::error::Error;
 use crate::settings::Settings;
 
-/// The file of a folder of results that vouches for the others.
+/// The file of a folder of results that has the scores.
 pub const METRICS: &str = "metrics.json";
 
 /// How good a model is, beside the cheap baselines.
@@ -43,6 +43,10 @@ pub struct Metrics {
 impl Metrics {
     /// Reads those in a folder that `train` or `evaluate` wrote.
     pub fn open(store: &Store) -> Result<Self, Error> {
+        store.read_results(Self::read)
+    }
+
+    fn read(store: &Store) -> Result<Self, Error> {
         let metrics: Self = store.get_versioned(METRICS, FORMAT_VERSION)?;
         let kind = metrics.kind.name();
         if !(metrics.validation.contains_key(kind) && metrics.test.contains_key(kind)) {

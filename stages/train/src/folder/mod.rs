@@ -8,6 +8,7 @@ pub(crate) mod model;
 pub(crate) mod occupied;
 pub(crate) mod results;
 pub(crate) mod tuned;
+pub(crate) mod verify;
 
 /// The version of the stored format that this program writes, and the newest that it reads.
-pub(crate) const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 1;

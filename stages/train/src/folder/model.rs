@@ -1,7 +1,7 @@
 //! A trained model in a store, and the forecaster that it makes.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Dataset, Store, optional};
+use smart_dataset::{Claim, Dataset, Store, optional};
 use smart_forecast::kinds::{Coefficients, Last, Mean, Network, Optimiser, Ridge, Shape};
 use smart_forecast::{Blended, Forecaster};
 use smart_model::{Kind, RegionUse, Spec};
@@ -17,7 +17,7 @@ use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
 use crate::data::ports;
 use crate::data::regions::JobRegions;
 use crate::data::scaler::Scaler;
-use crate::data::select::{Chosen, JobChoice, Selection};
+use crate::data::select::{Chosen, JobChoice, Selection, warn_of_lacking};
 use crate::error::Error;
 use crate::settings::Settings;
 
@@ -42,14 +42,17 @@ pub struct Model {
     pub(crate) ridge: Ridge,
     /// Empty for a model that reads no regions.
     pub(crate) regions: Vec<JobRegions>,
+    /// The network's weights, as they are stored. They are read at once, since a writer may replace
+    /// them later.
+    pub(crate) weights: Option<Vec<u8>>,
+    pub(crate) tuned: Option<Tuned>,
     pub(crate) store: Store,
 }
 
 impl Model {
     /// Opens the folder that `train` wrote, or one that points to it.
     pub fn open(store: &Store) -> Result<Self, Error> {
-        let store = Latest::follow(store)?;
-        Self::read(&store)?.ok_or_else(|| {
+        Self::find(store)?.ok_or_else(|| {
             Error::Request(format!(
                 "{store}: no model here (no {CARD}); make one with `smart train`"
             ))
@@ -58,7 +61,17 @@ impl Model {
 
     /// As [`Self::open`], but none where there is no model.
     pub fn find(store: &Store) -> Result<Option<Self>, Error> {
-        Self::read(&Latest::follow(store)?)
+        let model = Latest::follow(store)?.read_results(Self::read)?;
+        if model.is_none() {
+            Latest::check_not_lost(store)?;
+        }
+        Ok(model)
+    }
+
+    /// The description alone of the model that a folder stands for.
+    pub fn find_card(store: &Store) -> Result<Option<ModelCard>, Error> {
+        let read = |commit: &Store| optional(commit.get_versioned(CARD, FORMAT_VERSION));
+        Ok(Latest::follow(store)?.read_results(read)?)
     }
 
     fn read(store: &Store) -> Result<Option<Self>, Error> {
@@ -67,7 +80,7 @@ impl Model {
         };
         card.settings.check().map_err(|error| store.damaged(CARD, error))?;
         let LinearFile { scaler, linear, regions, .. } =
-            store.get_versioned(LINEAR, FORMAT_VERSION)?;
+            store.versioned(LINEAR, &store.get_needed(LINEAR)?, FORMAT_VERSION)?;
 
         let config = &card.settings.model;
         let counters = scaler.as_ref().map_or(0, |scaler| scaler.counters.len());
@@ -77,7 +90,10 @@ impl Model {
             && [card.margins.len(), card.first_margins.len()] == [config.horizon; 2];
         let ridge = Ridge::new(Shape::of(config, counters), linear).filter(|_| agree);
         let foreign = || store.damaged(LINEAR, format!("it does not belong to this {CARD}"));
+        let has_network = !config.kind.network().is_empty();
         Ok(Some(Self {
+            weights: has_network.then(|| store.get_needed(WEIGHTS)).transpose()?.map(Vec::from),
+            tuned: Tuned::find(store)?,
             ridge: ridge.ok_or_else(foreign)?,
             card,
             scaler,
@@ -86,17 +102,24 @@ impl Model {
         }))
     }
 
-    /// Whether its folder holds a model already.
-    pub(crate) fn would_replace(&self) -> bool {
-        self.store.get(CARD).is_ok()
+    /// Fails if the file of its weights is cut.
+    pub(crate) fn check_weights(&self) -> Result<(), Error> {
+        let checked = self.weights.as_deref().map_or(Ok(()), smart_model::check_safetensors);
+        Ok(checked.map_err(|cause| self.store.damaged(WEIGHTS, cause))?)
     }
 
-    /// Writes it beside its `results`. The card comes last, so a folder with one is whole.
+    /// Whether its folder holds a model already.
+    pub(crate) fn would_replace(&self) -> bool {
+        Self::open(&self.store).is_ok()
+    }
+
+    /// Writes it beside its `results`. The card comes last, for scripts that wait for it.
     pub(crate) fn save(
         &self,
         weights: Option<Vec<u8>>,
         tuned: Option<Tuned>,
         mut results: Files,
+        claim: &Claim,
     ) -> Result<(), Error> {
         let linear = serde_json::to_vec(&LinearFile {
             format_version: FORMAT_VERSION,
@@ -110,7 +133,7 @@ impl Model {
             (LINEAR, Some(linear.map_err(|error| self.store.damaged(LINEAR, error))?)),
             (CARD, Some(self.store.json(CARD, &self.card)?)),
         ]);
-        Ok(self.store.replace(results)?)
+        Ok(claim.commit(results)?)
     }
 
     /// The forecaster as it was trained, before any online tuning.
@@ -125,15 +148,15 @@ impl Model {
             return Ok(self.without_network(settings.model.kind, settings));
         };
         let mut weights = network.learner.weights();
-        let stored = self.store.get(WEIGHTS)?;
-        weights.read(&stored).map_err(|cause| self.store.damaged(WEIGHTS, cause))?;
+        let stored = self.weights.as_deref().unwrap_or_default();
+        weights.read(stored).map_err(|cause| self.store.damaged(WEIGHTS, cause))?;
         network.learner.restore(&weights);
         Ok(self.with_network(network, settings))
     }
 
     /// What online tuning had learnt by the end of training, unless `settings` turn it off.
-    pub(crate) fn tuned(&self, settings: &Settings) -> Result<Option<Tuned>, Error> {
-        Ok(Tuned::find(&self.store)?.filter(|_| settings.online.every > 0))
+    pub(crate) fn tuned(&self, settings: &Settings) -> Option<&Tuned> {
+        self.tuned.as_ref().filter(|_| settings.online.every > 0)
     }
 
     /// With fresh weights; none for a kind that has no network.
@@ -204,8 +227,10 @@ impl Model {
         let network =
             self.scaler.as_ref().map(|scaler| NetworkReader::new(store, scaler, settings));
         let mut jobs = Vec::new();
-        for chosen in self.choose(dataset, selection)? {
-            self.check_counters(chosen)?;
+        let all = self.choose(dataset, selection)?;
+        all.iter().try_for_each(|&chosen| self.check_counters(chosen))?;
+        warn_of_lacking(&all, &self.card.counters);
+        for chosen in all {
             let mut job = Job::read(store, chosen, settings.split())?;
             if let Some((network, scaler)) = network.as_ref().zip(self.scaler.as_ref()) {
                 let source = RegionSource { known: &self.regions, until: first_origin(&job) };
@@ -222,25 +247,25 @@ impl Model {
         dataset: &'a Dataset,
         selection: &Selection,
     ) -> Result<Vec<Chosen<'a>>, Error> {
-        let trained = &self.card.provenance;
-        let like_trained = JobChoice::Like(trained.job, trained.workload.clone());
-        let job = selection.job.clone().unwrap_or(like_trained);
+        let job = selection.job.clone().unwrap_or_else(|| self.job());
         Selection { job: Some(job), runs: selection.runs.clone() }.resolve(dataset)
     }
 
-    fn check_counters(&self, chosen: Chosen<'_>) -> Result<(), Error> {
-        let present = chosen.run.counter_names();
-        let needed = self.card.counters.iter().map(String::as_str);
-        let lacking: Vec<&str> = needed.filter(|name| !present.contains(name)).collect();
-        if lacking.is_empty() {
+    /// The jobs that are like those it was trained on.
+    pub fn job(&self) -> JobChoice {
+        JobChoice::Like(self.card.provenance.job, self.card.provenance.workload.clone())
+    }
+
+    /// A network of ports needs every counter that it was trained on.
+    pub(crate) fn check_counters(&self, chosen: Chosen<'_>) -> Result<(), Error> {
+        let needs_all = self.card.settings.model.kind.needs_ports();
+        let Some(lacking) = chosen.lacking(self.card.counters.iter()).filter(|_| needs_all) else {
             return Ok(());
-        }
+        };
         Err(Error::Request(format!(
-            "run {} lacks counters that the model in {} reads: {}. Train a model on the counters \
+            "run {} lacks counters that the model in {} reads: {lacking}. Train a model on the counters \
              that both have (dataset.counters), or one of model.kind=llm",
-            chosen.run.name,
-            self.store,
-            lacking.join(", ")
+            chosen.run.name, self.store
         )))
     }
 }

@@ -2,15 +2,17 @@
 //!
 //! The same settings on newer data, or on more runs, may replace it. Nothing else may, unasked.
 
-use smart_dataset::{Dataset, Store, optional};
+use smart_dataset::{Counter, Dataset, Store, optional};
+use smart_model::Kind;
 
 use super::card::{CARD, ModelCard};
 use super::latest::Latest;
 use super::metrics::{METRICS, Metrics};
 use super::model::Model;
+use super::results::PREDICTIONS;
 use super::{FORMAT_VERSION, checkpoint};
 use crate::data::provenance::{Provenance, fingerprint};
-use crate::data::select::{Chosen, Selection, shared_counters};
+use crate::data::select::{Chosen, Selection, counters_read, shared_counters};
 use crate::error::Error;
 use crate::settings::Settings;
 
@@ -36,7 +38,11 @@ pub fn finished(
     settings: &Settings,
     out: &Store,
 ) -> Result<Option<Metrics>, Error> {
-    let metrics = match Model::open(out).and_then(|model| Ok((model.card, Metrics::open(out)?))) {
+    let read = |commit: &Store| {
+        commit.get(PREDICTIONS)?;
+        Ok::<_, Error>((Model::open(commit)?.card, Metrics::open(commit)?))
+    };
+    let metrics = match out.read_results(read) {
         Ok((card, metrics)) if card.provenance.data == metrics.provenance.data => metrics,
         Err(error) if !error.is_bad_input() => return Err(error),
         _ => return Ok(None),
@@ -45,6 +51,38 @@ pub fn finished(
         && metrics.provenance.data
             == fingerprint(trained(dataset, selection, settings)?.into_iter());
     Ok(is_same.then_some(metrics))
+}
+
+enum Occupant {
+    Model(Box<ModelCard>),
+    Scores(Box<Metrics>),
+}
+
+impl Occupant {
+    fn of(commit: &Store) -> Result<Option<Self>, Error> {
+        // What a user has removed needs no protection.
+        if commit.has(CARD)? {
+            return Ok(optional(commit.get_versioned(CARD, FORMAT_VERSION))?.map(Self::Model));
+        }
+        let scores =
+            commit.has(METRICS)?.then(|| optional(commit.get_versioned(METRICS, FORMAT_VERSION)));
+        Ok(scores.transpose()?.flatten().map(Self::Scores))
+    }
+}
+
+/// Whether the runs have been given other counters. A new run that has more is only more data.
+fn has_other_counters(old: &ModelCard, chosen: &[Chosen<'_>]) -> bool {
+    let is_known = |job: &&Chosen<'_>| old.provenance.runs.contains(&job.run.name);
+    let known: Vec<Chosen<'_>> = chosen.iter().filter(is_known).copied().collect();
+    let kind = old.settings.model.kind;
+    let are_read = |counters: Vec<Counter>| {
+        counters.is_empty() || counters.iter().map(|counter| &counter.name).eq(&old.counters)
+    };
+    // Earlier linear predictors read only the counters that all their runs had.
+    let is_same = are_read(counters_read(chosen, kind))
+        || kind == Kind::Ridge
+            && [counters_read(&known, kind), shared_counters(&known)].into_iter().any(are_read);
+    !(old.counters.is_empty() || is_same)
 }
 
 /// Refuses a folder whose model, scores or checkpoint this training must not replace.
@@ -62,20 +100,16 @@ pub fn check_folder(
     if Latest::find(out)?.is_some() {
         return Err(occupied(out, "the models of a nightly job"));
     }
-    if let Some(old) = optional(out.get_versioned::<ModelCard>(CARD, FORMAT_VERSION))? {
-        check("a model", &old.settings, &old.provenance)?;
-        let counters = shared_counters(&chosen);
-        if !old.counters.is_empty()
-            && !counters.is_empty()
-            && !counters.iter().map(|counter| &counter.name).eq(&old.counters)
-        {
-            return Err(occupied(
-                out,
-                &format!("a model of the counters {}", old.counters.join(", ")),
-            ));
+    match out.read_results(Occupant::of)? {
+        Some(Occupant::Model(old)) => {
+            check("a model", &old.settings, &old.provenance)?;
+            if has_other_counters(&old, &chosen) {
+                let names = old.counters.join(", ");
+                return Err(occupied(out, &format!("a model of the counters {names}")));
+            }
         }
-    } else if let Some(old) = optional(out.get_versioned::<Metrics>(METRICS, FORMAT_VERSION))? {
-        check("scores", &old.settings, &old.provenance)?;
+        Some(Occupant::Scores(old)) => check("scores", &old.settings, &old.provenance)?,
+        None => {}
     }
     let Some(stored) = checkpoint::read(out)? else { return Ok(()) };
     check("a checkpoint", &stored.progress.settings, &stored.progress.provenance)
@@ -92,7 +126,7 @@ pub(crate) fn check_scores(
     let is_same = |old: &Settings, source: &Provenance| {
         settings.difference(old).is_none() && source.data == provenance.data
     };
-    if let Ok(Model { card, .. }) = Model::open(out) {
+    if let Ok(Some(card)) = Model::find_card(out) {
         let is_own = card.provenance.data == model.card.provenance.data
             && is_same(&card.settings, &card.provenance);
         if !(is_own || overwrite) {

@@ -10,10 +10,10 @@ const CONFIG: &str = "config.toml";
 /// The table of forecasts in a folder of results.
 pub const PREDICTIONS: &str = "predictions.parquet";
 
-/// Files by name, as [`Store::replace`] takes them: one without content is removed.
+/// Files by name, as [`smart_dataset::Claim::commit`] takes them: one without content is removed.
 pub(crate) type Files = Vec<(&'static str, Option<Vec<u8>>)>;
 
-/// The metrics come last, so that they vouch for the rest.
+/// The metrics come last, for scripts that wait for them.
 pub(crate) fn files(
     forecasts: &[ScoredForecast<'_>],
     metrics: &Metrics,

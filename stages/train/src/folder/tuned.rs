@@ -60,7 +60,9 @@ impl Tuned {
     }
 
     pub(crate) fn find(store: &Store) -> Result<Option<Self>, Error> {
-        Ok(optional(store.get_versioned(TUNED, FORMAT_VERSION))?)
+        let tuned: Option<Self> = optional(store.get_versioned(TUNED, FORMAT_VERSION))?;
+        let weights = optional(store.get(WEIGHTS))?.map(Vec::from);
+        Ok(tuned.map(|tuned| Self { weights, ..tuned }))
     }
 
     /// The first position of a job that [`Self::resume`] learns from.
@@ -74,7 +76,7 @@ impl Tuned {
 
     /// Takes a forecaster as it was trained to where tuning stands after all of a job's past.
     pub(crate) fn resume(
-        self,
+        &self,
         forecaster: &mut dyn Forecaster,
         job: &Job<'_>,
         store: &Store,
@@ -84,10 +86,8 @@ impl Tuned {
         if let Way::Again { first } = way {
             forecaster.start_tuning(first);
         } else {
-            let has_network = forecaster.save().weights.is_some();
-            let weights = has_network.then(|| store.get(WEIGHTS)).transpose()?.map(Vec::from);
-            let state = State { values: self.values, weights };
-            let files = if has_network { WEIGHTS } else { TUNED };
+            let state = State { values: self.values.clone(), weights: self.weights.clone() };
+            let files = if state.weights.is_some() { WEIGHTS } else { TUNED };
             forecaster.load(&state).map_err(|cause| store.damaged(files, cause))?;
         }
         if !matches!(way, Way::Stored) {

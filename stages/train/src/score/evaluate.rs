@@ -6,13 +6,53 @@ use super::cases::Cases;
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::data::provenance::Provenance;
-use crate::data::select::Selection;
+use crate::data::select::{Chosen, Selection};
 use crate::error::Error;
 use crate::folder::metrics::Metrics;
 use crate::folder::model::Model;
 use crate::folder::occupied::check_scores;
 use crate::folder::results;
 use crate::settings::Settings;
+
+/// The part of a selection that a model can be scored on.
+pub struct Scorable {
+    /// It has at least one run.
+    pub selection: Selection,
+    /// Why each of the other runs is left out.
+    pub skipped: Vec<String>,
+}
+
+/// Leaves out the runs that [`evaluate`] would refuse. If that is all, the first's cause is the error.
+pub fn scorable(
+    model: &Model,
+    dataset: &Dataset,
+    selection: &Selection,
+) -> Result<Scorable, Error> {
+    let settings = &model.card.settings;
+    let check = |chosen @ Chosen { run, job }: Chosen<'_>| {
+        if settings.split().of(job.iterations).scored().start < settings.model.horizon {
+            return Err(too_short(&format!("run {} job {}", run.name, job.job), job.iterations));
+        }
+        model.check_counters(chosen)
+    };
+    let mut runs = Vec::new();
+    let mut errors = Vec::new();
+    for of_run in model.choose(dataset, selection)?.chunk_by(|a, b| a.run.name == b.run.name) {
+        match of_run.iter().copied().try_for_each(check) {
+            Ok(()) => runs.push(of_run[0].run.name.clone()),
+            Err(error) => errors.push(error),
+        }
+    }
+    if runs.is_empty() {
+        return Err(errors.swap_remove(0));
+    }
+    let skipped = errors.iter().map(Error::to_string).collect();
+    Ok(Scorable { selection: Selection { runs, ..selection.clone() }, skipped })
+}
+
+fn too_short(job: &str, iterations: usize) -> Error {
+    Error::TooShort(format!("{job} has {iterations} iterations, too few to score"))
+}
 
 /// Scores a stored model on a dataset, and stores the result in `out`.
 ///
@@ -28,18 +68,21 @@ pub fn evaluate(
     let horizon = settings.model.horizon;
     let first_origin = |job: &Job<'_>| (job.spans.scored().start + 1).saturating_sub(horizon);
     let jobs = model.jobs(dataset, selection, settings, first_origin)?;
-    let provenance = Provenance::of(dataset, &jobs);
-    check_scores(out, model, settings, &provenance, context.overwrite)?;
     if let Some(short) = jobs.iter().find(|job| first_origin(job) == 0).map(Job::past) {
-        let (name, count) = (short.name(), short.len());
-        return Err(Error::TooShort(format!("{name} has {count} iterations, too few to score")));
+        return Err(too_short(short.name(), short.len()));
+    }
+    let provenance = Provenance::of(dataset, &jobs);
+    let claim = out.claim()?;
+    check_scores(out, model, settings, &provenance, context.overwrite)?;
+    if context.is_first() {
+        out.check_writable()?;
     }
 
     let mut forecaster = model.forecaster(settings, context)?;
     let cases = Cases::replay(model, &mut *forecaster, &jobs, settings, context)?;
     let metrics = cases.metrics(&model.card, settings, provenance, Vec::new());
     if context.is_first() {
-        out.replace(results::files(&cases.table(), &metrics, out)?)?;
+        claim.commit(results::files(&cases.table(), &metrics, out)?)?;
     }
     Ok(metrics)
 }

@@ -43,7 +43,7 @@ pub fn windows_needed(
     settings: &Settings,
 ) -> Result<usize, Error> {
     let mut unlearnt = 0;
-    if let Some(tuned) = model.tuned(settings)? {
+    if let Some(tuned) = model.tuned(settings) {
         for chosen in model.choose(dataset, selection)? {
             let job = Job::read(&dataset.store, chosen, settings.split())?;
             let behind = job.past().len() - tuned.first_needed(&job);
@@ -73,17 +73,17 @@ pub fn predict(
         )));
     };
     let past = job.past();
-    let simulated = &past.iterations()[past.len() - 1];
+    let simulated = &past.started()?.iterations()[past.len() - 1];
     let last = job.entry.last_iteration;
     if simulated.number() < last {
         log::warn!(
-            "iterations {} to {last} were predicted, so the history ends before them",
+            "iterations {} to {last} were predicted or took no time, so the history ends before them",
             simulated.number() + 1
         );
     }
 
     let mut forecaster = model.forecaster(settings, context)?;
-    if let Some(tuned) = model.tuned(settings)? {
+    if let Some(tuned) = model.tuned(settings) {
         tuned.resume(&mut *forecaster, job, &model.store)?;
     }
     // Reading the ports is no part of the forward pass.

@@ -42,7 +42,7 @@ pub(crate) struct Options {
     /// Threads in each process [default: from the allocation]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(crate) threads: Option<u16>,
-    /// Replaces results that were made with other settings
+    /// Replaces results of other settings, mends damaged ones, and lets a stored run shrink
     #[arg(long, global = true)]
     pub(crate) overwrite: bool,
     /// Prints the result as one JSON value
@@ -139,6 +139,9 @@ pub(crate) enum Command {
     Info {
         /// A path, file:// or s3://
         url: String,
+        /// Reads every stored file at or below it, and names those that are damaged
+        #[arg(long)]
+        verify: bool,
     },
     /// Caches GPT-2, for nodes without a network
     #[command(after_help = "Example:\n  HF_HOME=/scratch/hf smart fetch")]
@@ -174,19 +177,14 @@ impl Command {
 
 #[derive(Args)]
 pub(crate) struct Project {
-    /// The config, with `out` and [[runs]]
-    #[arg(
-        id = "file",
-        value_name = "CONFIG",
-        required_unless_present = "config",
-        conflicts_with = "config"
-    )]
+    /// The config, with `out` and [[runs]]; or give it with --config
+    #[arg(id = "file", value_name = "CONFIG", required = true, conflicts_with = "config")]
     pub(crate) file: Option<PathBuf>,
 }
 
 #[derive(Args)]
 pub(crate) struct DatasetArgs {
-    /// Folders of runs, each named after its folder [default: the config's]
+    /// Runs, each named after its folder, or folders of them [default: the config's]
     #[arg(value_name = "RUN")]
     pub(crate) runs: Vec<String>,
     /// Where the dataset is: a path, file:// or s3:// [default: `dataset` in the config's `out`]
@@ -212,8 +210,8 @@ pub(crate) struct Choice {
     /// A job's number or its workload's name [default: the only one, or the model's]
     #[arg(long, value_name = "N")]
     job: Option<String>,
-    /// The runs to use [default: all]
-    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    /// The runs to use, by names or globs [default: all]
+    #[arg(long, value_name = "NAME,...")]
     run: Vec<String>,
 }
 

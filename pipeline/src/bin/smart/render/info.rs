@@ -2,12 +2,37 @@
 
 use serde_json::{Value, json};
 use smart::stored::Stored;
-use smart_dataset::{Dataset, JobEntry, Manifest, RunEntry, Store};
+use smart_dataset::{Damage, Dataset, ErrorKind, JobEntry, Manifest, RunEntry, Store, Verified};
 use smart_train::{ModelCard, Provenance};
 
 use super::{Output, table};
 
 pub(crate) fn output(stored: &Stored) -> Output {
+    let (result, text) = described(stored);
+    Output::new(&result, text)
+}
+
+/// `stored` is none for a folder of several things, and for one too damaged to open.
+pub(crate) fn verified(stored: Option<&Stored>, verified: &Verified) -> Output {
+    let (mut result, text) = stored.map_or((json!({}), String::new()), described);
+    result["verified"] = json!(verified);
+
+    let Verified { checked, unchecked, damaged } = verified;
+    let mut lines = Vec::from_iter(stored.map(|_| text + "\n"));
+    for Damage { file, cause, run } in damaged {
+        let run = run.as_ref().map(|run| format!(" (run {run})")).unwrap_or_default();
+        log::error!("{file}{run}: {cause}");
+    }
+    lines.push(format!("{checked} files are whole, and {} damaged", damaged.len()));
+    lines.extend(
+        (*unchecked > 0)
+            .then(|| format!("{unchecked} more can be read, but were stored without checksums")),
+    );
+    let failure = (!damaged.is_empty()).then_some(ErrorKind::BadInput);
+    Output::new(&result, lines.join("\n")).failing(failure)
+}
+
+fn described(stored: &Stored) -> (Value, String) {
     match stored {
         Stored::Dataset { dataset: Dataset { store, manifest }, versions } => {
             let result = json!({
@@ -18,12 +43,12 @@ pub(crate) fn output(stored: &Stored) -> Output {
                 "versions": versions,
                 "runs": manifest.runs.iter().map(summary).collect::<Vec<_>>(),
             });
-            Output::new(&result, dataset_text(manifest, store, versions))
+            (result, dataset_text(manifest, store, versions))
         }
         Stored::Model { store, card } => {
             let mut result = json!(card);
             result["type"] = "model".into();
-            Output::new(&result, model_text(card, store))
+            (result, model_text(card, store))
         }
     }
 }

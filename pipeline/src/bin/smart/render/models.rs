@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 use smart::jobs::Results;
-use smart::models::Trained;
+use smart::models::{Evaluated, Predicted, Trained};
 use smart::nightly::Renewed;
 use smart_train::Prediction;
 
@@ -43,6 +43,14 @@ pub(crate) fn scores(trained: &Trained) -> Output {
     Output::new(&trained.metrics, scores_text(trained))
 }
 
+pub(crate) fn evaluated(Evaluated { scores, skipped }: &Evaluated) -> Output {
+    let mut result = json!(scores.metrics);
+    if !skipped.is_empty() {
+        result["skipped"] = json!(skipped);
+    }
+    Output::new(&result, scores_text(scores))
+}
+
 fn scores_text(Trained { out, metrics }: &Trained) -> String {
     let kind = metrics.kind.name();
     let mut names: Vec<&String> = metrics.test.keys().collect();
@@ -77,7 +85,7 @@ fn scores_text(Trained { out, metrics }: &Trained) -> String {
     lines.join("\n")
 }
 
-pub(crate) fn prediction(prediction: &Prediction) -> Output {
+pub(crate) fn prediction(predicted @ Predicted { prediction, finished }: &Predicted) -> Output {
     let Prediction { run, job, iteration, predicted_ns, .. } = prediction;
     let millis = |nanos: f64| format!("{:.4}", nanos / 1e6);
     let mut lines = Vec::new();
@@ -102,5 +110,6 @@ pub(crate) fn prediction(prediction: &Prediction) -> Output {
         true => format!("the newest sample is {} ms older than the last mark", millis(age)),
         false => "the samples reach the last mark".to_owned(),
     }));
-    Output::new(prediction, lines.join("\n"))
+    lines.extend(finished.then(|| format!("job {job} is finished")));
+    Output::new(predicted, lines.join("\n"))
 }

@@ -1,0 +1,245 @@
+//! A folder of results: files under fixed names, which are replaced together.
+//!
+//! The new files are committed while they still lie in their draft, and are then moved into place.
+//! A reader takes each from wherever it has the committed checksum, so it sees one whole version.
+
+use crate::checksum::Checksum;
+use crate::contents::{Contents, File};
+use crate::draft::{Draft, version_of};
+use crate::error::{Error, optional};
+use crate::ledger::{Ledger, Record};
+use crate::manifest::FORMAT_VERSION;
+use crate::store::Store;
+use crate::verified::Verified;
+
+const REMEDY: &str = "to make it again, repeat the command that wrote it with --overwrite";
+
+impl Record for Contents {
+    const FOLDER: &str = "commits";
+    const COPY: &str = "checksums.json";
+
+    fn version(&self) -> u64 {
+        self.version
+    }
+}
+
+/// A writer's right to replace a folder's results. It lapses when another writer does so.
+pub struct Claim {
+    store: Store,
+    base: Contents,
+    draft: Draft,
+}
+
+impl Store {
+    /// Has `read` see one whole version of a folder of results, with every file checked. It is
+    /// called again if a writer replaced that version meanwhile.
+    pub fn read_results<T, E: From<Error>>(
+        &self,
+        read: impl Fn(&Self) -> Result<T, E>,
+    ) -> Result<T, E> {
+        if self.is_of_one_commit() {
+            return read(self);
+        }
+        let store = self.with_remedy(REMEDY);
+        let newest = || Ledger::<Contents>::of(&store).newest().map(Option::unwrap_or_default);
+        let mut contents = newest()?;
+        loop {
+            let version = contents.version;
+            let result = read(&store.of_commit(contents));
+            contents = newest()?;
+            if contents.version == version {
+                return result;
+            }
+        }
+    }
+
+    /// To be called before the work whose results are to go here.
+    pub fn claim(&self) -> Result<Claim, Error> {
+        let store = self.unchecked().with_remedy(REMEDY);
+        let (base, next) = Ledger::<Contents>::of(&store).salvage()?;
+        Ok(Claim { store, base: base.unwrap_or_default(), draft: Draft::of(next) })
+    }
+
+    /// Replaces several objects at once, and removes those without content.
+    pub fn replace(&self, objects: Vec<(&str, Option<Vec<u8>>)>) -> Result<(), Error> {
+        self.claim()?.commit(objects)
+    }
+
+    /// Finishes the last commit to a folder of results, in case its writer died before that.
+    pub fn settle_results(&self) -> Result<(), Error> {
+        let ledger = Ledger::<Contents>::of(self);
+        ledger.newest()?.map_or(Ok(()), |contents| finish_moving(self, &contents))?;
+        ledger.mend()
+    }
+
+    /// Reads every committed file of a folder of results. It counts none of the first release's.
+    pub fn verify_results(&self) -> Result<Verified, Error> {
+        let store = self.with_remedy(REMEDY);
+        let ledger = Ledger::<Contents>::of(&store);
+        let files = store.read_results(|commit| {
+            let mut verified = Verified::default();
+            let contents = ledger.newest()?.unwrap_or_default();
+            for file in contents.files.iter().filter(|file| file.content.is_some()) {
+                verified.add(commit.get(&file.name).map(|_| true))?;
+            }
+            Ok::<_, Error>(verified)
+        });
+        let damage = ledger.damage()?;
+        let mut verified = if damage.is_some() { files.unwrap_or_default() } else { files? };
+        damage.map_or(Ok(()), |error| verified.add(Err(error)))?;
+        Ok(verified)
+    }
+}
+
+impl Claim {
+    /// Fails if it has lapsed, so that long work can stop early.
+    pub fn check(&self) -> Result<(), Error> {
+        Ledger::<Contents>::of(&self.store).check_free(self.draft.version)
+    }
+
+    /// Replaces these files at once, and removes those without content. Others stay.
+    ///
+    /// If the claim has lapsed it fails with [`Error::Conflict`]. Until it has committed, any
+    /// failure leaves the folder as it was.
+    pub fn commit(&self, objects: Vec<(&str, Option<Vec<u8>>)>) -> Result<(), Error> {
+        let store = &self.store;
+        let ledger = Ledger::<Contents>::of(store);
+        let contents = self.contents(&objects);
+
+        let mut new = objects.into_iter().filter_map(|(name, content)| Some((name, content?)));
+        let drafted = finish_moving(store, &self.base).and_then(|()| {
+            new.try_for_each(|(name, content)| store.put(&contents.drafted(name), content))
+        });
+        // A winner removes this draft, which can make a put fail.
+        let committed = match drafted {
+            Ok(()) => ledger.append(&contents),
+            Err(error) => self.check().and(Err(error)),
+        };
+        if let Err(error) = committed {
+            // After any other error the record may have been created all the same.
+            let is_ours = || ledger.at(contents.version).is_ok_and(|at| at.draft == contents.draft);
+            if matches!(error, Error::Conflict { .. }) || !is_ours() {
+                let _ = store.remove_folder(&contents.draft);
+            }
+            return Err(error);
+        }
+
+        // Earlier writers may still be moving their files, and must find none.
+        self.remove_drafts(|name| name != self.draft.name())?;
+        move_into_place(store, &contents)?;
+        ledger.mend()?;
+        store.remove_folder(&contents.draft)?;
+        let older = ledger.numbers()?.into_iter().filter(|&number| number < contents.version);
+        older.map(Ledger::<Contents>::name).try_for_each(|name| store.delete(&name))
+    }
+
+    fn contents(&self, objects: &[(&str, Option<Vec<u8>>)]) -> Contents {
+        let mut files = self.base.files.clone();
+        files.retain(|file| objects.iter().all(|(name, _)| *name != file.name));
+        files.extend(objects.iter().map(|(name, content)| File {
+            name: (*name).to_owned(),
+            content: content.as_deref().map(Checksum::of),
+        }));
+        Contents {
+            format_version: FORMAT_VERSION,
+            version: self.draft.version,
+            draft: format!("{}/{}", Contents::FOLDER, self.draft.name()),
+            files,
+        }
+    }
+
+    /// Removes those of the chosen drafts that can no longer be committed.
+    fn remove_drafts(&self, is_chosen: impl Fn(&str) -> bool) -> Result<(), Error> {
+        for name in self.store.folder_names(Contents::FOLDER)? {
+            if is_chosen(&name) && version_of(&name).is_some_and(|of| of <= self.draft.version) {
+                self.store.remove_folder(&format!("{}/{name}", Contents::FOLDER))?;
+            }
+        }
+        Ok(())
+    }
+}
+
+fn finish_moving(store: &Store, contents: &Contents) -> Result<(), Error> {
+    if contents.version == 0 || store.list(&contents.draft)?.is_empty() {
+        return Ok(());
+    }
+    move_into_place(store, contents)
+}
+
+/// Several writers may do this for one commit at once.
+fn move_into_place(store: &Store, contents: &Contents) -> Result<(), Error> {
+    let is_newest = || Ledger::<Contents>::of(store).check_free(contents.version + 1).is_ok();
+    for File { name, content } in &contents.files {
+        if content.is_some() {
+            optional(store.rename(&contents.drafted(name), name))?;
+        } else if is_newest() {
+            store.delete(name)?;
+        }
+    }
+    Ok(())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn files(round: u8) -> Vec<(&'static str, Option<Vec<u8>>)> {
+        vec![("a", Some(vec![round; 9])), ("b", Some(vec![round; 9]))]
+    }
+
+    fn rounds(store: &Store) -> [u8; 2] {
+        store.read_results(|at| Ok::<_, Error>([at.get("a")?[0], at.get("b")?[0]])).unwrap()
+    }
+
+    #[test]
+    fn of_two_claims_the_first_to_commit_wins() {
+        let store = Store::in_memory();
+        let [slow, quick] = [store.claim().unwrap(), store.claim().unwrap()];
+        quick.commit(files(1)).unwrap();
+        assert!(matches!(slow.commit(files(2)), Err(Error::Conflict { version: 1, .. })));
+        assert_eq!(rounds(&store), [1, 1]);
+        assert_eq!(store.list("").unwrap().len(), 4);
+    }
+
+    #[test]
+    fn a_commit_whose_writer_died_while_moving_reads_whole_and_is_finished() {
+        let store = Store::in_memory();
+        store.replace(files(1)).unwrap();
+        let contents = store.claim().unwrap().contents(&files(2));
+        store.put("a", vec![2; 9]).unwrap();
+        store.put(&contents.drafted("b"), vec![2; 9]).unwrap();
+        Ledger::of(&store).append(&contents).unwrap();
+
+        assert_eq!((rounds(&store), store.get("b").unwrap()[0]), ([2, 2], 1));
+        store.settle_results().unwrap();
+        assert_eq!(store.get("b").unwrap()[0], 2);
+        assert!(store.verify_results().unwrap().damaged.is_empty());
+    }
+
+    #[test]
+    fn a_reader_beside_racing_writers_sees_only_whole_versions() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = &Store::open(folder.path().to_str().unwrap()).unwrap();
+        store.replace(files(0)).unwrap();
+        std::thread::scope(|scope| {
+            let write = |first: u8| {
+                scope.spawn(move || {
+                    for round in first..first + 40 {
+                        let result = store.replace(files(round));
+                        assert!(
+                            matches!(result, Ok(()) | Err(Error::Conflict { .. })),
+                            "{result:?}"
+                        );
+                    }
+                })
+            };
+            let writers = [1, 50, 100].map(write);
+            while !writers.iter().all(|writer| writer.is_finished()) {
+                let [a, b] = rounds(store);
+                assert_eq!(a, b);
+            }
+        });
+        assert_eq!(rounds(store), ["a", "b"].map(|name| store.get(name).unwrap()[0]));
+        assert!(store.verify_results().unwrap().damaged.is_empty());
+    }
+}

@@ -1,0 +1,197 @@
+//! Reaching S3: where the credentials come from, and listings that the client would refuse.
+
+use std::path::PathBuf;
+use std::sync::OnceLock;
+use std::time::Duration;
+
+use configparser::ini::Ini;
+use object_store::aws::{AmazonS3Builder, AmazonS3ConfigKey as Key};
+use object_store::client::{
+    HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
+};
+use object_store::path::Path;
+use object_store::{ClientOptions, RetryConfig};
+
+/// What to tell a user who has no credentials.
+pub(crate) const NO_CREDENTIALS: &str = "no credentials were found; set AWS_ACCESS_KEY_ID and \
+     AWS_SECRET_ACCESS_KEY, or AWS_PROFILE to a profile in ~/.aws";
+const SECRETS: [(Key, &str); 3] = [
+    (Key::SecretAccessKey, "AWS_SECRET_ACCESS_KEY"),
+    (Key::AccessKeyId, "AWS_ACCESS_KEY_ID"),
+    (Key::Token, "AWS_SESSION_TOKEN"),
+];
+/// On a machine that has a metadata service, it answers within milliseconds.
+const METADATA_PATIENCE: Duration = Duration::from_secs(1);
+
+static ACCESS: OnceLock<Result<Access, String>> = OnceLock::new();
+
+struct Access {
+    builder: AmazonS3Builder,
+    /// Whether requests go unsigned for the lack of credentials.
+    is_anonymous: bool,
+}
+
+/// A client's settings, but for the bucket. They are looked for once.
+pub(crate) fn builder(runtime: &tokio::runtime::Runtime) -> Result<AmazonS3Builder, String> {
+    let access = ACCESS.get_or_init(|| access(runtime)).as_ref().map_err(String::clone)?;
+    Ok(access.builder.clone().with_http_connector(Connector))
+}
+
+pub(crate) fn is_anonymous() -> bool {
+    matches!(ACCESS.get(), Some(Ok(Access { is_anonymous: true, .. })))
+}
+
+/// Puts their variables' names in place of the credentials in a server's answer.
+pub(crate) fn redacted(text: String) -> String {
+    let Some(Ok(Access { builder, .. })) = ACCESS.get() else { return text };
+    let secrets =
+        SECRETS.iter().filter_map(|(key, name)| Some((builder.get_config_value(key)?, name)));
+    let secrets = secrets.filter(|(secret, _)| secret.len() > 3);
+    secrets.fold(text, |text, (secret, name)| text.replace(&secret, &format!("${name}")))
+}
+
+/// In the order of the AWS tools: variables, a profile, and the machine's role.
+fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, String> {
+    let mut builder = AmazonS3Builder::from_env();
+    let has = |builder: &AmazonS3Builder, keys: &[Key]| {
+        keys.iter().any(|key| builder.get_config_value(key).is_some())
+    };
+    let profile = Profile::read();
+    for (key, name) in [(Key::Region, "region"), (Key::Endpoint, "endpoint_url")] {
+        if let Some(value) = profile.get(name).filter(|_| !has(&builder, &[key])) {
+            builder = builder.with_config(key, value);
+        }
+    }
+    let of_variables = [
+        Key::AccessKeyId,
+        Key::SecretAccessKey,
+        Key::WebIdentityTokenFile,
+        Key::ContainerCredentialsRelativeUri,
+        Key::ContainerCredentialsFullUri,
+    ];
+    if has(&builder, &of_variables) || is_on("AWS_SKIP_SIGNATURE") {
+        return Ok(Access { builder, is_anonymous: false });
+    }
+
+    for (key, name) in SECRETS {
+        if let Some(value) = profile.get(&name.to_lowercase()) {
+            builder = builder.with_config(key, value);
+        }
+    }
+    if has(&builder, &[Key::AccessKeyId]) {
+        return Ok(Access { builder, is_anonymous: false });
+    }
+    if let Some(name) = variable("AWS_PROFILE") {
+        return Err(format!(
+            "AWS_PROFILE is {name}, but ~/.aws has no keys for it. Set AWS_ACCESS_KEY_ID and \
+             AWS_SECRET_ACCESS_KEY; for single sign-on or a role, `aws configure \
+             export-credentials --format env` prints them"
+        ));
+    }
+
+    if let Some(endpoint) = variable("AWS_EC2_METADATA_SERVICE_ENDPOINT") {
+        builder = builder.with_metadata_endpoint(endpoint.trim_end_matches('/'));
+    }
+    let is_anonymous = is_on("AWS_EC2_METADATA_DISABLED") || !runtime.block_on(has_role(&builder));
+    if is_anonymous {
+        log::warn!("for S3, {NO_CREDENTIALS}. Without them only a public bucket can be read");
+    }
+    Ok(Access { builder: builder.with_skip_signature(is_anonymous), is_anonymous })
+}
+
+async fn has_role(builder: &AmazonS3Builder) -> bool {
+    let once = RetryConfig { max_retries: 0, ..RetryConfig::default() };
+    let Ok(client) = builder.clone().with_bucket_name("any").with_retry(once).build() else {
+        return false;
+    };
+    let asked = tokio::time::timeout(METADATA_PATIENCE, client.credentials().get_credential());
+    matches!(asked.await, Ok(Ok(_)))
+}
+
+/// One profile's sections in `~/.aws/credentials` and `~/.aws/config`.
+struct Profile([(Ini, String); 2]);
+
+impl Profile {
+    fn read() -> Self {
+        let name = variable("AWS_PROFILE").unwrap_or_else(|| "default".to_owned());
+        let file = |named_by: &str, usual: &str| {
+            let in_home = || Some(std::env::home_dir()?.join(".aws").join(usual));
+            let path = variable(named_by).map(PathBuf::from).or_else(in_home).unwrap_or_default();
+            let mut ini = Ini::new();
+            if let Some(Err(error)) = path.is_file().then(|| ini.load(&path)) {
+                log::warn!("{}: {error}", path.display());
+            }
+            ini
+        };
+        let in_config = if name == "default" { name.clone() } else { format!("profile {name}") };
+        Self([
+            (file("AWS_SHARED_CREDENTIALS_FILE", "credentials"), name),
+            (file("AWS_CONFIG_FILE", "config"), in_config),
+        ])
+    }
+
+    fn get(&self, key: &str) -> Option<String> {
+        self.0.iter().find_map(|(file, section)| file.get(section, key))
+    }
+}
+
+fn variable(name: &str) -> Option<String> {
+    std::env::var(name).ok().filter(|value| !value.is_empty())
+}
+
+fn is_on(name: &str) -> bool {
+    variable(name).is_some_and(|value| ["1", "true", "yes", "on"].contains(&&*value.to_lowercase()))
+}
+
+#[derive(Debug)]
+struct Connector;
+
+impl HttpConnector for Connector {
+    fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
+        Ok(HttpClient::new(Listings(ReqwestConnector::default().connect(options)?)))
+    }
+}
+
+/// Tidies listings before the client parses them. It fails a whole page on one key that is no path,
+/// and takes a folder's marker for a file.
+#[derive(Debug)]
+struct Listings(HttpClient);
+
+#[async_trait::async_trait]
+impl HttpService for Listings {
+    async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
+        let is_listing = request.uri().query().is_some_and(|query| query.contains("list-type=2"));
+        let response = self.0.execute(request).await?;
+        if !(is_listing && response.status().is_success()) {
+            return Ok(response);
+        }
+        let (head, body) = response.into_parts();
+        let page = tidied(&String::from_utf8_lossy(&body.bytes().await?));
+        Ok(HttpResponse::from_parts(head, page.into()))
+    }
+}
+
+fn tidied(page: &str) -> String {
+    let page = retained(page, "Contents", "Key", |key| {
+        let is_marker = key.ends_with('/');
+        let is_path = !key.starts_with('/') && Path::parse(key).is_ok();
+        if !(is_marker || is_path) {
+            log::warn!("the key {key:?} has an empty part, `.` or `..`, and is passed over");
+        }
+        is_path && !is_marker
+    });
+    retained(&page, "CommonPrefixes", "Prefix", |prefix| Path::parse(prefix).is_ok())
+}
+
+/// The XML with only those of an `element` whose `field` is wanted. Text in XML has no `<`.
+fn retained(xml: &str, element: &str, field: &str, is_wanted: impl Fn(&str) -> bool) -> String {
+    let [open, close] = [format!("<{element}>"), format!("</{element}>")];
+    let field = format!("<{field}>");
+    let mut kept = String::with_capacity(xml.len());
+    for piece in xml.split_inclusive(&close) {
+        let (before, entry) = piece.split_at(piece.find(&open).unwrap_or(piece.len()));
+        let value = entry.split_once(&field).and_then(|(_, rest)| rest.split('<').next());
+        kept.extend([before, if value.is_none_or(&is_wanted) { entry } else { "" }]);
+    }
+    kept
+}
