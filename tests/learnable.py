@@ -1,4 +1,4 @@
-"""Runs with a rule that the linear predictor cannot learn, and models with a branch switched off."""
+"""Runs with a rule that the linear predictor cannot learn, and models without a branch."""
 
 import json
 import shutil
@@ -20,7 +20,7 @@ NOISE = 0.002
 
 
 def chaotic_run(run: Path, seed: int) -> Path:
-    """Each rank's duration follows from its last one by the logistic map, and the ports tell nothing.
+    """A rank's duration follows from its last one by the logistic map. The ports tell nothing.
 
     The map is even, so no duration is correlated with an earlier one.
     """

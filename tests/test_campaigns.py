@@ -29,7 +29,8 @@ def test_a_folder_of_runs_gives_them_at_any_depth(tmp_path, out):
     runs = write(tmp_path / "runs", dict.fromkeys(all_names, "log"))
     (runs / "slurm-1.out").write_text("Submitted\n")
     (config := tmp_path / "c.toml").write_text(
-        "[[runs]]\npath = 'runs'\nlabels = { study = 's' }\n[[runs]]\npath = 'runs/a'\nname = 'base'"
+        "[[runs]]\npath = 'runs'\nlabels = { study = 's' }\n"
+        "[[runs]]\npath = 'runs/a'\nname = 'base'"
     )
     smart("dataset", runs, "--out", out)
     assert names(out) == all_names

@@ -88,7 +88,13 @@ impl JobSummary {
         // Where a full run would be after as many iterations, and where it would end.
         let full_ns = |iterations: u32| Some(outlook.sum(index, 0..iterations)?.ns);
         let is_hybrid = pool.skipped.iterations > 0 || exposed > 0;
-        let drift_ns = full_ns(done).filter(|_| is_hybrid).map(|ns| job.course.clock_ns() - ns);
+        // A job that ends inside a window asks once more, and CODES adds that answer to its end.
+        let ends_inside = job.planned.is_some_and(|planned| {
+            done >= planned && simulation.gaps.iter().any(|gap| gap.skipped.contains(&planned))
+        });
+        let surplus_ns = pool.answer.filter(|_| ends_inside).map_or(0.0, |answer| answer.ns);
+        let clock_ns = job.course.clock_ns() + surplus_ns;
+        let drift_ns = full_ns(done).filter(|_| is_hybrid).map(|ns| clock_ns - ns);
         let end_ns = full_ns(job.planned.unwrap_or(done).max(done));
         let percent = |more_ns: Nanos| Some(100.0 * (drift_ns? + more_ns) / end_ns?);
         let margins_ns = pool.skipped.margins_ns;
