@@ -1,16 +1,14 @@
-//! Which file of a run is what, by content.
-//!
-//! CODES's own names count too, the other way round: a file that has such a name and not the
-//! content is an error later on, and is never just overlooked.
+//! Which files of a run are read, and as what.
 
-use crate::codes::config::Config;
-use crate::codes::{link_stats, workloads};
+use std::collections::HashSet;
+
+use crate::codes::network;
 use crate::fields::MAX_LINE;
-use crate::files::Folder;
-use crate::{Error, InputFile, MarkFile, RunOptions, SampleKind, link_table};
+use crate::files::{Folder, hive, join_partitions, join_parts};
+use crate::role::{KEYS, MARK_SEARCH, Role, is_mark_log, sample_kind_by_name};
+use crate::{Error, InputFile, MarkFile, RunOptions, SampleKind};
 
-/// On standard output the first mark may come this late.
-const MARK_SEARCH: usize = 4 << 20;
+const MARKS_ALONE: &str = "to use the marks alone, give the run `samples = []` in the config";
 
 /// The files of a run. Those that the options name replace those found.
 #[derive(Default)]
@@ -30,110 +28,219 @@ struct Candidates {
     networks: Vec<InputFile>,
     links: Vec<InputFile>,
     workloads: Vec<InputFile>,
+    almost_samples: Vec<InputFile>,
+    others: Vec<InputFile>,
+    unreadable: Vec<(InputFile, Error)>,
 }
 
 pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, Error> {
-    let mut all = Candidates::default();
-    for file in &folder.files {
-        if let Err(error) = all.consider(file) {
-            // An archive or a table that has nothing to do with the run may well be broken.
-            let is_ours = is_mark_log(file) && options.marks.is_none()
-                || sample_kind_by_name(file).is_some() && options.samples.is_none();
-            if is_ours || file.plain_name() == file.name && !file.name.ends_with(".parquet") {
-                return Err(error);
-            }
-        }
-    }
-    // Read beside its original, a backup would undo a correction.
-    let mut copies: Vec<InputFile> = Vec::new();
-    if options.marks.is_none() && !all.marks.iter().all(|marks| marks.file.is_copy()) {
-        copies
-            .extend(all.marks.extract_if(.., |marks| marks.file.is_copy()).map(|marks| marks.file));
-    }
-    if options.samples.is_none() && !all.samples.iter().all(|(_, file)| file.is_copy()) {
-        copies.extend(all.samples.extract_if(.., |(_, file)| file.is_copy()).map(|(_, file)| file));
-    }
-    let named = |patterns: &[String]| -> Result<Vec<InputFile>, Error> {
-        let files =
-            patterns.iter().map(|pattern| folder.named(pattern)).collect::<Result<Vec<_>, _>>()?;
-        files.into_iter().flatten().map(InputFile::recognised).collect()
-    };
-    let single = |key: &str, option: &Option<String>, found: Vec<InputFile>| {
-        let mut files =
-            option.as_ref().map_or(Ok(found), |name| named(std::slice::from_ref(name)))?;
-        match &files[..] {
-            [first, second, ..] => Err(ambiguous(folder, first, second, key)),
-            _ => Ok(files.pop()),
-        }
-    };
+    let mut all = Candidates::of(folder, options)?;
+    let mut warnings = all.excuse_unreadable(options)?;
+    let copies = all.take_copies(options);
+    warnings.extend(copies.iter().map(|file| format!("{file}: taken for a backup; not read")));
+
     if let Some(patterns) = &options.marks {
         let as_marks = |file: InputFile| {
             let marks = MarkFile::recognise(&file, &file.head(MARK_SEARCH)?, is_mark_log(&file));
             marks.ok_or_else(|| file.error("the file has no iteration marks"))
         };
-        all.marks = named(patterns)?.into_iter().map(as_marks).collect::<Result<_, _>>()?;
+        all.marks = named(folder, patterns)?.into_iter().map(as_marks).collect::<Result<_, _>>()?;
     } else {
         prefer(&mut all.marks, |marks| !marks.is_table());
         prefer(&mut all.marks, |marks| !marks.is_output());
     }
+
     if let Some(patterns) = &options.samples {
         let with_kind = |file: InputFile| {
             let kind = SampleKind::recognise(&file.head(MAX_LINE)?).or(sample_kind_by_name(&file));
             Ok((kind.unwrap_or(SampleKind::Table), file))
         };
-        all.samples = named(patterns)?.into_iter().map(with_kind).collect::<Result<_, Error>>()?;
-    } else if let Some(name) = folder.folders.iter().find(|name| name.contains("stats-output"))
-        && all.samples.is_empty()
-    {
-        let path = format!("{}/{name}/ross-stats-analysis-lps.bin", folder.location);
-        return Err(Error::new(path, format!("the sample file is missing; {MARKS_ALONE}")));
+        let files = named(folder, patterns)?.into_iter();
+        all.samples = files.map(with_kind).collect::<Result<_, Error>>()?;
+    } else if all.samples.is_empty() {
+        if let Some(name) = folder.folders.iter().find(|name| name.contains("stats-output")) {
+            let path = format!("{}/{name}/ross-stats-analysis-lps.bin", folder.location);
+            return Err(Error::new(path, format!("the sample file is missing; {MARKS_ALONE}")));
+        }
+        let note = "it has the columns router and port, but no time_ns; not read as samples";
+        warnings.extend(all.almost_samples.first().map(|file| format!("{file}: {note}")));
     }
-    prefer(&mut all.links, |file| !file.base_name().starts_with("dragonfly-link-stats"));
-    prefer(&mut all.workloads, |file| file.base_name().to_lowercase().contains("load"));
-    // Link files of several simulations on one machine all say the same.
-    all.links.dedup_by(|a, b| a.base_name() == b.base_name());
-    if all.workloads.len() > 1 && !all.workloads[0].base_name().to_lowercase().contains("load") {
-        all.workloads.clear();
-    }
+
+    let networks = match &options.network {
+        Some(name) => named(folder, std::slice::from_ref(name))?,
+        None => network::distinct(all.networks, folder)?,
+    };
+    let workloads = match &options.workload_file {
+        Some(name) => named(folder, std::slice::from_ref(name))?,
+        None => likeliest_workloads(all.workloads),
+    };
     Ok(Found {
-        warnings: copies
-            .iter()
-            .map(|file| format!("{file}: taken for a backup; not read"))
-            .collect(),
+        warnings,
         marks: all.marks,
         samples: samples(folder, all.samples, options.samples.is_some())?,
-        network: single("network", &options.network, all.networks)?,
-        links: single("links", &options.links, all.links)?,
-        workloads: single("workload_file", &options.workload_file, all.workloads)?,
+        network: single(folder, "network", networks)?,
+        links: links(folder, all.links, options)?,
+        workloads: single(folder, "workload_file", workloads)?,
     })
 }
 
-const MARKS_ALONE: &str = "to use the marks alone, give the run `samples = []` in the config";
-
 impl Candidates {
-    fn consider(&mut self, file: &InputFile) -> Result<(), Error> {
-        let file = file.clone().recognised()?;
-        let head = file.head(MAX_LINE)?;
-        let text = head.bytes();
-        if let Some(kind) = SampleKind::recognise(&head).or(sample_kind_by_name(&file)) {
-            self.samples.push((kind, file));
-        } else if let Some(marks) = MarkFile::recognise(&file, &head, is_mark_log(&file)) {
-            self.marks.push(marks);
-        } else if text.contains(&0) {
-        } else if Config::recognises(text) && !file.is_copy() || file.base_name() == "network.conf"
-        {
-            self.networks.push(file);
-        } else if link_stats::has_ports(text).is_some()
-            || head.header(&link_table::COLUMNS).is_some()
-        {
-            self.links.push(file);
-        } else if workloads::recognises(text) {
-            self.workloads.push(file);
-        } else if text.len() == MAX_LINE {
-            self.marks.extend(MarkFile::recognise(&file, &file.head(MARK_SEARCH)?, false));
+    fn of(folder: &Folder, options: &RunOptions) -> Result<Self, Error> {
+        let mut all = Self::default();
+        let mut files = Vec::new();
+        for file in &folder.files {
+            match file.clone().recognised() {
+                Ok(file) => files.push(file),
+                Err(error) => all.unreadable.push((file.clone(), error)),
+            }
+        }
+        let is_all_named = options.marks.is_some() && options.samples.is_some();
+        for file in join_partitions(&folder.location, files, &KEYS, &mut all.unreadable) {
+            if let Err(error) = all.consider(&file, !is_all_named) {
+                all.unreadable.push((file, error));
+            }
+        }
+        if !is_all_named {
+            all.check_parts()?;
+        }
+        Ok(all)
+    }
+
+    fn consider(&mut self, file: &InputFile, is_checked: bool) -> Result<(), Error> {
+        let list = match Role::of(file)? {
+            Role::Marks(marks) => {
+                self.marks.push(*marks);
+                return Ok(());
+            }
+            Role::Samples(kind) => {
+                self.samples.push((kind, file.clone()));
+                return Ok(());
+            }
+            Role::Network => &mut self.networks,
+            Role::Links => &mut self.links,
+            Role::Workloads => &mut self.workloads,
+            Role::AlmostSamples => &mut self.almost_samples,
+            Role::Other if is_checked => file.check_claims().map(|()| &mut self.others)?,
+            Role::Other => &mut self.others,
+        };
+        list.push(file.clone());
+        Ok(())
+    }
+
+    /// A table must not be read without one of its parts, whose header is damaged or differs.
+    fn check_parts(&self) -> Result<(), Error> {
+        let table_of = |file: &InputFile| {
+            let columns = Vec::from_iter(hive::partitions(&file.name).map(|at| at.column));
+            let is_part = file.name.contains('/') && hive::is_part(file.base_name());
+            is_part.then(|| (hive::root(&file.name), columns))
+        };
+        let marks = self.marks.iter().filter(|marks| marks.is_table()).map(|marks| &marks.file);
+        let known = marks.chain(self.samples.iter().map(|(_, file)| file)).chain(&self.links);
+        let tables: HashSet<_> = known.filter_map(table_of).collect();
+        for file in self.others.iter().chain(&self.almost_samples) {
+            let is_stray = file.is_table() && table_of(file).is_some_and(|it| tables.contains(&it));
+            // Spark leaves an empty file for a part without rows.
+            if is_stray && (file.is_parquet() || !file.head(1)?.bytes().is_empty()) {
+                return Err(
+                    file.error_in_line(0, "it lacks columns that the table's other parts have")
+                );
+            }
         }
         Ok(())
     }
+
+    /// A file that cannot be read may be any of the run's, so it is an error. It gets a warning
+    /// instead if the options, or the other files, leave nothing that it could be.
+    fn excuse_unreadable(&self, options: &RunOptions) -> Result<Vec<String>, Error> {
+        let mut warnings = Vec::new();
+        for (file, error) in &self.unreadable {
+            let is_like_marks = |marks: &MarkFile| marks.file.extension() == file.extension();
+            let may_be_marks = is_mark_log(file)
+                || sample_kind_by_name(file).is_none()
+                    && (self.marks.is_empty() || self.marks.iter().any(is_like_marks));
+            let may_be_config = ["conf", "yaml", "yml"].contains(&file.extension().as_str());
+            let is_needed = options.samples.is_none()
+                || options.marks.is_none() && may_be_marks
+                || options.network.is_none() && may_be_config;
+            let is_backup = file.is_copy() && !self.marks.is_empty() && !self.samples.is_empty();
+            if error.is_of_store() || is_needed && !is_backup {
+                return Err(error.clone());
+            }
+            warnings.push(format!("{error}; not read"));
+        }
+        Ok(warnings)
+    }
+
+    /// Read beside its original, a backup would undo a correction.
+    fn take_copies(&mut self, options: &RunOptions) -> Vec<InputFile> {
+        let mut copies = Vec::new();
+        if options.marks.is_none() && !self.marks.iter().all(|marks| marks.file.is_copy()) {
+            let of_marks = self.marks.extract_if(.., |marks| marks.file.is_copy());
+            copies.extend(of_marks.map(|marks| marks.file));
+        }
+        if options.samples.is_none() && !self.samples.iter().all(|(_, file)| file.is_copy()) {
+            let of_samples = self.samples.extract_if(.., |(_, file)| file.is_copy());
+            copies.extend(of_samples.map(|(_, file)| file));
+        }
+        copies
+    }
+}
+
+/// The files and tables that the options name.
+fn named(folder: &Folder, patterns: &[String]) -> Result<Vec<InputFile>, Error> {
+    let (mut all, mut unreadable) = (Vec::new(), Vec::new());
+    for pattern in patterns {
+        let files = folder.named(pattern)?.into_iter().map(InputFile::recognised);
+        let files: Vec<InputFile> = files.collect::<Result<_, _>>()?;
+        files.iter().try_for_each(InputFile::check_format)?;
+        let is_filled = |file: &InputFile| file.size > 0 || !hive::is_part(file.base_name());
+        let files = files.into_iter().filter(is_filled).collect();
+        all.extend(join_partitions(&folder.location, files, &KEYS, &mut unreadable));
+    }
+    unreadable.into_iter().next().map_or(Ok(all), |(_, error)| Err(error))
+}
+
+fn single(
+    folder: &Folder,
+    key: &str,
+    mut files: Vec<InputFile>,
+) -> Result<Option<InputFile>, Error> {
+    match &files[..] {
+        [first, second, ..] => Err(ambiguous(folder, first, second, key)),
+        _ => Ok(files.pop()),
+    }
+}
+
+fn links(
+    folder: &Folder,
+    mut files: Vec<InputFile>,
+    options: &RunOptions,
+) -> Result<Option<InputFile>, Error> {
+    match &options.links {
+        Some(name) => files = named(folder, std::slice::from_ref(name))?,
+        None => prefer(&mut files, |file| !file.base_name().starts_with("dragonfly-link-stats")),
+    }
+    let are_parts = |file: &InputFile| hive::is_part(file.base_name()) && !file.is_joined();
+    if files.len() > 1
+        && files.iter().all(are_parts)
+        && let Some(table) = join_parts(&folder.location, &files)?
+    {
+        return Ok(Some(table));
+    }
+    if options.links.is_none() {
+        // Link files of several simulations on one machine all say the same.
+        files.dedup_by(|a, b| a.base_name() == b.base_name() && !a.is_joined());
+    }
+    single(folder, "links", files)
+}
+
+fn likeliest_workloads(mut files: Vec<InputFile>) -> Vec<InputFile> {
+    let is_named = |file: &InputFile| file.base_name().to_lowercase().contains("load");
+    prefer(&mut files, is_named);
+    if files.len() > 1 && !is_named(&files[0]) {
+        files.clear();
+    }
+    files
 }
 
 /// The files of the best kind.
@@ -167,17 +274,4 @@ fn ambiguous(folder: &Folder, first: &InputFile, second: &InputFile, key: &str) 
         first.name, second.name
     );
     Error::new(&folder.location, cause)
-}
-
-fn is_mark_log(file: &InputFile) -> bool {
-    file.plain_name().split('/').any(|part| part == "iteration-logs")
-}
-
-fn sample_kind_by_name(file: &InputFile) -> Option<SampleKind> {
-    match file.base_name() {
-        name if name.ends_with("analysis-lps.bin") => Some(SampleKind::Binary),
-        name if name.starts_with("router-bw-tracker") => Some(SampleKind::SparseLog),
-        "samples.csv" | "samples.parquet" => Some(SampleKind::Table),
-        _ => None,
-    }
 }

@@ -5,6 +5,9 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use smart_dataset::ErrorKind;
 
+/// How the cause starts when the server failed, and the file may well be sound.
+const STORE_FAILED: &str = "cannot be fetched: ";
+
 /// Where in a file something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
@@ -46,7 +49,12 @@ impl Error {
 
     /// What kind of failure it is.
     pub fn kind(&self) -> ErrorKind {
-        ErrorKind::BadInput
+        if self.is_of_store() { ErrorKind::Machine } else { ErrorKind::BadInput }
+    }
+
+    /// Such an error says nothing of the file, so nothing may be tried in its place.
+    pub(crate) fn is_of_store(&self) -> bool {
+        self.cause.starts_with(STORE_FAILED)
     }
 
     pub(crate) fn at(self, place: Place) -> Self {
@@ -57,6 +65,7 @@ impl Error {
 impl From<smart_dataset::Error> for Error {
     fn from(error: smart_dataset::Error) -> Self {
         let (place, cause) = error.place_and_cause();
-        Self::new(place, cause)
+        let start = if error.is_bad_input() { "" } else { STORE_FAILED };
+        Self::new(place, format!("{start}{cause}"))
     }
 }

@@ -1,11 +1,7 @@
 //! Lines, fields and numbers of text as people save it.
 
-use serde::{Deserialize, Serialize};
-
 /// The longest line that is sure to be read.
 pub(crate) const MAX_LINE: usize = 64 << 10;
-/// A header may follow this many lines of titles, comments and blanks.
-const MAX_PREAMBLE: usize = 50;
 const POWERS_OF_TEN: [f64; 16] =
     [1.0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15];
 
@@ -184,77 +180,6 @@ pub(crate) fn shown(text: &[u8]) -> String {
 pub(crate) fn normalised(name: &[u8]) -> String {
     let name = String::from_utf8_lossy(name).to_lowercase();
     name.replace(|c: char| !c.is_alphanumeric(), "_").trim_matches('_').to_owned()
-}
-
-/// The line that names a table's columns.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Header {
-    /// The [`normalised`] names; an unnamed column has an empty one.
-    pub(crate) names: Vec<String>,
-    pub(crate) separator: u8,
-    pub(crate) offset: u64,
-    text: Vec<u8>,
-}
-
-impl Header {
-    /// The first line of `head` that has all of `columns`.
-    pub(crate) fn find(head: &[u8], columns: &[&str]) -> Option<Self> {
-        let short = lines(head, 0).take(MAX_PREAMBLE).filter(|line| line.text.len() < MAX_LINE);
-        short.into_iter().find_map(|line| {
-            let text = line.text.strip_prefix(b"#").unwrap_or(line.text).trim_ascii();
-            b",;\t| ".iter().find_map(|&separator| {
-                let mut names: Vec<String> = Fields::new(text, separator).map(normalised).collect();
-                names.truncate(names.iter().rposition(|name| !name.is_empty())? + 1);
-                (columns.iter().all(|column| names.iter().any(|name| name == column))).then(|| {
-                    Self { names, separator, offset: line.offset, text: line.text.to_vec() }
-                })
-            })
-        })
-    }
-
-    /// That of a Parquet table, which comes before its first row.
-    pub(crate) fn of_names<'a>(names: impl Iterator<Item = &'a str>) -> Self {
-        let names = names.map(|name| normalised(name.as_bytes())).collect();
-        Self { names, separator: b',', offset: 0, text: Vec::new() }
-    }
-
-    /// The position of a column.
-    pub(crate) fn position(&self, name: &str) -> Option<usize> {
-        self.names.iter().position(|column| column == name)
-    }
-
-    /// A name that two columns have.
-    pub(crate) fn repeated(&self) -> Option<String> {
-        let twice =
-            |(i, name): &(usize, &String)| !name.is_empty() && self.names[..*i].contains(name);
-        let (_, name) = self.names.iter().enumerate().find(twice)?;
-        Some(format!("the header has two columns named {name}"))
-    }
-
-    /// Whether the line is data: not a title, a comment or the header of a file joined on.
-    #[inline]
-    pub(crate) fn is_row(&self, line: &Line<'_>) -> bool {
-        line.offset > self.offset && !is_comment(line.text) && line.text != self.text
-    }
-
-    /// A row's fields, one for each name. Trailing ones may be left out, and are then empty.
-    pub(crate) fn split<'a, T>(
-        &self,
-        line: &'a [u8],
-        cell: impl Fn(&'a [u8]) -> T,
-    ) -> Result<Vec<T>, String> {
-        let mut fields = Fields::new(line, self.separator);
-        let row = self.names.iter().map(|_| cell(fields.next().unwrap_or_default())).collect();
-        self.check_end(fields).map(|()| row)
-    }
-
-    /// Checks that a row has nothing after its named fields.
-    #[inline]
-    pub(crate) fn check_end(&self, mut fields: Fields<'_>) -> Result<(), String> {
-        fields.find(|field| !field.is_empty()).map_or(Ok(()), |field| {
-            Err(format!("{} follows the header's {} columns", shown(field), self.names.len()))
-        })
-    }
 }
 
 #[cfg(test)]

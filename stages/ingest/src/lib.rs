@@ -16,31 +16,38 @@
 //! # Ok::<(), smart_ingest::Error>(())
 //! ```
 
+mod campaign;
 mod codes;
 mod communication;
+mod decimals;
 mod discover;
 mod error;
 mod fields;
 mod files;
+mod header;
 mod link_table;
 mod marks;
 mod options;
+mod placement;
 mod plan;
 mod records;
+mod role;
 mod run;
 mod samples;
 mod table;
 mod topology;
 pub mod traces;
 
+pub use campaign::runs_within;
 pub use codes::workloads::Workload;
 pub use communication::read_traffic;
 pub use error::{Error, Place};
 pub use files::{Chunk, Chunks, Framing, InputFile, Tail, list};
 pub use marks::{Mark, MarkFile};
 pub use options::RunOptions;
+pub use placement::Placement;
 pub use plan::{Plan, PlannedJob};
 pub use records::read_records;
 pub use run::{Predicted, Run};
 pub use samples::{Parsed, PortSpan, SampleBatch, SampleFile, SampleKind, Samples};
-pub use topology::{Placement, Topology};
+pub use topology::Topology;

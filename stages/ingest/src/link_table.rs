@@ -2,7 +2,8 @@
 
 use smart_dataset::{Link, LinkKind, RouterId, TerminalId};
 
-use crate::fields::{Header, shown};
+use crate::fields::shown;
+use crate::header::Header;
 use crate::table::{Cell, TableRow};
 use crate::topology::{MAX_PORTS, MAX_RADIX, MAX_ROUTERS, MAX_TERMINALS};
 use crate::{Error, InputFile, Topology};

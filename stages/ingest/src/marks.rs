@@ -3,7 +3,8 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::{JobId, Nanos, Rank};
 
-use crate::fields::{self, Fields, Header, Line, lines, shown};
+use crate::fields::{self, Fields, Line, lines, shown};
+use crate::header::Header;
 use crate::table::{Cell, TableRow};
 use crate::topology::MAX_TERMINALS;
 use crate::{Chunk, Error, Framing, InputFile, Placement};

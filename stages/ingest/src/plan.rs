@@ -6,7 +6,7 @@ use std::ops::Range;
 use smart_dataset::{JobId, Location};
 
 use crate::codes::config::Config;
-use crate::codes::{allocation, hybrid, workloads};
+use crate::codes::{allocation, hybrid, network, workloads};
 use crate::discover::discover;
 use crate::error::Error;
 use crate::files::Folder;
@@ -59,7 +59,7 @@ impl Plan {
         let inputs_alone =
             RunOptions { marks: Some(Vec::new()), samples: Some(Vec::new()), ..options.clone() };
         let found = discover(folder, &inputs_alone)?;
-        let config = found.network.map(Config::read).transpose()?;
+        let config = found.network.map(|file| network::read(file, folder)).transpose()?;
         let machine = config.as_ref().map(machine);
 
         let mut jobs = BTreeMap::new();

@@ -7,10 +7,10 @@ use smart_dataset::{JobId, Location, Nanos};
 
 use crate::codes::config::Config;
 use crate::codes::workloads::{self, Workload};
-use crate::codes::{dragonfly, hybrid, link_stats};
-use crate::discover::discover;
+use crate::codes::{dragonfly, hybrid, link_stats, lp_groups, network};
+use crate::discover::{Found, discover};
 use crate::fields::MAX_LINE;
-use crate::files::Folder;
+use crate::files::{Folder, Origin, share_origin};
 use crate::{Error, InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table};
 
 /// A run as it was when it was opened. It is small, and can be sent to other processes.
@@ -60,15 +60,18 @@ impl Run {
     pub fn open(options: &RunOptions) -> Result<Self, Error> {
         options.check()?;
         let folder = Folder::list(Location::parse(&options.path)?)?;
-        let found = discover(&folder, options)?;
+        let mut found = discover(&folder, options)?;
         if found.marks.is_empty() {
             let cause = "no iteration marks here: expected iteration-logs, the simulator's output \
                          with MARK_ lines, or a marks table";
             return Err(Error::new(&folder.location, cause));
         }
-        let config = found.network.map(Config::read).transpose()?;
+        let dates = count_dates_from_start(&mut found)?;
+        let config = found.network.map(|file| network::read(file, &folder)).transpose()?;
         let config = config.as_ref();
         let mut warnings = found.warnings;
+        // What is said of the whole run makes one warning.
+        let mut notes = Vec::new();
         let wiring =
             Wiring { folder: &folder, config, links: found.links, named: options.links.is_some() };
         let (topology, samples) = match found.samples {
@@ -79,19 +82,33 @@ impl Run {
             }
             None => {
                 let note = "no port samples, so only history-only models can use this run";
-                warnings.extend(
-                    options.samples.is_none().then(|| format!("{}: {note}", folder.location)),
-                );
+                notes.extend(options.samples.is_none().then(|| note.to_owned()));
                 (wiring.if_present(&mut warnings)?, None)
             }
         };
-        // A marks table names terminals, not slots.
-        let unit =
-            config.filter(|_| !found.marks[0].is_table()).map(dragonfly::slots_and_terminals);
+        let placement = match config {
+            // A marks table names terminals, not slots.
+            _ if found.marks[0].is_table() => Placement::one_to_one(),
+            Some(config) => {
+                let slots = lp_groups::slots(config)?;
+                warnings.extend(slots.doubt.map(|doubt| format!("{}: {doubt}", config.file)));
+                slots.placement
+            }
+            None => {
+                let note =
+                    "no network config, so the marks' workload slots are taken for terminals";
+                notes.push(note.to_owned());
+                Placement::one_to_one()
+            }
+        };
+        notes.extend(dates);
+        if !notes.is_empty() {
+            warnings.push(format!("{}: {}", folder.location, notes.join("; ")));
+        }
         Ok(Self {
             name: options.run_name(),
             labels: options.labels.clone(),
-            placement: Placement::new(unit.unwrap_or(Ok((1, 1)))?, topology.as_ref()),
+            placement: placement.within(topology.as_ref()),
             bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
             workloads: named_workloads(found.workloads, &folder, options)?,
             predicted: predicted(config, options)?,
@@ -102,6 +119,22 @@ impl Run {
             warnings,
         })
     }
+}
+
+/// Gives the timestamps of marks and samples one origin. Returns what the user should know of it.
+fn count_dates_from_start(found: &mut Found) -> Result<Option<String>, Error> {
+    let marks = found.marks.iter_mut().map(|marks| (&mut marks.file, "end_ns"));
+    let samples = found.samples.iter_mut().flat_map(|(_, files)| files);
+    Ok(match share_origin(marks.chain(samples.map(|file| (file, "time_ns"))).collect())? {
+        Origin::Unmoved => None,
+        Origin::Moved(date) => {
+            Some(format!("times are dates, and count from {date}, where iteration 0 starts"))
+        }
+        Origin::Mixed => Some(
+            "only some of the times are dates, so they count from 1970, in steps of about 256 ns"
+                .to_owned(),
+        ),
+    })
 }
 
 /// The sources of a topology.
@@ -116,17 +149,22 @@ impl Wiring<'_> {
     /// A link file that the user named; else the connection files; else a link file that was found.
     fn topology(&self, warnings: &mut Vec<String>) -> Result<Topology, Error> {
         let lacking = match self.config.filter(|_| !self.named) {
+            Some(config) if let Some(model) = other_model(config) => config.file.error(format!(
+                "the wiring of the network model {model} is not read; describe the ports in a \
+                 links table, or give the run `samples = []` in the config to use its marks alone"
+            )),
             Some(config) => {
                 dragonfly::check_supported(config)?;
                 match dragonfly::connection_files(config, self.folder) {
                     Ok(files) => return dragonfly::topology(config, files),
+                    Err(error) if error.is_of_store() => return Err(error),
                     Err(error) => error,
                 }
             }
             None => Error::new(
                 &self.folder.location,
-                "the network config (a .conf with a PARAMS block) is missing; name it with \
-                 --set dataset.network=FILE, or name a link file in the run's `links`",
+                "the network config (a .conf with a PARAMS block, or its YAML) is missing; name \
+                 it with --set dataset.network=FILE, or name a link file in the run's `links`",
             ),
         };
         let file = self.links.as_ref().ok_or_else(|| lacking.clone())?;
@@ -150,12 +188,25 @@ impl Wiring<'_> {
 
     /// Marks alone need no topology, but one that is there is stored and checked.
     fn if_present(&self, warnings: &mut Vec<String>) -> Result<Option<Topology>, Error> {
-        let present = match self.config {
-            Some(config) if !self.named => dragonfly::connection_files(config, self.folder).is_ok(),
-            _ => self.links.is_some(),
+        let Some(config) = self.config.filter(|_| !self.named) else {
+            return self.links.as_ref().map(|_| self.topology(warnings)).transpose();
         };
-        present.then(|| self.topology(warnings)).transpose()
+        match (dragonfly::connection_files(config, self.folder), other_model(config)) {
+            (Err(error), _) if error.is_of_store() => Err(error),
+            (Err(_), _) => Ok(None),
+            (Ok(_), None) => self.topology(warnings).map(Some),
+            (Ok(_), Some(model)) => {
+                let note = format!("the wiring of the network model {model} is not read");
+                warnings.push(format!("{}: {note}", config.file));
+                Ok(None)
+            }
+        }
     }
+}
+
+/// The network model, unless it is the one whose connection files are understood.
+fn other_model(config: &Config) -> Option<&str> {
+    lp_groups::model(config).filter(|model| *model != lp_groups::DALLY)
 }
 
 fn named_workloads(

@@ -1,13 +1,17 @@
 //! A table with named columns, whether it was saved as text or as Parquet.
 
+use crate::decimals::Decimals;
 use crate::error::Error;
-use crate::fields::{self, Bad, Header, lines};
+use crate::fields::{self, Bad, lines};
 use crate::files::{Chunk, Column, Columns, Framing, InputFile, Values};
+use crate::header::Header;
 
 /// One value of a row.
 #[derive(Clone, Copy)]
 pub(crate) enum Cell<'a> {
     Text(&'a [u8]),
+    /// Text of a table that may have decimal commas.
+    Localised(&'a [u8], Decimals),
     /// With its column and row, from which it can be had as text.
     Number(f64, &'a Column, usize),
 }
@@ -15,6 +19,13 @@ pub(crate) enum Cell<'a> {
 impl<'a> Cell<'a> {
     /// That of a column that the table lacks.
     pub(crate) const EMPTY: Self = Self::Text(b"");
+
+    #[inline]
+    pub(crate) fn written(text: &'a [u8], decimals: Decimals) -> Self {
+        let is_plain =
+            decimals == Decimals::Point || decimals == Decimals::Either && !text.contains(&b',');
+        if is_plain { Self::Text(text) } else { Self::Localised(text, decimals) }
+    }
 
     #[inline]
     pub(crate) fn of(column: &'a Column, row: usize) -> Self {
@@ -32,6 +43,7 @@ impl<'a> Cell<'a> {
             Self::Number(value, ..) if value.is_finite() => Ok(value),
             Self::Number(..) => Err(Bad::Text(self.text())),
             Self::Text(text) => fields::number(text),
+            Self::Localised(text, decimals) => return decimals.number(text, name),
         };
         number.map_err(|bad| bad.describe(name))
     }
@@ -43,14 +55,14 @@ impl<'a> Cell<'a> {
 
     pub(crate) fn text(self) -> &'a [u8] {
         match self {
-            Self::Text(text) => text,
+            Self::Text(text) | Self::Localised(text, _) => text,
             Self::Number(_, column, row) => column.text(row).as_bytes(),
         }
     }
 
     /// Whether it is empty, or is one of these spellings of nothing.
     pub(crate) fn is_null(self, spellings: &[&str]) -> bool {
-        let Self::Text(text) = self else { return false };
+        let (Self::Text(text) | Self::Localised(text, _)) = self else { return false };
         let text = text.trim_ascii();
         text.is_empty() || spellings.iter().any(|null| text.eq_ignore_ascii_case(null.as_bytes()))
     }
@@ -73,8 +85,20 @@ enum Content<'a> {
 impl<'a> TableRow<'a> {
     /// One for each of the header's names.
     pub(crate) fn cells(&self, header: &Header) -> Result<Vec<Cell<'a>>, String> {
+        self.first_cells(header, 0)
+    }
+
+    /// The same of a row that may have up to `surplus` fields more.
+    pub(crate) fn first_cells(
+        &self,
+        header: &Header,
+        surplus: usize,
+    ) -> Result<Vec<Cell<'a>>, String> {
         match self.content {
-            Content::Line(line) => header.split(line, Cell::Text),
+            Content::Line(line) => match header.decimals() {
+                Decimals::Point => header.split(line, surplus, Cell::Text),
+                decimals => header.split(line, surplus, |text| Cell::written(text, decimals)),
+            },
             Content::Columns(table, row) => {
                 Ok(table.all.iter().map(|column| Cell::of(column, row)).collect())
             }

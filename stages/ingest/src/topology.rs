@@ -1,4 +1,4 @@
-//! A machine's ports, and where its workload slots sit.
+//! A machine's ports.
 
 use std::collections::HashMap;
 
@@ -113,31 +113,4 @@ pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, String> {
         Ok(link)
     };
     Topology::new(halves.iter().map(link).collect::<Result<_, String>>()?)
-}
-
-/// Which terminal each workload slot sits on.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Placement {
-    slots: u32,
-    terminals: u32,
-    /// The machine's terminals, sorted; none without a topology.
-    known: Option<Vec<TerminalId>>,
-}
-
-impl Placement {
-    /// A machine that repeats a unit of `slots` workload slots on `terminals` terminals.
-    pub(crate) fn new((slots, terminals): (u32, u32), topology: Option<&Topology>) -> Self {
-        let mut known: Option<Vec<_>> = topology
-            .map(|topology| topology.links.iter().filter_map(|link| link.terminal).collect());
-        known.iter_mut().for_each(|known| known.sort());
-        Self { slots, terminals, known }
-    }
-
-    /// The terminal of a mark's `node`, if the machine has it.
-    pub fn terminal(&self, node: u32) -> Option<TerminalId> {
-        let first = (node / self.slots).checked_mul(self.terminals)?;
-        let terminal = TerminalId(first.checked_add(node % self.slots % self.terminals)?);
-        let known = self.known.as_ref().is_none_or(|known| known.binary_search(&terminal).is_ok());
-        (known && terminal.0 < MAX_TERMINALS).then_some(terminal)
-    }
 }

@@ -12,7 +12,9 @@ pub(crate) struct Setting {
     pub(crate) key: String,
     /// A list's values are joined by commas.
     pub(crate) value: String,
-    line: u64,
+    /// Its file, which in YAML may be an included one.
+    pub(super) path: String,
+    pub(super) line: u64,
 }
 
 pub(crate) struct Config {
@@ -39,8 +41,8 @@ impl Config {
         let content = file.whole()?;
         let text = String::from_utf8_lossy(&content);
         let mut tokens = Tokens { rest: &text, line: 1 };
-        let settings =
-            parse(&mut tokens).map_err(|cause| file.error(cause).at(Place::Line(tokens.line)))?;
+        let settings = parse(&mut tokens, &file)
+            .map_err(|cause| file.error(cause).at(Place::Line(tokens.line)))?;
         if !settings.iter().any(|setting| setting.block == "params") {
             return Err(file.error("the network config is empty or cut: it has no PARAMS block"));
         }
@@ -86,11 +88,11 @@ impl Config {
     }
 
     pub(crate) fn error(&self, setting: &Setting, cause: impl std::fmt::Display) -> Error {
-        self.file.error(cause).at(Place::Line(setting.line))
+        Error::new(&setting.path, cause).at(Place::Line(setting.line))
     }
 }
 
-fn parse(tokens: &mut Tokens<'_>) -> Result<Vec<Setting>, String> {
+fn parse(tokens: &mut Tokens<'_>, file: &InputFile) -> Result<Vec<Setting>, String> {
     let (mut settings, mut blocks) = (Vec::new(), Vec::<String>::new());
     let mut name: Option<&str> = None;
     while let Some(token) = tokens.next()? {
@@ -107,6 +109,7 @@ fn parse(tokens: &mut Tokens<'_>) -> Result<Vec<Setting>, String> {
                     block,
                     key: key.to_lowercase(),
                     value: value(tokens)?,
+                    path: file.to_string(),
                     line,
                 });
             }

@@ -4,10 +4,9 @@ use smart_dataset::{LinkKind, RouterId};
 
 use super::config::Config;
 use crate::files::Folder;
-use crate::topology::{HalfLink, MAX_PORTS, MAX_RADIX, MAX_ROUTERS, MAX_TERMINALS, wire};
+use crate::topology::{HalfLink, MAX_PORTS, MAX_RADIX, MAX_ROUTERS, wire};
 use crate::{Error, InputFile, Place, Topology};
 
-const TERMINALS_KEY: &str = "modelnet_dragonfly_dally";
 const GIB_PER_SECOND: f64 = (1u64 << 30) as f64 / 1e9;
 
 /// Refuses machines whose ports are not those that the connection files imply.
@@ -31,25 +30,6 @@ pub(crate) fn check_supported(config: &Config) -> Result<(), Error> {
     Ok(())
 }
 
-/// The workload slots and the terminals in one repetition of `LPGROUPS`.
-pub(crate) fn slots_and_terminals(config: &Config) -> Result<(u32, u32), Error> {
-    let plain = |key: &str| key.split('@').next().unwrap_or_default().to_owned();
-    let groups = || config.settings.iter().filter(|setting| setting.block.starts_with("lpgroups"));
-    let Some(terminals) = groups().find(|setting| plain(&setting.key) == TERMINALS_KEY) else {
-        return Ok((1, 1));
-    };
-    let clients = || {
-        let is_client = |key: &str| {
-            key != "repetitions" && !key.starts_with("modelnet_") && !key.starts_with("dir-")
-        };
-        groups().filter(move |setting| setting.block == terminals.block && is_client(&setting.key))
-    };
-    let slots =
-        clients().find(|setting| plain(&setting.key) == "nw-lp").or_else(|| clients().next());
-    let count = |setting| config.whole(setting, 1..MAX_TERMINALS);
-    Ok((count(slots.unwrap_or(terminals))?, count(terminals)?))
-}
-
 /// Bytes per nanosecond of each link kind, if the config gives all three.
 pub(crate) fn bandwidths(config: &Config) -> Result<Option<[f64; 3]>, Error> {
     let mut bandwidths = [0.0; 3];
@@ -65,7 +45,7 @@ pub(crate) fn bandwidths(config: &Config) -> Result<Option<[f64; 3]>, Error> {
 pub(crate) fn connection_files(config: &Config, folder: &Folder) -> Result<[InputFile; 2], Error> {
     let find = |key: &str| {
         let setting = config.required(key)?;
-        folder.referred(&config.file, &setting.value).ok_or_else(|| {
+        folder.referred(&config.file, &setting.value)?.ok_or_else(|| {
             let cause = format!(
                 "{key} is {:?}, which is missing there and beside the config",
                 setting.value

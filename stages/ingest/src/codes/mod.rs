@@ -5,4 +5,8 @@ pub(crate) mod config;
 pub(crate) mod dragonfly;
 pub(crate) mod hybrid;
 pub(crate) mod link_stats;
+pub(crate) mod lp_groups;
+pub(crate) mod network;
 pub(crate) mod workloads;
+mod yaml;
+mod yaml_tree;

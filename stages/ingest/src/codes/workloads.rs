@@ -59,8 +59,9 @@ pub(crate) fn lines_of(
         };
         let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
         let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
-        let parameters =
-            stem.as_ref().and_then(|_| Parameters::read(folder.referred(file, &path)?));
+        let json = if stem.is_some() { folder.referred(file, &path)? } else { None };
+        let json = json.map(|json| json.recognised()?.whole()).transpose()?;
+        let parameters = json.and_then(|content| Parameters::of(&content));
         let name = parameters.as_ref().and_then(Parameters::application).or(stem);
         let line =
             JobLine { name: name.unwrap_or(base.to_owned()), ranks: ranks as usize, parameters };
@@ -77,9 +78,8 @@ fn job(line: &[u8]) -> Option<(u32, String)> {
 }
 
 impl Parameters {
-    fn read(file: InputFile) -> Option<Self> {
-        let content = file.recognised().ok()?.whole().ok()?;
-        let json = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&content);
+    fn of(content: &[u8]) -> Option<Self> {
+        let json = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content);
         let mut all: Value = serde_json::from_slice(json).ok()?;
         serde_json::from_value(all.pointer_mut("/jobs/cfg")?.take()).ok().map(Self)
     }

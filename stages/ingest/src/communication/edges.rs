@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use smart_dataset::traffic::{Operation, Pair};
 
-use super::{Tally, rank, volume};
+use super::tally::{Tally, rank, volume};
 use crate::fields::{normalised, shown};
 use crate::table::Cell;
 use crate::{Error, InputFile};
@@ -20,12 +20,13 @@ pub(super) fn edges(
 ) -> Result<(), Error> {
     // By operation and root: the ranks that take part, and their bytes.
     let mut stars: BTreeMap<(Operation, u32), (BTreeSet<u32>, f64)> = BTreeMap::new();
-    let (mut internal, mut exchanged) = (0, Vec::new());
+    let (mut internal, mut exchanged, mut lowest) = (0, Vec::new(), u32::MAX);
     each_edge(&mut |[from, to, bytes, kind]| {
         let kind = kind.text();
         let (from, to) = (rank(from, "source")?, rank(to, "destination")?);
         let bytes = volume(bytes, "bytes")?;
         tally.ranks = tally.ranks.max(from.max(to) + 1);
+        lowest = lowest.min(from).min(to);
         let key = match normalised(kind).replace('_', "").trim_start_matches("mpi") {
             "" | "p2p" | "pt2pt" | "pointtopoint" | "send" | "e" | "put" | "get" | "collective"
             | "coll" | "c" => return tally.pair(Pair { from, to, bytes }),
@@ -65,5 +66,8 @@ pub(super) fn edges(
     }
     let note = || format!("left out {internal} internal edges, which repeat the collectives");
     tally.notes.extend((internal > 0).then(note));
+    let note = "no edge names rank 0, which counts as silent; if the list numbers the ranks from 1, \
+                subtract 1 from each";
+    tally.notes.extend((lowest == 1).then(|| note.to_owned()));
     if tally.ranks == 0 { Err(file.error("has no edges")) } else { Ok(()) }
 }

@@ -1,29 +1,31 @@
 //! An application's communication: Open MPI's monitoring files, an edge list or a matrix.
 
 mod edges;
+mod grid;
+mod market;
 mod monitoring;
+mod orientation;
+mod pivot;
 mod table;
+mod tally;
 
-use std::collections::BTreeMap;
+use smart_dataset::traffic::{Collective, Traffic};
 
-use smart_dataset::traffic::{Collective, Operation, Pair, Traffic};
+use crate::error::Error;
+use crate::fields::MAX_LINE;
+use crate::files::{Input, InputFile, join_parts};
+use tally::Tally;
 
-use crate::Error;
-use crate::files::Input;
-use crate::table::Cell;
-
-const MAX_RANKS: u32 = 1 << 20;
-const MAX_PAIRS: usize = 50_000_000;
-
-/// Reads a file, or a folder of monitoring files. It also returns what was left out.
+/// Reads a file, a folder of monitoring files, or a table that is saved as a folder. It also
+/// returns what was left out or guessed.
 pub fn read_traffic(location: &str) -> Result<(Traffic, Vec<String>), Error> {
     let mut tally = Tally::default();
     match Input::at(location)? {
-        Input::Folder(folder) => monitoring::read(&folder, &mut tally)?,
-        Input::File(file) if file.plain_name().ends_with(".prof") => {
-            return Err(file.error("is one rank's file; name the folder that holds all of them"));
-        }
-        Input::File(file) => table::read(&file.recognised()?, &mut tally)?,
+        Input::Folder(folder) => match join_parts(&folder.location, &folder.files)? {
+            Some(table) => table::read(&table, &mut tally)?,
+            None => monitoring::read(&folder, &mut tally)?,
+        },
+        Input::File(file) => read_file(&file.recognised()?, &mut tally)?,
     }
     let collective =
         |((operation, members, root), bytes)| Collective { operation, members, root, bytes };
@@ -32,42 +34,16 @@ pub fn read_traffic(location: &str) -> Result<(Traffic, Vec<String>), Error> {
     Ok((Traffic::new(tally.ranks, tally.pairs, collectives), notes))
 }
 
-/// The traffic so far.
-#[derive(Default)]
-struct Tally {
-    ranks: u32,
-    pairs: Vec<Pair>,
-    /// By operation, communicator and root.
-    collectives: BTreeMap<(Operation, Vec<u32>, Option<u32>), f64>,
-    notes: Vec<String>,
-}
-
-impl Tally {
-    fn pair(&mut self, pair: Pair) -> Result<(), String> {
-        self.pairs.extend(Some(pair).filter(|pair| pair.bytes > 0.0));
-        match self.pairs.len() > MAX_PAIRS {
-            true => Err(format!("over {MAX_PAIRS} pairs of ranks communicate, which is the limit")),
-            false => Ok(()),
-        }
+fn read_file(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
+    let head = file.head(MAX_LINE)?;
+    if market::recognises(head.bytes()) {
+        market::read(file, tally)
+    } else if file.extension() == "mtx" {
+        file.check_claims()?;
+        Err(file.error("does not start with `%%MatrixMarket`, which says how to read it"))
+    } else if file.extension() == "prof" || monitoring::recognises(head.bytes()) {
+        monitoring::read_joined(file, tally)
+    } else {
+        table::read(file, tally)
     }
-
-    /// `members` must be sorted.
-    fn collective(&mut self, operation: Operation, members: Vec<u32>, root: u32, bytes: f64) {
-        if bytes > 0.0 && members.len() > 1 {
-            let root = (operation != Operation::AllToAll).then_some(root);
-            *self.collectives.entry((operation, members, root)).or_default() += bytes;
-        }
-    }
-}
-
-fn volume(cell: Cell<'_>, name: &str) -> Result<f64, String> {
-    match cell.number(name)? {
-        bytes if bytes < 0.0 => Err(format!("{name} is {bytes}, and a volume cannot be negative")),
-        bytes if bytes > 1e30 => Err(format!("{name} is {bytes:e}, over the limit of 1e30")),
-        bytes => Ok(bytes),
-    }
-}
-
-fn rank(cell: Cell<'_>, name: &str) -> Result<u32, String> {
-    cell.id(name, MAX_RANKS)
 }

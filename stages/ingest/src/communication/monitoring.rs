@@ -1,17 +1,28 @@
-//! Open MPI's `<prefix>.<rank>.prof` files.
+//! Open MPI's `<prefix>.<rank>.prof` files, apart or joined into one.
 //!
 //! They describe each collective three times: as internal sends (`I`), as transfers between pairs
 //! (`C`), and by communicator. Only the last tells a reduce from a broadcast, so only it is kept.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use smart_dataset::traffic::{Operation, Pair};
 
-use super::{Tally, rank, volume};
-use crate::fields::{Fields, shown};
+use super::tally::{Tally, rank, volume};
+use crate::fields::{Fields, lines, shown};
 use crate::files::Folder;
 use crate::table::Cell;
 use crate::{Error, InputFile};
+
+const FIRST_SECTION: &[u8] = b"# POINT TO POINT";
+const RECIPE: &str = "record them with `mpirun --mca pml_monitoring_enable 2 --mca \
+    pml_monitoring_enable_output 3 --mca pml_monitoring_filename comm`, and add `--mca pml \
+    ob1,monitoring` where a site pins its PML";
+
+pub(super) fn recognises(head: &[u8]) -> bool {
+    let is_pair = |text: &[u8]| text.starts_with(b"E\t") && text.ends_with(b"msgs sent");
+    let mut lines = lines(head, 0).take(50);
+    lines.any(|line| line.text == FIRST_SECTION || is_pair(line.text))
+}
 
 pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
     let refuse = |cause: String| Error::new(&folder.location, cause);
@@ -23,11 +34,25 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
         }
     }
     let prefixes = Vec::from_iter(runs.keys().copied());
-    let [prefix] = prefixes[..] else {
-        return Err(refuse(match prefixes.is_empty() {
-            true => "no monitoring files (PREFIX.RANK.prof) are here".to_owned(),
-            false => format!("holds the files of several runs: {}", prefixes.join(", ")),
-        }));
+    let joined = Vec::from_iter(folder.files.iter().filter(|file| file.extension() == "prof"));
+    let prefix = match (&prefixes[..], &joined[..]) {
+        ([prefix], _) => *prefix,
+        ([], [file]) => return read_joined(&(*file).clone().recognised()?, tally),
+        ([], []) => {
+            return Err(refuse(format!(
+                "no monitoring files (PREFIX.RANK.prof) are here; {RECIPE}"
+            )));
+        }
+        ([], [first, second, ..]) => {
+            let (first, second) = (&first.name, &second.name);
+            return Err(refuse(format!("holds both {first} and {second}; name one of them")));
+        }
+        _ => {
+            return Err(refuse(format!(
+                "holds the files of several runs: {}",
+                prefixes.join(", ")
+            )));
+        }
     };
     let files = &runs[prefix];
     let missing =
@@ -36,12 +61,11 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
         return Err(missing(rank));
     }
     tally.ranks = files.len() as u32;
-    let mut reader =
-        Reader { tally, file_rank: 0, members: Vec::new(), highest: 0, is_split: false };
+    let mut reader = Reader::new(tally);
     let mut ends = Vec::new();
     for (&file_rank, &file) in files {
         let (file, mut sections) = (file.clone().recognised()?, 0);
-        reader.file_rank = file_rank;
+        reader.file_rank = Some(file_rank);
         reader.members.clear();
         file.each_line(|line| match line.text.strip_prefix(b"#") {
             Some(_) => {
@@ -65,21 +89,68 @@ pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
     {
         return Err(file.error("lists no communicator, as the other ranks' files do; it is cut"));
     }
-    if !reader.is_split && !tally.collectives.is_empty() && !tally.pairs.is_empty() {
-        tally.collectives.clear();
-        tally.notes.push(
-            "there are no I lines, so the E lines hold the collectives' own messages too; record \
-             with pml_monitoring_enable 2 to tell them apart"
-                .to_owned(),
-        );
+    reader.finish();
+    Ok(())
+}
+
+/// The files of all ranks end to end, in any order, as `aggregate_profile` or `cat` joins them.
+pub(super) fn read_joined(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
+    let mut reader = Reader::new(tally);
+    // Open MPI 2 writes no sections, so there a part cannot be told from the next.
+    let (mut parts, mut with_communicator, mut ranks) = (0, 0, BTreeSet::new());
+    file.each_line(|line| {
+        if line.text.starts_with(b"#") {
+            if line.text.eq_ignore_ascii_case(FIRST_SECTION) {
+                parts += 1;
+                with_communicator += u32::from(!reader.members.is_empty());
+                reader.file_rank = None;
+                reader.members.clear();
+            }
+            return Ok(());
+        }
+        if parts == 0 {
+            reader.file_rank = None;
+        }
+        let is_first = reader.file_rank.is_none();
+        match reader.line(line.text) {
+            // A title may precede the first section.
+            Err(_) if parts == 0 && !line.text.contains(&b'\t') => return Ok(()),
+            read => read?,
+        }
+        match reader.file_rank {
+            Some(rank) if is_first && !ranks.insert(rank) && parts > 0 => {
+                Err(format!("rank {rank} comes a second time; are two recordings joined here?"))
+            }
+            _ => Ok(()),
+        }
+    })?;
+    with_communicator += u32::from(!reader.members.is_empty());
+
+    let count = reader.highest + 1;
+    if parts == 0 && ranks.is_empty() {
+        return Err(file.error("has no section such as `# POINT TO POINT`; it is empty or cut"));
     }
+    if parts <= 1 && ranks.len() <= 1 {
+        return Err(file.error("is one rank's file; name the folder that holds all of them"));
+    }
+    if let Some(rank) = (0..count).find(|rank| !ranks.contains(rank))
+        && (1..count).contains(&parts)
+    {
+        let cause = format!("joins the files of {parts} of {count} ranks; rank {rank} is missing");
+        return Err(file.error(cause));
+    }
+    if (1..parts).contains(&with_communicator) {
+        return Err(file.error("a rank lists no communicator, as the others do; it is cut"));
+    }
+    reader.tally.ranks = count.max(parts);
+    reader.finish();
     Ok(())
 }
 
 struct Reader<'a> {
     tally: &'a mut Tally,
-    /// The rank whose file this is.
-    file_rank: u32,
+    /// The rank whose file this is. In a joined file, the first line of each part says it.
+    file_rank: Option<u32>,
     /// The open communicator.
     members: Vec<u32>,
     /// The highest rank that was named.
@@ -89,7 +160,23 @@ struct Reader<'a> {
     is_split: bool,
 }
 
-impl Reader<'_> {
+impl<'a> Reader<'a> {
+    fn new(tally: &'a mut Tally) -> Self {
+        Self { tally, file_rank: None, members: Vec::new(), highest: 0, is_split: false }
+    }
+
+    fn finish(self) {
+        let tally = self.tally;
+        if !self.is_split && !tally.collectives.is_empty() && !tally.pairs.is_empty() {
+            tally.collectives.clear();
+            tally.notes.push(
+                "there are no I lines, so the E lines hold the collectives' own messages too; \
+                 record with pml_monitoring_enable 2 to tell them apart"
+                    .to_owned(),
+            );
+        }
+    }
+
     fn line(&mut self, text: &[u8]) -> Result<(), String> {
         let mut fields = Fields::new(text, b' ');
         let mut next = || fields.next().unwrap_or_default();
@@ -103,10 +190,10 @@ impl Reader<'_> {
             _ => return Err(format!("a line cannot start with {}", shown(&kind))),
         };
         let line_rank = rank(Cell::Text(next()), "the rank")?;
-        if line_rank != self.file_rank {
+        let file_rank = *self.file_rank.get_or_insert(line_rank);
+        if line_rank != file_rank {
             return Err(format!(
-                "the line is of rank {line_rank}, but the file of rank {}",
-                self.file_rank
+                "the line is of rank {line_rank}, but the file of rank {file_rank}"
             ));
         }
         let peer =
@@ -115,7 +202,7 @@ impl Reader<'_> {
         if !next().eq_ignore_ascii_case(b"bytes") {
             return Err("`bytes` does not follow the volume; the line is cut".to_owned());
         }
-        self.highest = self.highest.max(peer);
+        self.highest = self.highest.max(peer).max(line_rank);
         self.is_split |= kind == b"I" || (kind == b"E" && !text.contains(&b','));
         match (operation, &kind[..]) {
             (Some(_), _) if self.members.is_empty() => Err("no D line precedes this".to_owned()),

@@ -5,10 +5,14 @@ use std::collections::BTreeSet;
 use smart_dataset::traffic::Pair;
 
 use super::edges::edges;
-use super::{MAX_RANKS, Tally, rank, volume};
+use super::grid::{Grid, raw_lines};
+use super::orientation::set_upright;
+use super::pivot::Axes;
+use super::tally::{MAX_RANKS, Tally, not_square, rank, volume};
+use crate::decimals::{Decimals, marks_thousands};
 use crate::fields::{Fields, Line, MAX_LINE, is_comment, lines, number};
 use crate::table::Cell;
-use crate::{Error, Framing, InputFile};
+use crate::{Chunk, Error, InputFile};
 
 const SOURCES: [&str; 6] = ["source", "src", "from", "sender", "source_rank", "rank"];
 const DESTINATIONS: [&str; 8] =
@@ -40,11 +44,36 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
             file.each_row(&header, |row| visit(row.picked(&header, &columns)?))
         });
     }
-    if let Some(table) = start.columns() {
-        return matrix_of_columns(file, table.all.len(), tally);
+
+    let separator = separator_of(head);
+    let grid = Grid { file, separator, decimals: Decimals::of(head, separator) };
+    if let Some(axes) = Axes::numbered(grid, &start)? {
+        return axes.read(grid, tally);
     }
+    let Err(refusal) = without_gaps(file, &start, tally) else { return Ok(()) };
+    if refusal.is_of_store() || separator == b' ' && start.columns().is_none() {
+        return Err(refusal);
+    }
+    *tally = Tally::default();
+    Axes::in_order(grid, &start)?.ok_or(refusal)?.read(grid, tally)?;
+    set_upright(tally);
+    Ok(())
+}
+
+/// That of two late lines, since the first may be a title.
+fn separator_of(head: &[u8]) -> u8 {
+    let last = Vec::from_iter(raw_lines(head, 0).take(50)).into_iter().rev().take(2);
+    let last = Vec::from_iter(last.map(|(_, line)| line));
+    let separates = |separator: &u8| last.iter().any(|line| line.contains(separator));
+    b";\t,".iter().copied().find(separates).unwrap_or(b' ')
+}
+
+/// Text without a header's names, and with a value in every cell.
+fn without_gaps(file: &InputFile, start: &Chunk, tally: &mut Tally) -> Result<(), Error> {
+    let head = start.bytes();
     let bare = Bare::of(head).ok_or_else(|| {
-        file.error("is neither a list of source, destination and bytes, nor a matrix of numbers")
+        let cause = "is neither a list of source, destination and bytes, nor a matrix of numbers";
+        file.check_claims().err().unwrap_or_else(|| file.error(cause))
     })?;
     let (rows, is_list) = bare.survey(file)?;
     if !is_list {
@@ -73,7 +102,7 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
                     return Err(format!("{} fields are not an edge's three to five", fields.len()));
                 }
             };
-            visit(edge.map(Cell::Text))
+            visit(edge.map(|field| bare.cell(field)))
         })
     })
 }
@@ -86,6 +115,7 @@ fn is_grouped(field: &[u8]) -> bool {
 /// A table that has no header of an edge list.
 struct Bare {
     separator: u8,
+    decimals: Decimals,
     /// Where its first row of numbers starts.
     offset: u64,
     /// The fields of that row.
@@ -96,10 +126,11 @@ impl Bare {
     fn of(head: &[u8]) -> Option<Self> {
         lines(head, 0).take(50).filter(|line| !is_comment(line.text)).find_map(|line| {
             b";\t, ".iter().find_map(|&separator| {
-                let bare = Self { separator, offset: line.offset, width: 0 };
+                let decimals = Decimals::of(&head[line.offset as usize..], separator);
+                let bare = Self { separator, decimals, offset: line.offset, width: 0 };
                 let fields = bare.fields(&line)?;
                 // The first may be a label, and the last a kind.
-                let numbers = fields.iter().filter(|field| number(field).is_ok()).count();
+                let numbers = fields.iter().filter(|field| bare.is_number(field)).count();
                 (numbers >= 2 && numbers + 2 >= fields.len() && 2 * numbers > fields.len())
                     .then_some(Self { width: fields.len(), ..bare })
             })
@@ -111,7 +142,8 @@ impl Bare {
         let (mut rows, mut diagonal, mut named) = (0, 0.0, BTreeSet::new());
         file.each_line(|line| {
             let fields = self.fields(line).unwrap_or_default();
-            diagonal += fields.get(rows).and_then(|field| number(field).ok()).unwrap_or(0.0);
+            diagonal +=
+                fields.get(rows).and_then(|field| self.cell(field).number("").ok()).unwrap_or(0.0);
             rows += usize::from(!fields.is_empty());
             if let [from, to, ..] = fields[..]
                 && from != to
@@ -132,6 +164,17 @@ impl Bare {
         let names = Fields::new(line.text, self.separator).filter(|name| !name.is_empty());
         let has_bytes = || names.clone().any(|name| name.eq_ignore_ascii_case(b"bytes"));
         names.clone().count() == self.width && (self.separator != b' ' || has_bytes())
+    }
+
+    fn cell<'a>(&self, field: &'a [u8]) -> Cell<'a> {
+        Cell::written(field, self.decimals)
+    }
+
+    /// One that may mark thousands counts, so that its row is refused and not taken for a title.
+    fn is_number(&self, field: &[u8]) -> bool {
+        self.cell(field).number("").is_ok()
+            || self.decimals != Decimals::Point && marks_thousands(field, b',')
+            || number(field).is_ok()
     }
 
     /// None for a title or a comment.
@@ -184,53 +227,15 @@ fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Resu
             return Err(format!("the row has {count} values, but a square matrix needs {ranks}"));
         }
         for (to, field) in (0..).zip(&fields[labels..]) {
-            let bytes = volume(Cell::Text(field), "the volume")
-                .map_err(|e| format!("to rank {to}, {e}"))?;
+            let bytes =
+                volume(bare.cell(field), "the volume").map_err(|e| format!("to rank {to}, {e}"))?;
             tally.pair(Pair { from, to, bytes })?;
         }
         from += 1;
         Ok(())
-    })
-}
-
-/// As [`matrix`], in Parquet.
-fn matrix_of_columns(file: &InputFile, columns: usize, tally: &mut Tally) -> Result<(), Error> {
-    let mut ranks = 0;
-    // Whether the first column can be labels that count from 0, and from 1.
-    let mut has_labels = [true; 2];
-    for chunk in file.chunks(Framing::Lines, 0)? {
-        for (_, table, row) in chunk?.filled_rows() {
-            let label = Cell::of(&table.all[0], row).number("").ok();
-            for (first, can) in (0..).zip(&mut has_labels) {
-                *can &= label.is_none_or(|label| label == (first + ranks) as f64);
-            }
-            ranks += 1;
-        }
-    }
-    let labels = usize::from(has_labels.contains(&true) && columns == ranks + 1);
-    if columns - labels != ranks || ranks == 0 || ranks > MAX_RANKS as usize {
-        return Err(not_square(file, ranks, columns));
-    }
-
-    for chunk in file.chunks(Framing::Lines, 0)? {
-        for (offset, table, row) in chunk?.filled_rows() {
-            let from = tally.ranks;
-            for (to, column) in (0..).zip(&table.all[labels..]) {
-                volume(Cell::of(column, row), "the volume")
-                    .and_then(|bytes| tally.pair(Pair { from, to, bytes }))
-                    .map_err(|cause| {
-                        file.error_in_line(offset, format!("to rank {to}, {cause}"))
-                    })?;
-            }
-            tally.ranks += 1;
-        }
+    })?;
+    if !has_header {
+        set_upright(tally);
     }
     Ok(())
-}
-
-fn not_square(file: &InputFile, rows: usize, columns: usize) -> Error {
-    file.error(format!(
-        "has {rows} rows of {columns} values, but a matrix must be square. If it is a list of edges, \
-         give it the header source,destination,bytes"
-    ))
 }

@@ -8,7 +8,8 @@ use std::io::Read;
 
 use serde::{Deserialize, Serialize};
 
-use super::columns::{ColumnReader, Columns};
+use super::batches::Batches;
+use super::columns::Columns;
 use super::file::{InputFile, Reader};
 use crate::fields::{Line, MAX_LINE, lines};
 use crate::{Error, Place};
@@ -91,7 +92,7 @@ impl InputFile {
         if !self.is_parquet() {
             return Ok(Chunk::of_bytes(0, 0, self.read(0, length)?));
         }
-        let first = self.column_reader(0, 1)?.read().map_err(|error| self.damaged_table(error))?;
+        let (_, first) = Batches::new(self, 0, 1)?.read()?;
         Ok(Chunk::of_columns(0, 0, first))
     }
 
@@ -121,7 +122,7 @@ impl InputFile {
     /// The chunks in order, from the one that starts at `offset`.
     pub fn chunks(&self, framing: Framing, offset: u64) -> Result<Chunks, Error> {
         let source = if self.is_parquet() {
-            Source::Table(Box::new(self.column_reader(offset as usize, CHUNK_CELLS)?))
+            Source::Table(Box::new(Batches::new(self, offset, CHUNK_CELLS)?))
         } else {
             Source::Bytes(self.open(offset).map_err(|error| self.unreadable(error))?)
         };
@@ -165,15 +166,15 @@ pub struct Chunks {
 
 enum Source {
     Bytes(Reader),
-    Table(Box<ColumnReader>),
+    Table(Box<Batches>),
 }
 
 impl Chunks {
-    fn cut_rows(&mut self, reader: &mut ColumnReader) -> Result<Chunk, Error> {
-        let columns = reader.read().map_err(|error| self.file.damaged_table(error))?;
+    fn cut_rows(&mut self, batches: &mut Batches) -> Result<Chunk, Error> {
+        let (index, columns) = batches.read()?;
         let offset = self.offset;
         self.offset += columns.rows as u64;
-        Ok(Chunk::of_columns((offset / reader.batch_rows as u64) as u32, offset, columns))
+        Ok(Chunk::of_columns(index, offset, columns))
     }
 
     fn cut(&mut self, reader: &mut Reader) -> Result<Chunk, Error> {
@@ -215,7 +216,7 @@ impl Iterator for Chunks {
         let mut source = self.source.take()?;
         let chunk = match &mut source {
             Source::Bytes(reader) => self.cut(reader),
-            Source::Table(reader) => self.cut_rows(reader),
+            Source::Table(batches) => self.cut_rows(batches),
         };
         self.source = chunk.is_ok().then_some(source);
         Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(Chunk::is_empty))

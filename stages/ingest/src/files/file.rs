@@ -4,11 +4,9 @@ use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::OnceLock;
 
-use parquet::errors::ParquetError;
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Location, Store};
 
-use super::columns::ColumnReader;
 use crate::traces::paje::Dump;
 use crate::{Error, Place};
 
@@ -31,7 +29,7 @@ pub struct InputFile {
     pub stamp: String,
     pub(super) location: Location,
     compression: Option<Compression>,
-    conversion: Option<Conversion>,
+    pub(super) conversion: Option<Conversion>,
     /// Whether it is a Pajé trace, whose content is the states of its events.
     is_replayed: bool,
     #[serde(skip)]
@@ -44,12 +42,30 @@ enum Compression {
     Gzip,
 }
 
-/// What the content is, if it is not UTF-8 lines.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
-enum Conversion {
+/// What the content is, if it is not the UTF-8 lines of one file.
+///
+/// A run's JSON is its fingerprint. A new variant, unlike a new field, leaves the stored ones valid.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) enum Conversion {
     Utf16,
     CarriageReturns,
     Parquet,
+    /// Parquet whose timestamps count from this second after 1970.
+    ParquetSince(i64),
+    /// The rows of several Parquet files.
+    ParquetParts(Vec<Part>),
+    /// The lines of several text files.
+    TextParts(Vec<Part>),
+}
+
+/// One file of a table that is saved as a folder.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Part {
+    pub(super) file: InputFile,
+    /// The columns that its path gives, each with its value.
+    pub(super) constants: Vec<(String, String)>,
+    /// Zero for text.
+    pub(super) rows: u64,
 }
 
 impl InputFile {
@@ -69,6 +85,9 @@ impl InputFile {
 
     /// Learns from the first bytes how the content is packed. Every reading comes after this.
     pub(crate) fn recognised(mut self) -> Result<Self, Error> {
+        if self.parts().is_some() {
+            return Ok(self);
+        }
         (self.compression, self.conversion) = (None, None);
         self.compression = match self.read(0, 4)?[..] {
             [0x28, 0xb5, 0x2f, 0xfd] | [0x50, 0x2a, 0x4d, 0x18] => Some(Compression::Zstd),
@@ -86,6 +105,18 @@ impl InputFile {
             _ => None,
         };
         Ok(self)
+    }
+
+    /// Its files, if it is a table that is saved as a folder.
+    pub(super) fn parts(&self) -> Option<&[Part]> {
+        match &self.conversion {
+            Some(Conversion::ParquetParts(parts) | Conversion::TextParts(parts)) => Some(parts),
+            _ => None,
+        }
+    }
+
+    pub(crate) fn is_compressed(&self) -> bool {
+        self.compression.is_some()
     }
 
     /// Whether the content can be entered at any byte.
@@ -108,6 +139,11 @@ impl InputFile {
         self.plain_name().rsplit('/').next().unwrap_or_default()
     }
 
+    /// What follows the last point of [`Self::base_name`], in lower case.
+    pub(crate) fn extension(&self) -> String {
+        self.base_name().rsplit_once('.').map_or(String::new(), |(_, end)| end.to_lowercase())
+    }
+
     /// Whether its name says that it is a template or a backup.
     pub(crate) fn is_copy(&self) -> bool {
         let suffixes = [".in", ".bak", ".backup", ".old", ".orig", ".save", "~"];
@@ -122,6 +158,9 @@ impl InputFile {
     /// An error about the line that holds the content's byte `offset`, or about that row of a
     /// Parquet table.
     pub fn error_in_line(&self, offset: u64, cause: impl fmt::Display) -> Error {
+        if let Some(error) = self.error_in_part(offset, &cause) {
+            return error;
+        }
         match offset {
             _ if !self.is_parquet() => self.error(cause).at(self.line_at(offset)),
             0 => self.error(cause),
@@ -171,13 +210,17 @@ impl InputFile {
             (io::ErrorKind::UnexpectedEof, Some(_)) => {
                 self.error(format!("the compressed file is cut short at byte {}", self.size))
             }
+            (_, Some(_)) if error.raw_os_error().is_none() => {
+                self.error(format!("cannot be read: the compressed file is damaged: {error}"))
+            }
             _ => self.error(format!("cannot be read: {error}")),
         }
     }
 
     /// Whether it has columns in place of lines.
-    pub(super) fn is_parquet(&self) -> bool {
-        matches!(self.conversion, Some(Conversion::Parquet))
+    pub(crate) fn is_parquet(&self) -> bool {
+        use Conversion::{Parquet, ParquetParts, ParquetSince};
+        matches!(self.conversion, Some(Parquet | ParquetSince(_) | ParquetParts(_)))
     }
 
     pub(super) fn check_is_text(&self) -> Result<(), Error> {
@@ -188,42 +231,18 @@ impl InputFile {
         }
     }
 
-    /// A Parquet table after `skipped` rows.
-    pub(super) fn column_reader(
-        &self,
-        skipped: usize,
-        cells: usize,
-    ) -> Result<ColumnReader, Error> {
-        let reader = match self.location.path().filter(|_| self.compression.is_none()) {
-            Some(path) => {
-                let file = std::fs::File::open(path).map_err(|error| self.unreadable(error))?;
-                ColumnReader::new(file, skipped, cells)
-            }
-            // Parquet is read from its end, so a stream is held in memory.
-            None => {
-                let mut content = Vec::new();
-                let read = self.unpacked().and_then(|mut stream| stream.read_to_end(&mut content));
-                read.map_err(|error| self.unreadable(error))?;
-                ColumnReader::new(bytes::Bytes::from(content), skipped, cells)
-            }
-        };
-        reader.map_err(|error| self.damaged_table(error))
-    }
-
-    pub(super) fn damaged_table(&self, error: ParquetError) -> Error {
-        self.unreadable(io::Error::other(error))
-    }
-
     /// The content from `offset` on.
     pub(super) fn open(&self, offset: u64) -> io::Result<Reader> {
         if self.is_plain() {
             return self.stored(offset, self.size);
         }
-        let unpacked = self.unpacked()?;
         let mut content: Reader = match self.conversion {
-            None | Some(Conversion::Parquet) => unpacked,
-            Some(Conversion::Utf16) => Box::new(encoding_rs_io::DecodeReaderBytes::new(unpacked)),
-            Some(Conversion::CarriageReturns) => Box::new(LineFeeds(unpacked)),
+            Some(Conversion::TextParts(_)) => self.lines_of_parts(),
+            Some(Conversion::Utf16) => {
+                Box::new(encoding_rs_io::DecodeReaderBytes::new(self.unpacked()?))
+            }
+            Some(Conversion::CarriageReturns) => Box::new(LineFeeds(self.unpacked()?)),
+            _ => self.unpacked()?,
         };
         if self.is_replayed {
             content = Box::new(Dump::new(BufReader::new(content), self.to_string()));
@@ -232,7 +251,7 @@ impl InputFile {
         Ok(content)
     }
 
-    fn unpacked(&self) -> io::Result<Reader> {
+    pub(super) fn unpacked(&self) -> io::Result<Reader> {
         let stored = self.stored(0, self.size)?;
         Ok(match self.compression {
             None => stored,
@@ -256,22 +275,19 @@ impl InputFile {
             file.seek(SeekFrom::Start(start))?;
             return Ok(Box::new(file.take(end - start)));
         }
-        let (folder, name) = self.location.split().ok_or(io::ErrorKind::IsADirectory)?;
-        let store = match self.store.get() {
-            Some(store) => store,
-            None => {
-                let opened = Store::at(&folder).map_err(io::Error::other)?;
-                self.store.get_or_init(|| opened)
-            }
-        };
-        Ok(Box::new(Ranges {
-            store: store.clone(),
-            name,
-            next: start,
-            end,
-            request: 1 << 20,
-            held: io::Cursor::default(),
-        }))
+        let (store, name) = self.object().map_err(io::Error::other)?;
+        let held = io::Cursor::default();
+        Ok(Box::new(Ranges { store, name, next: start, end, request: 1 << 20, held }))
+    }
+
+    /// The store that it is in, and its name there.
+    pub(super) fn object(&self) -> Result<(Store, String), Error> {
+        let (folder, name) = self.location.split().ok_or_else(|| self.error("is a folder"))?;
+        if let Some(store) = self.store.get() {
+            return Ok((store.clone(), name));
+        }
+        let opened = Store::at(&folder)?;
+        Ok((self.store.get_or_init(|| opened).clone(), name))
     }
 }
 
@@ -297,8 +313,8 @@ impl Read for Ranges {
             self.request = (2 * self.request).min(S3_REQUEST);
             let range = self.next..self.end.min(self.next + self.request);
             self.next = range.end;
-            self.held =
-                io::Cursor::new(self.store.get_range(&self.name, range).map_err(io::Error::other)?);
+            let fetched = self.store.get_range(&self.name, range).map_err(Error::from);
+            self.held = io::Cursor::new(fetched.map_err(io::Error::other)?);
         }
         self.held.read(buffer)
     }

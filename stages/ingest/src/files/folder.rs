@@ -7,9 +7,11 @@ use std::path::{Path, PathBuf};
 use smart_dataset::{Location, Store};
 
 use super::file::InputFile;
+use super::hive;
 use crate::Error;
 
-/// Files are looked for this many levels deep, as in `output/iteration-logs/pe=0.txt`.
+/// Files are looked for this many levels deep, as in `output/iteration-logs/pe=0.txt`. A table's
+/// partitions count for none.
 const MAX_DEPTH: usize = 3;
 const MAX_FILES: usize = 50_000;
 
@@ -22,21 +24,25 @@ pub(crate) enum Input {
 impl Input {
     pub(crate) fn at(text: &str) -> Result<Self, Error> {
         let location = Location::parse(text)?;
-        if let Some(file) = file_at(&location) {
+        let as_file = file_at(&location);
+        if let Ok(Some(file)) = as_file {
             return Ok(Self::File(file));
         }
         if location.path().is_some_and(|path| !path.is_dir()) {
             return Err(Error::new(location, "no such file or folder"));
         }
-        Folder::list(location).map(Self::Folder)
+        // A user may be allowed to list a folder, and not the one above it.
+        let folder = Folder::list(location)?;
+        as_file.err().filter(|_| folder.files.is_empty()).map_or(Ok(Self::Folder(folder)), Err)
     }
 }
 
 impl InputFile {
     /// The file of that name in the same folder, or its compressed form.
-    pub(crate) fn beside(&self, name: &str) -> Option<Self> {
-        let (folder, _) = self.location.split()?;
-        ["", ".gz", ".zst"].iter().find_map(|end| file_at(&folder.join(&format!("{name}{end}"))))
+    pub(crate) fn beside(&self, name: &str) -> Result<Option<Self>, Error> {
+        let Some((folder, _)) = self.location.split() else { return Ok(None) };
+        let at = |end: &str| file_at(&folder.join(&format!("{name}{end}"))).transpose();
+        ["", ".gz", ".zst"].into_iter().find_map(at).transpose()
     }
 }
 
@@ -73,7 +79,7 @@ impl Folder {
             Some(root) => folder.walk(root, "", &mut HashSet::new())?,
             None => folder.files = objects(&location)?,
         }
-        folder.files.retain(|file| file.name.split('/').count() <= depth);
+        folder.files.retain(|file| is_within(depth, &file.name));
         if folder.files.len() > MAX_FILES {
             let cause = format!("holds over {MAX_FILES} files, which is too many for one run");
             return Err(Error::new(&folder.location, cause));
@@ -87,14 +93,23 @@ impl Folder {
         Ok(folder)
     }
 
-    /// The files that a glob names, relative to the folder. No match is an error.
+    /// The files in one of its folders, at any depth.
+    pub(crate) fn below(&self, folder: &str) -> Vec<InputFile> {
+        let prefix = format!("{folder}/");
+        self.files.iter().filter(|file| file.name.starts_with(&prefix)).cloned().collect()
+    }
+
+    /// The files that a glob or a folder's name stands for. No match is an error.
     pub(crate) fn named(&self, pattern: &str) -> Result<Vec<InputFile>, Error> {
-        if let Some(file) = self.get(pattern) {
+        if let Some(file) = self.get(pattern)? {
             return Ok(vec![file]);
         }
         let glob = glob::Pattern::new(pattern).map_err(|error| Error::new(pattern, error))?;
-        let matches: Vec<_> =
+        let mut matches: Vec<_> =
             self.files.iter().filter(|file| glob.matches(&file.name)).cloned().collect();
+        if matches.is_empty() {
+            matches = self.below(pattern.trim_end_matches('/'));
+        }
         if matches.is_empty() {
             return Err(Error::new(
                 self.location.resolve(pattern)?,
@@ -105,28 +120,37 @@ impl Folder {
     }
 
     /// The file of that name or path, or its compressed form. It may lie outside the folder.
-    pub(crate) fn get(&self, name: &str) -> Option<InputFile> {
-        ["", ".zst", ".gz"].iter().find_map(|suffix| {
+    pub(crate) fn get(&self, name: &str) -> Result<Option<InputFile>, Error> {
+        for suffix in ["", ".zst", ".gz"] {
             let name = format!("{name}{suffix}");
-            let listed = self.files.iter().find(|file| file.name == name).cloned();
-            listed.or_else(|| self.outside(&name))
-        })
+            if let Some(file) = self.files.iter().find(|file| file.name == name) {
+                return Ok(Some(file.clone()));
+            }
+            let Ok(location) = self.location.resolve(&name) else { continue };
+            if let Some(mut file) = file_at(&location)? {
+                file.name = name;
+                return Ok(Some(file));
+            }
+        }
+        Ok(None)
     }
 
     /// The file that `referrer` calls `path`: at that path, beside `referrer`, or in the run.
-    pub(crate) fn referred(&self, referrer: &InputFile, path: &str) -> Option<InputFile> {
-        let base = path.rsplit(['/', '\\']).next()?;
+    pub(crate) fn referred(
+        &self,
+        referrer: &InputFile,
+        path: &str,
+    ) -> Result<Option<InputFile>, Error> {
+        let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
         let beside = referrer.name.rfind('/').map_or("", |slash| &referrer.name[..=slash]);
         let as_given =
             if path.starts_with('/') { path.to_owned() } else { format!("{beside}{path}") };
-        (self.get(&as_given).or_else(|| self.get(&format!("{beside}{base}"))))
-            .or_else(|| self.files.iter().find(|file| file.base_name() == base).cloned())
-    }
-
-    fn outside(&self, name: &str) -> Option<InputFile> {
-        let mut file = file_at(&self.location.resolve(name).ok()?)?;
-        name.clone_into(&mut file.name);
-        Some(file)
+        for name in [as_given, format!("{beside}{base}")] {
+            if let Some(file) = self.get(&name)? {
+                return Ok(Some(file));
+            }
+        }
+        Ok(self.files.iter().find(|file| file.base_name() == base).cloned())
     }
 
     fn walk(
@@ -145,7 +169,7 @@ impl Folder {
         paths.sort();
         for path in paths {
             let base = path.file_name().unwrap_or_default().to_string_lossy();
-            if base.starts_with('.') || self.files.len() > MAX_FILES {
+            if is_hidden(&base) || self.files.len() > MAX_FILES {
                 continue;
             }
             let name = format!("{prefix}{base}");
@@ -157,7 +181,7 @@ impl Folder {
             }
             if metadata.is_file() {
                 self.files.push(local_file(&name, &path, &metadata));
-            } else if metadata.is_dir() && name.split('/').count() < self.depth {
+            } else if metadata.is_dir() && is_within(self.depth, &format!("{name}/")) {
                 self.walk(root, &format!("{name}/"), seen)?;
                 self.folders.push(name);
             }
@@ -166,30 +190,46 @@ impl Folder {
     }
 }
 
-fn file_at(location: &Location) -> Option<InputFile> {
-    let (folder, name) = location.split()?;
-    let Some(path) = location.path() else {
-        return objects(&folder).ok()?.into_iter().find(|file| file.name == name);
-    };
-    let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file)?;
-    Some(local_file(&name, path, &metadata))
+/// Whether a file of that name is at most `depth` levels deep.
+fn is_within(depth: usize, name: &str) -> bool {
+    let partitions = if depth > 1 { hive::partitions(name).count() } else { 0 };
+    name.split('/').count() - partitions <= depth
 }
 
-fn local_file(name: &str, path: &Path, metadata: &std::fs::Metadata) -> InputFile {
+/// Whether a file or a folder is hidden, or is the bookkeeping of a table's writer.
+pub(super) fn is_hidden(base: &str) -> bool {
+    base.starts_with('.') || hive::is_bookkeeping(base)
+}
+
+/// Only a store's failure is an error: a name that is no key is a file that is not there.
+fn file_at(location: &Location) -> Result<Option<InputFile>, Error> {
+    let Some((folder, name)) = location.split() else { return Ok(None) };
+    if let Some(path) = location.path() {
+        let metadata = path.metadata().ok().filter(std::fs::Metadata::is_file);
+        return Ok(metadata.map(|metadata| local_file(&name, path, &metadata)));
+    }
+    match objects(&folder) {
+        Ok(files) => Ok(files.into_iter().find(|file| file.name == name)),
+        Err(error) if error.is_of_store() => Err(Error::new(location, error.cause)),
+        Err(_) => Ok(None),
+    }
+}
+
+pub(super) fn local_file(name: &str, path: &Path, metadata: &std::fs::Metadata) -> InputFile {
     // The change time also moves when an edit keeps the size and restores the modification time.
     let (modified, changed) = (metadata.mtime(), metadata.ctime());
     let stamp = format!("{modified}.{}-{changed}.{}", metadata.mtime_nsec(), metadata.ctime_nsec());
     InputFile::new(name.to_owned(), Location::Path(path.into()), metadata.len(), stamp)
 }
 
-fn objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
+/// The visible objects at any depth.
+pub(super) fn objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
     let listing = Store::at(folder).and_then(|store| store.list(""));
-    let objects =
-        listing.map_err(|error| Error::new(folder, format!("cannot be listed: {error}")))?;
-    let visible = |name: &str| {
-        name.split('/').count() <= MAX_DEPTH && !name.split('/').any(|part| part.starts_with('.'))
-    };
-    Ok((objects.into_iter().filter(|object| visible(&object.name)))
+    let objects = listing.map_err(|error| match error.is_bad_input() {
+        true => Error::new(folder, format!("cannot be listed: {error}")),
+        false => Error::new(folder, Error::from(error).cause),
+    })?;
+    Ok((objects.into_iter().filter(|object| !object.name.split('/').any(is_hidden)))
         .map(|o| InputFile::new(o.name.clone(), folder.join(&o.name), o.size, o.stamp))
         .collect())
 }

@@ -2,7 +2,7 @@
 
 use std::collections::HashMap;
 
-use smart_dataset::Nanos;
+use smart_dataset::{Nanos, RouterId};
 
 use super::{SampleBatch, SampleFile, SampleKind, binary};
 use crate::{Error, Topology};
@@ -13,22 +13,16 @@ const ENOUGH_GAPS: usize = 1000;
 /// A simulator's clock is exact, so its shortest gap is the interval. A table may come from a real
 /// machine, whose clocks jitter: there it is the median gap between samples of a port.
 pub(super) fn probe(
-    source: &SampleFile,
+    files: &[SampleFile],
     kind: SampleKind,
     topology: &Topology,
 ) -> Result<Nanos, Error> {
     let (mut newest, mut gaps) = (HashMap::new(), Vec::new());
-    for chunk in source.file.chunks(source.framing(), 0)?.take(MAX_CHUNKS) {
-        let mut batch = [SampleBatch::default()];
-        source.parse(&chunk?, topology, &mut batch)?;
-        for span in &batch[0].spans {
-            let port = (kind == SampleKind::Table).then_some(span.first);
-            let before = newest.insert((span.router, port), span.time_ns);
-            gaps.extend(
-                before.map(|before| (span.time_ns - before).abs()).filter(|&gap| gap > 0.0),
-            );
-        }
-        if gaps.len() >= ENOUGH_GAPS {
+    // A table may have a file for each time.
+    let followed = if kind == SampleKind::Table { MAX_CHUNKS } else { 1 };
+    for source in files.iter().take(followed) {
+        add_gaps(source, kind, topology, &mut newest, &mut gaps)?;
+        if !gaps.is_empty() {
             break;
         }
     }
@@ -43,8 +37,33 @@ pub(super) fn probe(
             ),
             _ => String::new(),
         };
-        source.file.error(format!("the file has no router records{hint}"))
+        files[0].file.error(format!("the file has no router records{hint}"))
     })?;
     // Times are printed with six decimals, so gaps carry rounding noise.
     Ok(((gap * 1e3).round() / 1e3).max(1e-3))
+}
+
+/// `newest` has the last time so far of each router, or in a table of each of its ports.
+fn add_gaps(
+    source: &SampleFile,
+    kind: SampleKind,
+    topology: &Topology,
+    newest: &mut HashMap<(RouterId, Option<u16>), Nanos>,
+    gaps: &mut Vec<Nanos>,
+) -> Result<(), Error> {
+    for chunk in source.file.chunks(source.framing(), 0)?.take(MAX_CHUNKS) {
+        let mut batch = [SampleBatch::default()];
+        source.parse(&chunk?, topology, &mut batch)?;
+        for span in &batch[0].spans {
+            let port = (kind == SampleKind::Table).then_some(span.first);
+            let before = newest.insert((span.router, port), span.time_ns);
+            gaps.extend(
+                before.map(|before| (span.time_ns - before).abs()).filter(|&gap| gap > 0.0),
+            );
+        }
+        if gaps.len() >= ENOUGH_GAPS {
+            break;
+        }
+    }
+    Ok(())
 }

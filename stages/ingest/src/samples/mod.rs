@@ -158,7 +158,7 @@ impl Samples {
             return Err(empty.swap_remove(0));
         }
         warnings.extend(empty.iter().map(ToString::to_string));
-        let seen = interval::probe(&samples.files[0], kind, topology)?;
+        let seen = interval::probe(&samples.files, kind, topology)?;
         samples.interval_ns = options.interval_ns.unwrap_or(seen);
         Ok(samples)
     }

@@ -8,8 +8,10 @@ use super::{
     Offer, PortSpan, SampleBatch, SampleFile, SampleKind, check_time, in_range, out_of_range,
     outside,
 };
-use crate::fields::{self, Fields, Header, lines, shown};
-use crate::files::Columns;
+use crate::decimals::Decimals;
+use crate::fields::{self, Fields, lines, shown};
+use crate::files::{Columns, Role};
+use crate::header::Header;
 use crate::table::Cell;
 use crate::{Chunk, Error, InputFile, Topology};
 
@@ -39,6 +41,13 @@ pub(super) fn counter_name(column: &str) -> &str {
         "busy_time" => "busy_ns",
         other => other,
     }
+}
+
+/// Whether pandas, Polars, Dask or DuckDB made the name up for a column of row numbers.
+fn numbers_rows(column: &str) -> bool {
+    let stem = column.trim_end_matches(|c: char| c.is_ascii_digit());
+    ["index", "row_nr", "null_dask_index", "level_0", "column0", "column00"].contains(&column)
+        || ["index_level_", "unnamed_", "unnamed__", "unnamed__0_"].contains(&stem)
 }
 
 /// The fields of the first row, unless there is none or it is cut.
@@ -104,7 +113,8 @@ impl Layout {
             columns.push(Column { label, slot: key.unwrap_or(KEYS + offered.len()), width });
             let name = counter_name(name);
             let usual = if kind == SampleKind::Table {
-                Some(0)
+                let role = head.columns().map(|table| table.all[at].role);
+                (role != Some(Role::Index) && !numbers_rows(name)).then_some(0)
             } else {
                 USUAL_IN_LOGS.iter().position(|usual| *usual == name)
             };
@@ -164,7 +174,7 @@ impl Layout {
                     }
                     Err(cause) => return Err(source.error_at(line.offset, cause)),
                 }
-                if misfits.is_multiple_of(MISFITS) {
+                if misfits.is_multiple_of(MISFITS) && self.header.decimals() != Decimals::Comma {
                     template = self.template(line.text, &source.kept);
                 }
                 misfits += 1;
@@ -187,9 +197,15 @@ impl Layout {
     }
 
     fn read_row(&self, line: &[u8], row: &mut [f64]) -> Result<(), String> {
+        let decimals = self.header.decimals();
+        let is_localised =
+            decimals == Decimals::Comma || decimals == Decimals::Either && line.contains(&b',');
         let mut fields = Fields::new(line, self.header.separator);
         for Column { label, slot, width } in &self.columns {
             match width {
+                1 if is_localised => {
+                    row[*slot] = decimals.number(fields.next().unwrap_or_default(), label)?;
+                }
                 1 => row[*slot] = fields.number().map_err(|bad| bad.describe(label))?,
                 0 => drop(fields.next()),
                 _ => fields.joined(label, &mut row[*slot..slot + width])?,

@@ -10,8 +10,9 @@ mod survey;
 
 use serde::{Deserialize, Serialize};
 
-use crate::fields::MAX_LINE;
-use crate::files::{Folder, Input};
+use crate::decimals::Decimals;
+use crate::fields::{MAX_LINE, normalised};
+use crate::files::{Column, Folder, Input, Role, join_parts, share_origin};
 use crate::{Error, InputFile};
 use rows::Layout;
 pub use select::{Choice, Record, Selection};
@@ -31,6 +32,8 @@ pub struct Trace {
     layout: Layout,
     /// StarVZ's table of containers, which knows the workers that ran nothing.
     entities: Option<InputFile>,
+    /// Whether its times are Parquet's timestamps or durations.
+    is_in_nanoseconds: bool,
 }
 
 impl Trace {
@@ -40,17 +43,26 @@ impl Trace {
             Input::File(file) => file,
             Input::Folder(folder) => find(&folder)?,
         };
+        let beside = |name| file.beside(name).transpose();
         let entities =
-            ["entities.parquet", "entities.csv"].iter().find_map(|name| file.beside(name));
+            ["entities.parquet", "entities.csv"].into_iter().find_map(beside).transpose()?;
         let mut file = file.recognised()?;
         let head = file.head(4 * MAX_LINE)?;
         let layout = if paje::starts(head.bytes()) {
             file = file.replayed();
-            Layout::Dump { separator: b',', offset: 0 }
+            Layout::Dump { separator: b',', offset: 0, decimals: Decimals::Point }
         } else {
-            Layout::of(&head).map_err(|cause| file.error(cause))?
+            let refuse = |cause| file.check_claims().err().unwrap_or_else(|| file.error(cause));
+            Layout::of(&head).map_err(refuse)?
         };
-        Ok(Self { file, layout, entities })
+
+        let is_end = |column: &&Column| normalised(column.name.as_bytes()) == "end";
+        let end = head.columns().and_then(|table| table.all.iter().find(is_end));
+        let is_in_nanoseconds = end.is_some_and(|column| column.role == Role::Time);
+        if is_in_nanoseconds {
+            share_origin(vec![(&mut file, "start")])?;
+        }
+        Ok(Self { file, layout, entities, is_in_nanoseconds })
     }
 
     /// Whether it is a micro model, whose times are the numbers of its slices.
@@ -61,6 +73,7 @@ impl Trace {
     /// The unit of its times, for labels.
     pub fn unit(&self) -> &'static str {
         match self.layout {
+            Layout::Starvz(..) if self.is_in_nanoseconds => "ns",
             Layout::Starvz(..) => "ms",
             Layout::Micro(..) => "slices",
             Layout::Dump { .. } => "the trace's unit",
@@ -94,7 +107,17 @@ fn find(folder: &Folder) -> Result<InputFile, Error> {
         Some(*matching.first()?).filter(|_| matching.len() == 1)
     };
     let named = NAMES.iter().find_map(|name| direct().find(|file| file.base_name() == *name));
-    let found = named.or_else(|| [".trace", ".paje", ".csv"].into_iter().find_map(ending));
+    if let Some(file) = named {
+        return Ok(file.clone());
+    }
+    // The table may be saved as a folder: this one, or one of the usual names within it.
+    let names = NAMES.iter().flat_map(|name| [Some(*name), name.split('.').next()]).flatten();
+    for parts in names.map(|name| folder.below(name)).chain([folder.files.clone()]) {
+        if let Some(table) = join_parts(&folder.location, &parts)? {
+            return Ok(table);
+        }
+    }
+    let found = [".trace", ".paje", ".state.csv", ".csv"].into_iter().find_map(ending);
     found.cloned().ok_or_else(|| {
         let cause = format!(
             "no trace here: expected {}, a single .trace or .csv file, or a dataset's \

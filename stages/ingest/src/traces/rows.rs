@@ -3,12 +3,17 @@
 use serde::{Deserialize, Serialize};
 
 use super::Trace;
-use crate::fields::{Fields, Header, id, lines, number, shown};
+use crate::decimals::Decimals;
+use crate::fields::{Fields, id, lines, shown};
+use crate::header::Header;
 use crate::table::Cell;
 use crate::{Chunk, Error};
 
 /// The most slices of a micro model.
 const MAX_SLICES: u32 = 1 << 20;
+/// StarVZ's header is fixed, and lacks the fields that newer StarPUs add after `JobId`. A row that
+/// is glued to another has more than these.
+const UNNAMED_FIELDS: usize = 6;
 const NULLS: [&str; 3] = ["NA", "null", "nan"];
 const NATURES: [&str; 5] = ["State", "Container", "Variable", "Link", "Event"];
 
@@ -16,7 +21,7 @@ const NATURES: [&str; 5] = ["State", "Container", "Variable", "Link", "Event"];
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Layout {
     /// `pj_dump`'s, which has no header. Its rows start at `offset`.
-    Dump { separator: u8, offset: u64 },
+    Dump { separator: u8, offset: u64, decimals: Decimals },
     /// With the positions of [`STARVZ`].
     Starvz(Header, [Option<usize>; 9]),
     /// With the positions of [`MICRO`].
@@ -81,7 +86,9 @@ impl Layout {
                 let mut fields = Fields::new(line.text, separator);
                 fields.next().and_then(nature).is_some() && fields.next().is_some()
             };
-            Some(Self::Dump { separator: (*b",;\t").into_iter().find(fits)?, offset: line.offset })
+            let separator = (*b",;\t").into_iter().find(fits)?;
+            let decimals = Decimals::of(&head.bytes()[line.offset as usize..], separator);
+            Some(Self::Dump { separator, offset: line.offset, decimals })
         });
         dump.ok_or_else(|| {
             "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with \
@@ -103,11 +110,21 @@ impl Trace {
             Ok(())
         };
         match &self.layout {
-            &Layout::Dump { separator, offset } => lines(chunk.bytes(), chunk.offset)
+            &Layout::Dump { separator, offset, decimals } => lines(chunk.bytes(), chunk.offset)
                 .filter(|line| line.offset >= offset && !line.text.starts_with(b"#"))
-                .try_for_each(|line| emit(line.offset, dump(Fields::new(line.text, separator)))),
-            Layout::Starvz(header, columns) => (chunk.rows(header))
-                .try_for_each(|row| emit(row.offset, row.picked(header, columns).and_then(starvz))),
+                .try_for_each(|line| {
+                    emit(line.offset, dump(Fields::new(line.text, separator), decimals))
+                }),
+            Layout::Starvz(header, columns) => {
+                let [.., job, nature] = columns;
+                let surplus = if job.and(*nature).is_some() { UNNAMED_FIELDS } else { 0 };
+                chunk.rows(header).try_for_each(|row| {
+                    let cells = row.first_cells(header, surplus);
+                    let pick =
+                        |cells: Vec<_>| columns.map(|at| at.map_or(Cell::EMPTY, |at| cells[at]));
+                    emit(row.offset, cells.map(pick).and_then(starvz))
+                })
+            }
             Layout::Micro(header, columns) => (chunk.rows(header))
                 .try_for_each(|row| emit(row.offset, row.picked(header, columns).and_then(micro))),
         }
@@ -116,10 +133,6 @@ impl Trace {
 
 fn nature(field: &[u8]) -> Option<&'static str> {
     NATURES.into_iter().find(|nature| field.eq_ignore_ascii_case(nature.as_bytes()))
-}
-
-fn value(field: &[u8], name: &str) -> Result<f64, String> {
-    number(field).map_err(|bad| bad.describe(name))
 }
 
 fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Entry<'_>>, String> {
@@ -135,9 +148,14 @@ fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Entry
     Ok(Some(Entry::State(key, [start, end, amount])))
 }
 
-fn dump(mut fields: Fields<'_>) -> Result<Option<Entry<'_>>, String> {
+fn dump(mut fields: Fields<'_>, decimals: Decimals) -> Result<Option<Entry<'_>>, String> {
     let [first, owner, kind, start, end, _, seventh] =
         std::array::from_fn(|_| fields.next().unwrap_or_default());
+    // `--header` names the columns of each kind of row.
+    if start.eq_ignore_ascii_case(b"start") && end.eq_ignore_ascii_case(b"end") {
+        return Ok(None);
+    }
+    let value = |field, name| Cell::written(field, decimals).number(name);
     // pj_dump quotes nothing. An open bracket shows that a comma is in the name: `f(a, b)`.
     let (rest, last) = (fields.rest(), fields.next().unwrap_or_default());
     let closing = [b"()", b"<>", b"[]"].into_iter().find(|[open, close]| {

@@ -1,0 +1,90 @@
+//! What one file of a run is, by its content.
+//!
+//! CODES's own names count too, the other way round: a file that has such a name and not the
+//! content is an error later on, and is never just overlooked.
+
+use crate::codes::{link_stats, network, workloads};
+use crate::error::Error;
+use crate::fields::MAX_LINE;
+use crate::files::InputFile;
+use crate::link_table;
+use crate::marks::MarkFile;
+use crate::samples::SampleKind;
+
+/// On standard output the first mark may come this late.
+pub(crate) const MARK_SEARCH: usize = 4 << 20;
+/// The columns of the three tables that the name of a folder may give. Counters are none of them.
+pub(crate) const KEYS: [&str; 13] = [
+    "job",
+    "rank",
+    "iteration",
+    "end_ns",
+    "node",
+    "terminal",
+    "router",
+    "port",
+    "time_ns",
+    "qos_level",
+    "kind",
+    "peer_router",
+    "peer_port",
+];
+
+pub(crate) enum Role {
+    Marks(Box<MarkFile>),
+    Samples(SampleKind),
+    Network,
+    Links,
+    Workloads,
+    /// A table of routers and ports that has neither times nor kinds.
+    AlmostSamples,
+    Other,
+}
+
+impl Role {
+    /// The file must have been recognised.
+    pub(crate) fn of(file: &InputFile) -> Result<Self, Error> {
+        let head = file.head(MAX_LINE)?;
+        let text = head.bytes();
+        let is_text = !text.contains(&0);
+        let marks = |marks| Self::Marks(Box::new(marks));
+        if let Some(kind) = SampleKind::recognise(&head) {
+            return Ok(Self::Samples(kind));
+        }
+        if let Some(kind) = sample_kind_by_name(file) {
+            return file.check_format().map(|()| Self::Samples(kind));
+        }
+        Ok(if let Some(found) = MarkFile::recognise(file, &head, is_mark_log(file)) {
+            marks(found)
+        } else if !is_text {
+            Self::Other
+        } else if network::recognises(file, text) {
+            Self::Network
+        } else if link_stats::has_ports(text).is_some()
+            || head.header(&link_table::COLUMNS).is_some()
+        {
+            Self::Links
+        } else if workloads::recognises(text) {
+            Self::Workloads
+        } else if head.header(&["router", "port"]).is_some() {
+            Self::AlmostSamples
+        } else if text.len() == MAX_LINE {
+            MarkFile::recognise(file, &file.head(MARK_SEARCH)?, false).map_or(Self::Other, marks)
+        } else {
+            Self::Other
+        })
+    }
+}
+
+pub(crate) fn is_mark_log(file: &InputFile) -> bool {
+    file.plain_name().split('/').any(|part| part == "iteration-logs")
+}
+
+pub(crate) fn sample_kind_by_name(file: &InputFile) -> Option<SampleKind> {
+    match file.base_name() {
+        name if name.ends_with("analysis-lps.bin") => Some(SampleKind::Binary),
+        name if name.starts_with("router-bw-tracker") => Some(SampleKind::SparseLog),
+        "samples.csv" | "samples.parquet" => Some(SampleKind::Table),
+        _ => None,
+    }
+}
