@@ -116,7 +116,7 @@ impl Search<'_> {
             return Ok(Contents { runs, loose: rest });
         }
 
-        // The logs of a campaign's jobs repeat its runs. Samples without marks are a run that fails.
+        // A campaign's logs repeat its runs. Samples without marks are a run that fails.
         runs.retain(|run| !(run.is_inner() && run.marks == Marks::Doubtful));
         runs.extend(unmarked.into_iter().filter(|folder| folder.has_samples));
         runs.sort_by(|a, b| a.name.cmp(&b.name));
@@ -224,12 +224,13 @@ fn is_one_run(rest: &Holder, below: &[Holder]) -> bool {
         _ if !below.iter().all(is_near) => false,
         _ if below.iter().all(Holder::is_inner) => true,
         _ if rest.has_samples && below.iter().all(is_bare) => true,
-        // The others are the folders of tables that cannot be read.
-        _ if marked.len() == 1 && marked[0].marks == Marks::Parts && is_bare(marked[0]) => {
-            below.iter().all(is_bare)
+        // The other folders hold only logs, or files that cannot be read.
+        _ if marked.len() == 1 && below.len() > 1 && below.iter().all(is_bare) => {
+            marked[0].marks == Marks::Parts || marked[0].is_inner()
         }
         [only] => {
-            rest.has_setup && !only.has_setup
+            only.marks == Marks::Parts && is_bare(only)
+                || rest.has_setup && !only.has_setup
                 || rest.has_samples && !only.has_samples
                 || rest.marks > Marks::None && is_bare(only)
         }

@@ -66,8 +66,8 @@ pub(super) fn edges(
     }
     let note = || format!("left out {internal} internal edges, which repeat the collectives");
     tally.notes.extend((internal > 0).then(note));
-    let note = "no edge names rank 0, which counts as silent; if the list numbers the ranks from 1, \
-                subtract 1 from each";
+    let note = "no edge names rank 0, which counts as silent; if the list numbers the ranks from \
+                1, subtract 1 from each";
     tally.notes.extend((lowest == 1).then(|| note.to_owned()));
     if tally.ranks == 0 { Err(file.error("has no edges")) } else { Ok(()) }
 }

@@ -26,6 +26,7 @@ impl Axes {
     pub(super) fn numbered(grid: Grid<'_>, head: &Chunk) -> Result<Option<Self>, Error> {
         let Some(header) = NumberedHeader::find(grid, head) else { return Ok(None) };
         let (mut senders, mut is_labelled, mut has_gaps) = (BTreeMap::new(), true, false);
+        let (mut to_self, mut on_diagonal) = (false, false);
         grid.each_row(&mut |offset, cells| {
             if header.offset.is_some_and(|start| offset <= start) || !is_labelled {
                 return Ok(());
@@ -36,6 +37,10 @@ impl Axes {
             match rank(label, "") {
                 Ok(sender) => {
                     is_labelled &= cells.len() >= header.receivers.len();
+                    let sends = |cell: Cell<'_>| cell.number("").is_ok_and(|bytes| bytes != 0.0);
+                    let own = header.receivers.iter().position(|to| *to == Some(sender));
+                    to_self |= own.and_then(|at| cells.get(at).copied()).is_some_and(sends);
+                    on_diagonal |= values.clone().nth(senders.len()).is_some_and(sends);
                     has_gaps |= values.any(is_silent);
                     senders.insert(offset, sender);
                 }
@@ -53,6 +58,9 @@ impl Axes {
         let is_spaced = grid.separator == b' ' && header.offset.is_some();
         let are_ranks = header.has_name && !is_spaced
             || 2 * named.len() > last as usize && (rows == columns || has_gaps && !is_spaced);
+        // The rows may count from 1 and the columns from 0. The empty diagonal shows it.
+        let is_shifted = rows != columns && rows.len() == columns.len() && to_self && !on_diagonal;
+        let are_ranks = are_ranks && !(is_shifted && named.len() == rows.len() + 1);
         if !is_labelled || !are_ranks || rows.is_empty() || rows.len() < senders.len() {
             return Ok(None);
         }
@@ -86,24 +94,38 @@ impl Axes {
         let filled = Vec::from_iter(rows.iter().filter(|row| !row.is_blank));
         // A title that was saved with the matrix has all its separators.
         let untitled = filled.iter().copied().skip_while(|row| row.is_title).collect();
-        for rows in [&all, &filled, &untitled] {
-            for has_header in [false, true] {
-                let Some((first, later)) = rows.split_first() else { continue };
-                let rows = if has_header { later } else { &rows[..] };
-                let has_labels = index.is_some() || rows.len() + 1 == width && are_labels(rows);
-                let ranks = width - usize::from(has_labels);
-                let fits = rows.len() == ranks && (1..=MAX_RANKS as usize).contains(&ranks);
-                if fits && (!has_header || first.counts) {
-                    let mut receivers = Vec::from_iter((0..ranks as u32).map(Some));
-                    if has_labels {
-                        receivers.insert(index.unwrap_or(0), None);
-                    }
-                    let senders = rows.iter().map(|row| row.offset).zip(0..).collect();
-                    return Ok(Some(Self { senders, receivers }));
+        // So may every row end with a separator.
+        let is_padded = head.columns().is_none() && rows.iter().all(|row| row.ends_empty);
+        let widths = [Some(width), is_padded.then(|| width - 1)];
+        for has_header in [true, false] {
+            for (width, rows) in
+                widths.iter().flatten().flat_map(|&w| [&all, &filled, &untitled].map(|r| (w, r)))
+            {
+                if let Some(axes) = Self::square(rows, width, has_header, index) {
+                    return Ok(Some(axes));
                 }
             }
         }
         Err(not_square(grid.file, filled.len(), width))
+    }
+
+    /// Those of these rows, if they make a square without the header and the labels.
+    fn square(rows: &[&Row], width: usize, has_header: bool, index: Option<usize>) -> Option<Self> {
+        let (first, later) = rows.split_first().filter(|(first, _)| first.counts || !has_header)?;
+        let rows = if has_header { later } else { rows };
+        let is_indented =
+            has_header && first.label.is_none() && rows.iter().all(|row| row.label.is_none());
+        let has_labels =
+            index.is_some() || rows.len() + 1 == width && (is_indented || are_labels(rows));
+        let ranks = width - usize::from(has_labels);
+        if rows.len() != ranks || !(1..=MAX_RANKS as usize).contains(&ranks) {
+            return None;
+        }
+        let mut receivers = Vec::from_iter((0..ranks as u32).map(Some));
+        if has_labels {
+            receivers.insert(index.unwrap_or(0), None);
+        }
+        Some(Self { senders: rows.iter().map(|row| row.offset).zip(0..).collect(), receivers })
     }
 
     pub(super) fn read(&self, grid: Grid<'_>, tally: &mut Tally) -> Result<(), Error> {
@@ -177,12 +199,9 @@ impl NumberedHeader {
         // One column is a reduce, but in text it could as well be a title.
         let is_enough = ranks.len() > usize::from(offset.is_some());
         let has_name = !is_silent(names[label]);
-        (is_enough && are_distinct && (0..names.len()).all(is_known)).then_some(Self {
-            offset,
-            label,
-            has_name,
-            receivers,
-        })
+        // Empty cells before the first number are a row's silent pairs.
+        (is_enough && are_distinct && (has_name || label == 0) && (0..names.len()).all(is_known))
+            .then_some(Self { offset, label, has_name, receivers })
     }
 }
 
@@ -197,6 +216,7 @@ struct Row {
     /// Whether it has a name and nothing else.
     is_title: bool,
     has_gaps: bool,
+    ends_empty: bool,
     /// Whether it holds nothing but numbers after its label.
     is_numeric: bool,
     /// Whether it numbers the ranks, from 0 or from 1.
@@ -210,6 +230,7 @@ impl Row {
         let has_name = label.is_none() && !is_silent(first);
         let rest = cells.get(1..).unwrap_or_default();
         let counted = if label.is_some() { cells } else { rest };
+        let counted = counted.split_last().filter(|it| is_silent(*it.0)).map_or(counted, |it| it.1);
         let counts_from = |start: u32| (start..).zip(counted).all(|(n, at)| rank(*at, "") == Ok(n));
         Self {
             offset,
@@ -219,9 +240,10 @@ impl Row {
             is_blank: cells.iter().all(|cell| is_silent(*cell)),
             is_title: has_name && rest.iter().all(|cell| is_silent(*cell)),
             has_gaps: cells.iter().any(|cell| is_silent(*cell)),
+            ends_empty: cells.last().is_some_and(|cell| cell.is_null(&[])),
             is_numeric: !rest.is_empty()
                 && rest.iter().all(|cell| is_silent(*cell) || cell.number("").is_ok()),
-            counts: counts_from(0) || counts_from(1),
+            counts: counted.len() > 1 && (counts_from(0) || counts_from(1)),
         }
     }
 }

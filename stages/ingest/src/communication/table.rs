@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use smart_dataset::traffic::Pair;
 
 use super::edges::edges;
-use super::grid::{Grid, raw_lines};
+use super::grid::{Grid, is_silent, raw_lines};
 use super::orientation::set_upright;
 use super::pivot::Axes;
 use super::tally::{MAX_RANKS, Tally, not_square, rank, volume};
@@ -50,14 +50,40 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     if let Some(axes) = Axes::numbered(grid, &start)? {
         return axes.read(grid, tally);
     }
+    let with_gaps = |tally: &mut Tally| {
+        let Some(axes) = Axes::in_order(grid, &start)? else { return Ok(false) };
+        axes.read(grid, tally)?;
+        set_upright(tally);
+        Ok::<_, Error>(true)
+    };
+    // Read without its gaps, a matrix could lose its first rows as titles.
+    let mut gap_error = None;
+    if start.columns().is_some() || raw_lines(head, 0).any(|(_, line)| has_gap(&grid.cells(line))) {
+        match with_gaps(tally) {
+            Ok(true) => return Ok(()),
+            Ok(false) => {}
+            Err(error) if error.is_of_store() => return Err(error),
+            Err(error) => gap_error = Some(error),
+        }
+        *tally = Tally::default();
+    }
     let Err(refusal) = without_gaps(file, &start, tally) else { return Ok(()) };
-    if refusal.is_of_store() || separator == b' ' && start.columns().is_none() {
+    if refusal.is_of_store() {
         return Err(refusal);
     }
+    // The gaps may all be at the rows' ends.
     *tally = Tally::default();
-    Axes::in_order(grid, &start)?.ok_or(refusal)?.read(grid, tally)?;
-    set_upright(tally);
-    Ok(())
+    match gap_error {
+        Some(error) => Err(error),
+        None if separator != b' ' && with_gaps(tally)? => Ok(()),
+        None => Err(refusal),
+    }
+}
+
+/// Whether a number follows an empty cell that is not the row's first.
+fn has_gap(cells: &[Cell<'_>]) -> bool {
+    let mut after_gap = cells.iter().skip(1).skip_while(|cell| !is_silent(**cell));
+    after_gap.any(|cell| cell.number("").is_ok())
 }
 
 /// That of two late lines, since the first may be a title.

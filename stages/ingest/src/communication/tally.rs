@@ -57,7 +57,7 @@ pub(super) fn rank(cell: Cell<'_>, name: &str) -> Result<u32, String> {
 
 pub(super) fn not_square(file: &InputFile, rows: usize, columns: usize) -> Error {
     file.error(format!(
-        "has {rows} rows of {columns} values, but a matrix must be square. If it is a list of edges, \
-         give it the header source,destination,bytes"
+        "has {rows} rows of {columns} values, but a matrix must be square. If it is a list of \
+         edges, give it the header source,destination,bytes"
     ))
 }

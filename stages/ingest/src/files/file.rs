@@ -44,7 +44,7 @@ enum Compression {
 
 /// What the content is, if it is not the UTF-8 lines of one file.
 ///
-/// A run's JSON is its fingerprint. A new variant, unlike a new field, leaves the stored ones valid.
+/// A run's JSON is its fingerprint. A new variant, unlike a new field, keeps stored ones valid.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(super) enum Conversion {
     Utf16,

@@ -35,6 +35,7 @@ fn a_folder_is_one_run_or_gives_its_runs() {
         ("network.conf sim/7/iteration-logs", "."),
         ("slurm-1.out output/iteration-logs/pe=0.txt", "."),
         ("logs/slurm-1.out output/lp-io/iteration-logs", "."),
+        ("output/iteration-logs stats/cut.parquet", "."),
         ("ports.csv job0/m.csv job1/m.csv", "."),
         ("rank=0/data_0.csv rank=1/data_0.csv", "."),
         ("job=0/m.csv job=1/m.csv", "."),

@@ -59,6 +59,9 @@ fn small_matrices_of_every_dialect_are_alike() {
         "0;1,5;0\n1,5;0;7\n0;7;0\n",
         "Bytes,,\n,1.5,\n1.5,,7\n,7,\n,,\n",
         "\"\",\"0\",\"1\",\"2\"\n\"1\",0,1.5,0\n\"2\",1.5,0,7\n\"3\",0,7,0\n",
+        "from,0,1,2\n1,0,1.5,0\n2,1.5,0,7\n3,0,7,0\n",
+        "0;1;2;\n;1.5;;\n1.5;;7;\n;7;;\n",
+        "\ta\tb\tc\na\t\t1.5\t\nb\t1.5\t\t7\nc\t\t7\t\n",
         "from,2,1,3\n1,1.5,,\n3,7,,\n2,,1.5,7\n",
         "src;dst;bytes\n0;1;1,5\n1;0;1,5\n1;2;7\n2;1;7\n",
     ] {
@@ -72,6 +75,8 @@ fn small_matrices_of_every_dialect_are_alike() {
 fn an_empty_diagonal_is_no_corner() {
     let (traffic, _) = of_text("m", ",100,200\n300,,400\n500,600,\n").unwrap();
     assert_eq!((traffic.ranks, pairs(&traffic)[2]), (3, (1, 0, 300.0)));
+    let (traffic, _) = of_text("m", "a,,3,7\nb,1,,5\nc,4,9,\n").unwrap();
+    assert_eq!((traffic.ranks, pairs(&traffic)[2]), (3, (1, 0, 1.0)));
 }
 
 #[test]
