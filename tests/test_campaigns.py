@@ -109,7 +109,7 @@ def test_evaluate_scores_the_runs_that_it_can(tmp_path, out):
 
 def test_a_night_goes_on_beside_a_bare_run_and_fails_when_it_cannot_compare(tmp_path):
     runs = write(tmp_path / "runs", {"a": "binary"})
-    (config := tmp_path / "c.toml").write_text("runs = [{ path = 'runs' }]")
+    (config := tmp_path / "c.toml").write_text("runs = [{ path = 'runs/*' }]")
     nights = [
         ["nightly", config, *kind, *sets(f"out={tmp_path}/{kind[1]}")] for kind in (RIDGE, NETWORK)
     ]

@@ -34,7 +34,9 @@ impl Socket {
             let endpoint = socket.get_last_endpoint()?.unwrap_or_else(|_| address.to_owned());
             Ok(Self { socket, endpoint })
         };
-        if !address.starts_with("tcp://") {
+        // libzmq would cut a larger number to 16 bits.
+        let has_port = |(_, port): (&str, &str)| port == "*" || port.parse::<u16>().is_ok();
+        if !(address.starts_with("tcp://") && address.rsplit_once(':').is_some_and(has_port)) {
             return Err(Error::bad_input(address, "an address looks like tcp://127.0.0.1:5555"));
         }
         bound().map_err(|error| match error {

@@ -7,9 +7,10 @@ use smart_dataset::Nanos;
 
 use super::company::{Measured, full_company};
 use super::job::Job;
-use super::pace::Pace;
+use super::pace::{MEMORY, Pace, since_step};
 use super::roll::{Arrival, Runner, roll};
 use crate::forecaster::Forecaster;
+use crate::history::Iteration;
 use crate::kinds::Steady;
 
 /// The most jobs of one run. The work grows with the cube of their number.
@@ -213,7 +214,10 @@ fn surplus_ns(job: &Job, present: Range<usize>) -> Vec<Nanos> {
     if recent.last().is_none_or(|newest| newest.number() + 1 != job.course.done()) {
         return Vec::new();
     }
-    let mut steady = Steady { since: present.start, horizon: HORIZON };
+    // The pace is that since the last lasting step, so the distance from it must be too.
+    let measured = &recent[recent.len().saturating_sub(MEMORY)..];
+    let durations: Vec<Nanos> = measured.iter().map(Iteration::mean_ns).collect();
+    let mut steady = Steady { since: present.end - since_step(&durations).len(), horizon: HORIZON };
     let usual_ns = steady.usual_ns(past);
     let next_ns = match &job.next_ns[..] {
         [] => steady.forecast(past).map(|forecast| forecast.means_ns()).unwrap_or_default(),

@@ -30,8 +30,7 @@ pub(super) struct Pace {
 impl Pace {
     /// That of some durations, oldest first, since their last lasting change. None of none.
     pub(super) fn of(durations: &[Nanos]) -> Option<Self> {
-        let first = Persistence::LASTING.latest_step(durations).map_or(0, |step| step.at);
-        let durations = Some(&durations[first..]).filter(|durations| !durations.is_empty())?;
+        let durations = Some(since_step(durations)).filter(|durations| !durations.is_empty())?;
         let count = durations.len() as f64;
         let mean_ns = mean(durations.iter().copied());
 
@@ -53,6 +52,11 @@ impl Pace {
             noise: self.noise.max(other.noise),
         }
     }
+}
+
+/// The end of some durations, from their last lasting change on.
+pub(super) fn since_step(durations: &[Nanos]) -> &[Nanos] {
+    &durations[Persistence::LASTING.latest_step(durations).map_or(0, |step| step.at)..]
 }
 
 /// The long-run standard deviation, times Student's t. It is read off the slowest cosines, which
