@@ -5,7 +5,7 @@ SMART := $(TARGET)/release/smart
 VENV := $(TARGET)/venv
 PYTHON := SMART_BINARY=$(SMART) PYTHONPATH=tests:tests/peers $(VENV)/bin/python -B
 
-.PHONY: build demo dist test test-cluster test-gpu lint bench accuracy packages
+.PHONY: build demo dist test test-cluster test-codes test-gpu lint bench accuracy packages
 
 build: packages
 	cargo build --release --locked
@@ -22,11 +22,16 @@ dist: build
 
 test: build $(VENV)/tests.installed
 	cargo test --release --locked
-	$(PYTHON) -m pytest -q --ignore tests/cluster
+	cargo build --release --locked --example forecast
+	$(PYTHON) -m pytest -q --ignore tests/cluster --ignore tests/codes
 
 test-cluster: build $(VENV)/tests.installed
 	@scripts/packages.sh cluster
 	$(PYTHON) -m pytest -q tests/cluster
+
+# Needs CODES_REPLAY, CODES_SOURCE and SMART_TEST_DATA: see docs/hybrid.md.
+test-codes: build $(VENV)/tests.installed
+	SMART_TEST_ALL=1 CODES_RUNS=$(TARGET)/codes $(PYTHON) -m pytest -q -s tests/codes
 
 test-gpu: packages $(VENV)/tests.installed $(VENV)/bench.installed
 	cargo build --release --locked --features smart/cuda
@@ -48,6 +53,8 @@ bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/model.py
 	$(PYTHON) tests/bench/aggregate.py
 	$(PYTHON) tests/bench/patterns.py
+	$(PYTHON) tests/bench/ends.py
+	$(PYTHON) tests/bench/serve.py
 
 accuracy: build $(VENV)/tests.installed
 	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy $(ARGS)

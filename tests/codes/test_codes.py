@@ -1,0 +1,94 @@
+"""Real CODES, unchanged, against `smart serve`, and side by side with its own server.
+
+The tables that `make test-codes` prints are those of docs/hybrid.md.
+"""
+
+import os
+from pathlib import Path
+
+import numpy as np
+import pytest
+from conftest import lacking
+from director import serving
+from harness import smart
+from simulator import Simulator, errors, prepare, skipping
+
+WINDOWS = [(18, 108), (18, 78), (27, 108), (36, 108), (45, 90)]
+
+
+@pytest.fixture(scope="session")
+def simulator(tmp_path_factory):
+    binary, source = (Path(os.environ.get(name, "")) for name in ("CODES_REPLAY", "CODES_SOURCE"))
+    if not binary.is_file() or not (source / "src/surrogate/zmqml/zmqmlserver.py").is_file():
+        lacking(
+            "set CODES_REPLAY to CODES's model-net-mpi-replay, built with ZeroMQ and SWM, "
+            "and CODES_SOURCE to its source tree; see docs/hybrid.md"
+        )
+    kept = os.environ.get("CODES_RUNS") or tmp_path_factory.mktemp("codes")
+    return Simulator(binary.resolve(), source, Path(kept).resolve())
+
+
+def served(simulator, run, workload, window, *args, described=True, processes=1):
+    """Each job's error, and the server's summary."""
+    prepare(run, workload, skipping(window))
+    with serving(run if described else run / "elsewhere", *args) as server:
+        simulator.simulate(run, server, processes)
+        return errors(run, simulator.full(workload)), server.summary()
+
+
+def show(name, values):
+    print(f"| {name} | " + " | ".join(f"{value:+.2f}" for value in values) + " |")
+
+
+def test_solo_has_half_the_error_of_the_trained_stock_server_and_less_than_the_untrained(
+    simulator, tmp_path
+):
+    print("\n| Window | smart | 90 % from | to | Stock, untrained | Stock, trained |")
+    rows = []
+    for start, end in WINDOWS:
+        (ours,), summary = served(simulator, tmp_path / f"{start}-{end}", "solo", (start, end))
+        (job,) = summary["jobs"]
+        assert (job["nodes"], job["skipped"], summary["warnings"]) == (36, end - start, [])
+        stock = [simulator.stock("solo", (start, end), trained) for trained in (False, True)]
+        rows.append([ours, *(errors(run, simulator.full("solo"))[0] for run in stock)])
+        show(f"{start}–{end}", [ours, job["error_low"], job["error_high"], *rows[-1][1:]])
+    ours, untrained, trained = np.abs(rows).mean(axis=0)
+    print(f"| Mean size | {ours:.2f} | | | {untrained:.2f} | {trained:.2f} |")
+    assert ours <= trained / 2 and ours < untrained
+
+
+def test_pair_with_a_past_is_close_to_what_the_true_durations_give(simulator, codes, run, out):
+    smart("dataset", codes / "df72-ending", "--out", out)
+    (milc, lammps), summary = served(simulator, run, "pair", WINDOWS[0], "--past", out)
+    full = simulator.full("pair")
+    truth = errors(simulator.truth("pair", WINDOWS[0]), full)
+    print("\n| Server | MILC | LAMMPS |")
+    for name, trained in ("Stock, untrained", False), ("Stock, trained", True):
+        show(name, errors(simulator.stock("pair", WINDOWS[0], trained), full))
+    show("True durations", truth)
+    show("smart, --past", [milc, lammps])
+    show("Its own estimate", [job["error"] for job in summary["jobs"]])
+
+    assert abs(milc) <= 1 and abs(lammps - truth[1]) <= 5
+    (warning,) = summary["warnings"]
+    assert "no forecast can make this window right: job 1 (lammps)" in warning
+
+
+@pytest.mark.parametrize("described", [True, False])
+def test_pair_without_a_past_has_its_jobs_found_and_is_warned_of(simulator, run, described):
+    (milc, lammps), summary = served(simulator, run, "pair", WINDOWS[0], described=described)
+    print()
+    show("smart" if described else "smart, without the run's folder", [milc, lammps])
+    assert [job["nodes"] for job in summary["jobs"]] == [36, 32]
+    stock = errors(simulator.stock("pair", WINDOWS[0], trained=False), simulator.full("pair"))
+    assert abs(milc) <= 1 and abs(lammps) < abs(stock[1])
+    (warning,) = summary["warnings"]
+    assert summary["jobs"][1]["name"] in warning
+
+
+def test_an_optimistic_run_of_two_processes_is_as_good(simulator, run):
+    (error,), summary = served(simulator, run, "solo", WINDOWS[0], processes=2)
+    print()
+    show("solo, two processes", [error])
+    (job,) = summary["jobs"]
+    assert job["skipped"] == 90 and job["error_low"] <= error <= job["error_high"]
