@@ -23,7 +23,9 @@ def test_real_runs_end_within_three_percent_and_near_the_peer(codes, tmp_path):
     cases = list(unfinished.cases(codes, tmp_path))
     ours, peers = np.abs([(case.error, case.peer_error) for case in cases]).T
     assert len(cases) == 27 and ours.max() < 3 and ours.mean() <= 1.1 * peers.mean()
-    assert 0.85 <= np.mean([(case.holds, case.holds_alone) for case in cases]) <= 0.97
+    assert np.mean([(case.holds, case.holds_alone) for case in cases]) >= 0.85
+    # Those cuts are too few to tell 90 % from 98 %, so the upper bound is held on all 19 a job.
+    assert 0.85 <= np.mean(unfinished.backtested(codes, tmp_path)) <= 0.97
 
 
 def test_without_noise_the_ends_are_those_of_the_arithmetic(run, tmp_path):

@@ -74,6 +74,16 @@ def cases(codes: Path, folder: Path) -> Iterator[Case]:
                 yield Case(f"{name} {number}", share, *lent, *alone, peer_error)
 
 
+def backtested(codes: Path, folder: Path) -> list[bool]:
+    """Whether each interval of the backtests holds. `cases` has left its datasets in `folder`."""
+    held = []
+    for name in FINISHED_RUNS:
+        for more in ("--past", folder / f"past-{name}"), ():
+            for job in smart("finish", codes / name, "--backtest", *more)["jobs"]:
+                held += [cut["low_ns"] <= job["end_ns"] <= cut["high_ns"] for cut in job["cuts"]]
+    return held
+
+
 def judged(job: Any, now_ns: float, truth_ns: float) -> tuple[float, bool]:
     error = 100 * (job["end_ns"] - truth_ns) / (truth_ns - now_ns)
     return error, job["low_ns"] <= truth_ns <= job["high_ns"]

@@ -24,6 +24,8 @@ def accuracy(folder: Path) -> None:
     row("Mean size", *(f"{mean:.2f}" for mean in means))
     held = np.sum([(case.holds, case.holds_alone) for case in cases], axis=0)
     row("Intervals that hold", *(f"{count} of {len(cases)}" for count in held), "")
+    every = unfinished.backtested(codes(), folder)
+    print(f"\nOver every cut of the backtests, {sum(every)} of {len(every)} intervals hold.")
 
 
 def speed() -> None:

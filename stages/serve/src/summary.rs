@@ -97,7 +97,10 @@ impl JobSummary {
         let drift_ns = full_ns(done).filter(|_| is_hybrid).map(|ns| clock_ns - ns);
         let end_ns = full_ns(job.planned.unwrap_or(done).max(done));
         let percent = |more_ns: Nanos| Some(100.0 * (drift_ns? + more_ns) / end_ns?);
-        let margins_ns = pool.skipped.margins_ns;
+        // The simulator is chaotic, so the simulated iterations differ from a full run's too.
+        let simulated = outlook.sum(index, 0..pool.records() as u32);
+        let chance_ns = simulated.map_or(0.0, |sum| sum.high_ns - sum.ns);
+        let margins_ns = pool.skipped.margins_ns.map(|both| both.map(|ns| ns.hypot(chance_ns)));
 
         let (number, workload) = pool.known_as.clone().unzip();
         let name = match &pool.known_as {

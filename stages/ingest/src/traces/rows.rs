@@ -62,7 +62,9 @@ pub(super) enum Entry<'a> {
 
 /// A field as text.
 pub(super) fn name(field: &[u8]) -> String {
-    String::from_utf8_lossy(field).trim().replace("\"\"", "\"")
+    let text = String::from_utf8_lossy(field);
+    // Replacing is slow to set up, and few names have quotes.
+    if field.contains(&b'"') { text.trim().replace("\"\"", "\"") } else { text.trim().to_owned() }
 }
 
 impl Layout {

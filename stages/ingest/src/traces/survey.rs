@@ -1,6 +1,6 @@
 //! What a trace holds: its names, and the times that they span.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
 
@@ -14,9 +14,9 @@ const MAX_NAMES: usize = 2_000_000;
 /// The names in some chunks of a trace.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Survey {
-    pub(super) states: BTreeMap<Key<String>, Extent>,
+    pub(super) states: HashMap<Key<String>, Extent>,
     /// By name, the parent and the type.
-    pub(super) containers: BTreeMap<String, [String; 2]>,
+    pub(super) containers: HashMap<String, [String; 2]>,
     /// The names that containers in different places have.
     pub(super) ambiguous: BTreeSet<String>,
 }
@@ -49,6 +49,7 @@ impl Trace {
                 survey.place(name(container), [parent, kind].map(name));
             }
         })?;
+        survey.states.reserve(states.len());
         states.into_iter().for_each(|(key, extent)| survey.note(key.owned(), extent));
         Ok(survey)
     }
