@@ -174,3 +174,16 @@ def test_format_1_is_parsed_and_overwrite_gives_it_checksums(tmp_path):
     smart("dataset", old / "run", "--out", old / "dataset", "--overwrite")
     assert smart("info", old / "dataset", "--verify")["verified"]["checked"] > 0
     assert same_tables(old / "dataset", ROOT / "tests/fixtures/format1/dataset")
+
+
+def test_a_flipped_bit_in_a_part_of_format_1_is_no_panic(out):
+    whole = ROOT / "tests/fixtures/format1/dataset"
+    random = np.random.default_rng(SEED)
+    parts = list(shutil.copytree(whole, out).rglob("*.parquet"))
+    found = 0
+    for _ in range(60):
+        for part in parts:
+            shutil.copyfile(whole / part.relative_to(out), part)
+            damage(part, "flip", random)
+        found += len(found_by_verify(out))
+    assert found > 0

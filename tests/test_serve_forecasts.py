@@ -165,10 +165,12 @@ def test_the_summary_bounds_nine_errors_in_ten(run):
     describe(run, [steady(45)], (27, 35))
     held = 0
     for seed in range(100):
-        jobs = [ends(MS * np.random.default_rng(seed).uniform(0.8, 1.2, 45))]
+        # The simulator is chaotic, so a full run has other durations than a shortened one.
+        hybrid, full = map(ends, MS * np.random.default_rng(seed).uniform(0.8, 1.2, (2, 45)))
         with serving(run, "--overwrite") as server:
-            (error,) = simulate(server, jobs, (27, 35))
+            (against_itself,) = simulate(server, [hybrid], (27, 35))
             (job,) = server.summary()["jobs"]
+        error = (100 + against_itself) * hybrid[-1].mean() / full[-1].mean() - 100
         held += job["error_low"] <= error <= job["error_high"]
     assert 82 <= held <= 98
 

@@ -22,6 +22,7 @@ mod contents;
 mod damage;
 mod draft;
 mod error;
+mod guard;
 mod ids;
 mod json;
 mod ledger;
@@ -43,6 +44,7 @@ pub use checksum::{Sealed, seal};
 pub use damage::{drop_damaged_versions, is_sound, lost_runs, verify_dataset};
 pub use draft::Draft;
 pub use error::{Error, ErrorKind, optional};
+pub use guard::guarded;
 pub use ids::{JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId};
 pub use location::Location;
 pub use manifest::{

@@ -14,7 +14,7 @@ use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
 
-use crate::{Error, Store};
+use crate::{Error, Store, guarded};
 
 /// A table under construction.
 #[derive(Default)]
@@ -145,11 +145,13 @@ pub(super) fn read(
     mut visit: impl FnMut(&Rows<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     for path in paths {
-        let reader = ParquetRecordBatchReaderBuilder::try_new(store.get_part(path)?)
-            .and_then(|builder| builder.with_batch_size(8192).build())
-            .map_err(|error| store.damaged(path, error))?;
-        for batch in reader {
-            let batch = batch.map_err(|error| store.damaged(path, error))?;
+        // A part of the first release has no checksum, so its damage reaches the decoder.
+        let content = store.get_part(path)?;
+        let damaged = |error| store.damaged(path, error);
+        let open =
+            || ParquetRecordBatchReaderBuilder::try_new(content)?.with_batch_size(8192).build();
+        let mut reader = guarded(open).map_err(damaged)?;
+        while let Some(batch) = guarded(|| Ok(reader.next().transpose()?)).map_err(damaged)? {
             visit(&Rows { batch, store, path })?;
         }
     }

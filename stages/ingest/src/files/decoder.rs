@@ -6,12 +6,12 @@ use arrow_array::RecordBatch;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
 use parquet::file::reader::ChunkReader;
+use smart_dataset::guarded;
 
 use super::blocks::Blocks;
 use super::columns::{Column, Columns, Role, Values};
 use super::file::{Conversion, InputFile};
 use super::footer::{Footer, RangeIndex};
-use super::guard::guarded;
 use super::values::values;
 use crate::error::Error;
 

@@ -9,7 +9,6 @@ mod decoder;
 mod file;
 mod folder;
 mod footer;
-mod guard;
 pub(crate) mod hive;
 mod origin;
 mod parts;

@@ -11,9 +11,7 @@ thread_local! {
 }
 
 /// Runs `decode`. Whatever it worked on must not be used again after an error.
-pub(super) fn guarded<T>(
-    decode: impl FnOnce() -> Result<T, ParquetError>,
-) -> Result<T, ParquetError> {
+pub fn guarded<T>(decode: impl FnOnce() -> Result<T, ParquetError>) -> Result<T, ParquetError> {
     // The program's hook would print the panic and end the process before it is caught.
     static HOOK: Once = Once::new();
     HOOK.call_once(|| {
