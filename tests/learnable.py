@@ -99,7 +99,9 @@ def samples(
 
 def without_branch(model: Path, branch: str, copy: Path) -> Path:
     """A copy of the model in which the head gives that branch no weight."""
-    path = shutil.copytree(model, copy) / "model.safetensors"
+    # Without its checksums it is read unchecked, as a model of the first release is.
+    unchecked = shutil.ignore_patterns("commits", "checksums.json")
+    path = shutil.copytree(model, copy, ignore=unchecked) / "model.safetensors"
     content = bytearray(path.read_bytes())
 
     # The file is the header's length, a header in JSON, and the tensors' bytes.

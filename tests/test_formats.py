@@ -22,11 +22,11 @@ def stored(tmp_path):
 def test_the_model_predicts_and_scores_as_it_did(stored, out, name):
     model, forecasts = stored / name, json.loads((stored / "forecasts.json").read_text())
     np.testing.assert_allclose(
-        smart("predict", model, stored / "run")["predicted_ns"], forecasts[name], rtol=1e-5
+        smart("predict", model, stored / "run")["predicted_ns"], forecasts[name], rtol=1e-6
     )
     smart("evaluate", model, stored / "dataset", "--out", out)
     np.testing.assert_allclose(
-        *(predictions(folder)["predicted_ns"] for folder in (out, model)), rtol=1e-5
+        *(predictions(folder)["predicted_ns"] for folder in (out, model)), rtol=1e-6
     )
     smart("report", model)
     assert "ports over the same time" in (model / "report.html").read_text()

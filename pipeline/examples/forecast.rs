@@ -14,7 +14,7 @@ fn main() -> Result<(), Error> {
     for history in Pipeline::new(&config, &processes).histories(&run)? {
         let past = history.past();
 
-        // `smart_train::Model::forecaster` gives a trained one, which is used in the same way.
+        // A trained `smart_train::Model` has a `forecaster` too, and `histories` with the network.
         let mut forecaster = Mean { horizon: 1 };
         forecaster.observe(past)?;
         let forecast = forecaster.forecast(past)?;

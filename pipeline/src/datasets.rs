@@ -8,7 +8,7 @@ use smart_dataset::traffic::Summary;
 use smart_dataset::{Dataset, ErrorKind, Location, Pruned, Store};
 use smart_forecast::History;
 use smart_ingest::RunOptions;
-use smart_windows::{Care, Network, Report, Request, RunReport};
+use smart_windows::{Network, Report, Request, RunReport, UpdatePolicy};
 
 use crate::error::Error;
 use crate::pipeline::Pipeline;
@@ -104,9 +104,10 @@ impl Pipeline<'_> {
         // A glob may have found other folders on another node, so the first process decides.
         let Described { runs, communication, unreadable } =
             self.processes.decide(|| describe(runs));
-        let care = if self.config.overwrite { Care::Overwrite } else { Care::Keep };
+        let policy =
+            if self.config.overwrite { UpdatePolicy::Overwrite } else { UpdatePolicy::Keep };
         let request = Request { communication, dry_run, ..self.request(store, runs) };
-        let mut report = smart_windows::update_with(self.network()?, request, care)?;
+        let mut report = smart_windows::update_with(self.network()?, request, policy)?;
 
         for (name, error) in unreadable {
             if !error.kind.is_bad_input() {

@@ -11,7 +11,8 @@ use smart_dataset::ErrorKind;
 pub struct Error {
     /// What kind it is. Callers decide by this, and never by the words.
     pub kind: ErrorKind,
-    /// The file, folder or setting, with the line where there is one.
+    /// The file, folder or setting, with the line where there is one. Without it, the cause says
+    /// which run or job is meant.
     pub place: Option<String>,
     /// What went wrong.
     pub cause: String,

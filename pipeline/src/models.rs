@@ -44,7 +44,7 @@ impl Pipeline<'_> {
         let out = Store::open(out)?;
         let selection = &choice::selection(&dataset, selection)?;
         let settings = self.config.settings();
-        let context = self.context()?;
+        let context = self.prepare()?;
         let train = || smart_train::train(&dataset, selection, &settings, &out, context);
         Ok(Trained { metrics: signals::deferred(train)?, out })
     }
@@ -61,7 +61,7 @@ impl Pipeline<'_> {
         let dataset = self.open_dataset(dataset)?;
         let out = Store::open(out)?;
         let settings = self.config.settings_for(&model.card.settings);
-        let context = self.context()?;
+        let context = self.prepare_for(&settings.model)?;
 
         let job = Some(selection.job.clone().unwrap_or_else(|| model.job()));
         let chosen = choice::selection(&dataset, &Selection { job, ..selection.clone() })?;

@@ -161,7 +161,8 @@ impl Pipeline<'_> {
     ) -> Result<(), Error> {
         let home = &task.folder;
         // A model that one process cannot open must end them all, and not only skip the job there.
-        let open = |name: &str| Model::open(&home.within(name)?).map_err(Error::machine);
+        let fatal = |error| Error { kind: ErrorKind::Machine, ..Error::from(error) };
+        let open = |name: &str| Model::open(&home.within(name)?).map_err(fatal);
         let models = [open(&night.model)?, open(&latest.model)?];
 
         night.promoted = false;
@@ -175,7 +176,7 @@ impl Pipeline<'_> {
                 let verdict = if night.promoted { "no worse" } else { "worse" };
                 format!("the new model is {verdict}, with {new:.3} % against {old:.3} %")
             }
-            Err(smart_train::Error::Request(cause) | smart_train::Error::TooShort(cause)) => {
+            Err(cause) if matches!(cause.kind(), ErrorKind::Unfit | ErrorKind::TooShort) => {
                 night.blocked = true;
                 let advice = format!("remove {} to start anew", home.url_of(Latest::FILE));
                 format!("the latest model cannot be compared ({cause}); {advice}")

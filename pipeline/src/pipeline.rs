@@ -59,8 +59,12 @@ impl<'a> Pipeline<'a> {
     /// The context for a command of many steps, which should fail for the lack of a GPU or of
     /// GPT-2 at once, and not hours in. What one process lacks is an error on all.
     pub(crate) fn prepare(&self) -> Result<Context<'a>, Error> {
+        self.prepare_for(&self.config.settings().model)
+    }
+
+    /// The same for a given model.
+    pub(crate) fn prepare_for(&self, model: &smart_model::Config) -> Result<Context<'a>, Error> {
         let context = self.processes.agree(self.context())?;
-        let model = self.config.settings().model;
         if model.uses_gpt2() {
             let fetch = || smart_model::fetch(&model.llm).map(drop).map_err(Error::from);
             // The first downloads it, and then the others look.

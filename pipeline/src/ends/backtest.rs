@@ -5,7 +5,7 @@ use smart_dataset::JobId;
 use smart_forecast::ends::{Backtest, Recorded, backtest};
 use smart_train::Model;
 
-use super::finish::{EndsRequest, Read};
+use super::finish::{EndsRequest, RunMarks};
 use super::status::name;
 use crate::error::Error;
 use crate::pipeline::Pipeline;
@@ -41,7 +41,7 @@ impl Pipeline<'_> {
     pub fn backtest(&self, request: &EndsRequest) -> Result<Vec<JobBacktest>, Error> {
         let mut asked = self.ask(request)?;
         asked.options.samples = Some(Vec::new());
-        let Read { run, plan, jobs } = asked.read()?;
+        let RunMarks { run, plan, jobs } = asked.read()?;
         if !(1..=MAX_JOBS).contains(&jobs.len()) {
             let cause = format!(
                 "{} jobs have finished an iteration; a backtest takes 1 to {MAX_JOBS}",

@@ -32,7 +32,7 @@ pub struct EndsRequest {
 }
 
 /// A request, with its lenders opened.
-pub(super) struct Asked<'a> {
+pub(super) struct OpenedRequest<'a> {
     request: &'a EndsRequest,
     pub(super) lenders: Lenders,
     /// It names no samples unless they are needed.
@@ -42,7 +42,7 @@ pub(super) struct Asked<'a> {
 }
 
 /// A run's marks, read once.
-pub(super) struct Read {
+pub(super) struct RunMarks {
     pub(super) run: Run,
     pub(super) plan: Plan,
     pub(super) jobs: BTreeMap<JobId, Vec<Finished>>,
@@ -54,7 +54,7 @@ impl Pipeline<'_> {
         self.ask(request)?.finish()
     }
 
-    pub(super) fn ask<'a>(&self, request: &'a EndsRequest) -> Result<Asked<'a>, Error> {
+    pub(super) fn ask<'a>(&self, request: &'a EndsRequest) -> Result<OpenedRequest<'a>, Error> {
         self.check_alone("the ends of a run take a moment to forecast; start it")?;
         let mut options = runs::single(self.config, &request.run)?;
         let lenders = Lenders::open(&request.lending)?;
@@ -64,14 +64,14 @@ impl Pipeline<'_> {
         if windows.is_none() {
             options.samples = Some(Vec::new());
         }
-        Ok(Asked { request, lenders, options, windows: windows.unwrap_or(0) })
+        Ok(OpenedRequest { request, lenders, options, windows: windows.unwrap_or(0) })
     }
 }
 
-impl Asked<'_> {
-    pub(super) fn read(&self) -> Result<Read, Error> {
+impl OpenedRequest<'_> {
+    pub(super) fn read(&self) -> Result<RunMarks, Error> {
         let run = Run::open(&self.options)?;
-        Ok(Read {
+        Ok(RunMarks {
             plan: Plan::read(&self.options)?,
             jobs: smart_windows::finished(run.clone())?,
             run,
@@ -99,7 +99,7 @@ impl Asked<'_> {
     }
 
     pub(super) fn finish(&self) -> Result<Status, Error> {
-        let Read { run, plan, jobs } = self.read()?;
+        let RunMarks { run, plan, jobs } = self.read()?;
         let mut courses = BTreeMap::new();
         for (&id, finished) in &jobs {
             let course = courses.entry(id).or_insert_with(|| Course::new(format!("job {id}")));

@@ -9,7 +9,7 @@ use smart_forecast::ends::Course;
 use smart_ingest::Plan;
 use smart_watch::Live;
 
-use super::finish::{Asked, EndsRequest};
+use super::finish::{EndsRequest, OpenedRequest};
 use super::status::Status;
 use crate::error::Error;
 use crate::pipeline::Pipeline;
@@ -42,7 +42,7 @@ pub enum Watched {
 
 /// The live dataflow, and the jobs' courses, which grow with it.
 struct Follower<'a> {
-    asked: &'a Asked<'a>,
+    asked: &'a OpenedRequest<'a>,
     live: Live,
     /// None if it has to be read again.
     plan: Option<Plan>,
@@ -65,7 +65,7 @@ impl Pipeline<'_> {
         smart_ingest::list(&asked.options.path)?;
         let mut follower = Follower::new(&asked);
         let mut last: Option<Status> = None;
-        let mut told = Told::default();
+        let mut told = GivenWarnings::default();
         let mut written = Instant::now();
         let mut failing: Option<Instant> = None;
 
@@ -122,7 +122,7 @@ fn outcome(status: &Status) -> Watched {
 }
 
 impl<'a> Follower<'a> {
-    fn new(asked: &'a Asked<'a>) -> Self {
+    fn new(asked: &'a OpenedRequest<'a>) -> Self {
         let live = Live::new(asked.options.clone(), asked.windows);
         Self {
             asked,
@@ -172,13 +172,13 @@ impl<'a> Follower<'a> {
 
 /// The warnings that have been given.
 #[derive(Default)]
-struct Told {
+struct GivenWarnings {
     /// By job, the iteration at which its pace last changed.
     changes: BTreeMap<JobId, u32>,
     obstacle: Option<String>,
 }
 
-impl Told {
+impl GivenWarnings {
     fn tell(&mut self, status: &Status) {
         for job in &status.jobs {
             let Some(change) = job.pace_change else { continue };

@@ -41,6 +41,8 @@ pub trait Forecaster {
     }
 
     /// Returns to what [`Self::save`] gave, of a forecaster with the same settings.
+    ///
+    /// A network's optimiser starts afresh, so its later updates differ a little from the saver's.
     fn load(&mut self, _state: &State) -> Result<(), Error> {
         Ok(())
     }

@@ -93,6 +93,15 @@ impl RollUps {
         Self { values: vec![f32::NAN; LinkClass::ALL.len() * counters * STATS.len()] }
     }
 
+    /// Those of some of its counters, which are given by position.
+    pub fn select(&self, counters: &[usize]) -> Self {
+        let of_class = |class| {
+            let of_counter = move |&at| (0..STATS.len()).map(move |stat| self.get(class, at, stat));
+            counters.iter().flat_map(of_counter)
+        };
+        Self { values: LinkClass::ALL.into_iter().flat_map(of_class).collect() }
+    }
+
     /// `[counter][statistic]`.
     pub fn of_class_mut(&mut self, class: LinkClass) -> &mut [f32] {
         let width = self.values.len() / LinkClass::ALL.len();

@@ -18,7 +18,8 @@ pub struct Replay {
     pub update_seconds: f64,
 }
 
-/// Forecasts from each position in `origins`, each time from the iterations before it.
+/// Forecasts from each position in `origins`, each time from the iterations before it. The last
+/// origin is at most the job's end.
 ///
 /// `report` is told the share that is done, and ends the replay by failing.
 pub fn replay<E: From<Error>>(
@@ -27,6 +28,7 @@ pub fn replay<E: From<Error>>(
     origins: Range<usize>,
     mut report: impl FnMut(f64) -> Result<(), E>,
 ) -> Result<Replay, E> {
+    let origins = origins.start..origins.end.min(job.len() + 1);
     let mut replay = Replay::default();
     let mut origin = origins.start;
     while origin < origins.end {

@@ -85,17 +85,17 @@ struct Search<'a> {
 
 impl Search<'_> {
     fn below(&self, name: &str) -> Result<Contents, Error> {
-        let mut own = Holder { name: name.to_owned(), ..Holder::default() };
+        let mut holder = Holder { name: name.to_owned(), ..Holder::default() };
         let one_run = |run| Ok(Contents { runs: vec![run], ..Contents::default() });
         let Ok(level) = self.tree.level(name) else {
-            return one_run(Holder { marks: Marks::Doubtful, ..own });
+            return one_run(Holder { marks: Marks::Doubtful, ..holder });
         };
         if is_dataset(&level) {
             return Ok(Contents::default());
         }
-        let folders = self.look(&level, &mut own)?;
-        if own.marks == Marks::Sure {
-            return one_run(own);
+        let folders = self.look(&level, &mut holder)?;
+        if holder.marks == Marks::Sure {
+            return one_run(holder);
         }
 
         let (mut runs, mut unmarked) = (Vec::new(), Vec::new());
@@ -104,7 +104,7 @@ impl Search<'_> {
             unmarked.extend(within.is_empty().then_some(loose));
             runs.extend(within);
         }
-        let mut rest = own.clone();
+        let mut rest = holder.clone();
         unmarked.iter().for_each(|folder| rest.include(folder));
         if is_one_run(&rest, &runs) {
             runs.iter().for_each(|run| rest.include(run));
@@ -124,14 +124,14 @@ impl Search<'_> {
     }
 
     /// Notes what a folder's own files and partitions are, and returns its other folders.
-    fn look<'a>(&self, level: &'a Level, own: &mut Holder) -> Result<Vec<&'a str>, Error> {
+    fn look<'a>(&self, level: &'a Level, holder: &mut Holder) -> Result<Vec<&'a str>, Error> {
         let files = level.files.iter().map(InputFile::base_name);
         let names = Vec::from_iter(files.chain(level.folders.iter().map(|name| base(name))));
         if names.contains(&"iteration-logs") {
-            own.marks = Marks::Sure;
+            holder.marks = Marks::Sure;
             let is_config = |name: &&str| [".conf", ".yaml"].iter().any(|end| name.ends_with(end));
-            own.has_setup = names.iter().any(is_config);
-            own.has_samples = names.iter().any(|name| name.contains("stats-output"))
+            holder.has_setup = names.iter().any(is_config);
+            holder.has_samples = names.iter().any(|name| name.contains("stats-output"))
                 || level.files.iter().any(|file| sample_kind_by_name(file).is_some());
             return Ok(Vec::new());
         }
@@ -140,8 +140,8 @@ impl Search<'_> {
         let (parts, files): (Vec<_>, Vec<_>) =
             level.files.iter().partition(|file| hive::is_part(file.base_name()) && file.is_table());
         for file in files.into_iter().chain(parts.into_iter().find(|part| part.size > 0)) {
-            self.note(file, own)?;
-            if own.marks == Marks::Sure && own.name.is_empty() {
+            self.note(file, holder)?;
+            if holder.marks == Marks::Sure && holder.name.is_empty() {
                 return Ok(Vec::new());
             }
         }
@@ -154,7 +154,7 @@ impl Search<'_> {
             }
             match self.first_part(folder) {
                 Some(part) => {
-                    self.note(&part, own)?;
+                    self.note(&part, holder)?;
                     partitioned_by.push(column);
                 }
                 None => folders.push(folder.as_str()),
@@ -179,21 +179,21 @@ impl Search<'_> {
         files.iter().max_by_key(|file| file.size).filter(|_| is_leaf).cloned()
     }
 
-    fn note(&self, file: &InputFile, own: &mut Holder) -> Result<(), Error> {
-        let is_part = hive::is_part(file.base_name()) || parent(&file.name) != own.name;
+    fn note(&self, file: &InputFile, holder: &mut Holder) -> Result<(), Error> {
+        let is_part = hive::is_part(file.base_name()) || parent(&file.name) != holder.name;
         let marks = match self.role(file) {
             Ok(Role::Marks(marks)) if marks.is_output() => Marks::Doubtful,
             Ok(Role::Marks(marks)) if is_part && marks.is_table() => Marks::Parts,
             Ok(Role::Marks(_)) => Marks::Sure,
             Ok(role) => {
-                own.has_samples |= matches!(role, Role::Samples(_));
-                own.has_setup |= matches!(role, Role::Network | Role::Links | Role::Workloads);
+                holder.has_samples |= matches!(role, Role::Samples(_));
+                holder.has_setup |= matches!(role, Role::Network | Role::Links | Role::Workloads);
                 Marks::None
             }
             Err(error) if error.is_of_store() => return Err(error),
             Err(_) => Marks::Doubtful,
         };
-        own.marks = own.marks.max(marks);
+        holder.marks = holder.marks.max(marks);
         Ok(())
     }
 

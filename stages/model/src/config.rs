@@ -32,7 +32,16 @@ pub enum Kind {
 impl Kind {
     /// The value of `model.kind`.
     pub fn name(self) -> &'static str {
-        ["smart", "gnn", "llm", "dcrnn", "lstm", "ridge", "mean", "last"][self as usize]
+        match self {
+            Self::Smart => "smart",
+            Self::Gnn => "gnn",
+            Self::Llm => "llm",
+            Self::Dcrnn => "dcrnn",
+            Self::Lstm => "lstm",
+            Self::Ridge => "ridge",
+            Self::Mean => "mean",
+            Self::Last => "last",
+        }
     }
 
     /// Whether it needs port features.
@@ -47,7 +56,10 @@ impl Kind {
 
     /// Whether it is fitted to a job, and not a fixed rule.
     pub fn learns(self) -> bool {
-        !matches!(self, Self::Mean | Self::Last)
+        match self {
+            Self::Smart | Self::Gnn | Self::Llm | Self::Dcrnn | Self::Lstm | Self::Ridge => true,
+            Self::Mean | Self::Last => false,
+        }
     }
 
     /// Its network's branches; none if it has no network.
@@ -91,7 +103,12 @@ pub enum Branch {
 impl Branch {
     /// As in a model's weights and in its blend.
     pub fn name(self) -> &'static str {
-        ["graph", "language", "dcrnn", "lstm"][self as usize]
+        match self {
+            Self::Graph => "graph",
+            Self::Language => "language",
+            Self::Dcrnn => "dcrnn",
+            Self::Lstm => "lstm",
+        }
     }
 
     /// Whether it reads port features.

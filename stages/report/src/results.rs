@@ -78,7 +78,8 @@ impl Results {
         Ok(results)
     }
 
-    /// [`Self::read`], with the network solved for a report on this model alone.
+    /// [`Self::read`], with the network solved for a report on this model alone. It is kept for the
+    /// first release's callers; the pipeline reads, and then solves the networks itself.
     pub fn open(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
         let mut results = Self::read(store, nearby)?;
         for span in results.network_spans(1) {

@@ -63,7 +63,8 @@ pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
             let phase_tiles = tiles.iter().filter(|tile| tile.phase == number);
             panel(
                 &phase_area,
-                (aggregation, number),
+                aggregation,
+                number,
                 phase_tiles.map(|tile| (tile, fill(tile))),
                 height,
             )?;
@@ -74,7 +75,8 @@ pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
 
 fn panel<'a>(
     area: &Area<'_>,
-    (aggregation, number): (&Aggregation, usize),
+    aggregation: &Aggregation,
+    number: usize,
     tiles: impl Iterator<Item = (&'a Tile, RGBColor)>,
     height: usize,
 ) -> Drawn {

@@ -3,7 +3,7 @@
 use smart_dataset::{Dataset, Store};
 use smart_forecast::kinds::Steady;
 use smart_forecast::{Forecast, Forecaster, History, Iteration, Past, replay};
-use smart_model::Kind;
+use smart_model::{Backbone, Kind};
 use smart_train::{Context, Model, Selection, Settings, history, train};
 
 const TUNING_FROM: usize = 12;
@@ -11,30 +11,38 @@ const CUT: usize = 30;
 
 type Maker = Box<dyn Fn() -> Box<dyn Forecaster>>;
 
-/// The fixture's job, and a way to make each kind that needs no GPT-2 afresh.
+fn dataset() -> Dataset {
+    Dataset::open(&Store::open("../../tests/fixtures/format1/dataset").unwrap()).unwrap()
+}
+
+/// A small model of the fixture's job, which needs no GPT-2.
+fn trained(dataset: &Dataset, kind: Kind) -> Model {
+    let mut settings = Settings::default();
+    settings.model.kind = kind;
+    settings.model.backbone = Backbone::Attention;
+    settings.model.t_in_llm = 4;
+    settings.model.horizon = 2;
+    settings.train.epochs = 1;
+    settings.online.every = 4;
+    let out = Store::in_memory();
+    train(dataset, &Selection::default(), &settings, &out, Context::alone(1)).unwrap();
+    Model::open(&out).unwrap()
+}
+
+fn tuning(model: &Model) -> Box<dyn Forecaster> {
+    let mut forecaster = model.forecaster(&model.card.settings, Context::alone(1)).unwrap();
+    forecaster.start_tuning(TUNING_FROM);
+    forecaster
+}
+
+/// The fixture's marks, and a way to make afresh each kind that can do with marks.
 fn fixture() -> (History, Vec<(&'static str, Maker)>) {
-    let dataset =
-        Dataset::open(&Store::open("../../tests/fixtures/format1/dataset").unwrap()).unwrap();
+    let dataset = dataset();
     let mut makers: Vec<(_, Maker)> =
         vec![("steady", Box::new(|| Box::new(Steady { since: 3, horizon: 2 })))];
-    for kind in [Kind::Last, Kind::Mean, Kind::Ridge, Kind::Lstm] {
-        let mut settings = Settings::default();
-        settings.model.kind = kind;
-        settings.model.t_in_llm = 4;
-        settings.model.horizon = 2;
-        settings.train.epochs = 1;
-        settings.online.every = 4;
-        let out = Store::in_memory();
-        train(&dataset, &Selection::default(), &settings, &out, Context::alone(1)).unwrap();
-        let model = Model::open(&out).unwrap();
-        makers.push((
-            kind.name(),
-            Box::new(move || {
-                let mut forecaster = model.forecaster(&settings, Context::alone(1)).unwrap();
-                forecaster.start_tuning(TUNING_FROM);
-                forecaster
-            }),
-        ));
+    for kind in [Kind::Last, Kind::Mean, Kind::Ridge, Kind::Lstm, Kind::Llm] {
+        let model = trained(&dataset, kind);
+        makers.push((kind.name(), Box::new(move || tuning(&model))));
     }
     let run = &dataset.manifest.runs[0];
     (history(&dataset.store, run, &run.jobs[0]).unwrap(), makers)
@@ -98,4 +106,33 @@ fn the_same_past_gives_the_same_forecast_however_it_is_shown() {
         loaded.load(&one_by_one.save()).unwrap();
         assert_close(name, &loaded.forecast(growing.past()).unwrap(), expected);
     }
+}
+
+#[test]
+fn a_network_of_ports_reads_them_and_forecasts_at_once_as_in_a_replay() {
+    let dataset = dataset();
+    let run = &dataset.manifest.runs[0];
+    let marks = history(&dataset.store, run, &run.jobs[0]).unwrap();
+    for kind in [Kind::Gnn, Kind::Dcrnn, Kind::Smart] {
+        let model = trained(&dataset, kind);
+        let job = &model.histories(&dataset, &Selection::default()).unwrap()[0];
+        let after_cut = |job: &History| {
+            let mut forecaster = tuning(&model);
+            forecaster.observe(job.past().until(CUT)).unwrap();
+            forecaster.forecast(job.past().until(CUT)).unwrap()
+        };
+        let forecasts = replayed(&mut *tuning(&model), job.past());
+        assert_close(kind.name(), &after_cut(job), &forecasts[CUT - TUNING_FROM]);
+        assert_ne!(after_cut(job), after_cut(&marks), "{}", kind.name());
+    }
+}
+
+#[test]
+fn a_replay_past_the_jobs_end_stops_there() {
+    let dataset = dataset();
+    let model = trained(&dataset, Kind::Ridge);
+    let job = &model.histories(&dataset, &Selection::default()).unwrap()[0];
+    let quietly = |_| Ok::<_, smart_forecast::Error>(());
+    let replay = replay(&mut *tuning(&model), job.past(), CUT..1000, quietly).unwrap();
+    assert_eq!(replay.forecasts.len(), job.past().len() + 1 - CUT);
 }

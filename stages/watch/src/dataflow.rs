@@ -157,10 +157,13 @@ impl Dataflow {
 
 fn roll_up(window: &Window, ids: &[(&SlabId, isize)], slabs: &Slabs) -> Vec<u32> {
     let run = slabs.run.as_ref();
-    let Some(machine) = run.and_then(|run| run.samples.as_ref().zip(run.topology.as_ref())) else {
+    let Some((samples, topology)) =
+        run.and_then(|run| run.samples.as_ref().zip(run.topology.as_ref()))
+    else {
         return Vec::new();
     };
     let batches = ids.iter().map(|(id, _)| &slabs.by_id[id]);
-    let values = smart_windows::roll_up(window.time(), batches, &window.terminals, machine);
+    let values =
+        smart_windows::roll_up(window.time(), batches, &window.terminals, samples, topology);
     values.into_iter().map(f32::to_bits).collect()
 }

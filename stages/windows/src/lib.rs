@@ -46,4 +46,4 @@ pub use report::{Outcome, Report, RunReport};
 pub use request::{Progress, Request};
 pub use roll_up::{roll_up, sampled_times};
 pub use slice::{Sliced, Slicing, slice, slice_to_aggregate};
-pub use update::{Care, update, update_with};
+pub use update::{UpdatePolicy, update, update_with};

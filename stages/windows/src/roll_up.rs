@@ -22,7 +22,8 @@ pub fn roll_up<'a>(
     window: Range<Nanos>,
     batches: impl Iterator<Item = &'a SampleBatch>,
     terminals: &[TerminalId],
-    (samples, topology): (&Samples, &Topology),
+    samples: &Samples,
+    topology: &Topology,
 ) -> Vec<f32> {
     let counters = samples.counters.len();
     let ids = || (0..topology.routers()).map(RouterId);

@@ -108,7 +108,7 @@ fn parse(
 }
 
 /// What all workers made of a pass.
-pub(crate) struct Made {
+pub(crate) struct PassResult {
     /// `[worker][part]`.
     pub(crate) written: Vec<Vec<Written>>,
     pub(crate) clocks: Vec<Option<Clock>>,
@@ -118,7 +118,11 @@ pub(crate) struct Made {
 
 impl Pass<'_> {
     /// Computes the windows, and records the blocks that it reads in `survey`.
-    pub(crate) fn perform(&self, worker: &mut Worker, survey: &mut Survey) -> Result<Made, Error> {
+    pub(crate) fn perform(
+        &self,
+        worker: &mut Worker,
+        survey: &mut Survey,
+    ) -> Result<PassResult, Error> {
         if let Some(made) = self.attempt(worker, survey, HOLD)? {
             return Ok(made);
         }
@@ -138,7 +142,7 @@ impl Pass<'_> {
         worker: &mut Worker,
         survey: &mut Survey,
         hold: f64,
-    ) -> Result<Option<Made>, Error> {
+    ) -> Result<Option<PassResult>, Error> {
         let (samples, topology) = sampled(self.run).expect("a pass needs samples");
         let peers = worker.peers();
         let shared = Rc::clone(self.run);
@@ -192,6 +196,10 @@ impl Pass<'_> {
         let shares = agree(worker, finished)?;
         let clock = |router: usize| shares[router % peers].1[router / peers];
         let clocks = (0..topology.routers() as usize).map(clock).collect();
-        Ok(Some(Made { written: shares.into_iter().map(|share| share.0).collect(), clocks, rows }))
+        Ok(Some(PassResult {
+            written: shares.into_iter().map(|share| share.0).collect(),
+            clocks,
+            rows,
+        }))
     }
 }

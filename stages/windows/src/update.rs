@@ -18,7 +18,7 @@ use crate::{Error, Network, Outcome, Report, Request, RunReport};
 
 /// How an update treats what is stored.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Care {
+pub enum UpdatePolicy {
     /// A run becomes whatever its files now hold.
     Follow,
     /// A run that would lose samples, jobs or iterations fails.
@@ -32,11 +32,15 @@ pub enum Care {
 ///
 /// A run with bad input is reported as [`Outcome::Failed`], and the others are stored.
 pub fn update(network: Network, request: Request) -> Result<Report, Error> {
-    update_with(network, request, Care::Follow)
+    update_with(network, request, UpdatePolicy::Follow)
 }
 
 /// [`update`], with a choice of how to treat what is stored.
-pub fn update_with(network: Network, request: Request, care: Care) -> Result<Report, Error> {
+pub fn update_with(
+    network: Network,
+    request: Request,
+    policy: UpdatePolicy,
+) -> Result<Report, Error> {
     let mut names = BTreeMap::new();
     for run in &request.runs {
         if let Some(other) = names.insert(run.run_name(), &run.path) {
@@ -49,7 +53,7 @@ pub fn update_with(network: Network, request: Request, care: Care) -> Result<Rep
     }
     let shared = request.clone();
     let Work { is_first, start, done } =
-        network.execute(move |worker| work(worker, &shared, care))??;
+        network.execute(move |worker| work(worker, &shared, policy))??;
     let Start { base, draft, lost } = start;
     let store = &request.store;
     if !is_first || request.dry_run {
@@ -60,8 +64,10 @@ pub fn update_with(network: Network, request: Request, care: Care) -> Result<Rep
     // Committing waits for the dataflow's end, which shows that every process came through.
     let Done { entries, reports } = done.inspect_err(|_| drop(draft.discard(store)))?;
     let newest = commit(store, &draft, base, entries)?;
-    if let Some(newest) = newest.as_ref().filter(|_| care == Care::Overwrite || !lost.is_empty()) {
-        drop_damaged_versions(store, newest, care == Care::Overwrite)?;
+    if let Some(newest) =
+        newest.as_ref().filter(|_| policy == UpdatePolicy::Overwrite || !lost.is_empty())
+    {
+        drop_damaged_versions(store, newest, policy == UpdatePolicy::Overwrite)?;
     }
     Ok(Report { version: newest.map(|manifest| manifest.version), runs: reports })
 }
@@ -87,9 +93,9 @@ struct Done {
 }
 
 impl Start {
-    fn find(request: &Request, care: Care) -> Result<Self, Error> {
+    fn find(request: &Request, policy: UpdatePolicy) -> Result<Self, Error> {
         let store = &request.store;
-        let (base, draft) = if care == Care::Overwrite {
+        let (base, draft) = if policy == UpdatePolicy::Overwrite {
             Dataset::salvage(store)?
         } else {
             let base = Dataset::find(store)?.map(|dataset| dataset.manifest);
@@ -97,7 +103,7 @@ impl Start {
             (base, draft)
         };
         let mut lost = base.as_ref().map_or(Ok(Vec::new()), |base| lost_runs(store, base))?;
-        if let Some(base) = base.as_ref().filter(|_| care == Care::Overwrite) {
+        if let Some(base) = base.as_ref().filter(|_| policy == UpdatePolicy::Overwrite) {
             for run in request.runs.iter().filter_map(|options| base.run(&options.run_name())) {
                 lost.extend((!is_sound(store, run)?).then(|| run.name.clone()));
             }
@@ -110,15 +116,15 @@ impl Start {
     }
 }
 
-fn work(worker: &mut Worker, request: &Request, care: Care) -> Result<Work, Error> {
-    let start = decide(worker, || Start::find(request, care))?;
-    let done = Update { request, care, start: &start }.all_runs(worker);
+fn work(worker: &mut Worker, request: &Request, policy: UpdatePolicy) -> Result<Work, Error> {
+    let start = decide(worker, || Start::find(request, policy))?;
+    let done = Update { request, policy, start: &start }.all_runs(worker);
     Ok(Work { is_first: worker.index() == 0, start, done })
 }
 
 struct Update<'a> {
     request: &'a Request,
-    care: Care,
+    policy: UpdatePolicy,
     start: &'a Start,
 }
 
@@ -159,12 +165,12 @@ impl Update<'_> {
         options: &RunOptions,
         report: &mut RunReport,
     ) -> Result<Option<RunEntry>, Error> {
-        let &Self { request, care, start: Start { base, draft, lost } } = self;
+        let &Self { request, policy, start: Start { base, draft, lost } } = self;
         let name = &options.run_name();
         let before = base.as_ref().and_then(|base| base.run(name));
         let stored = Stored {
             reusable: before.filter(|_| !lost.contains(name)),
-            guarded: before.filter(|_| care == Care::Keep),
+            guarded: before.filter(|_| policy == UpdatePolicy::Keep),
         };
         let changed = decide(worker, || {
             let is_new =

@@ -155,8 +155,8 @@ impl<'a> Reader<'a> {
                 }
             }
         }
-        let own: HashSet<String> = entries.iter().map(|(name, _)| name.clone()).collect();
-        entries.extend(merged.into_iter().filter(|(name, _)| !own.contains(name)));
+        let written_keys: HashSet<String> = entries.iter().map(|(name, _)| name.clone()).collect();
+        entries.extend(merged.into_iter().filter(|(name, _)| !written_keys.contains(name)));
         Ok(entries)
     }
 

@@ -38,8 +38,8 @@ impl Axes {
                 Ok(sender) => {
                     is_labelled &= cells.len() >= header.receivers.len();
                     let sends = |cell: Cell<'_>| cell.number("").is_ok_and(|bytes| bytes != 0.0);
-                    let own = header.receivers.iter().position(|to| *to == Some(sender));
-                    to_self |= own.and_then(|at| cells.get(at).copied()).is_some_and(sends);
+                    let diagonal = header.receivers.iter().position(|to| *to == Some(sender));
+                    to_self |= diagonal.and_then(|at| cells.get(at).copied()).is_some_and(sends);
                     on_diagonal |= values.clone().nth(senders.len()).is_some_and(sends);
                     has_gaps |= values.any(is_silent);
                     senders.insert(offset, sender);
@@ -74,9 +74,9 @@ impl Axes {
     /// Those of a square whose row i is rank i. None for text in which no cell is empty.
     pub(super) fn in_order(grid: Grid<'_>, head: &Chunk) -> Result<Option<Self>, Error> {
         let index = head.columns().and_then(index_of);
-        let mut rows = Vec::<Row>::new();
+        let mut rows = Vec::<RowEvidence>::new();
         grid.each_row(&mut |offset, cells| {
-            let row = Row::of(offset, cells, index.unwrap_or(0));
+            let row = RowEvidence::of(offset, cells, index.unwrap_or(0));
             // A title or a header comes before the first row.
             if !rows.is_empty() || row.is_numeric || head.columns().is_some() {
                 rows.push(row);
@@ -110,7 +110,12 @@ impl Axes {
     }
 
     /// Those of these rows, if they make a square without the header and the labels.
-    fn square(rows: &[&Row], width: usize, has_header: bool, index: Option<usize>) -> Option<Self> {
+    fn square(
+        rows: &[&RowEvidence],
+        width: usize,
+        has_header: bool,
+        index: Option<usize>,
+    ) -> Option<Self> {
         let (first, later) = rows.split_first().filter(|(first, _)| first.counts || !has_header)?;
         let rows = if has_header { later } else { rows };
         let is_indented =
@@ -206,7 +211,7 @@ impl NumberedHeader {
 }
 
 /// What decides whether a row is one of the matrix.
-struct Row {
+struct RowEvidence {
     offset: u64,
     width: usize,
     /// Its first cell or its index, if that is a number.
@@ -223,7 +228,7 @@ struct Row {
     counts: bool,
 }
 
-impl Row {
+impl RowEvidence {
     fn of(offset: u64, cells: &[Cell<'_>], label: usize) -> Self {
         let first = cells.get(label).copied().unwrap_or(Cell::EMPTY);
         let label = first.number("").ok();
@@ -249,7 +254,7 @@ impl Row {
 }
 
 /// Whether the rows start with names, or with their numbers from 0 or from 1.
-fn are_labels(rows: &[&Row]) -> bool {
+fn are_labels(rows: &[&RowEvidence]) -> bool {
     let count_from = |start: u32| {
         (start..).zip(rows).all(|(n, row)| row.has_name || row.label == Some(n.into()))
     };

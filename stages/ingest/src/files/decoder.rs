@@ -69,6 +69,9 @@ impl Decoder {
             Ok((footer, batches.build()?, batch_rows))
         });
         let (footer, batches, batch_rows) = opened.map_err(|e| damaged(file, &failure, &e))?;
+        if footer.has_lzo() {
+            return Err(file.error("is a Parquet file compressed with LZO, which is not supported"));
+        }
         Ok(Self { file: file.clone(), footer, batches, batch_rows, row: skipped, failure })
     }
 
@@ -111,10 +114,6 @@ fn damaged(file: &InputFile, failure: &OnceLock<Error>, error: &ParquetError) ->
     let text = error.to_string();
     // Each layer of the decoder puts its own name first.
     let cause = text.rsplit("error: ").next().unwrap_or_default();
-    let what = match cause.contains("LZO") {
-        true => "is compressed with LZO, which is not supported",
-        false => "is damaged",
-    };
-    let of_file = || file.error(format!("cannot be read: the Parquet file {what}: {cause}"));
+    let of_file = || file.error(format!("cannot be read: the Parquet file is damaged: {cause}"));
     failure.get().cloned().unwrap_or_else(of_file)
 }

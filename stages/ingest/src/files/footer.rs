@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use arrow_schema::{DataType, TimeUnit};
 use parquet::arrow::arrow_reader::{ArrowReaderMetadata, ArrowReaderOptions};
+use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::reader::ChunkReader;
 use parquet::file::statistics::Statistics;
@@ -75,6 +76,14 @@ impl Footer {
         let plain = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
         let metadata = ArrowReaderMetadata::try_new(Arc::clone(stored), plain)?;
         Ok(Self { metadata, fields, range_index, rows })
+    }
+
+    /// The one codec that the decoder lacks.
+    pub(super) fn has_lzo(&self) -> bool {
+        let groups = self.metadata.metadata().row_groups().iter();
+        groups
+            .flat_map(|group| group.columns())
+            .any(|chunk| chunk.compression() == Compression::LZO)
     }
 
     /// The position of the column of that name, if it holds timestamps.

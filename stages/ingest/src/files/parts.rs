@@ -198,15 +198,15 @@ struct OpenPart {
 impl OpenPart {
     /// Appends its next line, if there is one.
     fn next_line(&mut self, line: &mut Vec<u8>) -> io::Result<()> {
-        let mut own = Vec::new();
-        self.reader.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut own)?;
-        if own.len() > MAX_LINE {
+        let mut first_line = Vec::new();
+        self.reader.by_ref().take(MAX_LINE as u64 + 1).read_until(b'\n', &mut first_line)?;
+        if first_line.len() > MAX_LINE {
             return Err(io::Error::other(self.part.file.error("a line is over 64 KiB long")));
         }
-        if own.is_empty() {
+        if first_line.is_empty() {
             return Ok(());
         }
-        let text = lines(&own, 0).next().map_or(&[][..], |line| line.text);
+        let text = lines(&first_line, 0).next().map_or(&[][..], |line| line.text);
         match &self.prefix {
             _ if text.is_empty() => {}
             Some(_) if is_comment(text) => {}
@@ -223,8 +223,8 @@ impl OpenPart {
                 self.prefix = Some(prefix);
             }
         }
-        let own = own.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&own);
-        line.extend(own.strip_suffix(b"\n").unwrap_or(own));
+        let first_line = first_line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&first_line);
+        line.extend(first_line.strip_suffix(b"\n").unwrap_or(first_line));
         line.push(b'\n');
         Ok(())
     }

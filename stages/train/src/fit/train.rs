@@ -31,9 +31,14 @@ pub fn train(
     let jobs = chosen.iter().map(|&job| Job::read(&dataset.store, job, settings.split()));
     let mut jobs: Vec<Job<'_>> = jobs.collect::<Result<_, _>>()?;
     // Iterations that took no time are not in a history.
-    jobs.retain(|job| job.past().len() >= settings.fewest_iterations());
-    if jobs.is_empty() {
-        return Err(Error::TooShort("too few of the job's iterations took any time".to_owned()));
+    let is_short = |job: &mut Job<'_>| job.past().len() < settings.fewest_iterations();
+    let short: Vec<_> = jobs.extract_if(.., is_short).collect();
+    for job in short {
+        let text = format!("{}: too few of its iterations took any time", job.past().name());
+        if jobs.is_empty() {
+            return Err(Error::TooShort(text));
+        }
+        log::warn!("{text}; skipped");
     }
     let counters = start::counters(&chosen, settings.model.kind)?;
     let provenance = Provenance::of(dataset, &jobs);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Claim, Dataset, Store, optional};
 use smart_forecast::kinds::{Coefficients, Last, Mean, Network, Optimiser, Ridge, Shape};
-use smart_forecast::{Blended, Forecaster};
+use smart_forecast::{Blended, Forecaster, History};
 use smart_model::{Kind, RegionUse, Spec};
 
 use super::FORMAT_VERSION;
@@ -136,7 +136,20 @@ impl Model {
         Ok(claim.commit(results)?)
     }
 
-    /// The forecaster as it was trained, before any online tuning.
+    /// The chosen jobs of a dataset, with all that this model reads of the network.
+    ///
+    /// Where it reads regions, those of a job that it has not seen are found on all of that job.
+    pub fn histories(
+        &self,
+        dataset: &Dataset,
+        selection: &Selection,
+    ) -> Result<Vec<History>, Error> {
+        let jobs = self.jobs(dataset, selection, &self.card.settings, |job| job.past().len())?;
+        Ok(jobs.into_iter().map(|job| job.history).collect())
+    }
+
+    /// The forecaster as it was trained, before any online tuning. It is to be shown
+    /// [`Self::histories`]: on marks alone, a network of ports adds nothing to the linear predictor.
     ///
     /// `settings` are the model's, but for where GPT-2 is, rank groups, the device and online tuning.
     pub fn forecaster<'a>(
@@ -206,7 +219,7 @@ impl Model {
         match kind {
             Kind::Last => Box::new(Last { horizon }),
             Kind::Mean => Box::new(Mean { horizon }),
-            _ => {
+            Kind::Ridge | Kind::Smart | Kind::Gnn | Kind::Llm | Kind::Dcrnn | Kind::Lstm => {
                 let online = settings.online.clone();
                 Box::new(Blended::new(self.ridge.clone(), blend[..1].to_vec(), *spread, online))
             }

@@ -30,7 +30,7 @@ pub(crate) struct Tuned {
 }
 
 /// How a forecaster comes to what tuning has learnt of a job's past.
-enum Way {
+enum Resumption {
     /// The stored state, as it is: the job is another simulation's.
     Stored,
     /// The stored state, and then the iterations that it has not seen.
@@ -67,10 +67,10 @@ impl Tuned {
 
     /// The first position of a job that [`Self::resume`] learns from.
     pub(crate) fn first_needed(&self, job: &Job<'_>) -> usize {
-        match self.way(job) {
-            Way::Stored => job.past().len(),
-            Way::Onwards => self.seen,
-            Way::Again { first } => first.min(job.past().len()),
+        match self.resumption(job) {
+            Resumption::Stored => job.past().len(),
+            Resumption::Onwards => self.seen,
+            Resumption::Again { first } => first.min(job.past().len()),
         }
     }
 
@@ -82,26 +82,28 @@ impl Tuned {
         store: &Store,
     ) -> Result<(), Error> {
         let past: Past<'_> = job.past();
-        let way = self.way(job);
-        if let Way::Again { first } = way {
+        let resumption = self.resumption(job);
+        if let Resumption::Again { first } = resumption {
             forecaster.start_tuning(first);
         } else {
             let state = State { values: self.values.clone(), weights: self.weights.clone() };
             let files = if state.weights.is_some() { WEIGHTS } else { TUNED };
             forecaster.load(&state).map_err(|cause| store.damaged(files, cause))?;
         }
-        if !matches!(way, Way::Stored) {
+        if !matches!(resumption, Resumption::Stored) {
             forecaster.observe(past)?;
         }
         Ok(())
     }
 
-    fn way(&self, job: &Job<'_>) -> Way {
+    fn resumption(&self, job: &Job<'_>) -> Resumption {
         let signature = job.signature();
         match self.starts.get(&signature) {
-            None => Way::Stored,
-            Some(_) if signature == self.signature && job.past().len() >= self.seen => Way::Onwards,
-            Some(&first) => Way::Again { first },
+            None => Resumption::Stored,
+            Some(_) if signature == self.signature && job.past().len() >= self.seen => {
+                Resumption::Onwards
+            }
+            Some(&first) => Resumption::Again { first },
         }
     }
 }

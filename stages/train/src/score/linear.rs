@@ -1,6 +1,5 @@
 //! A model's linear predictor on a job that is in no dataset. It is quick enough for every update.
 
-use smart_dataset::tables::STATS;
 use smart_dataset::{Counter, Nanos};
 use smart_forecast::{Forecaster, History, Past, RollUps};
 
@@ -45,13 +44,7 @@ impl Model {
         else {
             return Ok(None);
         };
-        let select = |all: &Vec<f32>| {
-            let by_class = all.chunks(sampled.counters.len() * STATS.len());
-            let values = by_class.flat_map(|class| {
-                kept.iter().flat_map(|at| &class[at * STATS.len()..][..STATS.len()])
-            });
-            RollUps { values: values.copied().collect() }
-        };
+        let select = |all: &Vec<f32>| RollUps { values: all.clone() }.select(&kept);
 
         let scale = scaler.for_sampling(sampled.interval_ns, sampled.bandwidths);
         let mut history = History::new(past.name());
