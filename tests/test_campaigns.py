@@ -196,3 +196,20 @@ def test_predict_says_that_a_job_is_finished(run, out, tmp_path):
 def test_help_shows_that_the_config_is_needed():
     for name in "run", "nightly", "sweep":
         assert f"smart {name} [OPTIONS] <CONFIG>" in attempt(name, "--help").stdout
+
+
+def test_another_simulation_of_the_same_name_does_not_replace_a_run_unasked(tmp_path, out):
+    runs = write(tmp_path / "runs", {"a/s1": "log", "b/s1": "log"})
+    smart("dataset", runs / "a/s1", "--out", out)
+    assert f"drop the simulation from {runs}/a/s1" in refusal(
+        "dataset", runs / "b/s1", "--out", out
+    )
+    smart("dataset", runs / "b/s1", "--out", out, "--overwrite")
+    assert manifest(out)["runs"][0]["source"] == str(runs / "b/s1")
+
+
+@pytest.mark.parametrize("form", ["log", "none"])
+def test_a_campaigns_first_run_is_stored_once_when_a_second_comes(tmp_path, out, form):
+    smart("dataset", write(tmp_path / "runs", {"a": form}), "--out", out)
+    smart("dataset", write(tmp_path / "runs", {"a": form, "b": form}), "--out", out)
+    assert names(out) == ["a", "b"]

@@ -187,3 +187,31 @@ def test_a_flipped_bit_in_a_part_of_format_1_is_no_panic(out):
             damage(part, "flip", random)
         found += len(found_by_verify(out))
     assert found > 0
+
+
+def test_a_version_that_is_deleted_with_its_copy_is_not_pruned_away(stored, out):
+    shutil.copytree(stored / "dataset", out)
+    for name in "versions/00000002.json", "manifest.json":
+        (out / name).unlink()
+    assert "00000002.json: not found" in refusal("dataset", "--out", out, "--prune")
+    smart("dataset", stored / "run", "--out", out, "--overwrite")
+    assert same_tables(out, stored / "dataset") and not found_by_verify(out)
+
+
+def test_a_nightly_job_keeps_its_models_and_its_choice_past_damage(stored, out, tmp_path):
+    (config := tmp_path / "c.toml").write_text(f"out = 'out'\nruns = [{{ path = '{stored}/run' }}]")
+    home = out / "nightly/job-0"
+
+    def night(kind):
+        smart("nightly", config, *sets(f"model.kind={kind}"))
+        return json.loads((home / "latest.json").read_text())["model"]
+
+    assert [night("ridge"), night("last")] == ["00001", "00001"]
+    rejected = (home / "00002/model.json").read_bytes()
+    (home / "latest.json").write_text("{")
+    assert night("last") == "00001"
+    (home / "history.json").write_text("{")
+    assert night("last") == "00001" and (home / "00003").exists()
+    assert (home / "00002/model.json").read_bytes() == rejected
+    shutil.rmtree(home / "00001")
+    assert found_by_verify(out) == ["nightly/job-0/00001"]

@@ -158,3 +158,28 @@ def test_the_example_program_forecasts_the_mean_of_the_last_eight(example):
     jobs = codes_run.read_jobs(example).values()
     expected = [job.duration_ns[-8:].mean(0).max() / 1e6 for job in jobs]
     assert [float(line.split()[-2]) for line in lines] == pytest.approx(expected, abs=1e-4)
+
+
+def test_a_dataset_remembers_the_parameters_of_a_folder_that_is_used_again(run, out):
+    smart("dataset", unfinished.write(run, unfinished.pair(1)), "--out", out)
+    for size, lenders in (1, ["run"]), (999, []):
+        unfinished.write(run, unfinished.pair(2), 100e6, size)
+        assert smart("finish", run, "--past", out)["jobs"][1]["lent_by"] == lenders
+
+
+def test_a_job_whose_marks_have_stopped_gets_a_wide_interval_and_a_note(run):
+    jobs = unfinished.pair(0, noise=0)
+    unfinished.write(run, jobs)
+    lines = unfinished.lines([jobs[0][:10], jobs[1][:140]])
+    (run / "iteration-logs").write_text("".join(lines))
+    found = smart("finish", run)
+    assert found["jobs"][0]["high_ns"] >= found["now_ns"] + 90 * 3e6
+    assert any("marks of job 0 (milc) have stopped" in note for note in found["notes"])
+
+
+def test_missing_ranks_and_cut_parameters_are_noted(run):
+    jobs = unfinished.pair(0)
+    unfinished.write(run, [jobs[0][:, :2], jobs[1]], 100e6)
+    (run / "lammps.json").write_text('{"jobs": {')
+    notes = " ".join(smart("finish", run)["notes"])
+    assert "Only 2 of the 4 ranks of job 0" in notes and "lammps.json is cut" in notes

@@ -297,3 +297,25 @@ def test_all_reduces_along_rows_and_columns_are_two_splits(tmp_path):
         ("all_to_all", 5),
         ("all_to_all", 4),
     ]
+
+
+def test_labels_with_a_word_before_the_rank_are_read_in_any_order(tmp_path):
+    volumes = matrix([STENCIL], 24).astype(int)
+    order = sorted(range(24), key=str)
+    rows = [["source", *(f"rank{to}" for to in order)]]
+    rows += [[f"rank{rank}", *map(str, volumes[rank, order])] for rank in reversed(order)]
+    (tmp_path / "m.csv").write_text("".join(",".join(row) + "\n" for row in rows))
+    edges = smart("patterns", write_edges(tmp_path / "e.csv", volumes))
+    assert smart("patterns", tmp_path / "m.csv")["patterns"] == edges["patterns"]
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("source,1,2\n2,8,\n3,8,8\n4,8,\n", "labels start at 1"),
+        ("".join(f"{row},{row // 2},{row % 5},64\n" for row in range(12)), "counts the rows"),
+    ],
+)
+def test_a_doubtful_numbering_gets_a_warning(tmp_path, text, note):
+    (tmp_path / "m.csv").write_text(text)
+    assert note in attempt("patterns", tmp_path / "m.csv").stderr

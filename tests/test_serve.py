@@ -221,7 +221,7 @@ def test_a_client_reaches_the_restarted_server_whose_last_line_was_cut(server, r
 def test_a_damaged_journal_is_refused_until_overwrite(server, run):
     server.record(0, UNEVEN * 2)
     server.stop()
-    (run / JOURNAL).write_text((run / JOURNAL).read_text().replace("990", "oops", 1))
+    (run / JOURNAL).write_text((run / JOURNAL).read_text().replace("990", "991", 1))
     error = refusal("serve", "--dir", run, *ANY_PORT)
     assert f"{JOURNAL}:2" in error and "--overwrite" in error
     with serving(run, "--overwrite") as fresh:

@@ -110,3 +110,67 @@ def test_what_pandas_saved_has_one_counter_and_its_times(run, out, name):
 def test_a_partitioned_trace_has_the_states_of_its_folders():
     result = smart("aggregate", ROOT / "tests/fixtures/tables/trace", "--slices", 8)
     assert result["states"] == ["a/b", "wait"]
+
+
+def save(frames, run):
+    for name, frame in frames.items():
+        frame.write_parquet(run / f"{name}.parquet")
+
+
+def test_two_tables_with_other_values_for_one_port_and_time_are_refused(frames, plain, run, out):
+    save(frames, run)
+    frames["samples"].write_parquet(run / "twin.parquet")
+    build(run, out)
+    assert same_tables(out, plain)
+    frames["samples"].with_columns(pl.col("drops") * 2).write_parquet(run / "twin.parquet")
+    error = refusal("dataset", run, "--out", out)
+    assert "twin.parquet" in error and "samples.parquet has other values" in error
+
+
+@pytest.mark.parametrize("lost", ["1 of job 0's 4 ranks", "the counter drops", "the samples of b"])
+def test_an_update_that_loses_a_rank_a_counter_or_a_file_is_refused(frames, run, out, lost):
+    samples = frames.pop("samples")
+    is_odd = pl.col("time_ns") // 1000 % 2 == 1
+    frames |= {"a": samples.filter(is_odd), "b": samples.filter(~is_odd)}
+    save(frames, run)
+    build(run, out)
+    if "ranks" in lost:
+        save({"marks": frames["marks"].filter(pl.col("rank") < 3)}, run)
+    elif "counter" in lost:
+        save({name: frames[name].drop("drops") for name in "ab"}, run)
+    else:
+        (run / "b.parquet").unlink()
+    config = run.with_suffix(".toml")
+    assert f"would drop {lost}" in refusal("dataset", "--config", config, "--out", out)
+    assert build(run, out, "--overwrite")["outcome"] == "updated"
+
+
+def test_a_table_that_is_not_read_is_named(frames, run, out):
+    samples = frames.pop("samples")
+    save(frames, run)
+    samples.write_ipc(run / "ports.arrow")
+    samples.rename({"router": "switch"}).write_csv(run / "switches.csv")
+    warnings = " ".join(build(run, out)["warnings"])
+    assert "ports.arrow: it is no CSV" in warnings and "switches.csv: it is no CSV" in warnings
+    (run / "job1.csv").write_bytes(bytes(512) + b"0,0,1000\n")
+    assert "job1.csv: cannot be read: it is damaged" in refusal("dataset", run, "--out", out)
+
+
+def test_a_script_that_quotes_a_header_is_no_table(frames, plain, run, out):
+    save(frames, run)
+    (run / "plot.py").write_text("import polars\n# router,port,time_ns,drops\nprint(1)\n")
+    frames["samples"].write_ipc(run / "cache.feather")
+    assert build(run, out)["warnings"] == [] and same_tables(out, plain)
+
+
+def test_what_a_table_leaves_out_or_lacks_is_said(frames, run, out):
+    first, later = frames["samples"].head(200).drop("drops"), frames["samples"].tail(-200)
+    save(frames | {"samples": first, "samples2": later}, run)
+    assert "first file lacks drops" in build(run, out)["warnings"][0]
+    duckdb.sql(
+        "copy (select * replace (to_microseconds(end_ns) as end_ns) "
+        f"from '{run}/marks.parquet') to '{run}/marks.parquet'"
+    )
+    assert "whole milliseconds" in build(run, out, "--overwrite")["warnings"][0]
+    save(frames | {"links": frames["links"].drop("kind")}, run)
+    assert "links.parquet" in refusal("dataset", run, "--out", out)

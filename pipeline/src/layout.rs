@@ -1,5 +1,6 @@
 //! The names within a config's `out`.
 
+use smart_dataset::{Location, Store};
 use smart_train::JobChoice;
 
 pub(crate) const DATASET: &str = "dataset";
@@ -28,4 +29,14 @@ pub(crate) fn escaped(text: &str, also_plain: &[u8]) -> String {
         if is_plain(byte) { char::from(byte).to_string() } else { format!("+{byte:02x}") }
     };
     text.bytes().map(escape).collect()
+}
+
+/// A trial's job lies this many levels below the folder that has its dataset.
+const DEEPEST_RESULTS: usize = 4;
+
+/// Where a dataset would be that was moved along with a folder of results.
+pub(crate) fn datasets_above(folder: &Store) -> Vec<Store> {
+    let parent = |location: &Location| Some(location.split()?.0);
+    let above = std::iter::successors(folder.location().and_then(parent), parent);
+    above.take(DEEPEST_RESULTS).filter_map(|above| Store::at(&above.join(DATASET)).ok()).collect()
 }

@@ -82,7 +82,9 @@ impl Pipeline<'_> {
         let settings = self.config.settings();
         let history = optional(home.get_versioned(Latest::HISTORY, FORMAT_VERSION));
         let history = self.past_damage(home, history.map_err(Error::from), "it starts anew")?;
+        let has_history = history.is_some();
         let mut nights: Nights = history.unwrap_or_default();
+        self.mend_pointer(home, &nights)?;
         let latest = self.past_damage(home, whole_latest(home), "a new model takes its place")?;
         if let Some(last) = nights.models.last().filter(|_| latest.is_some())
             && smart_train::finished(dataset, selection, &settings, &home.within(&last.model)?)?
@@ -94,10 +96,16 @@ impl Pipeline<'_> {
             return last.check(home).map(|()| None);
         }
 
-        // Without its history, the series still must not write over the latest model.
         let taken = nights.models.last().map(|night| &night.model).into_iter();
         let taken = taken.chain(latest.as_ref().map(|latest| &latest.model));
-        let number = taken.filter_map(|name| name.parse::<usize>().ok()).max().unwrap_or(0) + 1;
+        let mut last = taken.filter_map(|name| name.parse::<usize>().ok()).max().unwrap_or(0);
+        // Without its history, the series still must not write over its models.
+        if !has_history && last > 0 {
+            while home.within(&format!("{:05}", last + 1))?.has("model.json")? {
+                last += 1;
+            }
+        }
+        let number = self.processes.decide(|| last + 1);
         let model = format!("{number:05}");
         let folder = home.within(&model)?;
         let tonight =
@@ -131,6 +139,23 @@ impl Pipeline<'_> {
         }
         self.processes.wait();
         night.check(home).map(|()| Some(night))
+    }
+
+    /// Points a pointer that is lost or damaged to the last model that was promoted.
+    fn mend_pointer(&self, home: &Store, nights: &Nights) -> Result<(), Error> {
+        let is_lost = || match Latest::find(home) {
+            Ok(found) => found.is_none(),
+            Err(error) => error.is_bad_input() && !is_of_later_release(home),
+        };
+        if let Some(night) = nights.models.iter().rfind(|night| night.promoted)
+            && self.processes.is_first()
+            && is_lost()
+        {
+            log::warn!("{} was missing or damaged; restored", home.url_of(Latest::FILE));
+            Latest::point(home, &night.model)?;
+        }
+        self.processes.wait();
+        Ok(())
     }
 
     /// Passes over a damaged file, since nobody is there at night to mend it.

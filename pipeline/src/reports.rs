@@ -1,17 +1,16 @@
 //! The reports on stored results.
 
 use smart_aggregate::Overview;
-use smart_dataset::{Location, Store, optional};
+use smart_dataset::{Store, optional};
 use smart_report::{Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
 use crate::ends::stored::backtests;
 use crate::error::Error;
-use crate::layout::{DATASET, LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP};
+use crate::layout::{
+    LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP, datasets_above,
+};
 use crate::pipeline::Pipeline;
-
-/// A trial's job lies this many levels below the folder that has its dataset.
-const DEEPEST_RESULTS: usize = 4;
 
 impl Pipeline<'_> {
     /// Has the first process write the report on some folders of results, if there are any.
@@ -88,13 +87,6 @@ fn of_models(home: &Store, folders: &[Store]) -> Result<Option<String>, Error> {
     }
     home.put(REPORT, smart_report::models_page(&models))?;
     Ok(Some(home.url_of(REPORT)))
-}
-
-/// Where a dataset would be that was moved along with a folder of results.
-fn datasets_above(folder: &Store) -> Vec<Store> {
-    let parent = |location: &Location| Some(location.split()?.0);
-    let above = std::iter::successors(folder.location().and_then(parent), parent);
-    above.take(DEEPEST_RESULTS).filter_map(|above| Store::at(&above.join(DATASET)).ok()).collect()
 }
 
 pub(crate) fn of_sweep(home: &Store, board: &Leaderboard) -> Result<String, Error> {

@@ -54,7 +54,16 @@ pub fn verify(url: &str) -> Result<Verified, Error> {
         verified.merge(verify_dataset(&within(folder)?)?);
     }
     for folder in results {
-        verified.merge(smart_train::verify(&within(folder)?)?);
+        let mut found = smart_train::verify(&within(folder)?)?;
+        let (home, name) = split(folder);
+        let latest = Latest::find(&within(home)?).ok().flatten();
+        if latest.is_some_and(|latest| !name.is_empty() && latest.model != name) {
+            for damage in &mut found.damaged {
+                damage.cause +=
+                    ". This nightly model is not in use, so its folder may just be removed";
+            }
+        }
+        verified.merge(found);
     }
     Ok(verified)
 }

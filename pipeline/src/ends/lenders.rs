@@ -8,6 +8,7 @@ use smart_train::Model;
 
 use super::stored;
 use crate::error::Error;
+use crate::layout::datasets_above;
 
 /// Where to learn from, besides the run itself.
 #[derive(Clone, Debug, Default)]
@@ -71,11 +72,20 @@ impl Lenders {
             lenders.add(&Dataset::open(&Store::open(url)?)?, |_| true)?;
         }
         for url in &lending.models {
-            let model = Model::open(&Store::open(url)?)?;
+            let store = Store::open(url)?;
+            let model = Model::open(&store)?;
             let trained = &model.card.provenance;
-            match Store::open(&trained.dataset).and_then(|store| Dataset::open(&store)) {
-                Ok(dataset) => lenders.add(&dataset, |run| trained.runs.contains(&run.name))?,
-                Err(error) => log::warn!("the model in {url} lends no runs: {error}"),
+            let places = Store::open(&trained.dataset).into_iter().chain(datasets_above(&store));
+            let mut datasets = places.filter_map(|place| Dataset::open(&place).ok());
+            let has_runs = |dataset: &Dataset| {
+                trained.runs.iter().any(|run| dataset.manifest.run(run).is_some())
+            };
+            match datasets.find(has_runs) {
+                Some(dataset) => lenders.add(&dataset, |run| trained.runs.contains(&run.name))?,
+                None => log::warn!(
+                    "the model in {url} lends no runs, since its dataset is not at {}; name that with --past",
+                    trained.dataset
+                ),
             }
             lenders.models.push(model);
         }
@@ -87,10 +97,11 @@ impl Lenders {
         dataset: &Dataset,
         is_wanted: impl Fn(&RunEntry) -> bool,
     ) -> Result<(), Error> {
+        let setups = dataset.setups()?;
         for run in
             dataset.manifest.runs.iter().filter(|run| is_wanted(run) && run.jobs.len() <= MAX_JOBS)
         {
-            let plan = plan_of(run);
+            let plan = setups.get(&run.name).map_or_else(|| plan_of(run), Plan::from);
             let mut jobs = Vec::new();
             let mut firsts = Vec::new();
             for entry in &run.jobs {
@@ -149,7 +160,7 @@ impl Lenders {
     }
 }
 
-/// A dataset keeps no parameters, so they are read from the run's folder while that is on disk.
+/// The first release stored no setups, so those are read from the run's folder while that is there.
 fn plan_of(run: &RunEntry) -> Plan {
     let is_local = Location::parse(&run.source).is_ok_and(|location| location.path().is_some());
     let options = RunOptions { path: run.source.clone(), ..RunOptions::default() };

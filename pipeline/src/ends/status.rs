@@ -173,6 +173,12 @@ impl Setting<'_> {
             };
             [status.end_ns, status.low_ns, status.high_ns] =
                 [end.ns, end.low_ns, end.high_ns].map(Some);
+            if outlook.is_silent(index) {
+                notes.push(format!(
+                    "The marks of {name} have stopped while others go on. Its end holds if they \
+                     only lag; the upper bound is for a job that goes on now."
+                ));
+            }
             if end.alone_is_unknown {
                 notes.push(format!(
                     "The pace of {name} alone is unknown, and it will outlast another job, so it may end \
@@ -203,6 +209,15 @@ impl Setting<'_> {
         let identity = self.identity(id, job.ranks);
         let name = name(id, identity.workload.as_deref());
         let done = job.course.done();
+        let declared = self.run.workloads.get(&id).and_then(|workload| workload.ranks);
+        if let Some(declared) = declared.filter(|&declared| declared > job.ranks) {
+            notes.push(format!("Only {} of the {declared} ranks of {name} have marks.", job.ranks));
+        }
+        if let Some(file) =
+            identity.planned.as_ref().and_then(|planned| planned.unreadable.as_ref())
+        {
+            notes.push(format!("{file} is cut, or is no JSON with `jobs.cfg`."));
+        }
         let written = identity.planned.as_ref().and_then(|planned| planned.iterations);
         job.planned = match (self.given(id), written) {
             (Some(given), _) if given < done => {

@@ -177,7 +177,12 @@ impl<'a> Trials<'a> {
                 Some(metrics) => self.scored(blank(job, Status::Done, None), &metrics),
                 None => match failure() {
                     Ok(Failure { status, error, .. }) => blank(job, status, Some(error)),
-                    Err(_) => blank(job, Status::Missing, None),
+                    Err(_) => {
+                        let damage = folder.verify_results()?.damaged.into_iter().next();
+                        let cause =
+                            damage.map(|damage| format!("{}: {}", damage.file, damage.cause));
+                        blank(job, Status::Missing, cause)
+                    }
                 },
             });
         }

@@ -137,7 +137,8 @@ pub(crate) fn explained(error: &object_store::Error) -> String {
             format!("the server denies access, and {NO_CREDENTIALS}")
         }
         Some(code @ ("SignatureDoesNotMatch" | "InvalidAccessKeyId" | "AccessDenied")) => format!(
-            "the server denies access ({code}); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY"
+            "the server denies access ({code}); check AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, \
+             or the profile in ~/.aws"
         ),
         _ if error.to_string().contains(&root.to_string()) => error.to_string(),
         _ => format!("{error}: {root}"),

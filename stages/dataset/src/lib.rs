@@ -32,6 +32,7 @@ mod memory;
 mod prune;
 mod results;
 mod s3;
+mod setup;
 mod store;
 pub mod tables;
 mod topology;
@@ -54,7 +55,8 @@ pub use manifest::{
 pub use memory::{capped_bytes, usable_bytes};
 pub use prune::{Pruned, prune};
 pub use results::Claim;
+pub use setup::{JobSetup, Setup, Setups};
 pub use store::{Object, Store};
 pub use topology::{Link, LinkKind};
 pub use verified::{Damage, Verified};
-pub use versions::{Dataset, commit};
+pub use versions::{Dataset, commit, commit_with};

@@ -69,6 +69,13 @@ fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, String> {
         Key::ContainerCredentialsRelativeUri,
         Key::ContainerCredentialsFullUri,
     ];
+    let endpoint = builder.get_config_value(&Key::Endpoint).unwrap_or_default();
+    if endpoint.starts_with("http:") && !is_on("AWS_ALLOW_HTTP") {
+        return Err("the endpoint is not encrypted; set AWS_ALLOW_HTTP=true to use it".to_owned());
+    }
+    if has(&builder, &[Key::AccessKeyId]) != has(&builder, &[Key::SecretAccessKey]) {
+        return Err("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither".to_owned());
+    }
     if has(&builder, &of_variables) || is_on("AWS_SKIP_SIGNATURE") {
         return Ok(Access { builder, is_anonymous: false });
     }
@@ -117,7 +124,7 @@ impl Profile {
         let file = |named_by: &str, usual: &str| {
             let in_home = || Some(std::env::home_dir()?.join(".aws").join(usual));
             let path = variable(named_by).map(PathBuf::from).or_else(in_home).unwrap_or_default();
-            let mut ini = Ini::new();
+            let mut ini = Ini::new_cs();
             if let Some(Err(error)) = path.is_file().then(|| ini.load(&path)) {
                 log::warn!("{}: {error}", path.display());
             }
@@ -131,7 +138,9 @@ impl Profile {
     }
 
     fn get(&self, key: &str) -> Option<String> {
-        self.0.iter().find_map(|(file, section)| file.get(section, key))
+        self.0.iter().find_map(|(file, section)| {
+            file.get(section, key).or_else(|| file.get(section, &key.to_uppercase()))
+        })
     }
 }
 

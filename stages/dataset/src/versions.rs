@@ -2,10 +2,13 @@
 
 use std::collections::HashSet;
 
-use crate::draft::Draft;
-use crate::error::Error;
+use serde::{Deserialize, Serialize};
+
+use crate::draft::{Draft, PARTS, version_of};
+use crate::error::{Error, optional};
 use crate::ledger::{Ledger, Record};
 use crate::manifest::{Manifest, RunEntry};
+use crate::setup::Setups;
 use crate::store::Store;
 
 pub(crate) const REMEDY: &str =
@@ -17,6 +20,24 @@ impl Record for Manifest {
 
     fn version(&self) -> u64 {
         self.version
+    }
+}
+
+/// All of a version's record. The released [`Manifest`] has no room for the setups.
+#[derive(Serialize, Deserialize)]
+struct Version {
+    #[serde(flatten)]
+    manifest: Manifest,
+    #[serde(default)]
+    setups: Setups,
+}
+
+impl Record for Version {
+    const FOLDER: &str = Manifest::FOLDER;
+    const COPY: &str = Manifest::COPY;
+
+    fn version(&self) -> u64 {
+        self.manifest.version
     }
 }
 
@@ -38,7 +59,8 @@ impl Dataset {
     /// Opens the newest version, if one was committed.
     pub fn find(store: &Store) -> Result<Option<Self>, Error> {
         let store = store.with_remedy(REMEDY);
-        let manifest = Ledger::of(&store).newest()?;
+        let manifest: Option<Manifest> = Ledger::of(&store).newest()?;
+        check_not_rolled_back(&store, manifest.as_ref().map_or(1, |found| found.version))?;
         Ok(manifest.map(|manifest| Self { store, manifest }))
     }
 
@@ -59,9 +81,33 @@ impl Dataset {
         Ok((whole, Draft::of(next)))
     }
 
+    /// What its runs were set up to do. A run that the first release stored has no entry.
+    pub fn setups(&self) -> Result<Setups, Error> {
+        setups_at(&self.store, self.manifest.version)
+    }
+
     /// The numbers of the versions that are kept, in order.
     pub fn versions(&self) -> Result<Vec<u64>, Error> {
         Ledger::<Manifest>::of(&self.store).numbers()
+    }
+}
+
+/// In place of a version that a later writer has pruned, the newest serves.
+fn setups_at(store: &Store, version: u64) -> Result<Setups, Error> {
+    let ledger = Ledger::<Version>::of(store);
+    let found = optional(ledger.at(version))?.map_or_else(|| ledger.newest(), |at| Ok(Some(at)))?;
+    Ok(found.map(|version| version.setups).unwrap_or_default())
+}
+
+/// Once a record is gone together with its copy, only its parts show that there was one.
+fn check_not_rolled_back(store: &Store, newest: u64) -> Result<(), Error> {
+    if store.has(Manifest::COPY)? {
+        return Ok(());
+    }
+    let drafts = store.folder_names(PARTS)?;
+    match drafts.iter().filter_map(|name| version_of(name)).max() {
+        Some(version) if version > newest => Err(store.missing(&Ledger::<Manifest>::name(version))),
+        _ => Ok(()),
     }
 }
 
@@ -82,7 +128,18 @@ pub fn commit(
     base: Option<Manifest>,
     runs: Vec<RunEntry>,
 ) -> Result<Option<Manifest>, Error> {
-    let ledger = Ledger::of(store);
+    commit_with(store, draft, base, runs, Setups::new())
+}
+
+/// [`commit`], with the setups of the runs that were read anew. The others keep theirs.
+pub fn commit_with(
+    store: &Store,
+    draft: &Draft,
+    base: Option<Manifest>,
+    runs: Vec<RunEntry>,
+    new_setups: Setups,
+) -> Result<Option<Manifest>, Error> {
+    let ledger = Ledger::<Manifest>::of(store);
     let manifest = Manifest::new(draft.version, runs);
     let is_same = |base: &Manifest| base.version + 1 == draft.version && base.runs == manifest.runs;
     if manifest.runs.is_empty() || base.as_ref().is_some_and(is_same) {
@@ -91,13 +148,19 @@ pub fn commit(
         return Ok(base);
     }
 
+    let mut setups = base.map_or(Ok(Setups::new()), |base| setups_at(store, base.version))?;
+    setups.extend(new_setups);
+    setups.retain(|name, _| manifest.run(name).is_some());
+    let version = Version { manifest, setups };
+    let manifest = &version.manifest;
+
     let folder = format!("{}/", draft.parts());
     let named = manifest.tables.values().flatten().filter(|name| name.starts_with(&folder));
     let named: HashSet<&String> = named.collect();
     let written: HashSet<String> =
         store.list(&draft.parts())?.into_iter().map(|p| p.name).collect();
     let committed = match named.iter().find(|name| !written.contains(**name)) {
-        None => ledger.append(&manifest),
+        None => Ledger::of(store).append(&version),
         Some(gone) => ledger.check_free(draft.version).and(Err(Error::Backend {
             url: store.url_of(gone),
             cause: "it was removed before the commit, perhaps by --prune; run this again".into(),
@@ -110,5 +173,5 @@ pub fn commit(
 
     ledger.mend()?;
     written.iter().filter(|name| !named.contains(name)).try_for_each(|name| store.delete(name))?;
-    Ok(Some(manifest))
+    Ok(Some(version.manifest))
 }

@@ -9,6 +9,8 @@ use crate::role::{KEYS, MARK_SEARCH, Role, is_mark_log, sample_kind_by_name};
 use crate::{Error, InputFile, MarkFile, RunOptions, SampleKind};
 
 const MARKS_ALONE: &str = "to use the marks alone, give the run `samples = []` in the config";
+/// In a run without samples, so many tables that could have been meant for them get a warning.
+const NAMED_TABLES: usize = 3;
 
 /// The files of a run. Those that the options name replace those found.
 #[derive(Default)]
@@ -17,6 +19,8 @@ pub(crate) struct Found {
     pub(crate) samples: Option<(SampleKind, Vec<InputFile>)>,
     pub(crate) network: Option<InputFile>,
     pub(crate) links: Option<InputFile>,
+    /// In a run with samples and no links, a table of routers and ports that is neither.
+    pub(crate) almost_links: Option<InputFile>,
     pub(crate) workloads: Option<InputFile>,
     pub(crate) warnings: Vec<String>,
 }
@@ -64,7 +68,13 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
         }
         let note = "it has the columns router and port, but no time_ns; not read as samples";
         warnings.extend(all.almost_samples.first().map(|file| format!("{file}: {note}")));
+        let note =
+            "it is no CSV or Parquet table with the columns router, port and time_ns; not read";
+        let tables = all.others.iter().filter(|file| file.is_table() || is_foreign_table(file));
+        warnings.extend(tables.take(NAMED_TABLES).map(|file| format!("{file}: {note}")));
     }
+    let lacks_links = !all.samples.is_empty() && all.links.is_empty() && options.links.is_none();
+    let almost_links = all.almost_samples.pop().filter(|_| lacks_links);
 
     let networks = match &options.network {
         Some(name) => named(folder, std::slice::from_ref(name))?,
@@ -76,6 +86,7 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
     };
     Ok(Found {
         warnings,
+        almost_links,
         marks: all.marks,
         samples: samples(folder, all.samples, options.samples.is_some())?,
         network: single(folder, "network", networks)?,
@@ -184,6 +195,10 @@ impl Candidates {
         }
         copies
     }
+}
+
+fn is_foreign_table(file: &InputFile) -> bool {
+    ["arrow", "feather", "h5", "ipc", "orc", "xlsx", "zip"].contains(&file.extension().as_str())
 }
 
 /// The files and tables that the options name.

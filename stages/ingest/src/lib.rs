@@ -34,6 +34,7 @@ mod records;
 mod role;
 mod run;
 mod samples;
+mod setup;
 mod table;
 mod topology;
 pub mod traces;

@@ -3,14 +3,14 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_dataset::{JobId, Location};
+use smart_dataset::{JobId, JobSetup, Location, Setup};
 
-use crate::codes::config::Config;
 use crate::codes::{allocation, hybrid, network, workloads};
 use crate::discover::discover;
 use crate::error::Error;
 use crate::files::Folder;
 use crate::options::RunOptions;
+use crate::setup;
 
 /// The jobs of a run's workload file, and the iterations that its director skips.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -36,6 +36,8 @@ pub struct PlannedJob {
     pub machine: Option<u64>,
     /// By rank, its workload slot. Empty unless [`Plan::read_allocated`] found them.
     pub nodes: Vec<u32>,
+    /// Its file of parameters, if that is there and cannot be read.
+    pub unreadable: Option<String>,
 }
 
 impl Plan {
@@ -60,40 +62,32 @@ impl Plan {
             RunOptions { marks: Some(Vec::new()), samples: Some(Vec::new()), ..options.clone() };
         let found = discover(folder, &inputs_alone)?;
         let config = found.network.map(|file| network::read(file, folder)).transpose()?;
-        let machine = config.as_ref().map(machine);
+        let lines = found.workloads.map(|file| workloads::lines_of(&file, folder)).transpose()?;
+        let lines = lines.unwrap_or_default();
 
-        let mut jobs = BTreeMap::new();
-        for (job, line) in found
-            .workloads
-            .map_or(Ok(BTreeMap::new()), |file| workloads::lines_of(&file, folder))?
-        {
-            let renamed = options.workloads.get(&job.to_string()).cloned();
-            jobs.insert(
-                job,
-                PlannedJob {
-                    workload: renamed.unwrap_or(line.name),
-                    ranks: line.ranks,
-                    iterations: line
-                        .parameters
-                        .as_ref()
-                        .and_then(workloads::Parameters::iterations),
-                    parameters: line.parameters.as_ref().map(workloads::Parameters::digest),
-                    machine,
-                    nodes: Vec::new(),
-                },
-            );
+        let mut plan = Self::from(&setup::of(config.as_ref(), &lines, options));
+        for (job, line) in plan.jobs.values_mut().zip(lines.into_values()) {
+            job.unreadable = line.unreadable;
         }
         let spans = config.as_ref().map_or(Ok(Vec::new()), hybrid::director_spans)?;
-        Ok(Self { jobs, windows: spans.into_iter().map(|(start, end)| start..end).collect() })
+        plan.windows = spans.into_iter().map(|(start, end)| start..end).collect();
+        Ok(plan)
     }
 }
 
-/// A digest of the network's settings. Paths differ between folders, and say nothing of a machine.
-fn machine(config: &Config) -> u64 {
-    let of_network = config.settings.iter().filter(|setting| setting.block == "params");
-    let settings: BTreeMap<&str, &str> = of_network
-        .filter(|setting| !setting.key.ends_with("connections") && !setting.value.contains('/'))
-        .map(|setting| (setting.key.as_str(), setting.value.as_str()))
-        .collect();
-    xxhash_rust::xxh3::xxh3_64(format!("{settings:?}").as_bytes())
+/// Without windows and nodes.
+impl From<&Setup> for Plan {
+    fn from(setup: &Setup) -> Self {
+        let planned = |job: &JobSetup| PlannedJob {
+            workload: job.workload.clone(),
+            ranks: job.ranks,
+            iterations: job.iterations,
+            parameters: job.digest,
+            machine: setup.machine,
+            nodes: Vec::new(),
+            unreadable: None,
+        };
+        let jobs = setup.jobs.iter().map(|job| (job.job, planned(job)));
+        Self { jobs: jobs.collect(), windows: Vec::new() }
+    }
 }

@@ -29,6 +29,8 @@ pub(crate) const KEYS: [&str; 13] = [
     "peer_router",
     "peer_port",
 ];
+/// Files that may quote a table's header, and are never a table that is read.
+const NO_DATA: [&str; 9] = ["arrow", "feather", "ipynb", "jl", "md", "py", "r", "sbatch", "sh"];
 
 pub(crate) enum Role {
     Marks(Box<MarkFile>),
@@ -44,6 +46,9 @@ pub(crate) enum Role {
 impl Role {
     /// The file must have been recognised.
     pub(crate) fn of(file: &InputFile) -> Result<Self, Error> {
+        if NO_DATA.contains(&file.extension().as_str()) {
+            return Ok(Self::Other);
+        }
         let head = file.head(MAX_LINE)?;
         let text = head.bytes();
         let is_text = !text.contains(&0);

@@ -3,15 +3,17 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{JobId, Location, Nanos};
+use smart_dataset::{JobId, Location, Nanos, Setup};
 
 use crate::codes::config::Config;
-use crate::codes::workloads::{self, Workload};
+use crate::codes::workloads::{self, JobLine, Workload};
 use crate::codes::{dragonfly, hybrid, link_stats, lp_groups, network};
 use crate::discover::{Found, discover};
 use crate::fields::MAX_LINE;
-use crate::files::{Folder, Origin, share_origin};
-use crate::{Error, InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table};
+use crate::files::{Folder, Origin, has_intervals, share_origin};
+use crate::{
+    Error, InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table, setup,
+};
 
 /// A run as it was when it was opened. It is small, and can be sent to other processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -58,6 +60,16 @@ impl Predicted {
 impl Run {
     /// Finds the run's files, and reads all but the marks and samples.
     pub fn open(options: &RunOptions) -> Result<Self, Error> {
+        Ok(Self::open_described(options, false)?.0)
+    }
+
+    /// The same, with what the run was set up to do. An allocation that cannot be read is left out
+    /// with a warning, since the marks place their own jobs.
+    pub fn open_with_setup(options: &RunOptions) -> Result<(Self, Setup), Error> {
+        Self::open_described(options, true)
+    }
+
+    fn open_described(options: &RunOptions, is_allocated: bool) -> Result<(Self, Setup), Error> {
         options.check()?;
         let folder = Folder::list(Location::parse(&options.path)?)?;
         let mut found = discover(&folder, options)?;
@@ -67,11 +79,16 @@ impl Run {
             return Err(Error::new(&folder.location, cause));
         }
         let dates = count_dates_from_start(&mut found)?;
+        note_intervals(&mut found)?;
         let config = found.network.map(|file| network::read(file, &folder)).transpose()?;
         let config = config.as_ref();
         let mut warnings = found.warnings;
         // What is said of the whole run makes one warning.
         let mut notes = Vec::new();
+        if let Some(file) = found.almost_links.filter(|_| config.is_none()) {
+            let cause = "if this is the links table, it needs the columns router, port and kind";
+            return Err(file.error_in_line(0, cause));
+        }
         let wiring =
             Wiring { folder: &folder, config, links: found.links, named: options.links.is_some() };
         let (topology, samples) = match found.samples {
@@ -105,19 +122,32 @@ impl Run {
         if !notes.is_empty() {
             warnings.push(format!("{}: {}", folder.location, notes.join("; ")));
         }
-        Ok(Self {
+
+        let placement = placement.within(topology.as_ref());
+        let lines = found.workloads.map(|file| workloads::lines_of(&file, &folder)).transpose()?;
+        let lines = lines.unwrap_or_default();
+        let mut setup = setup::of(config, &lines, options);
+        if is_allocated && !setup.jobs.is_empty() {
+            match setup::allocate(&mut setup, &folder, &placement) {
+                Err(error) if error.is_of_store() => return Err(error),
+                Err(error) => warnings.push(format!("{error}; jobs without marks are not placed")),
+                Ok(()) => {}
+            }
+        }
+        let run = Self {
             name: options.run_name(),
             labels: options.labels.clone(),
-            placement: placement.within(topology.as_ref()),
+            placement,
             bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
-            workloads: named_workloads(found.workloads, &folder, options)?,
+            workloads: named_workloads(&lines, options)?,
             predicted: predicted(config, options)?,
             source: folder.location.to_string(),
             marks: found.marks,
             samples,
             topology,
             warnings,
-        })
+        };
+        Ok((run, setup))
     }
 }
 
@@ -135,6 +165,21 @@ fn count_dates_from_start(found: &mut Found) -> Result<Option<String>, Error> {
                 .to_owned(),
         ),
     })
+}
+
+/// Parquet's intervals have lost what is below a millisecond, which may be a whole iteration.
+fn note_intervals(found: &mut Found) -> Result<(), Error> {
+    let marks = found.marks.first().map(|marks| (&marks.file, "end_ns"));
+    let samples = found.samples.iter().filter_map(|(_, files)| Some((files.first()?, "time_ns")));
+    for (file, column) in marks.into_iter().chain(samples) {
+        if has_intervals(file, column)? {
+            found.warnings.push(format!(
+                "{file}: {column} is an INTERVAL, of which Parquet keeps whole milliseconds; for \
+                 finer times, write nanoseconds as integers"
+            ));
+        }
+    }
+    Ok(())
 }
 
 /// The sources of a topology.
@@ -210,11 +255,11 @@ fn other_model(config: &Config) -> Option<&str> {
 }
 
 fn named_workloads(
-    file: Option<InputFile>,
-    folder: &Folder,
+    lines: &BTreeMap<JobId, JobLine>,
     options: &RunOptions,
 ) -> Result<BTreeMap<JobId, Workload>, Error> {
-    let mut workloads = file.map_or(Ok(BTreeMap::new()), |file| workloads::read(&file, folder))?;
+    let workload = |line: &JobLine| Workload { name: line.name.clone(), ranks: Some(line.ranks) };
+    let mut workloads = BTreeMap::from_iter(lines.iter().map(|(&job, line)| (job, workload(line))));
     for (job, name) in &options.workloads {
         let cause = |_| {
             Error::new(&options.path, format!("`workloads` has the key {job:?}, not a job number"))

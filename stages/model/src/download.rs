@@ -2,6 +2,7 @@
 //!
 //! The hub's own Rust client neither trusts the system's certificates nor checks what arrives.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, Seek};
@@ -82,10 +83,11 @@ pub(crate) fn tensor_header(file: &File) -> io::Result<(Metadata, u64)> {
     file.read_exact_at(&mut header, 8)?;
     let metadata: Metadata = serde_json::from_slice(&header)?;
     let start = 8 + header.len() as u64;
-    if file.metadata()?.len() < start + metadata.data_len() as u64 {
-        return Err(io::ErrorKind::UnexpectedEof.into());
+    match file.metadata()?.len().cmp(&(start + metadata.data_len() as u64)) {
+        Ordering::Less => Err(io::ErrorKind::UnexpectedEof.into()),
+        Ordering::Greater => Err(io::Error::other("it goes on after its tensors")),
+        Ordering::Equal => Ok((metadata, start)),
     }
-    Ok((metadata, start))
 }
 
 pub(crate) fn variable(name: &str) -> Option<String> {
@@ -123,7 +125,21 @@ impl Hub {
             let request = self.client.get(format!("{}/{file}", self.url));
             // The client drops the token when it is redirected to another host.
             let request = self.token.iter().fold(request, |to, token| to.bearer_auth(token.trim()));
-            let response = request.send()?;
+            let mut pause = |error: Failure, asked: Option<u64>| {
+                let Some(usual) = pauses.next() else { return Err(error) };
+                let seconds = asked.unwrap_or(usual).min(LONGEST_PAUSE);
+                log::warn!("{file}: {error}; trying again in {seconds} s");
+                std::thread::sleep(Duration::from_secs(seconds));
+                Ok(())
+            };
+            let response = match request.send() {
+                // A node without a network should hear of it at once.
+                Err(error) if error.is_request() && !error.is_connect() && !error.is_timeout() => {
+                    pause(error.into(), None)?;
+                    continue;
+                }
+                sent => sent?,
+            };
             let status = response.status();
             let asked = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
             let asked: Option<u64> = asked.and_then(|seconds| seconds.parse().ok());
@@ -142,10 +158,7 @@ impl Hub {
                     result => return result,
                 },
             };
-            let Some(usual) = pauses.next() else { return Err(error) };
-            let seconds = asked.unwrap_or(usual).min(LONGEST_PAUSE);
-            log::warn!("{file}: {error}; trying again in {seconds} s");
-            std::thread::sleep(Duration::from_secs(seconds));
+            pause(error, asked)?;
         }
     }
 }

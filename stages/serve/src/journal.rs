@@ -10,8 +10,9 @@ use crate::memory::Event;
 
 const JOURNAL: &str = "smart-serve.jsonl";
 const LOCK: &str = ".smart-serve.lock";
-/// The first line. Each later one is an [`Event`].
+/// The first line. Each later one is a JSON pair: the checksum of an [`Event`], and that event.
 const HEADER: &str = "{\"smart_serve\":1}\n";
+const CLOSING: &[u8] = b"]\n";
 /// A line holds all of a client's records at the most.
 const MAX_LINE_BYTES: u64 = 1 << 28;
 
@@ -123,9 +124,20 @@ impl Journal {
 }
 
 fn line(event: &Event) -> Vec<u8> {
-    let mut line = serde_json::to_vec(event).expect("an event has only numbers");
-    line.push(b'\n');
-    line
+    let json = serde_json::to_vec(event).expect("an event has only numbers");
+    [opening(&json).as_bytes(), &json, CLOSING].concat()
+}
+
+fn opening(json: &[u8]) -> String {
+    format!("[\"{:016x}\",", xxhash_rust::xxh3::xxh3_64(json))
+}
+
+fn event(line: &[u8]) -> Result<Event, String> {
+    let json = line.strip_suffix(CLOSING).and_then(|rest| rest.get(opening(&[]).len()..));
+    match json.filter(|json| line.starts_with(opening(json).as_bytes())) {
+        Some(json) => serde_json::from_slice(json).map_err(|cause| cause.to_string()),
+        None => Err("damaged: its checksum is not the one that was stored".to_owned()),
+    }
 }
 
 /// Replays a file's whole lines, and returns their length.
@@ -156,8 +168,7 @@ fn read(
         if !line.ends_with(b"\n") {
             break;
         }
-        let event = serde_json::from_slice(&line).map_err(|cause| damaged(cause.to_string()))?;
-        replay(&event).map_err(damaged)?;
+        event(&line).and_then(|event| replay(&event)).map_err(damaged)?;
         whole += line.len() as u64;
     }
     Ok(whole)

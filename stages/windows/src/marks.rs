@@ -92,7 +92,8 @@ impl Series {
             let cause = if earlier == iteration {
                 format!(
                     "has conflicting marks for iteration {iteration}, at {before} and at {end} ns; \
-                     a workload that repeats a number does not mark iterations"
+                     a workload that repeats a number does not mark iterations, and several runs \
+                     need their own folders to be named"
                 )
             } else if end < before {
                 format!(

@@ -21,6 +21,8 @@ struct Tick {
     values: Vec<f32>,
     /// Whether one span filled every port, which spares the search for NaN.
     whole: bool,
+    /// The file that all of it is from, if it is from one.
+    file: Option<usize>,
 }
 
 /// Holds samples from the start of the oldest open window on.
@@ -53,7 +55,15 @@ impl Router {
     }
 
     /// Adds samples. They replace earlier ones of the same port, time and level.
-    pub(crate) fn add(&mut self, file: usize, span: &PortSpan, values: &[f32], samples: &Samples) {
+    ///
+    /// That is a rollback within one file. If another file had other values, it is returned.
+    pub(crate) fn add(
+        &mut self,
+        file: usize,
+        span: &PortSpan,
+        values: &[f32],
+        samples: &Samples,
+    ) -> Option<usize> {
         let time = span.time_ns;
         let level = span.level;
         let counters = samples.counters.len();
@@ -69,15 +79,23 @@ impl Router {
         };
         if self.ticks.get(at).is_none_or(|tick| (tick.time, tick.level) != (time, level)) {
             if usize::from(span.ports) == self.ports {
-                self.ticks.insert(at, Tick { time, level, values: values.to_vec(), whole: true });
-                return;
+                self.ticks.insert(
+                    at,
+                    Tick { time, level, values: values.to_vec(), whole: true, file: Some(file) },
+                );
+                return None;
             }
             let whole = samples.kind == SampleKind::SparseLog;
             let values = vec![if whole { 0.0 } else { f32::NAN }; self.ports * counters];
-            self.ticks.insert(at, Tick { time, level, values, whole });
+            self.ticks.insert(at, Tick { time, level, values, whole, file: Some(file) });
         }
-        let first = usize::from(span.first) * counters;
-        self.ticks[at].values[first..first + values.len()].copy_from_slice(values);
+        let tick = &mut self.ticks[at];
+        let known = &mut tick.values[usize::from(span.first) * counters..][..values.len()];
+        let is_blank = |value: f32| value.is_nan() || value == 0.0;
+        let differs = || known.iter().zip(values).any(|(&old, &new)| old != new && !is_blank(old));
+        let other = tick.file.take_if(|first| *first != file).filter(|_| differs());
+        known.copy_from_slice(values);
+        other
     }
 
     /// Drops the samples that no window from `start` on needs.

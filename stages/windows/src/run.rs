@@ -27,6 +27,8 @@ pub(crate) struct Stored<'a> {
     pub(crate) reusable: Option<&'a RunEntry>,
     /// Its entry, unless the update may drop some of it.
     pub(crate) guarded: Option<&'a RunEntry>,
+    /// Whether the config names the counters, and so may drop some.
+    pub(crate) chooses_counters: bool,
 }
 
 /// Brings a run's entry up to date.
@@ -35,7 +37,7 @@ pub(crate) fn update(
     request: &Request,
     target: &Target<'_>,
     run: Run,
-    Stored { reusable: before, guarded }: Stored<'_>,
+    Stored { reusable: before, guarded, chooses_counters }: Stored<'_>,
     report: &mut RunReport,
 ) -> Result<RunEntry, Error> {
     let run = Rc::new(run);
@@ -74,7 +76,7 @@ pub(crate) fn update(
         let windows = Windows { target, run: &run, samples, jobs: &jobs, spans };
         windows.update(worker, request.dry_run, before, &mut entry, report)?;
     }
-    guarded.map_or(Ok(()), |old| loss::check_samples(old, &entry))?;
+    guarded.map_or(Ok(()), |old| loss::check_samples(old, &entry, chooses_counters))?;
     report.outcome = if before.is_some() { Outcome::Updated } else { Outcome::Built };
     Ok(entry)
 }

@@ -134,7 +134,14 @@ impl<'a> Shard<'a> {
             {
                 return Err(Stop::Late);
             }
-            router.add(file, span, values, self.samples);
+            if let Some(other) = router.add(file, span, values, self.samples) {
+                let cause = format!(
+                    "{} has other values for router {} at {} ns; name the files that belong \
+                     together in the run's `samples`",
+                    self.samples.files[other].file.name, span.router, span.time_ns
+                );
+                return Err(self.samples.files[file].error_at(span.offset, cause).into());
+            }
             let newest = router.newest;
             self.close(at, Some(newest - self.hold_ns), newest)?;
         }

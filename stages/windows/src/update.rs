@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, HashMap};
 use serde::{Deserialize, Serialize};
 use smart_dataset::traffic::Summary;
 use smart_dataset::{
-    Dataset, Draft, Manifest, RunEntry, commit, drop_damaged_versions, is_sound, lost_runs,
+    Dataset, Draft, Manifest, RunEntry, Setup, Setups, commit_with, drop_damaged_versions,
+    is_sound, lost_runs,
 };
 use smart_ingest::{Run, RunOptions};
 use timely::worker::Worker;
@@ -62,8 +63,8 @@ pub fn update_with(
     }
 
     // Committing waits for the dataflow's end, which shows that every process came through.
-    let Done { entries, reports } = done.inspect_err(|_| drop(draft.discard(store)))?;
-    let newest = commit(store, &draft, base, entries)?;
+    let Done { entries, setups, reports } = done.inspect_err(|_| drop(draft.discard(store)))?;
+    let newest = commit_with(store, &draft, base, entries, setups)?;
     if let Some(newest) =
         newest.as_ref().filter(|_| policy == UpdatePolicy::Overwrite || !lost.is_empty())
     {
@@ -89,6 +90,8 @@ struct Start {
 
 struct Done {
     entries: Vec<RunEntry>,
+    /// Of the runs that were read anew.
+    setups: Setups,
     reports: Vec<RunReport>,
 }
 
@@ -131,14 +134,25 @@ struct Update<'a> {
 impl Update<'_> {
     fn all_runs(&self, worker: &mut Worker) -> Result<Done, Error> {
         let mut entries = self.start.base.as_ref().map_or_else(Vec::new, |base| base.runs.clone());
+        let mut setups = Setups::new();
         let mut reports = Vec::new();
         for (number, options) in self.request.runs.iter().enumerate() {
             let name = options.run_name();
             let mut report = RunReport { name: name.clone(), ..RunReport::default() };
             match self.one_run(worker, number, options, &mut report) {
-                Ok(Some(entry)) => {
+                Ok(Some((entry, setup))) => {
+                    let is_asked =
+                        |name: &str| self.request.runs.iter().any(|run| run.run_name() == name);
+                    let is_renamed =
+                        |old: &mut RunEntry| is_former_name(old, &entry) && !is_asked(&old.name);
+                    for old in entries.extract_if(.., is_renamed) {
+                        report
+                            .warnings
+                            .push(format!("{}: was stored as run {}", entry.source, old.name));
+                    }
                     entries.retain(|old| old.name != name);
                     entries.push(entry);
+                    setups.insert(name, setup);
                 }
                 Ok(None) => {}
                 Err(Error::Input(error)) if error.kind().is_bad_input() => {
@@ -154,37 +168,40 @@ impl Update<'_> {
             reports.push(report);
         }
         point_out_copies(&entries, &mut reports);
-        Ok(Done { entries, reports })
+        Ok(Done { entries, setups, reports })
     }
 
-    /// The run's new entry; none if it is unchanged.
+    /// The run's new entry and its setup; none if it is unchanged.
     fn one_run(
         &self,
         worker: &mut Worker,
         number: usize,
         options: &RunOptions,
         report: &mut RunReport,
-    ) -> Result<Option<RunEntry>, Error> {
+    ) -> Result<Option<(RunEntry, Setup)>, Error> {
         let &Self { request, policy, start: Start { base, draft, lost } } = self;
         let name = &options.run_name();
         let before = base.as_ref().and_then(|base| base.run(name));
         let stored = Stored {
             reusable: before.filter(|_| !lost.contains(name)),
             guarded: before.filter(|_| policy == UpdatePolicy::Keep),
+            chooses_counters: options.counters.is_some(),
         };
         let changed = decide(worker, || {
-            let is_new =
-                |run: &Run| stored.reusable.is_none_or(|old| old.fingerprint != digest(run));
-            Ok(Some(Run::open(options)?).filter(is_new))
+            let is_new = |(run, _): &(Run, Setup)| {
+                stored.reusable.is_none_or(|old| old.fingerprint != digest(run))
+            };
+            Ok(Some(Run::open_with_setup(options)?).filter(is_new))
         });
 
         let (store, progress) = (&request.store.writing_behind(), &*request.progress);
         let target = Target { store, draft, run: name, number, worker: worker.index(), progress };
-        let update = |run| run::update(worker, request, &target, run, stored, report);
+        let update =
+            |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));
         let updated = changed.and_then(|run| run.map(update).transpose());
         agree(worker, store.flush().map_err(Error::from))?;
 
-        let Some(entry) = updated? else {
+        let Some((entry, setup)) = updated? else {
             let before = before.expect("only a stored run can be unchanged");
             let windows = before.jobs.iter().filter(|job| !job.parts.is_empty());
             report.reused = windows.map(|job| job.iterations).sum();
@@ -201,8 +218,16 @@ impl Update<'_> {
         report.warnings.extend(
             replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),
         );
-        Ok(Some(entry))
+        Ok(Some((entry, setup)))
     }
+}
+
+/// A folder with one run below it is stored under the folder's name, until a second run comes.
+fn is_former_name(old: &RunEntry, new: &RunEntry) -> bool {
+    let Some(child) = new.source.strip_prefix(&format!("{}/", old.source)) else { return false };
+    let mut inputs = old.sampling.iter().flat_map(|sampling| &sampling.inputs);
+    let marks = |run: &RunEntry| Vec::from_iter(run.jobs.iter().map(|job| job.fingerprint.clone()));
+    marks(old) == marks(new) || inputs.any(|input| input.name.starts_with(&format!("{child}/")))
 }
 
 /// A simulation that is there twice counts twice in training, and may be tested on itself.

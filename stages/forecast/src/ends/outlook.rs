@@ -17,6 +17,8 @@ use crate::kinds::Steady;
 pub const MAX_JOBS: usize = 256;
 /// A pace that has never been seen may differ from the one that has by this factor.
 const UNKNOWN_FACTOR: f64 = 3.0;
+/// A job that has written no mark for so many of its iterations is silent.
+const SILENT_PACES: f64 = 8.0;
 /// The iterations that the newest one says anything about.
 const HORIZON: usize = 16;
 
@@ -80,9 +82,25 @@ impl<'a> Outlook<'a> {
         let end = self.estimate(index, from, 0..left)?;
 
         // It has not ended by the newest mark of any job.
-        let now_ns = self.jobs.iter().map(|job| job.course.last_mark_ns()).fold(0.0, f64::max);
+        let now_ns = self.now_ns();
         let start_ns = job.course.clock_ns() + surplus_ns + job.course.usual_lag_ns();
-        Some(end.map(|ns| (start_ns + ns).max(now_ns)))
+        let mut bounded = end.map(|ns| (start_ns + ns).max(now_ns));
+        if self.is_silent(index) {
+            bounded.high_ns = bounded.high_ns.max(now_ns + end.high_ns);
+        }
+        Some(bounded)
+    }
+
+    /// Whether a job's marks have stopped while others go on. They may lag, or it may be stuck.
+    pub fn is_silent(&self, index: usize) -> bool {
+        let job = &self.jobs[index];
+        let silence_ns = self.now_ns() - job.course.last_mark_ns();
+        let is_overdue = |paces: &Paces| silence_ns > SILENT_PACES * paces.in_company.mean_ns;
+        !job.has_ended() && self.paces[index].as_ref().is_some_and(is_overdue)
+    }
+
+    fn now_ns(&self) -> Nanos {
+        self.jobs.iter().map(|job| job.course.last_mark_ns()).fold(0.0, f64::max)
     }
 
     /// How long some of a job's iterations take together, in a run in which nothing is skipped.

@@ -27,6 +27,10 @@ pub(crate) struct JobLine {
     pub(crate) name: String,
     pub(crate) ranks: usize,
     pub(crate) parameters: Option<Parameters>,
+    /// What follows the name, such as a service level and a background job's interval.
+    pub(crate) arguments: String,
+    /// The file of parameters, if it is there and has no `jobs.cfg` that can be read.
+    pub(crate) unreadable: Option<String>,
 }
 
 /// The `cfg` of an SWM skeleton's JSON file.
@@ -37,11 +41,6 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     let mut lines = lines(head, 0).filter(|line| line.text[0] != b'#');
     let titled = lines.by_ref().take(2).any(|line| job(line.text).is_some());
     titled && lines.all(|line| job(line.text).is_some())
-}
-
-pub(crate) fn read(file: &InputFile, folder: &Folder) -> Result<BTreeMap<JobId, Workload>, Error> {
-    let workload = |line: JobLine| Workload { name: line.name, ranks: Some(line.ranks) };
-    Ok(lines_of(file, folder)?.into_iter().map(|(job, line)| (job, workload(line))).collect())
 }
 
 pub(crate) fn lines_of(
@@ -60,11 +59,18 @@ pub(crate) fn lines_of(
         let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
         let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
         let json = if stem.is_some() { folder.referred(file, &path)? } else { None };
-        let json = json.map(|json| json.recognised()?.whole()).transpose()?;
-        let parameters = json.and_then(|content| Parameters::of(&content));
+        let content = json.clone().map(|json| json.recognised()?.whole()).transpose()?;
+        let parameters = content.and_then(|content| Parameters::of(&content));
+        let unreadable = json.filter(|_| parameters.is_none()).map(|json| json.to_string());
+        let arguments = Fields::new(line.text, b' ').skip(2).map(String::from_utf8_lossy);
         let name = parameters.as_ref().and_then(Parameters::application).or(stem);
-        let line =
-            JobLine { name: name.unwrap_or(base.to_owned()), ranks: ranks as usize, parameters };
+        let line = JobLine {
+            name: name.unwrap_or(base.to_owned()),
+            ranks: ranks as usize,
+            parameters,
+            arguments: Vec::from_iter(arguments).join(" "),
+            unreadable,
+        };
         jobs.insert(JobId(jobs.len() as u32), line);
     }
     Ok(jobs)
@@ -96,13 +102,19 @@ impl Parameters {
             .then_some(count as u32)
     }
 
-    /// Of all but the number of iterations. `4e9` and `4000000000` are the same.
-    pub(crate) fn digest(&self) -> u64 {
-        let kept = self.0.iter().filter(|(key, _)| !COUNTS.contains(&key.as_str()));
-        let spelt = |value: &Value| {
-            value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string())
+    /// Each value as text. `4e9` and `4000000000` are the same.
+    pub(crate) fn spelt(&self) -> BTreeMap<String, String> {
+        let spelt = |value: &Value| match value {
+            Value::String(text) => text.clone(),
+            _ => value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string()),
         };
-        let text: String = kept.map(|(key, value)| format!("{key}={};", spelt(value))).collect();
+        self.0.iter().map(|(key, value)| (key.clone(), spelt(value))).collect()
+    }
+
+    /// Of all but the number of iterations.
+    pub(crate) fn digest(&self) -> u64 {
+        let kept = self.spelt().into_iter().filter(|(key, _)| !COUNTS.contains(&key.as_str()));
+        let text: String = kept.map(|(key, value)| format!("{key}={value};")).collect();
         xxhash_rust::xxh3::xxh3_64(text.as_bytes())
     }
 }

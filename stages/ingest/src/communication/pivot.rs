@@ -19,6 +19,8 @@ pub(super) struct Axes {
     senders: BTreeMap<u64, u32>,
     /// By the column's position; none for labels and sums.
     receivers: Vec<Option<u32>>,
+    /// Whether the labels are one more than the ranks.
+    is_from_one: bool,
 }
 
 impl Axes {
@@ -34,7 +36,7 @@ impl Axes {
             let label = cells.get(header.label).copied().unwrap_or(Cell::EMPTY);
             let receivers = cells.iter().zip(&header.receivers);
             let mut values = receivers.filter(|(_, to)| to.is_some()).map(|(cell, _)| *cell);
-            match rank(label, "") {
+            match label_rank(label).ok_or(()) {
                 Ok(sender) => {
                     is_labelled &= cells.len() >= header.receivers.len();
                     let sends = |cell: Cell<'_>| cell.number("").is_ok_and(|bytes| bytes != 0.0);
@@ -61,6 +63,9 @@ impl Axes {
         // The rows may count from 1 and the columns from 0. The empty diagonal shows it.
         let is_shifted = rows != columns && rows.len() == columns.len() && to_self && !on_diagonal;
         let are_ranks = are_ranks && !(is_shifted && named.len() == rows.len() + 1);
+        // Names with gaps between their numbers are hosts, and no ranks.
+        let are_ranks = are_ranks
+            && (!header.is_worded || (last - first) as usize + 1 == named.len() && first <= 1);
         if !is_labelled || !are_ranks || rows.is_empty() || rows.len() < senders.len() {
             return Ok(None);
         }
@@ -68,7 +73,7 @@ impl Axes {
         let from_one = u32::from(first == 1 && last as usize == named.len());
         senders.values_mut().for_each(|sender| *sender -= from_one);
         let receivers = header.receivers.iter().map(|to| to.map(|to| to - from_one)).collect();
-        Ok(Some(Self { senders, receivers }))
+        Ok(Some(Self { senders, receivers, is_from_one: from_one == 1 }))
     }
 
     /// Those of a square whose row i is rank i. None for text in which no cell is empty.
@@ -130,12 +135,21 @@ impl Axes {
         if has_labels {
             receivers.insert(index.unwrap_or(0), None);
         }
-        Some(Self { senders: rows.iter().map(|row| row.offset).zip(0..).collect(), receivers })
+        Some(Self {
+            senders: rows.iter().map(|row| row.offset).zip(0..).collect(),
+            receivers,
+            is_from_one: false,
+        })
     }
 
     pub(super) fn read(&self, grid: Grid<'_>, tally: &mut Tally) -> Result<(), Error> {
         let named = self.senders.values().chain(self.receivers.iter().flatten());
         tally.ranks = named.max().map_or(0, |last| last + 1);
+        // A full square from 1 is R's or Matlab's. With ranks missing, rank 0 may be one of them.
+        let is_square = self.senders.len() == self.receivers.iter().flatten().count();
+        if self.is_from_one && !is_square {
+            tally.notes.push("its labels start at 1, which is read as rank 0".to_owned());
+        }
         if let Some(last) = self.senders.values().max().filter(|last| **last + 1 < tally.ranks) {
             tally.notes.push(format!("the ranks after {last} have no row, and so send nothing"));
         }
@@ -154,6 +168,20 @@ impl Axes {
     }
 }
 
+/// The rank of a label such as `7` or `rank7`.
+fn label_rank(cell: Cell<'_>) -> Option<u32> {
+    rank(cell, "").ok().or_else(|| {
+        let text = cell.text();
+        let (word, digits) = text.split_at(text.iter().position(u8::is_ascii_digit)?);
+        let is_word = word.first()?.is_ascii_alphabetic() && digits.iter().all(u8::is_ascii_digit);
+        rank(Cell::Text(digits), "").ok().filter(|_| is_word)
+    })
+}
+
+fn is_numbered(cell: Cell<'_>) -> bool {
+    cell.number("").is_ok() || label_rank(cell).is_some()
+}
+
 fn is_total(cell: Cell<'_>) -> bool {
     !cell.is_null(&[]) && cell.is_null(&TOTALS)
 }
@@ -170,6 +198,8 @@ struct NumberedHeader {
     label: usize,
     /// Whether the labels' column has a name.
     has_name: bool,
+    /// Whether a word precedes the numbers.
+    is_worded: bool,
     receivers: Vec<Option<u32>>,
 }
 
@@ -179,21 +209,22 @@ impl NumberedHeader {
             let mut lines = raw_lines(head.bytes(), 0).take(50);
             let (offset, mut names) = lines.find_map(|(offset, line)| {
                 let cells = grid.cells(line);
-                let numbers = cells.iter().filter(|cell| cell.number("").is_ok()).count();
+                let numbers = cells.iter().filter(|cell| is_numbered(**cell)).count();
                 (2 * numbers >= cells.iter().filter(|cell| !is_silent(**cell)).count().max(1))
                     .then_some((offset, cells))
             })?;
             names.truncate(names.iter().rposition(|name| !is_silent(*name))? + 1);
-            let label = names.iter().position(|name| name.number("").is_ok())?.checked_sub(1)?;
+            let label = names.iter().position(|name| is_numbered(*name))?.checked_sub(1)?;
             return Self::of(&names, label, Some(offset));
         };
         let names = Vec::from_iter(table.all.iter().map(|it| Cell::Text(it.name.as_bytes())));
-        let is_label = |name: &Cell<'_>| name.number("").is_err() && !is_total(*name);
+        let is_label = |name: &Cell<'_>| !is_numbered(*name) && !is_total(*name);
         Self::of(&names, names.iter().position(is_label)?, None)
     }
 
     fn of(names: &[Cell<'_>], label: usize, offset: Option<u64>) -> Option<Self> {
-        let receivers = Vec::from_iter(names.iter().map(|name| rank(*name, "").ok()));
+        let receivers = Vec::from_iter(names.iter().map(|name| label_rank(*name)));
+        let is_worded = names.iter().any(|name| is_numbered(*name) && name.number("").is_err());
         let is_known = |at: usize| {
             receivers[at].is_some()
                 || at <= label && names[at].number("").is_err()
@@ -206,7 +237,7 @@ impl NumberedHeader {
         let has_name = !is_silent(names[label]);
         // Empty cells before the first number are a row's silent pairs.
         (is_enough && are_distinct && (has_name || label == 0) && (0..names.len()).all(is_known))
-            .then_some(Self { offset, label, has_name, receivers })
+            .then_some(Self { offset, label, has_name, is_worded, receivers })
     }
 }
 

@@ -115,6 +115,11 @@ fn without_gaps(file: &InputFile, start: &Chunk, tally: &mut Tally) -> Result<()
     }
     let note = "read as a list of source, destination and bytes, and not as a matrix";
     tally.notes.extend((rows <= bare.width + 1).then(|| note.to_owned()));
+    let firsts = lines(head, 0).filter_map(|line| Some(bare.fields(&line)?[0])).take(50);
+    let counts_rows = firsts.zip(0..).all(|(first, row)| rank(Cell::Text(first), "") == Ok(row));
+    let note = "its first column counts the rows, and is read as the source; if it is an index, \
+                give the list the header index,source,destination,bytes";
+    tally.notes.extend((counts_rows && bare.width > 3).then(|| note.to_owned()));
     edges(file, tally, |visit| {
         file.each_line(|line| {
             let edge = match bare.fields(line).as_deref() {

@@ -24,6 +24,10 @@ impl InputFile {
     /// does not have, or is a table in one that is not read.
     pub(crate) fn check_claims(&self) -> Result<(), Error> {
         self.check_format()?;
+        let is_named_text = ["csv", "tsv"].contains(&self.extension().as_str());
+        if is_named_text && self.head(512)?.bytes().contains(&0) {
+            return Err(self.error("cannot be read: it is damaged, and does not start as text"));
+        }
         if self.is_compressed() && !self.is_parquet() {
             let length = if self.is_table() { u64::MAX } else { CHECKED_BYTES };
             let read =

@@ -22,7 +22,7 @@ pub(crate) use columns::{Column, Columns, Role, Values};
 pub use file::InputFile;
 pub use folder::list;
 pub(crate) use folder::{Folder, Input};
-pub(crate) use origin::{Origin, share_origin};
+pub(crate) use origin::{Origin, has_intervals, share_origin};
 pub(crate) use parts::{join_partitions, join_parts};
 pub use tail::Tail;
 pub(crate) use tree::{Level, Tree};

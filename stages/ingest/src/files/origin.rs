@@ -1,12 +1,14 @@
 //! The origin of timestamps. Times are floats, which hold a date of today only to 256 ns.
 
 use arrow_array::temporal_conversions::timestamp_s_to_datetime;
+use arrow_schema::DataType;
 
 use super::columns::Values;
 use super::decoder::Decoder;
 use super::file::{Conversion, InputFile};
 use super::values::SECOND_NS;
 use crate::error::Error;
+use crate::fields::normalised;
 
 /// Below this, a float holds every nanosecond. Such timestamps are simulated times already.
 const EXACT_NS: i128 = 1 << f64::MANTISSA_DIGITS;
@@ -50,6 +52,15 @@ pub(crate) fn share_origin(mut tables: Vec<(&mut InputFile, &str)>) -> Result<Or
     }
     let date = timestamp_s_to_datetime(second).map(|date| date.to_string());
     Ok(Origin::Moved(date.unwrap_or_else(|| format!("second {second}"))))
+}
+
+/// Whether a table's column of that name holds Parquet's intervals.
+pub(crate) fn has_intervals(table: &InputFile, column: &str) -> Result<bool, Error> {
+    let Some(decoder) = decoder_of(table)? else { return Ok(false) };
+    Ok(decoder.footer.fields.iter().any(|field| {
+        normalised(field.name.as_bytes()) == column
+            && matches!(field.written_as, DataType::Interval(_))
+    }))
 }
 
 fn files_of(table: &mut InputFile) -> Vec<&mut InputFile> {

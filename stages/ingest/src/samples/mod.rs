@@ -131,6 +131,7 @@ impl Samples {
         let mut samples = Self { kind, files: Vec::new(), counters: Vec::new(), interval_ns: 0.0 };
         let mut wanted = options.counters.clone();
         let mut empty = Vec::new();
+        let mut left_out = None;
         for file in files {
             let head = file.head(4 * MAX_LINE)?;
             let (layout, offered) = match kind {
@@ -146,6 +147,14 @@ impl Samples {
                 },
             };
             let kept = choose(&offered, wanted.as_deref()).map_err(|cause| file.error(cause))?;
+            let is_later = |at: &usize| offered[*at].usual.is_some() && !kept.contains(at);
+            if let Some(at) =
+                (0..offered.len()).find(is_later).filter(|_| options.counters.is_none())
+            {
+                let note =
+                    format!("the run's first file lacks {}, so it is not kept", offered[at].name);
+                left_out.get_or_insert(file.error(note));
+            }
             samples.counters = kept.iter().map(|&at| counter(&offered[at].name)).collect();
             wanted = Some(samples.counters.iter().map(|counter| counter.name.clone()).collect());
             samples.files.push(SampleFile {
@@ -157,7 +166,7 @@ impl Samples {
         if samples.files.is_empty() {
             return Err(empty.swap_remove(0));
         }
-        warnings.extend(empty.iter().map(ToString::to_string));
+        warnings.extend(empty.iter().chain(&left_out).map(ToString::to_string));
         let seen = interval::probe(&samples.files, kind, topology)?;
         samples.interval_ns = options.interval_ns.unwrap_or(seen);
         Ok(samples)

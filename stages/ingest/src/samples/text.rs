@@ -217,9 +217,15 @@ impl Layout {
     fn read_cells(&self, table: &Columns, at: usize, row: &mut [f64]) -> Result<(), String> {
         for (Column { label, slot, width }, column) in self.columns.iter().zip(&table.all) {
             let cell = Cell::of(column, at);
+            let advised = |cause| match cell {
+                Cell::Text(text) if !text.is_empty() && *slot >= KEYS => {
+                    format!("{cause}; if it is no counter, name those that are in dataset.counters")
+                }
+                _ => cause,
+            };
             match width {
                 0 => {}
-                1 => row[*slot] = cell.number(label)?,
+                1 => row[*slot] = cell.number(label).map_err(advised)?,
                 _ => Fields::new(cell.text(), b',').joined(label, &mut row[*slot..slot + width])?,
             }
         }

@@ -36,12 +36,14 @@ impl Latest {
         )?)
     }
 
-    /// Fails for a nightly job's folder that has lost its pointer.
+    /// Fails for a nightly job's folder that has lost its pointer, or the model that it names.
     pub fn check_not_lost(store: &Store) -> Result<(), Error> {
-        if store.has(Self::HISTORY)? && Self::find(store)?.is_none() {
-            return Err(store.with_remedy("`smart nightly` mends it").missing(Self::FILE).into());
-        }
-        Ok(())
+        let lost = match Self::find(store)? {
+            None if store.has(Self::HISTORY)? => Self::FILE.to_owned(),
+            Some(Self { model, .. }) if store.within(&model)?.list("")?.is_empty() => model,
+            _ => return Ok(()),
+        };
+        Err(store.with_remedy("`smart nightly` mends it").missing(&lost).into())
     }
 
     /// The folder that `store` stands for: the one that its pointer names, or else itself.

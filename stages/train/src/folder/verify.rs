@@ -42,5 +42,6 @@ pub fn verify(store: &Store) -> Result<Verified, Error> {
 /// Whether the folder's pointer has a checksum; none without a pointer.
 fn pointer(store: &Store) -> Result<Option<bool>, Error> {
     let is_checked = |_| Ok(store.check_seal(Latest::FILE, &store.get(Latest::FILE)?)?);
+    Latest::check_not_lost(store)?;
     Latest::find(store)?.map(is_checked).transpose()
 }

@@ -1,0 +1,40 @@
+//! What a run was set up to do, as a dataset remembers it. Its folder may be gone or used again.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+
+use crate::ids::{JobId, TerminalId};
+
+/// By a run's name, its setup.
+pub type Setups = BTreeMap<String, Setup>;
+
+/// A run's network config, workload file and allocation.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+pub struct Setup {
+    /// The network config, but for its paths. Keys outside `PARAMS` start with their block.
+    pub settings: BTreeMap<String, String>,
+    /// The same for two runs on one machine. None without a network config.
+    pub machine: Option<u64>,
+    /// The lines of the workload file, also of jobs that write no marks.
+    pub jobs: Vec<JobSetup>,
+}
+
+/// One line of the workload file.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct JobSetup {
+    /// Its number.
+    pub job: JobId,
+    /// The application's name.
+    pub workload: String,
+    /// Its size.
+    pub ranks: usize,
+    /// The count in its parameters, if it has a file of them.
+    pub iterations: Option<u32>,
+    /// Those of that file, and as `arguments` the rest of its line.
+    pub parameters: BTreeMap<String, String>,
+    /// The same for two jobs that differ in length and placement alone. None without such a file.
+    pub digest: Option<u64>,
+    /// By rank. Empty without an allocation file.
+    pub terminals: Vec<TerminalId>,
+}
