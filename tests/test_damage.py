@@ -129,7 +129,7 @@ def test_a_damaged_checkpoint_is_refused(stored, out, tmp_path):
 
 @pytest.mark.parametrize("name", ["model.safetensors", "linear.json", "tuned.safetensors"])
 def test_another_models_file_is_refused(stored, out, name):
-    other = sets("train.seed=1", "aggregate.p=0.9")
+    other = sets("train.seed=1", "model.t_in_llm=8")
     smart("train", stored / "dataset", "--out", out, *NETWORK, *other)
     shutil.copyfile(stored / "model" / name, out / name)
     assert f"{name}: cut or damaged" in refusal("predict", out, stored / "run")

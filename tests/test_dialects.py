@@ -145,7 +145,7 @@ def test_wiring_that_is_not_supported_is_refused_by_name(run, out, key):
 
 def test_predicted_iterations_are_left_out(run, out):
     def kept(*args):
-        smart("dataset", run, "--out", out, *args)
+        smart("dataset", run, "--out", out, "--overwrite", *args)
         assert set(table(out, "windows")["iteration"]) == set(table(out, "iterations")["iteration"])
         return set(table(out, "windows")["iteration"])
 

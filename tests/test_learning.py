@@ -18,6 +18,7 @@ SETTINGS = sets(
     # With one region, the head cannot read a router's links past the GCN.
     "aggregate.p=1",
     "train.patience=0",
+    "train.learning_rate=0.01",
     f"train.seed={SEED}",
 )
 OFFLINE = sets("online.every=0")

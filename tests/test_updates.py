@@ -173,7 +173,7 @@ def test_a_training_job_is_not_disturbed_by_an_update(run, out, tmp_path):
     pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
     reader = subprocess.Popen(command(*train, tmp_path / "beside", "--json"), **pipes)
     next(line for line in reader.stderr if "epoch 1" in line)
-    assert attempt("dataset", sim.write_run(run, seed=1), "--out", out, "--prune").returncode == 0
+    smart("dataset", sim.write_run(run, seed=1), "--out", out, "--prune", "--overwrite")
     assert json.loads(reader.communicate()[0])["test"] == alone["test"]
 
 

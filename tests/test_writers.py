@@ -92,7 +92,8 @@ def test_an_out_that_cannot_be_written_is_found_before_the_work(dataset, example
         ["patterns", example.parent / "communication"],
     ]:
         done = attempt(*words, "--out", "/proc/smart/out")
-        assert done.stderr.startswith("error: /proc/smart/out: nothing can be written"), done.stderr
+        assert "error: /proc/smart/out: nothing can be written" in done.stderr
+        assert "epoch" not in done.stderr
 
 
 def test_a_refused_command_leaves_no_folder(dataset, out):

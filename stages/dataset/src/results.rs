@@ -111,10 +111,9 @@ impl Claim {
             new.try_for_each(|(name, content)| store.put(&contents.drafted(name), content))
         });
         // A winner removes this draft, which can make a put fail.
-        let committed = match drafted {
-            Ok(()) => ledger.append(&contents),
-            Err(error) => self.check().and(Err(error)),
-        };
+        let committed = drafted
+            .and_then(|()| ledger.append(&contents))
+            .or_else(|error| self.check().and(Err(error)));
         if let Err(error) = committed {
             // After any other error the record may have been created all the same.
             let is_ours = || ledger.at(contents.version).is_ok_and(|at| at.draft == contents.draft);
@@ -129,6 +128,7 @@ impl Claim {
         move_into_place(store, &contents)?;
         ledger.mend()?;
         store.remove_folder(&contents.draft)?;
+        self.remove_unfinished_records()?;
         let older = ledger.numbers()?.into_iter().filter(|&number| number < contents.version);
         older.map(Ledger::<Contents>::name).try_for_each(|name| store.delete(&name))
     }
@@ -146,6 +146,17 @@ impl Claim {
             draft: format!("{}/{}", Contents::FOLDER, self.draft.name()),
             files,
         }
+    }
+
+    /// On a file system, a writer that is killed within a put leaves `<record>#<n>`.
+    fn remove_unfinished_records(&self) -> Result<(), Error> {
+        let older = |number| format!("{}#", Ledger::<Contents>::name(number));
+        let is_left = |name: &str| {
+            let versions = self.base.version..=self.draft.version;
+            versions.map(older).any(|start| name.starts_with(&start))
+        };
+        let entries = self.store.inventory(Contents::FOLDER)?;
+        entries.iter().filter(|entry| is_left(&entry.name)).try_for_each(|entry| self.store.remove(entry))
     }
 
     /// Removes those of the chosen drafts that can no longer be committed.
