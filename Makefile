@@ -55,6 +55,7 @@ bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/patterns.py
 	$(PYTHON) tests/bench/ends.py
 	$(PYTHON) tests/bench/serve.py
+	$(PYTHON) tests/bench/diagnosis.py
 
 accuracy: build $(VENV)/tests.installed
 	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy $(ARGS)

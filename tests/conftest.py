@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from harness import attempt, smart
 from services import Minio, Slurm
+from simulator import Simulator
 
 
 def lacking(reason):
@@ -81,3 +82,15 @@ def slurm():
             yield cluster
         finally:
             cluster.stop()
+
+
+@pytest.fixture(scope="session")
+def simulator(tmp_path_factory):
+    binary, source = (Path(os.environ.get(name, "")) for name in ("CODES_REPLAY", "CODES_SOURCE"))
+    if not binary.is_file() or not (source / "src/surrogate/zmqml/zmqmlserver.py").is_file():
+        lacking(
+            "set CODES_REPLAY to CODES's model-net-mpi-replay, built with ZeroMQ and SWM, "
+            "and CODES_SOURCE to its source tree; see docs/hybrid.md"
+        )
+    kept = os.environ.get("CODES_RUNS") or tmp_path_factory.mktemp("codes")
+    return Simulator(binary.resolve(), source, Path(kept).resolve())

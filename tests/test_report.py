@@ -2,8 +2,10 @@
 
 import re
 import shutil
+from xml.etree import ElementTree
 
 import pytest
+import interference
 import simulated as sim
 import traces
 from conftest import lacking
@@ -57,6 +59,8 @@ def test_the_report_leads_with_the_answer_and_can_be_rebuilt_elsewhere(show, tmp
         "by horizon",
         "epoch",
         "version 1",
+        "When it was slow, and why",
+        "Hottest links",
     ):
         assert words in text
     assert text.count("The network's ports over the same time") == 2
@@ -118,3 +122,50 @@ def test_the_page_of_an_aggregation_steps_through_its_trade_offs(show, tmp_path,
         )
     assert len(blocks) == 8 and blocks[0] > blocks[-1] == 1
     assert (out / "aggregate.html").stat().st_size < 1e6
+
+
+def saved(page, folder):
+    """The texts of each figure, as a click on its link saves it."""
+    for link in page.get_by_text("Save as SVG").all():
+        with page.expect_download() as download:
+            link.click()
+        download.value.save_as(folder / "figure.svg")
+        texts = ElementTree.parse(folder / "figure.svg").findall(".//{*}text")
+        yield " ".join(text.text.strip() for text in texts)
+
+
+def test_an_explanation_has_pictures_with_units_that_can_be_saved(show, run, out, tmp_path):
+    planted = interference.write(run, 0, "job")
+    (run / "workload.conf").write_text(f"4 {EVIL.replace(' ', '').replace('/', '')}\n" * 5)
+    page = show(smart("explain", run, "--job", 0, "--out", out)["page"])
+    assert f"The first suspect is job {planted.job} (<img" in page.inner_text("body")
+    times, network, machine = saved(page, tmp_path)
+    assert "iteration time (ms)" in times and page.locator("b").count() == 0
+    assert all(words in network for words in ("GB/s", "global", "local", "terminal", "group 4"))
+    assert all(words in machine for words in ("GB/s", "from group", "placement", "1. router"))
+
+
+def test_the_pages_on_1056_nodes_are_small(show, codes, out, tmp_path):
+    smart("dataset", codes / "df1056-rand", codes / "df72-bursty", "--out", tmp_path / "data")
+    for words in ["compare"], ["explain", "--run", "df1056-rand", "--job", 0]:
+        page = show(smart(*words, tmp_path / "data", "--out", out)["page"])
+        assert any("% of the time stalled" in figure for figure in saved(page, tmp_path))
+        assert (out / f"{words[0]}.html").stat().st_size < 3e6
+
+
+def test_a_state_has_one_colour_in_every_trace(show, out, tmp_path):
+    first = traces.cluster(tmp_path / "a.csv", nodes=2)
+    (second := tmp_path / "b.csv").write_text(first.read_text().replace("factorise", "assemble"))
+    page = show(smart("compare", first, second, "--out", out)["page"])
+    swatches = page.locator("xpath=//*[normalize-space(text())='solve']/preceding-sibling::*[1]")
+    fills = [swatch.get_attribute("fill") for swatch in swatches.all()]
+    assert fills[0].startswith("#") and fills[0] == fills[1]
+
+
+def test_each_row_of_a_report_names_its_model(show, example_dataset, out):
+    for name, history in ("short", 4), ("long", 8):
+        changes = sets("model.kind=ridge", f"model.t_in_llm={history}")
+        smart("train", example_dataset, "--job", 1, "--out", out / name, *changes)
+    page = show(smart("report", out)["report"])
+    names = page.locator("table").first.locator("td:nth-child(2)").all_inner_texts()
+    assert names == ["ridge in long", "ridge in short"]

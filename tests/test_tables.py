@@ -127,7 +127,9 @@ def test_two_tables_with_other_values_for_one_port_and_time_are_refused(frames, 
     assert "twin.parquet" in error and "samples.parquet has other values" in error
 
 
-@pytest.mark.parametrize("lost", ["1 of job 0's 4 ranks", "the counter drops", "the samples of b"])
+@pytest.mark.parametrize(
+    "lost", ["1 of job 0's 4 ranks", "the counter drops", "the samples of b.parquet"]
+)
 def test_an_update_that_loses_a_rank_a_counter_or_a_file_is_refused(frames, run, out, lost):
     samples = frames.pop("samples")
     is_odd = pl.col("time_ns") // 1000 % 2 == 1

@@ -2,7 +2,9 @@
 
 use std::time::Instant;
 
-use smart_aggregate::{Aggregation, Likeness, Listing, Micro, Options, Partition, PortMicro, best};
+use smart_aggregate::{
+    Aggregation, Likeness, Listing, Micro, Options, Overview, Partition, PortMicro, Scale, best,
+};
 use smart_dataset::tables::plain::{self, Column};
 use smart_dataset::{Dataset, JobEntry, RunEntry, Store, capped_bytes, usable_bytes};
 use smart_ingest::traces::Choice;
@@ -67,12 +69,15 @@ impl Pipeline<'_> {
         out.iter().filter(|_| self.processes.is_first()).try_for_each(Store::check_writable)?;
 
         let mut input = origin::spelling(&request.source);
+        let mut network = None;
         // A file is no store.
         let store = Store::open(&request.source).ok();
         let micro = match store.map(|store| Dataset::find(&store)).transpose()?.flatten() {
             Some(dataset) => {
                 let (run, job) = chosen_job(&dataset, request)?;
                 input += &format!(", run {} job {}", run.name, job.job);
+                let has_page = out.is_some() && self.processes.is_first();
+                network = has_page.then(|| Overview::of(&dataset.store, run));
                 let slice = || slice_network(&dataset.store, run, job, request, options);
                 self.processes.is_first().then(slice).transpose()?
             }
@@ -87,7 +92,7 @@ impl Pipeline<'_> {
 
         if let Some(out) = &out {
             origin::note(out, "aggregate", PAGE, input)?;
-            write(out, &request.source, &aggregation, &list)?;
+            write(out, &request.source, &aggregation, &list, network.as_ref())?;
         }
         Ok(Some(Tradeoffs { aggregation, list, seconds, out }))
     }
@@ -159,12 +164,20 @@ fn write(
     source: &str,
     aggregation: &Aggregation,
     list: &[Partition],
+    network: Option<&Result<Overview, smart_aggregate::Error>>,
 ) -> Result<(), Error> {
-    let view = smart_report::space_time(aggregation, &list[best(list)]);
+    // Only a trace's cells hold time.
+    let micro = &aggregation.micro;
+    let is_timed = network.is_none() && micro.axis.unit != "slices";
+    let scale = if is_timed { Scale::of_time(micro) } else { Scale::relative(micro) };
+    if let Some(Ok(overview)) = network {
+        put_picture(out, "network", smart_report::network_view(overview))?;
+    }
+    let view = smart_report::space_time_in(aggregation, &list[best(list)], &scale);
     for (name, picture) in [("view", view), ("curves", smart_report::curves(list))] {
         put_picture(out, name, picture)?;
     }
-    out.put(PAGE, smart_report::aggregation_page(source, aggregation, list))?;
+    out.put(PAGE, smart_report::aggregation_page_with(source, aggregation, list, &scale, network))?;
 
     let real = |value: fn(&Partition) -> f64| {
         Column::Real(list.iter().map(|tradeoff| Some(value(tradeoff))).collect())

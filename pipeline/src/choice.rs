@@ -1,5 +1,6 @@
 //! What `--run` and `--job` name in a dataset.
 
+use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
 use smart_dataset::Dataset;
@@ -82,7 +83,8 @@ fn words(list: &str, is_run: impl Fn(&str) -> bool) -> Vec<String> {
     words
 }
 
-fn listed(names: &[&str]) -> String {
+/// The first few of some names.
+pub(crate) fn listed(names: &[impl Borrow<str>]) -> String {
     let more = (names.len() > LISTED).then(|| format!(" and {} more", names.len() - LISTED));
     names[..names.len().min(LISTED)].join(", ") + &more.unwrap_or_default()
 }

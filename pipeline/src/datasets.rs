@@ -184,7 +184,7 @@ fn summaries(run: &RunOptions) -> Result<BTreeMap<String, Summary>, Error> {
     let mut summaries = BTreeMap::new();
     for (job, record) in &run.communication {
         let location = Location::parse(&run.path)?.resolve(record)?;
-        let traffic = patterns::read_traffic(&location.to_string())?;
+        let traffic = patterns::read(&location.to_string())?.traffic;
         summaries.insert(job.clone(), smart_patterns::describe(&traffic, None).summary());
     }
     Ok(summaries)

@@ -22,6 +22,7 @@ pub mod aggregate;
 mod choice;
 mod config;
 pub mod datasets;
+pub mod diagnosis;
 pub mod doctor;
 pub mod ends;
 mod error;

@@ -191,7 +191,7 @@ impl Pipeline<'_> {
         let models = [open(&night.model)?, open(&latest.model)?];
 
         night.promoted = false;
-        night.reason = match self.compare(&models, task, context) {
+        night.reason = match self.errors(&models, task, context) {
             Ok([new, old]) if new.is_nan() || old.is_nan() => {
                 "no iteration is new to both models, so they cannot be compared".to_owned()
             }
@@ -213,7 +213,7 @@ impl Pipeline<'_> {
 
     /// The models' errors one iteration ahead, as they are stored, on the iterations that are test
     /// iterations to both. NaN if there are none. Only the first process gets numbers.
-    fn compare(
+    fn errors(
         &self,
         models: &[Model; 2],
         task: &Task<'_>,

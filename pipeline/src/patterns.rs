@@ -4,15 +4,17 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::json;
-use smart_dataset::traffic::Traffic;
 use smart_dataset::{Location, Store};
-use smart_patterns::{Description, Guide};
+use smart_ingest::Communication;
+use smart_patterns::{Description, Guide, MessageSizes, Workload};
 
 use crate::error::Error;
 use crate::origin;
 use crate::reports::put_picture;
 
 const JSON: &str = "patterns.json";
+/// The folder of the workload for CODES.
+pub const WORKLOAD: &str = "workload";
 
 /// What `smart patterns` is asked.
 #[derive(Clone, Debug, Default)]
@@ -31,7 +33,11 @@ pub struct PatternsRequest {
 pub struct Patterns {
     /// The patterns.
     pub description: Description,
-    /// The same, as `patterns.json` has them.
+    /// By pattern, its messages, where the record counts them.
+    pub sizes: Vec<Option<MessageSizes>>,
+    /// The nearest that CODES can play, if any.
+    pub workload: Option<Workload>,
+    /// All that, as `patterns.json` has them.
     pub json: serde_json::Value,
     /// Where that is.
     pub out: Option<Store>,
@@ -41,15 +47,21 @@ pub struct Patterns {
 pub fn describe(request: &PatternsRequest) -> Result<Patterns, Error> {
     let out = request.out.as_deref().map(Store::open).transpose()?;
     out.iter().try_for_each(Store::check_writable)?;
-    let traffic = read_traffic(&request.input)?;
+    let Communication { traffic, messages, .. } = read(&request.input)?;
     let guide = request.guided.then(|| Guide::for_ranks(traffic.ranks, guide_cache().as_ref()));
 
     let clock = Instant::now();
-    let description = smart_patterns::describe(&traffic, guide.as_ref());
+    let (description, sizes) =
+        smart_patterns::describe_counted(&traffic, messages.as_ref(), guide.as_ref());
     let mut json = json!(description);
     json["seconds"] = clock.elapsed().as_secs_f64().into();
     json["description"] = description.summary().description.into();
     json["program_version"] = env!("CARGO_PKG_VERSION").into();
+    for (at, sizes) in sizes.iter().enumerate() {
+        json["patterns"][at]["sizes"] = json!(sizes);
+    }
+    let workload = Workload::of(&traffic, &description.patterns, &sizes);
+    json["workload"] = json!(workload);
     if request.tree {
         json["tree"] = json!(description.tree);
     }
@@ -57,16 +69,29 @@ pub fn describe(request: &PatternsRequest) -> Result<Patterns, Error> {
     if let Some(out) = &out {
         origin::note(out, "patterns", JSON, origin::spelling(&request.input))?;
         put_picture(out, "patterns", smart_report::matrices(&description))?;
+        put_workload(&out.within(WORKLOAD)?, workload.as_ref())?;
         out.put_json(JSON, &json)?;
     }
-    Ok(Patterns { description, json, out })
+    Ok(Patterns { description, sizes, workload, json, out })
+}
+
+/// Without one, it removes that of an earlier input.
+fn put_workload(folder: &Store, workload: Option<&Workload>) -> Result<(), Error> {
+    match workload {
+        Some(workload) => Workload::FILES
+            .iter()
+            .zip(workload.files())
+            .try_for_each(|(name, text)| folder.put(name, text))?,
+        None => Workload::FILES.iter().try_for_each(|name| folder.delete(name))?,
+    }
+    Ok(())
 }
 
 /// Reads a record of communication, and logs what it leaves out.
-pub(crate) fn read_traffic(location: &str) -> Result<Traffic, Error> {
-    let (traffic, notes) = smart_ingest::read_traffic(location)?;
-    notes.iter().for_each(|note| log::warn!("{note}"));
-    Ok(traffic)
+pub(crate) fn read(location: &str) -> Result<Communication, Error> {
+    let record = smart_ingest::read_communication(location)?;
+    record.notes.iter().for_each(|note| log::warn!("{note}"));
+    Ok(record)
 }
 
 fn guide_cache() -> Option<Store> {

@@ -1,10 +1,11 @@
 //! The reports on stored results.
 
 use smart_aggregate::Overview;
-use smart_dataset::{Store, optional};
-use smart_report::{Leaderboard, Results};
+use smart_dataset::{JobId, RunEntry, Setups, Store, optional};
+use smart_report::{ExplainedJob, Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
+use crate::diagnosis::stored_run;
 use crate::ends::stored::backtests;
 use crate::error::Error;
 use crate::layout::{
@@ -71,22 +72,35 @@ fn of_models(home: &Store, folders: &[Store]) -> Result<Option<String>, Error> {
     let mut models = Vec::new();
     for folder in folders {
         let mut results = Results::read(folder, &datasets_above(folder))?;
-        for span in results.network_spans(folders.len()) {
-            let overview = Overview::of(&span.store, &span.run, &span.job, span.milliseconds);
-            results.show_network(&span, overview);
-        }
-        if let Some((dataset, runs)) = results.shown_runs(folders.len()) {
-            for run in runs {
-                match backtests(&dataset, &run) {
-                    Ok(tests) => tests.into_iter().for_each(|test| results.show_backtest(test)),
-                    Err(error) => log::warn!("the report has no backtest of {}: {error}", run.name),
-                }
+        let setups = results.setups();
+        for (dataset, run, job) in results.shown_jobs(folders.len()) {
+            if run.sampling.is_some() {
+                results.show_network(&run.name, job, Overview::of(&dataset, &run));
+            }
+            if let Err(error) = look_into(&mut results, &dataset, &run, job, &setups) {
+                log::warn!("the report says less of {}: {error}", run.name);
             }
         }
         models.push(results);
     }
     home.put(REPORT, smart_report::models_page(&models))?;
     Ok(Some(home.url_of(REPORT)))
+}
+
+/// Adds a job's explanation, and how early its end was known.
+fn look_into(
+    results: &mut Results,
+    dataset: &Store,
+    entry: &RunEntry,
+    job: JobId,
+    setups: &Setups,
+) -> Result<(), Error> {
+    let run = stored_run(dataset, entry, setups)?;
+    for series in run.jobs.iter().filter(|series| series.entry.job == job) {
+        results.show_explanation(ExplainedJob::of(&run, series)?);
+    }
+    backtests(dataset, entry)?.into_iter().for_each(|test| results.show_backtest(test));
+    Ok(())
 }
 
 pub(crate) fn of_sweep(home: &Store, board: &Leaderboard) -> Result<String, Error> {

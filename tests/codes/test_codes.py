@@ -3,29 +3,13 @@
 The tables that `make test-codes` prints are those of docs/hybrid.md.
 """
 
-import os
-from pathlib import Path
-
 import numpy as np
 import pytest
-from conftest import lacking
 from director import serving
 from harness import smart
-from simulator import Simulator, errors, prepare, skipping
+from simulator import errors, prepare, skipping
 
 WINDOWS = [(18, 108), (18, 78), (27, 108), (36, 108), (45, 90)]
-
-
-@pytest.fixture(scope="session")
-def simulator(tmp_path_factory):
-    binary, source = (Path(os.environ.get(name, "")) for name in ("CODES_REPLAY", "CODES_SOURCE"))
-    if not binary.is_file() or not (source / "src/surrogate/zmqml/zmqmlserver.py").is_file():
-        lacking(
-            "set CODES_REPLAY to CODES's model-net-mpi-replay, built with ZeroMQ and SWM, "
-            "and CODES_SOURCE to its source tree; see docs/hybrid.md"
-        )
-    kept = os.environ.get("CODES_RUNS") or tmp_path_factory.mktemp("codes")
-    return Simulator(binary.resolve(), source, Path(kept).resolve())
 
 
 def served(simulator, run, workload, window, *args, described=True, processes=1):

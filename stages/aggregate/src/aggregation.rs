@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use rayon::prelude::*;
 
-use crate::micro::{entropy_term, fit, gain_and_loss};
+use crate::micro::{by_state, entropy_term, fit, gain_and_loss};
 use crate::solve::{Prices, solve};
 use crate::tables::{LANES, Table};
 use crate::{Error, Likeness, Micro, Tree, similar};
@@ -174,6 +174,13 @@ impl Aggregation {
     /// The number of a block's phase.
     pub(crate) fn phase_of(&self, block: &Block) -> usize {
         self.phases.partition_point(|phase| phase.slices.end <= block.first as usize)
+    }
+
+    /// Each state's sum over a block.
+    pub fn totals_of(&self, block: &Block) -> Vec<f64> {
+        let resources = self.phases[self.phase_of(block)].tree.resources_of(block.node as usize);
+        let slices = block.first as usize..block.last as usize + 1;
+        by_state(&self.micro.sum(resources, &slices), self.micro.states.len())
     }
 
     /// The path of a block's node.

@@ -6,9 +6,15 @@ use smart_dataset::{Counter, JobEntry, Link, LinkKind, NANOS_PER_MILLI, RunEntry
 use crate::{Axis, Error, Micro};
 
 /// By port, the names of its group, its router and itself. `links` are sorted by router.
-///
-/// A group is the routers that local links join.
 pub fn port_paths(links: &[Link]) -> Vec<[String; 3]> {
+    let path = |(link, group): (&Link, usize)| {
+        [format!("group{group}"), format!("router{}", link.router), format!("port{}", link.port)]
+    };
+    links.iter().zip(port_groups(links)).map(path).collect()
+}
+
+/// By port, the number of its group: the routers that local links join.
+pub fn port_groups(links: &[Link]) -> Vec<usize> {
     let routers: Vec<&[Link]> = links.chunk_by(|a, b| a.router == b.router).collect();
     let mut groups = vec![None; routers.len()];
     let mut count = 0;
@@ -24,13 +30,8 @@ pub fn port_paths(links: &[Link]) -> Vec<[String; 3]> {
             }
         }
     }
-    let of_router = |(ports, group): (&&[Link], Option<usize>)| -> Vec<[String; 3]> {
-        let group = format!("group{}", group.unwrap_or(0));
-        let path = |link: &Link| {
-            [group.clone(), format!("router{}", link.router), format!("port{}", link.port)]
-        };
-        ports.iter().map(path).collect()
-    };
+    let of_router =
+        |(ports, group): (&&[Link], Option<usize>)| vec![group.unwrap_or(0); ports.len()];
     routers.iter().zip(groups).flat_map(of_router).collect()
 }
 
@@ -53,6 +54,16 @@ pub struct PortMicro<'a> {
 impl PortMicro<'_> {
     /// Spreads each window's mean over its time, and scales each counter to a total of 1.
     pub fn read(&self, store: &Store) -> Result<Micro, Error> {
+        let mut micro = self.read_unscaled(store)?;
+        let totals = micro.totals();
+        for (value, total) in micro.values.iter_mut().zip(totals.iter().cycle()) {
+            *value /= total.max(f64::MIN_POSITIVE);
+        }
+        Ok(micro)
+    }
+
+    /// A cell is a counter's mean sample, times the slice's length.
+    pub(crate) fn read_unscaled(&self, store: &Store) -> Result<Micro, Error> {
         let counters = self.counters()?;
         let links = links::read(store, self.run.links.as_deref().unwrap_or("manifest.json"))?;
         // By iteration, the window's start and end.
@@ -91,10 +102,6 @@ impl PortMicro<'_> {
             }
             true
         })?;
-        let totals = micro.totals();
-        for (value, total) in micro.values.iter_mut().zip(totals.iter().cycle()) {
-            *value /= total.max(f64::MIN_POSITIVE);
-        }
         Ok(micro)
     }
 

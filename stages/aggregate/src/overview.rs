@@ -1,49 +1,88 @@
-//! A run's network at a glance: one counter, at the best trade-off.
+//! A run's network at a glance: one counter over the whole run.
 
-use smart_dataset::{JobEntry, RunEntry, Store};
+use std::cmp::Reverse;
+use std::collections::BTreeMap;
+
+use smart_dataset::tables::{iterations, links};
+use smart_dataset::{JobEntry, Link, RunEntry, Store};
 
 use crate::aggregation::{Aggregation, Options, Partition};
 use crate::error::Error;
-use crate::network::PortMicro;
-use crate::tradeoffs::{Listing, best};
+use crate::micro::{Micro, add};
+use crate::network::{PortMicro, port_paths};
+use crate::scale::Scale;
+use crate::tradeoffs::Listing;
 
-const SLICES: usize = 48;
+const SLICES: usize = 64;
 const LIMIT_BYTES: usize = 2 << 30;
-const THRESHOLD: f64 = 1.0 / 16.0;
+const THRESHOLD: f64 = 1.0 / 32.0;
+/// The best trade-off merges bursts away, so the coarsest that loses no more than this is drawn.
+const MAX_LOSS: f64 = 0.05;
 
-/// The ports over a span of time, solved and ready to draw.
+/// The network, solved and ready to draw.
 pub struct Overview {
-    /// The ports and their tree.
+    /// Its tree is the machine, the kinds of link and the groups. A cell is the mean sample of a
+    /// group's ports of one kind.
     pub aggregation: Aggregation,
     /// The blocks.
     pub partition: Partition,
+    /// That of the cells.
+    pub scale: Scale,
 }
 
 impl Overview {
-    /// From a job's windows between two times in milliseconds.
-    pub fn of(
-        store: &Store,
-        run: &RunEntry,
-        job: &JobEntry,
-        span: [f64; 2],
-    ) -> Result<Self, Error> {
-        // One counter makes a picture that can be read, and time spent stalled says most.
-        let names = run.counter_names();
-        let counter = names.iter().find(|name| **name == "busy_ns").or(names.first());
-        let counters = Vec::from_iter(counter.map(|&name| name.to_owned()));
+    /// From the windows of the job that ends last.
+    pub fn of(store: &Store, run: &RunEntry) -> Result<Self, Error> {
+        let (Some(sampling), Some(links)) = (&run.sampling, &run.links) else {
+            return Err(Error::Request(format!("run {} has no port samples", run.name)));
+        };
+        let (counter, scale) = Scale::of_congestion(sampling);
         let ports = PortMicro {
             run,
-            job,
-            counters: Some(&counters),
-            span: span.map(Some),
+            job: last_to_end(store, run)?,
+            counters: Some(std::slice::from_ref(&counter.name)),
+            span: [Some(0.0), None],
             slices: SLICES,
             limit_bytes: LIMIT_BYTES,
         };
+        let micro = by_kind_and_group(&ports.read_unscaled(store)?, &links::read(store, links)?);
 
         let options = Options { likeness: None, phases: 1, limit_bytes: LIMIT_BYTES };
-        let aggregation = Aggregation::new(ports.read(store)?, options)?;
-        let mut list = aggregation.list(&Listing::Threshold(THRESHOLD))?;
-        let partition = list.swap_remove(best(&list));
-        Ok(Self { aggregation, partition })
+        let aggregation = Aggregation::new(micro, options)?;
+        let list = aggregation.list(&Listing::Threshold(THRESHOLD))?.into_iter();
+        let coarseness = |found: &Partition| (found.loss <= MAX_LOSS, Reverse(found.blocks.len()));
+        let partition = list.max_by_key(coarseness).expect("a search finds a trade-off");
+        Ok(Self { aggregation, partition, scale })
     }
+}
+
+fn last_to_end<'a>(store: &Store, run: &'a RunEntry) -> Result<&'a JobEntry, Error> {
+    let mut last = (&run.jobs[0], 0.0);
+    for job in &run.jobs {
+        let marks = iterations::read(store, &job.files)?;
+        let end_ns = marks.iter().map(|mark| mark.end_ns).fold(0.0, f64::max);
+        if end_ns > last.1 {
+            last = (job, end_ns);
+        }
+    }
+    Ok(last.0)
+}
+
+/// `ports` has one state, whose cells are a mean sample times the slice's length.
+fn by_kind_and_group(ports: &Micro, links: &[Link]) -> Micro {
+    let axis = ports.axis.clone();
+    let mut members = BTreeMap::<Vec<String>, Vec<usize>>::new();
+    for (port, (link, [group, ..])) in links.iter().zip(port_paths(links)).enumerate() {
+        let path = vec!["machine".to_owned(), link.kind.name().to_owned(), group];
+        members.entry(path).or_default().push(port);
+    }
+
+    let slice_length = axis.time(1) - axis.start;
+    let mut values = Vec::new();
+    for of_group in members.values() {
+        let mut sums = vec![0.0; axis.slices];
+        of_group.iter().for_each(|&port| add(&mut sums, ports.row(port, &(0..axis.slices))));
+        values.extend(sums.into_iter().map(|sum| sum / slice_length / of_group.len() as f64));
+    }
+    Micro { resources: members.into_keys().collect(), states: ports.states.clone(), axis, values }
 }

@@ -71,6 +71,11 @@ impl Tree {
         self.nodes[node].rows.clone()
     }
 
+    /// A node's children. The root is node 0.
+    pub fn children(&self, node: usize) -> &[usize] {
+        &self.nodes[node].children
+    }
+
     /// The paths of the leaves, by row.
     pub fn leaves(&self) -> impl Iterator<Item = &str> {
         self.nodes.iter().filter(|node| node.children.is_empty()).map(|node| node.path.as_str())

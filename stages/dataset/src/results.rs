@@ -156,7 +156,10 @@ impl Claim {
             versions.map(older).any(|start| name.starts_with(&start))
         };
         let entries = self.store.inventory(Contents::FOLDER)?;
-        entries.iter().filter(|entry| is_left(&entry.name)).try_for_each(|entry| self.store.remove(entry))
+        entries
+            .iter()
+            .filter(|entry| is_left(&entry.name))
+            .try_for_each(|entry| self.store.remove(entry))
     }
 
     /// Removes those of the chosen drafts that can no longer be committed.

@@ -25,6 +25,20 @@ impl Traffic {
         });
         Self { ranks, pairs, collectives }
     }
+
+    /// Where a pair is among its `pairs`.
+    pub fn position(&self, from: u32, to: u32) -> Option<usize> {
+        self.pairs.binary_search_by_key(&(from, to), |pair| (pair.from, pair.to)).ok()
+    }
+}
+
+/// How many messages carried some [`Traffic`], in the order of its lists.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Messages {
+    /// By pair.
+    pub pairs: Vec<f64>,
+    /// By collective: one for each pair of ranks in each call.
+    pub collectives: Vec<f64>,
 }
 
 /// What one rank sends another.

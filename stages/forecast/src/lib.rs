@@ -30,7 +30,7 @@ mod machine;
 mod online;
 mod processes;
 mod replay;
-mod statistics;
+pub mod statistics;
 
 pub use components::{Additive, Components, Stretch};
 pub use error::Error;

@@ -1,13 +1,19 @@
 //! Centres and spreads.
 
+use std::f64::consts::PI;
+
+/// By degrees of freedom, from one on, the 95th percentile of Student's t.
+const STUDENT: [f64; 12] =
+    [6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812, 1.796, 1.782];
+
 /// NaN of nothing.
-pub(crate) fn mean(values: impl Iterator<Item = f64>) -> f64 {
+pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
 }
 
 /// 0 of nothing.
-pub(crate) fn median(values: &[f64]) -> f64 {
+pub fn median(values: &[f64]) -> f64 {
     let mut sorted = values.to_vec();
     sorted.sort_unstable_by(f64::total_cmp);
     sorted.get(sorted.len() / 2).map_or(0.0, |upper| upper.midpoint(sorted[(sorted.len() - 1) / 2]))
@@ -19,4 +25,27 @@ pub(crate) fn robust_spread(values: impl Iterator<Item = f64>) -> f64 {
     // A job that is exact but for its spikes has a median of zero.
     let mean = sizes.iter().sum::<f64>() / sizes.len().max(1) as f64;
     (1.48 * median(&sizes)).max(mean / 4.0).max(1e-4)
+}
+
+/// The long-run standard deviation, times Student's t. It is read off the slowest cosines, which
+/// are nearly independent whatever the short-term correlation (Müller 2007, Lazarus et al. 2018).
+pub fn long_run_margin(durations: &[f64]) -> f64 {
+    let count = durations.len() as f64;
+    let advised = (0.4 * count.powf(2.0 / 3.0)).round() as usize;
+    let waves = advised.clamp(4, STUDENT.len()).min(durations.len().saturating_sub(1));
+    if waves == 0 {
+        return 0.0;
+    }
+
+    let mut sums = vec![0.0; waves];
+    for (at, duration) in durations.iter().enumerate() {
+        // Chebyshev's recurrence gives the faster waves from the slowest.
+        let slowest = (PI * (at as f64 + 0.5) / count).cos();
+        let (mut slower, mut wave) = (1.0, slowest);
+        for sum in &mut sums {
+            *sum += wave * duration;
+            (slower, wave) = (wave, 2.0 * slowest * wave - slower);
+        }
+    }
+    STUDENT[waves - 1] * mean(sums.iter().map(|sum| 2.0 * sum * sum / count)).sqrt()
 }

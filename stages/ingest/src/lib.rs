@@ -41,7 +41,7 @@ pub mod traces;
 
 pub use campaign::runs_within;
 pub use codes::workloads::Workload;
-pub use communication::read_traffic;
+pub use communication::{Communication, read_communication, read_traffic};
 pub use error::{Error, Place};
 pub use files::{Chunk, Chunks, Framing, InputFile, Tail, list};
 pub use marks::{Mark, MarkFile};

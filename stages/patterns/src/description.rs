@@ -1,8 +1,9 @@
 //! The answer: the patterns, their volumes, and what is left.
 
 use serde::Serialize;
-use smart_dataset::traffic::{Summary, Traffic};
+use smart_dataset::traffic::{Messages, Summary, Traffic};
 
+use crate::messages::{MessageSizes, Tally};
 use crate::recorded::recorded;
 use crate::residual::Graph;
 use crate::search::{Search, Step};
@@ -33,6 +34,17 @@ pub struct Description {
 
 /// Finds the patterns of the point-to-point traffic, and lists the recorded collectives with them.
 pub fn describe(traffic: &Traffic, guide: Option<&Guide>) -> Description {
+    describe_counted(traffic, None, guide).0
+}
+
+/// The same, and by pattern the sizes of its messages, where they were counted.
+///
+/// Patterns that share a pair of ranks share its mean size.
+pub fn describe_counted(
+    traffic: &Traffic,
+    messages: Option<&Messages>,
+    guide: Option<&Guide>,
+) -> (Description, Vec<Option<MessageSizes>>) {
     let ranks = traffic.ranks;
     let graph = Graph::new(traffic);
     let mut search = Search::new(&graph);
@@ -45,9 +57,10 @@ pub fn describe(traffic: &Traffic, guide: Option<&Guide>) -> Description {
 
     let steps = search.run(values.clone(), guide.as_deref());
     let mut patterns =
-        Vec::from_iter(steps.iter().map(|step| subtract(step, traffic, &mut values)));
-    patterns.extend(recorded(traffic));
-    patterns.sort_by(|a, b| b.bytes.total_cmp(&a.bytes));
+        Vec::from_iter(steps.iter().map(|step| subtract(step, traffic, messages, &mut values)));
+    patterns.extend(recorded(traffic, messages));
+    patterns.sort_by(|(a, _), (b, _)| b.bytes.total_cmp(&a.bytes));
+    let (patterns, sizes): (Vec<Found>, _) = patterns.into_iter().unzip();
 
     let mut residual = Heat::new(ranks);
     for (pair, value) in traffic.pairs.iter().zip(values) {
@@ -57,7 +70,7 @@ pub fn describe(traffic: &Traffic, guide: Option<&Guide>) -> Description {
     let explained =
         patterns.iter().fold(0.0, |sum, found| sum + found.bytes) / bytes.max(f64::MIN_POSITIVE);
     let Search { nodes, tree, .. } = search;
-    Description {
+    let description = Description {
         ranks,
         bytes,
         explained: explained.min(1.0),
@@ -66,7 +79,8 @@ pub fn describe(traffic: &Traffic, guide: Option<&Guide>) -> Description {
         guide,
         tree,
         residual,
-    }
+    };
+    (description, sizes)
 }
 
 impl Description {
@@ -84,10 +98,16 @@ impl Description {
     }
 }
 
-fn subtract(Step { shape, footprint, fit }: &Step, traffic: &Traffic, values: &mut [f64]) -> Found {
+fn subtract(
+    Step { shape, footprint, fit }: &Step,
+    traffic: &Traffic,
+    messages: Option<&Messages>,
+    values: &mut [f64],
+) -> (Found, Option<MessageSizes>) {
     let mut found = Found::of(shape, traffic.ranks);
     found.volumes = fit.scales.iter().map(|scale| [f64::MAX, scale.0, 0.0]).collect();
 
+    let mut strands = vec![Tally::default(); found.volumes.len()];
     let before = values.to_vec();
     let mut squares: f64 = 0.0;
     let mut edges: f64 = 0.0;
@@ -99,6 +119,10 @@ fn subtract(Step { shape, footprint, fit }: &Step, traffic: &Traffic, values: &m
         *least = least.min(bytes);
         *most = most.max(bytes);
 
+        let count = messages.map_or(0.0, |messages| messages.pairs[entry]);
+        strands[strand].bytes += bytes;
+        strands[strand].messages += count * bytes / traffic.pairs[entry].bytes;
+
         squares += bytes * bytes;
         edges += 1.0;
         found.bytes += bytes;
@@ -106,7 +130,9 @@ fn subtract(Step { shape, footprint, fit }: &Step, traffic: &Traffic, values: &m
     });
 
     let variance = squares * edges / found.bytes.powi(2) - 1.0;
-    Found { spread: if variance > 1e-9 { variance.sqrt() } else { 0.0 }, ..found }
+    let sizes =
+        MessageSizes::of(found.bytes, strands.iter().map(|strand| strand.messages).sum(), &strands);
+    (Found { spread: if variance > 1e-9 { variance.sqrt() } else { 0.0 }, ..found }, sizes)
 }
 
 #[cfg(test)]

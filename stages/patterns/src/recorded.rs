@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::traffic::{Collective, Operation, Traffic};
+use smart_dataset::traffic::{Collective, Messages, Operation, Traffic};
 
+use crate::messages::MessageSizes;
 use crate::shape::Shape;
 use crate::{Found, Groups, Kind};
 
@@ -11,7 +12,10 @@ use crate::{Found, Groups, Kind};
 const MAX_ROOTS: usize = 4;
 
 /// Those that repeat on all groups of a split are one pattern.
-pub(crate) fn recorded(traffic: &Traffic) -> Vec<Found> {
+pub(crate) fn recorded(
+    traffic: &Traffic,
+    messages: Option<&Messages>,
+) -> Vec<(Found, Option<MessageSizes>)> {
     let ranks = traffic.ranks;
     let splits = Groups::all(ranks);
     let mut roots: BTreeMap<(Operation, &[u32]), usize> = BTreeMap::new();
@@ -33,14 +37,22 @@ pub(crate) fn recorded(traffic: &Traffic) -> Vec<Found> {
         alike.entry((*operation, root, place)).or_default().push(call);
     }
 
+    let counts = messages.iter().flat_map(|messages| &messages.collectives);
+    let key = |call: &Collective| (call.operation, call.members.clone(), call.root);
+    let counts = BTreeMap::from_iter(traffic.collectives.iter().map(key).zip(counts));
+    let sized = |calls: &[&Collective], root, groups| {
+        let found = collective(calls, root, groups, ranks);
+        let count = calls.iter().filter_map(|call| counts.get(&key(call)).copied()).sum();
+        let sizes = MessageSizes::of(found.bytes, count, &[]);
+        (found, sizes)
+    };
+
     let mut found = Vec::new();
     for ((_, root, place), all) in alike {
         let communicators = Vec::from_iter(all.chunk_by(|a, b| a.members == b.members));
         match place.ok().filter(|groups| groups.count as usize == communicators.len()) {
-            Some(groups) => found.push(collective(&all, root, Some(groups), ranks)),
-            None => {
-                found.extend(communicators.iter().map(|calls| collective(calls, root, None, ranks)))
-            }
+            Some(groups) => found.push(sized(&all, root, Some(groups))),
+            None => found.extend(communicators.iter().map(|calls| sized(calls, root, None))),
         }
     }
     found

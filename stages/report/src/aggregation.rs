@@ -1,12 +1,13 @@
 //! The trade-offs of an aggregation: their curves, and a page that steps through the main ones.
 
 use maud::html;
-use smart_aggregate::{Aggregation, Partition, best, main_tradeoffs};
+use smart_aggregate::{Aggregation, Error, Overview, Partition, Scale, best, main_tradeoffs};
 
 use crate::chart::{Chart, Mark, Series};
 use crate::page::page;
 use crate::picture::COLOURS;
-use crate::{Picture, space_time};
+use crate::space_time::space_time_in;
+use crate::{Picture, network};
 
 const STEPS: usize = 8;
 const HOW_TO_READ: &str = "Each block has the colour of its dominant state, and is paler the less \
@@ -40,6 +41,17 @@ pub fn curves(list: &[Partition]) -> Picture {
 
 /// A page that opens on the best trade-off of `list`, which must not be empty.
 pub fn aggregation_page(source: &str, aggregation: &Aggregation, list: &[Partition]) -> String {
+    aggregation_page_with(source, aggregation, list, &Scale::relative(&aggregation.micro), None)
+}
+
+/// The same with the unit of its colour bars, and for a run with its network by kind of link.
+pub fn aggregation_page_with(
+    source: &str,
+    aggregation: &Aggregation,
+    list: &[Partition],
+    scale: &Scale,
+    network: Option<&Result<Overview, Error>>,
+) -> String {
     let (micro, chosen) = (&aggregation.micro, best(list));
     let body = html! {
         p {
@@ -54,9 +66,13 @@ pub fn aggregation_page(source: &str, aggregation: &Aggregation, list: &[Partiti
                 label for={ "p" (at) } { (format!("{p:.3}")) @if at == chosen { " (best)" } }
                 section {
                     p { "Blocks: " (blocks.len()) (format!(". Gain {gain:.3}, loss {loss:.3}.")) }
-                    (space_time(aggregation, &list[at]).figure(HOW_TO_READ))
+                    (space_time_in(aggregation, &list[at], scale).figure(HOW_TO_READ))
                 }
             }
+        }
+        @if let Some(overview) = network {
+            h2 { "By kind of link" }
+            (network::figure(overview, "The whole run"))
         }
         h2 { "Gain and loss" }
         (curves(list).figure("The best trade-off is the nearest to all gain and no loss."))

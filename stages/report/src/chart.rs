@@ -8,6 +8,8 @@ use plotters::style::text_anchor::HPos;
 use crate::Picture;
 use crate::picture::{COLOURS, GREY, INK, LEFT, Legend, RIGHT, WIDTH, font, label, tick};
 
+/// A longer line is thinned.
+pub(crate) const MAX_POINTS: usize = 1500;
 const HEIGHT: u32 = 300;
 /// With more points than this, a line gets no dots.
 const DOTTED: usize = 40;
@@ -51,6 +53,19 @@ pub(crate) struct Chart<'a> {
     pub(crate) rules: Vec<(&'a str, f64)>,
     /// Whether it takes half a page's width. Its x values are then whole numbers.
     pub(crate) is_half: bool,
+}
+
+/// At most about [`MAX_POINTS`] of a line's points: the lowest and the highest of each stretch, so
+/// that no spike is lost.
+pub(crate) fn envelope(points: &[(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
+    points.chunks((2 * points.len() / MAX_POINTS).max(1)).flat_map(|stretch| {
+        let by_height = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
+        let extremes = [stretch.iter().min_by(by_height), stretch.iter().max_by(by_height)];
+        let mut kept = Vec::from_iter(extremes.into_iter().flatten().copied());
+        kept.sort_by(|a, b| a.0.total_cmp(&b.0));
+        kept.dedup();
+        kept
+    })
 }
 
 /// A range around the values that is never empty.

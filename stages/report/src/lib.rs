@@ -15,10 +15,14 @@
 
 mod aggregation;
 mod chart;
+mod colours;
+mod diagnosis;
 mod ends;
 mod heat;
 mod leaderboard;
+mod machine;
 mod models;
+mod network;
 mod page;
 mod picture;
 mod results;
@@ -26,12 +30,14 @@ mod space_time;
 mod sweep;
 mod timeline;
 
-pub use aggregation::{aggregation_page, curves};
+pub use aggregation::{aggregation_page, aggregation_page_with, curves};
+pub use diagnosis::{ExplainedJob, RunPictures, comparison_page, explanation_page, traces_page};
 pub use ends::EndBacktest;
 pub use heat::matrices;
 pub use leaderboard::{Entry, Leaderboard, Status};
 pub use models::models_page;
+pub use network::network_view;
 pub use picture::Picture;
-pub use results::{NetworkSpan, Results};
-pub use space_time::space_time;
+pub use results::Results;
+pub use space_time::{space_time, space_time_in};
 pub use sweep::sweep_page;

@@ -4,12 +4,11 @@ use maud::{Markup, html};
 use smart_dataset::RunEntry;
 use smart_train::Metrics;
 
-use crate::chart::{Chart, Mark, Series, bars};
+use crate::chart::{Chart, MAX_POINTS, Mark, Series, bars};
 use crate::ends;
 use crate::page::{page, percent};
 use crate::picture::COLOURS;
 use crate::results::{Results, timelines_each};
-use crate::timeline::MAX_POINTS;
 
 const BASELINES: [&str; 3] = ["ridge", "mean", "last"];
 /// Errors this close, relative to each other, are called level.
@@ -25,8 +24,13 @@ impl Results {
         self.metrics.test.get(predictor).map(|score| score.mape)
     }
 
+    /// What tells it from other models of the same job.
+    fn name(&self) -> String {
+        format!("{} in {}", self.metrics.kind.name(), self.folder)
+    }
+
     /// The model against each baseline, in one sentence.
-    fn answer(&self) -> Markup {
+    fn answer(&self, is_one_of_several: bool) -> Markup {
         let (kind, [_, mape]) = (self.metrics.kind.name(), self.metrics.mapes());
         let against = |name: &str| {
             let other = self.test(name).filter(|_| name != kind)?;
@@ -42,7 +46,9 @@ impl Results {
         let comparisons = Vec::from_iter(BASELINES.into_iter().rev().filter_map(against));
         html! {
             p.answer {
-                "On " (self.metrics.provenance.subject()) ", " (kind) " is off by "
+                "On " (self.metrics.provenance.subject()) ", "
+                @if is_one_of_several { (self.name()) } @else { (kind) }
+                " is off by "
                 strong { (percent(Some(mape))) " %" } ": " (comparisons.join(", ")) "."
             }
         }
@@ -62,6 +68,10 @@ impl Results {
             @for ((run, _), timeline) in self.timelines.iter().take(timelines) {
                 h3 { "Predicted and actual, run " (run) }
                 (timeline.draw())
+                @if let Some(explained) = &timeline.explained {
+                    h3 { "When it was slow, and why, run " (run) }
+                    (explained.section(&html! {}))
+                }
                 @if let Some(test) = timeline.backtest.as_ref().filter(|test| !test.cuts.is_empty()) {
                     h3 { "How early its end was known, run " (run) }
                     (ends::draw(test))
@@ -163,16 +173,17 @@ impl Results {
 /// The report on some models.
 pub fn models_page(models: &[Results]) -> String {
     let body = html! {
-        @for model in models { (model.answer()) }
+        @for model in models { (model.answer(models.len() > 1)) }
         table {
             tr {
-                th { "Test MAPE (%)" } th { "model" }
+                th { "Test MAPE (%)" } th.words { "model" } th { "its error" }
                 @for name in BASELINES { th { (name) } }
                 th { "inside the 90 % interval (%)" }
             }
             @for model in models {
                 tr {
                     td { (model.metrics.provenance.subject()) }
+                    td.words { (model.name()) }
                     td { strong { (percent(Some(model.metrics.mapes()[1]))) } }
                     @for name in BASELINES { td { (percent(model.test(name))) } }
                     td { (format!("{:.1}", 100.0 * model.metrics.interval_coverage)) }
@@ -186,7 +197,7 @@ pub fn models_page(models: &[Results]) -> String {
              last one (last)."
         }
         @for model in models {
-            h2 { (model.metrics.provenance.subject()) }
+            h2 { (model.metrics.provenance.subject()) @if models.len() > 1 { ": " (model.name()) } }
             (model.section(timelines_each(models.len())))
         }
     };

@@ -63,19 +63,23 @@ impl Picture {
         pixels.encode_png().expect("encoding into memory cannot fail")
     }
 
-    /// As a figure with a caption.
+    /// As a figure with a caption, and a link that saves it.
     pub(crate) fn figure(&self, caption: &str) -> Markup {
         let png = (self.svg.len() > INLINE_BYTES).then(|| self.png());
         let png = png.filter(|png| png.len() * 4 / 3 < self.svg.len());
+        let base64 = base64::engine::general_purpose::STANDARD;
         html! {
             figure {
                 @if let Some(png) = png {
-                    @let data = base64::engine::general_purpose::STANDARD.encode(png);
+                    @let data = base64.encode(png);
                     img src={ "data:image/png;base64," (data) } width=(self.size.0) alt=(caption);
                 } @else {
                     (PreEscaped(&self.svg))
                 }
-                figcaption { (caption) }
+                figcaption {
+                    (caption) " "
+                    a download="figure.svg" href={ "data:image/svg+xml;base64," (base64.encode(&self.svg)) } { "Save as SVG" }
+                }
             }
         }
     }

@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 
 use smart_aggregate::Overview;
 use smart_dataset::tables::{iterations, predictions};
-use smart_dataset::{Dataset, JobEntry, JobId, NANOS_PER_MILLI, RunEntry, Store};
+use smart_dataset::{Dataset, JobId, Location, NANOS_PER_MILLI, RunEntry, Setups, Store};
 use smart_train::{Error, Metrics, PREDICTIONS};
 
+use crate::diagnosis::ExplainedJob;
 use crate::ends::EndBacktest;
 use crate::timeline::Timeline;
 
@@ -16,6 +17,8 @@ const MAX_TIMELINES: usize = 6;
 /// A model's scores and forecasts.
 pub struct Results {
     pub(crate) metrics: Metrics,
+    /// The name of their folder.
+    pub(crate) folder: String,
     /// By run and job.
     pub(crate) timelines: BTreeMap<(String, JobId), Timeline>,
     /// By rank, the relative test errors one iteration ahead.
@@ -27,18 +30,6 @@ pub struct Results {
 pub(crate) struct RankErrors {
     pub(crate) sum: f64,
     pub(crate) count: f64,
-}
-
-/// A picture of the network that a report has room for.
-pub struct NetworkSpan {
-    /// The dataset.
-    pub store: Store,
-    /// The run.
-    pub run: RunEntry,
-    /// The job whose forecasts it stands below.
-    pub job: JobEntry,
-    /// Their start and end.
-    pub milliseconds: [f64; 2],
 }
 
 /// How many timelines each of so many models gets.
@@ -61,8 +52,10 @@ impl Results {
             places.filter_map(|place| Dataset::at(&place, provenance.dataset_version).ok());
         let dataset = datasets.find(|dataset| provenance.is_from(dataset));
 
+        let folder =
+            store.location().and_then(Location::split).map(|(_, name)| name).unwrap_or_default();
         let mut results =
-            Self { metrics, timelines: BTreeMap::new(), by_rank: BTreeMap::new(), dataset };
+            Self { metrics, folder, timelines: BTreeMap::new(), by_rank: BTreeMap::new(), dataset };
         predictions::read(store, PREDICTIONS, |forecast| {
             if forecast.horizon > 1 {
                 return;
@@ -82,18 +75,19 @@ impl Results {
     /// first release's callers; the pipeline reads, and then solves the networks itself.
     pub fn open(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
         let mut results = Self::read(store, nearby)?;
-        for span in results.network_spans(1) {
-            let overview = Overview::of(&span.store, &span.run, &span.job, span.milliseconds);
-            results.show_network(&span, overview);
+        for (store, run, job) in results.shown_jobs(1) {
+            if run.sampling.is_some() {
+                results.show_network(&run.name, job, Overview::of(&store, &run));
+            }
         }
         Ok(results)
     }
 
     /// Puts the timelines that a report on so many models shows on simulated time, and returns
-    /// those that have a network to show. The caller solves them, for [`Self::show_network`].
-    pub fn network_spans(&mut self, models: usize) -> Vec<NetworkSpan> {
+    /// their jobs, each with its dataset and its run. The caller works out what is drawn of them.
+    pub fn shown_jobs(&mut self, models: usize) -> Vec<(Store, RunEntry, JobId)> {
         let Some(Dataset { store, manifest }) = &self.dataset else { return Vec::new() };
-        let mut spans = Vec::new();
+        let mut jobs = Vec::new();
         for ((run, job), timeline) in self.timelines.iter_mut().take(timelines_each(models)) {
             let Some(run) = manifest.run(run) else { continue };
             let Some(job) = run.jobs.iter().find(|entry| entry.job == *job) else { continue };
@@ -103,24 +97,24 @@ impl Results {
                 let end = ends.entry(mark.iteration).or_default();
                 *end = end.max(mark.end_ns / NANOS_PER_MILLI);
             }
-            if timeline.set_ends(ends) && run.sampling.is_some() {
-                spans.push(NetworkSpan {
-                    store: store.clone(),
-                    run: run.clone(),
-                    job: job.clone(),
-                    milliseconds: timeline.span(),
-                });
+            if timeline.set_ends(ends) {
+                jobs.push((store.clone(), run.clone(), job.job));
             }
         }
-        spans
+        jobs
     }
 
-    /// The dataset, and the runs that a report on so many models shows. The caller backtests their
-    /// ends, for [`Self::show_backtest`].
-    pub fn shown_runs(&self, models: usize) -> Option<(Store, Vec<RunEntry>)> {
-        let Dataset { store, manifest } = self.dataset.as_ref()?;
-        let shown = self.timelines.keys().take(timelines_each(models));
-        Some((store.clone(), shown.filter_map(|(run, _)| manifest.run(run)).cloned().collect()))
+    /// Has a job's explanation shown.
+    pub fn show_explanation(&mut self, explained: ExplainedJob) {
+        let job = (explained.explanation.run.clone(), explained.explanation.job);
+        if let Some(timeline) = self.timelines.get_mut(&job) {
+            timeline.explained = Some(explained);
+        }
+    }
+
+    /// What its runs were set up to do, as far as the dataset tells.
+    pub fn setups(&self) -> Setups {
+        self.dataset.as_ref().and_then(|dataset| dataset.setups().ok()).unwrap_or_default()
     }
 
     /// Has a backtest drawn, if it is of a job that is shown.
@@ -130,13 +124,14 @@ impl Results {
         }
     }
 
-    /// Has a span's network drawn, or else why it is missing.
+    /// Has a run's network drawn below one of its jobs, or else why it is missing.
     pub fn show_network(
         &mut self,
-        span: &NetworkSpan,
+        run: &str,
+        job: JobId,
         overview: Result<Overview, smart_aggregate::Error>,
     ) {
-        if let Some(timeline) = self.timelines.get_mut(&(span.run.name.clone(), span.job.job)) {
+        if let Some(timeline) = self.timelines.get_mut(&(run.to_owned(), job)) {
             timeline.network = Some(overview);
         }
     }

@@ -4,82 +4,96 @@ use std::collections::BTreeSet;
 
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
-use smart_aggregate::{Aggregation, Partition, Tile, tiles};
+use smart_aggregate::{Aggregation, Micro, Partition, Scale, Tile, Tree, tiles};
 
-use crate::Picture;
+use crate::colours::{BAR, colour_bar, paled, state_colour};
 use crate::picture::{
-    Area, COLOURS, Drawn, GREY, INK, LEFT, Legend, RIGHT, WIDTH, font, label, tick,
+    Area, Drawn, GREY, INK, LEFT, Legend, Picture, RIGHT, WIDTH, font, label, tick,
 };
 
 const ROW: usize = 18;
 const MAX_HEIGHT: usize = 560;
-/// In pixels, the least height of a tile and of a label.
-const THINNEST: usize = 3;
-const LABEL: usize = 13;
-const AXIS: u32 = 44;
+const MAX_LEGEND: usize = 24;
+/// In pixels, the least height of a tile and of a label, and that of the time axis.
+pub(crate) const THINNEST: usize = 3;
+pub(crate) const LABEL: usize = 13;
+pub(crate) const AXIS: u32 = 44;
 
 /// Colour is the dominant state, and paleness is idleness. Each phase has its own panel.
 pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
+    space_time_in(aggregation, partition, &Scale::relative(&aggregation.micro))
+}
+
+/// The same, with the unit of its colour bar.
+pub fn space_time_in(aggregation: &Aggregation, partition: &Partition, scale: &Scale) -> Picture {
+    shaded(aggregation, partition, scale, None)
+}
+
+/// The same, where the darkest shade may be given as a cell's load.
+pub(crate) fn shaded(
+    aggregation: &Aggregation,
+    partition: &Partition,
+    scale: &Scale,
+    darkest: Option<f64>,
+) -> Picture {
     let micro = &aggregation.micro;
-    let phases = aggregation.phases.len() as u32;
     let rows = micro.resources.len();
     let height = (rows * ROW).clamp(120, MAX_HEIGHT);
     let tiles = tiles(aggregation, partition, (THINNEST * rows).div_ceil(height));
-    // States keep their colours from one trade-off to the next.
+    let colours = Vec::from_iter(micro.states.iter().map(|state| state_colour(state)));
+
     let totals = micro.totals();
-    let mut order = Vec::from_iter(0..micro.states.len());
-    order.sort_by(|&a, &b| (totals[b] as f32).total_cmp(&(totals[a] as f32)));
-    let mut colours = vec![GREY; order.len()];
-    order.iter().zip(COLOURS).for_each(|(&state, colour)| colours[state] = colour);
+    let mut shown = Vec::from_iter(BTreeSet::from_iter(tiles.iter().map(|tile| tile.state)));
+    shown.sort_by(|&a, &b| (totals[b] as f32).total_cmp(&(totals[a] as f32)));
+    let entry = |&state: &usize| (micro.states[state].clone(), colours[state].filled());
+    let entries = shown.iter().take(MAX_LEGEND).map(entry);
+    let width = WIDTH + (aggregation.phases.len() as u32 - 1) * (LEFT + RIGHT);
+    let legend =
+        Legend::new(entries.chain([("hides variation".to_owned(), INK.into())]), LEFT, width);
 
-    let shown = order.iter().filter(|&&state| tiles.iter().any(|tile| tile.state == state));
-    let name = |state: usize| if colours[state] == GREY { "others" } else { &micro.states[state] };
-    let mut entries =
-        Vec::from_iter(shown.map(|&state| (name(state).to_owned(), colours[state].filled())));
-    entries.dedup_by(|a, b| a.0 == b.0);
-    entries.push(("hides variation".to_owned(), INK.into()));
-    let width = WIDTH + (phases - 1) * (LEFT + RIGHT);
-    let legend = Legend::new(entries.into_iter(), LEFT, width);
-
-    let mut loads =
-        Vec::from_iter(micro.values.chunks(order.len()).map(|cell| cell.iter().sum::<f64>()));
-    loads.retain(|&load| load > 0.0);
-    loads.sort_unstable_by(f64::total_cmp);
-    let full = loads.get(loads.len() * 9 / 10).copied().unwrap_or(1.0);
-    let fill = |tile: &Tile| {
-        let opacity = 0.12 + 0.88 * (tile.load / full).min(1.0);
-        let RGBColor(red, green, blue) = colours[tile.state];
-        let [red, green, blue] =
-            [red, green, blue].map(|channel| (255.0 - opacity * f64::from(255 - channel)) as u8);
-        RGBColor(red, green, blue)
-    };
-    Picture::draw((width, legend.height + height as u32 + AXIS), |area| {
+    let darkest = darkest.unwrap_or_else(|| high_load(micro));
+    let fill = |tile: &Tile| paled(colours[tile.state], tile.load / darkest);
+    Picture::draw((width, legend.height + BAR + height as u32 + AXIS), |area| {
         legend.draw(area)?;
-        let mut rest = area.margin(legend.height, 0, 0, 0);
+        let corner = (LEFT as i32, legend.height as i32 - 4);
+        colour_bar(
+            area,
+            corner,
+            |share| paled(INK, share),
+            darkest * scale.per_value,
+            &scale.unit,
+        )?;
+        let mut rest = area.margin(legend.height + BAR, 0, 0, 0);
         for (number, phase) in aggregation.phases.iter().enumerate() {
             let plot = (WIDTH - LEFT - RIGHT) as usize * phase.slices.len() / micro.axis.slices;
             let phase_area;
             (phase_area, rest) = rest.split_horizontally(LEFT + plot.max(2) as u32 + RIGHT);
-            let phase_tiles = tiles.iter().filter(|tile| tile.phase == number);
-            panel(
-                &phase_area,
-                aggregation,
-                number,
-                phase_tiles.map(|tile| (tile, fill(tile))),
-                height,
-            )?;
+            let of_phase = tiles.iter().filter(|tile| tile.phase == number);
+            let tops =
+                panel(&phase_area, aggregation, number, of_phase.map(|tile| (tile, fill(tile))))?;
+            label_rows(&phase_area, &phase.tree, &tops, height)?;
         }
         Ok(())
     })
 }
 
-fn panel<'a>(
+/// The load that a tenth of the cells that have any exceed.
+fn high_load(micro: &Micro) -> f64 {
+    let cells = micro.values.chunks(micro.states.len());
+    let mut loads = Vec::from_iter(cells.map(|cell| cell.iter().sum::<f64>()));
+    loads.retain(|&load| load > 0.0);
+    loads.sort_unstable_by(f64::total_cmp);
+    loads.get(loads.len() * 9 / 10).copied().unwrap_or(1.0)
+}
+
+/// Draws a phase's time axis and tiles. Returns the pixel at which each row starts, and that of the
+/// last one's end.
+pub(crate) fn panel<'a>(
     area: &Area<'_>,
     aggregation: &Aggregation,
     number: usize,
     tiles: impl Iterator<Item = (&'a Tile, RGBColor)>,
-    height: usize,
-) -> Drawn {
+) -> Result<Vec<i32>, DrawingAreaErrorKind<std::io::Error>> {
     let (axis, phase) = (&aggregation.micro.axis, &aggregation.phases[number]);
     let rows = aggregation.micro.resources.len();
     let mut chart = ChartBuilder::on(area)
@@ -114,10 +128,15 @@ fn panel<'a>(
             ))?;
         }
     }
-    let nodes = phase.tree.labelled((LABEL * rows).div_ceil(height));
+    Ok((0..=rows).map(|row| at(phase.slices.start, row).1).collect())
+}
+
+fn label_rows(area: &Area<'_>, tree: &Tree, tops: &[i32], height: usize) -> Drawn {
+    let (rows, x) = (tops.len() - 1, LEFT as i32);
+    let nodes = tree.labelled((LABEL * rows).div_ceil(height));
     // As many names from the end of each path as it takes to tell the nodes apart.
     let tail = |node: usize, names: usize| {
-        let path = phase.tree.path(node);
+        let path = tree.path(node);
         path.rmatch_indices('/').nth(names).map_or(path, |(slash, _)| &path[slash + 1..])
     };
     let is_enough = |&names: &usize| {
@@ -125,9 +144,8 @@ fn panel<'a>(
     };
     let names = (0..3).find(is_enough).unwrap_or(0);
     nodes.iter().try_for_each(|&node| {
-        let node_rows = phase.tree.rows(node);
-        let ((x, y0), (_, y1)) =
-            (at(phase.slices.start, node_rows.start), at(phase.slices.start, node_rows.end));
+        let node_rows = tree.rows(node);
+        let (y0, y1) = (tops[node_rows.start], tops[node_rows.end]);
         area.draw(&PathElement::new([(x - 3, y0 + 1), (x - 3, (y1 - 1).max(y0 + 2))], GREY))?;
         area.draw_text(
             &label(tail(node, names), 18),

@@ -8,12 +8,10 @@ use smart_dataset::tables::predictions::ScoredForecast;
 use smart_dataset::{NANOS_PER_MILLI, Nanos};
 use smart_forecast::ends::Backtest;
 
-use crate::chart::{Chart, Mark, Series};
+use crate::chart::{Chart, MAX_POINTS, Mark, Series, envelope};
+use crate::diagnosis::ExplainedJob;
+use crate::network;
 use crate::picture::{COLOURS, INK};
-use crate::space_time::space_time;
-
-/// A longer job is drawn by every nth iteration.
-pub(crate) const MAX_POINTS: usize = 1500;
 
 /// The forecasts one iteration ahead.
 #[derive(Default)]
@@ -22,6 +20,7 @@ pub(crate) struct Timeline {
     points: BTreeMap<u32, Point>,
     /// By iteration, when its last rank ended it, in milliseconds. Only the dataset knows.
     ends: Option<BTreeMap<u32, f64>>,
+    pub(crate) explained: Option<ExplainedJob>,
     pub(crate) backtest: Option<Backtest>,
     pub(crate) network: Option<Result<Overview, smart_aggregate::Error>>,
 }
@@ -59,7 +58,7 @@ impl Timeline {
     }
 
     /// From about when its first iteration began to when its last one ended.
-    pub(crate) fn span(&self) -> [f64; 2] {
+    fn span(&self) -> [f64; 2] {
         let places = Vec::from_iter(self.points.keys().map(|&iteration| self.x(iteration)));
         let (first, last) = (places[0], places[places.len() - 1]);
         [first - (last - first).max(1e-3 * last).max(1e-9) / places.len() as f64, last]
@@ -77,6 +76,15 @@ impl Timeline {
         let first_test = self.points.iter().find(|(_, point)| point.is_test);
         let test = first_test.map(|(&iteration, _)| ("test", self.x(iteration)));
 
+        // With the dataset at hand, the picture also has the training, and the network's time.
+        let whole = self.explained.as_ref().filter(|_| self.ends.is_some()).map(|job| &job.times);
+        let overview = self.network.as_ref().and_then(|network| network.as_ref().ok());
+        let run_end = overview.map_or(end, |overview| overview.aggregation.micro.axis.end);
+        let first = if whole.is_some() || overview.is_some() { 0.0 } else { start };
+        let actual = match whole {
+            Some(times) => Series::new("actual", INK, Mark::Line, envelope(times)),
+            None => Series::new("actual", INK, Mark::Line, curve(|point| point.actual)),
+        };
         let chart = Chart {
             axes: [
                 if self.ends.is_some() { "time (ms)" } else { "iteration" },
@@ -84,32 +92,18 @@ impl Timeline {
             ],
             series: vec![
                 Series::new("90 % interval", COLOURS[0], Mark::Band, band),
-                Series::new("actual", INK, Mark::Line, curve(|point| point.actual)),
+                actual,
                 Series::new("predicted", COLOURS[4], Mark::Line, curve(|point| point.predicted)),
             ],
-            x: Some(start..end),
+            x: Some(first..run_end),
             rules: [("validation", start)].into_iter().chain(test).collect(),
             ..Chart::default()
         };
         html! {
             (chart.draw().figure("Means over the ranks, each forecast one iteration ahead."))
-            @match &self.network {
-                Some(Ok(overview)) => (network(overview)),
-                Some(Err(smart_aggregate::Error::TooLarge { .. })) => p {
-                    "The machine is too large to draw here; try `smart aggregate` with fewer slices."
-                },
-                Some(Err(error)) => p { "The network is not shown: " (error) },
-                None => {}
+            @if let Some(overview) = &self.network {
+                (network::figure(overview, "The network's ports over the same time"))
             }
         }
     }
-}
-
-fn network(Overview { aggregation, partition }: &Overview) -> Markup {
-    let caption = format!(
-        "The network's ports over the same time, aggregated at p = {}. The darker a block, the \
-         higher its counter. A diagonal marks a block whose cells differ much.",
-        partition.p
-    );
-    space_time(aggregation, partition).figure(&caption)
 }

@@ -42,6 +42,15 @@ pub(crate) fn check_samples(old: &RunEntry, new: &RunEntry, are_chosen: bool) ->
     let Some((before, now)) = old.sampling.as_ref().zip(new.sampling.as_ref()) else {
         return Ok(());
     };
+    // Where other files have come or changed, they may hold what the missing one did.
+    let is_in = |all: &Sampling, input: &InputRecord| {
+        all.inputs.iter().any(|other| (&other.name, other.size) == (&input.name, input.size))
+    };
+    if let Some(gone) = before.inputs.iter().find(|input| !is_in(now, input))
+        && now.inputs.iter().all(|input| is_in(before, input))
+    {
+        return refuse(new, &format!("the samples of {}", gone.name));
+    }
     let covered = |run: &RunEntry| -> usize {
         run.jobs.iter().map(|job| job.iterations - job.uncovered()).sum()
     };
@@ -56,15 +65,6 @@ pub(crate) fn check_samples(old: &RunEntry, new: &RunEntry, are_chosen: bool) ->
     let lost = before.counters.iter().find(|counter| !now.counters.contains(counter));
     if let Some(counter) = lost.filter(|_| !are_chosen) {
         return refuse(new, &format!("the counter {}", counter.name));
-    }
-    // Where other files have come or changed, they may hold what the missing one did.
-    let is_in = |all: &Sampling, input: &InputRecord| {
-        all.inputs.iter().any(|other| (&other.name, other.size) == (&input.name, input.size))
-    };
-    if let Some(gone) = before.inputs.iter().find(|input| !is_in(now, input))
-        && now.inputs.iter().all(|input| is_in(before, input))
-    {
-        return refuse(new, &format!("the samples of {}", gone.name));
     }
     Ok(())
 }

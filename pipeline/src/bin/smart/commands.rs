@@ -70,6 +70,12 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
         }
         Command::Watch(args) => watch::perform(pipeline, args, options.json)?,
         Command::Serve(args) => render::ends::served(&pipeline.serve(&args.request())?),
+        Command::Compare(args) => {
+            render::diagnosis::comparison(&pipeline.compare(&args.request())?)
+        }
+        Command::Explain(args) => {
+            render::diagnosis::explanation(&pipeline.explain(&args.request())?)
+        }
         Command::Aggregate(args) => pipeline
             .aggregate(&args.request())?
             .map_or_else(Output::none, render::aggregate::output),

@@ -1,17 +1,12 @@
 //! A mean duration, and how far the mean of later iterations may lie from it.
 
-use std::f64::consts::PI;
-
 use smart_dataset::Nanos;
 
 use super::change::Persistence;
-use crate::statistics::mean;
+use crate::statistics::{long_run_margin, mean};
 
 /// The most iterations that a pace is measured on, so that an update costs the same in any run.
 pub(super) const MEMORY: usize = 2048;
-/// By degrees of freedom, from one on, the 95th percentile of Student's t.
-const STUDENT: [f64; 12] =
-    [6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812, 1.796, 1.782];
 /// A job's rare iterations, such as those that write output, may not have come yet. After n
 /// iterations, one in n may be this much longer than the rest.
 const UNSEEN: f64 = 0.25;
@@ -57,29 +52,6 @@ impl Pace {
 /// The end of some durations, from their last lasting change on.
 pub(super) fn since_step(durations: &[Nanos]) -> &[Nanos] {
     &durations[Persistence::LASTING.latest_step(durations).map_or(0, |step| step.at)..]
-}
-
-/// The long-run standard deviation, times Student's t. It is read off the slowest cosines, which
-/// are nearly independent whatever the short-term correlation (Müller 2007, Lazarus et al. 2018).
-fn long_run_margin(durations: &[Nanos]) -> Nanos {
-    let count = durations.len() as f64;
-    let advised = (0.4 * count.powf(2.0 / 3.0)).round() as usize;
-    let waves = advised.clamp(4, STUDENT.len()).min(durations.len() - 1);
-    if waves == 0 {
-        return 0.0;
-    }
-
-    let mut sums = vec![0.0; waves];
-    for (at, duration) in durations.iter().enumerate() {
-        // Chebyshev's recurrence gives the faster waves from the slowest.
-        let slowest = (PI * (at as f64 + 0.5) / count).cos();
-        let (mut slower, mut wave) = (1.0, slowest);
-        for sum in &mut sums {
-            *sum += wave * duration;
-            (slower, wave) = (wave, 2.0 * slowest * wave - slower);
-        }
-    }
-    STUDENT[waves - 1] * mean(sums.iter().map(|sum| 2.0 * sum * sum / count)).sqrt()
 }
 
 #[cfg(test)]

@@ -2,15 +2,15 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use smart_dataset::traffic::{Operation, Pair};
+use smart_dataset::traffic::Operation;
 
-use super::tally::{Tally, rank, volume};
+use super::tally::{Amount, Tally, rank, volume};
 use crate::fields::{normalised, shown};
 use crate::table::Cell;
 use crate::{Error, InputFile};
 
-/// Takes an edge's source, destination, bytes and kind.
-pub(super) type Visit<'a> = dyn FnMut([Cell<'_>; 4]) -> Result<(), String> + 'a;
+/// Takes an edge's source, destination, bytes, count and kind.
+pub(super) type Visit<'a> = dyn FnMut([Cell<'_>; 5]) -> Result<(), String> + 'a;
 
 /// `each_edge` goes through the file.
 pub(super) fn edges(
@@ -18,22 +18,22 @@ pub(super) fn edges(
     tally: &mut Tally,
     each_edge: impl FnOnce(&mut Visit<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    // By operation and root: the ranks that take part, and their bytes.
-    let mut stars: BTreeMap<(Operation, u32), (BTreeSet<u32>, f64)> = BTreeMap::new();
+    // By operation and root: the ranks that take part, and what they send.
+    let mut stars: BTreeMap<(Operation, u32), (BTreeSet<u32>, Amount)> = BTreeMap::new();
     let (mut internal, mut exchanged, mut lowest) = (0, Vec::new(), u32::MAX);
-    each_edge(&mut |[from, to, bytes, kind]| {
+    each_edge(&mut |[from, to, bytes, count, kind]| {
         let kind = kind.text();
         let (from, to) = (rank(from, "source")?, rank(to, "destination")?);
-        let bytes = volume(bytes, "bytes")?;
+        let amount = Amount::counted(volume(bytes, "bytes")?, count);
         tally.ranks = tally.ranks.max(from.max(to) + 1);
         lowest = lowest.min(from).min(to);
         let key = match normalised(kind).replace('_', "").trim_start_matches("mpi") {
             "" | "p2p" | "pt2pt" | "pointtopoint" | "send" | "e" | "put" | "get" | "collective"
-            | "coll" | "c" => return tally.pair(Pair { from, to, bytes }),
+            | "coll" | "c" => return tally.counted_pair(from, to, amount),
             "broadcast" | "bcast" | "scatter" | "o2a" => (Operation::Broadcast, from),
             "reduce" | "gather" | "a2o" => (Operation::Reduce, to),
             "alltoall" | "allreduce" | "allgather" | "a2a" => {
-                exchanged.push(Pair { from, to, bytes });
+                exchanged.push((from, to, amount));
                 (Operation::AllToAll, from)
             }
             "internal" | "i" => {
@@ -48,7 +48,7 @@ pub(super) fn edges(
         };
         let star = stars.entry(key).or_default();
         star.0.extend([from, to]);
-        star.1 += bytes;
+        star.1.add(amount);
         Ok(())
     })?;
     // A rank on several communicators has more peers than any of them. The search sorts that out.
@@ -58,11 +58,11 @@ pub(super) fn edges(
         stars.retain(|key, _| key.0 != Operation::AllToAll);
         exchanged
             .into_iter()
-            .try_for_each(|pair| tally.pair(pair))
+            .try_for_each(|(from, to, amount)| tally.counted_pair(from, to, amount))
             .map_err(|cause| file.error(cause))?;
     }
-    for ((operation, root), (members, bytes)) in stars {
-        tally.collective(operation, Vec::from_iter(members), root, bytes);
+    for ((operation, root), (members, amount)) in stars {
+        tally.collective(operation, Vec::from_iter(members), root, amount);
     }
     let note = || format!("left out {internal} internal edges, which repeat the collectives");
     tally.notes.extend((internal > 0).then(note));

@@ -9,16 +9,31 @@ mod pivot;
 mod table;
 mod tally;
 
-use smart_dataset::traffic::{Collective, Traffic};
+use smart_dataset::traffic::{Collective, Messages, Traffic};
 
 use crate::error::Error;
 use crate::fields::MAX_LINE;
 use crate::files::{Input, InputFile, join_parts};
-use tally::Tally;
+use tally::{Amount, Tally};
 
 /// Reads a file, a folder of monitoring files, or a table that is saved as a folder. It also
 /// returns what was left out or guessed.
 pub fn read_traffic(location: &str) -> Result<(Traffic, Vec<String>), Error> {
+    read_communication(location).map(|record| (record.traffic, record.notes))
+}
+
+/// All that a record of communication holds.
+pub struct Communication {
+    /// The bytes.
+    pub traffic: Traffic,
+    /// None unless the record counts the messages of all of them.
+    pub messages: Option<Messages>,
+    /// What was left out or guessed.
+    pub notes: Vec<String>,
+}
+
+/// [`read_traffic`], with the counts of messages.
+pub fn read_communication(location: &str) -> Result<Communication, Error> {
     let mut tally = Tally::default();
     match Input::at(location)? {
         Input::Folder(folder) => match join_parts(&folder.location, &folder.files)? {
@@ -27,11 +42,27 @@ pub fn read_traffic(location: &str) -> Result<(Traffic, Vec<String>), Error> {
         },
         Input::File(file) => read_file(&file.recognised()?, &mut tally)?,
     }
-    let collective =
-        |((operation, members, root), bytes)| Collective { operation, members, root, bytes };
-    let collectives = tally.collectives.into_iter().map(collective).collect();
-    let notes = tally.notes.iter().map(|note| format!("{location}: {note}")).collect();
-    Ok((Traffic::new(tally.ranks, tally.pairs, collectives), notes))
+    let Tally { ranks, pairs, messages, collectives, notes } = tally;
+    let of_collectives = Vec::from_iter(collectives.values().map(|amount| amount.messages));
+    let is_counted = messages.len() == pairs.len() && !of_collectives.iter().any(|n| n.is_nan());
+    let counted = Vec::from_iter(pairs.iter().map(|pair| (pair.from, pair.to)).zip(messages));
+
+    let collective = |((operation, members, root), Amount { bytes, .. })| Collective {
+        operation,
+        members,
+        root,
+        bytes,
+    };
+    let traffic = Traffic::new(ranks, pairs, collectives.into_iter().map(collective).collect());
+    let messages = is_counted.then(|| {
+        let mut pairs = vec![0.0; traffic.pairs.len()];
+        for ((from, to), count) in counted {
+            traffic.position(from, to).into_iter().for_each(|at| pairs[at] += count);
+        }
+        Messages { pairs, collectives: of_collectives }
+    });
+    let notes = notes.iter().map(|note| format!("{location}: {note}")).collect();
+    Ok(Communication { traffic, messages, notes })
 }
 
 fn read_file(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {

@@ -5,9 +5,9 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use smart_dataset::traffic::{Operation, Pair};
+use smart_dataset::traffic::Operation;
 
-use super::tally::{Tally, rank, volume};
+use super::tally::{Amount, Tally, rank, volume};
 use crate::fields::{Fields, lines, shown};
 use crate::files::Folder;
 use crate::table::Cell;
@@ -202,16 +202,20 @@ impl<'a> Reader<'a> {
         if !next().eq_ignore_ascii_case(b"bytes") {
             return Err("`bytes` does not follow the volume; the line is cut".to_owned());
         }
+        let amount = Amount::counted(bytes, Cell::Text(next()));
         self.highest = self.highest.max(peer).max(line_rank);
         self.is_split |= kind == b"I" || (kind == b"E" && !text.contains(&b','));
         match (operation, &kind[..]) {
             (Some(_), _) if self.members.is_empty() => Err("no D line precedes this".to_owned()),
             (Some(operation), _) => {
-                self.tally.collective(operation, self.members.clone(), line_rank, bytes);
+                // The bytes are summed over the peers, but the count is of calls.
+                let messages = amount.messages * (self.members.len() - 1) as f64;
+                let amount = Amount { messages, ..amount };
+                self.tally.collective(operation, self.members.clone(), line_rank, amount);
                 Ok(())
             }
-            (_, b"E" | b"S") => self.tally.pair(Pair { from: line_rank, to: peer, bytes }),
-            (_, b"R") => self.tally.pair(Pair { from: peer, to: line_rank, bytes }),
+            (_, b"E" | b"S") => self.tally.counted_pair(line_rank, peer, amount),
+            (_, b"R") => self.tally.counted_pair(peer, line_rank, amount),
             _ => Ok(()),
         }
     }

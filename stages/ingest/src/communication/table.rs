@@ -18,6 +18,7 @@ const SOURCES: [&str; 6] = ["source", "src", "from", "sender", "source_rank", "r
 const DESTINATIONS: [&str; 8] =
     ["destination", "dst", "dest", "to", "receiver", "target", "destination_rank", "peer"];
 const VOLUMES: [&str; 5] = ["bytes", "total_bytes", "volume", "size", "weight"];
+const COUNTS: [&str; 5] = ["count", "messages", "msgs", "message_count", "num_messages"];
 /// Without a header, a list of fewer edges must name every rank, and a longer one half of them.
 /// Otherwise it is likelier a matrix that is not square.
 const FEWEST_BARE_EDGES: usize = 7;
@@ -35,7 +36,7 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     let mut pairs = SOURCES.iter().flat_map(|from| DESTINATIONS.map(|to| [*from, to]));
     if let Some(header) = pairs.find_map(|names| start.header(&names)) {
         let find = |names: &[&str]| names.iter().find_map(|name| header.position(name));
-        let columns = [&SOURCES[..], &DESTINATIONS, &VOLUMES, &["kind", "type"]].map(find);
+        let columns = [&SOURCES[..], &DESTINATIONS, &VOLUMES, &COUNTS, &["kind", "type"]].map(find);
         let lacking = columns[2].is_none().then(|| "the header has no column `bytes`".to_owned());
         if let Some(cause) = header.repeated().or(lacking) {
             return Err(file.error_in_line(header.offset, cause));
@@ -124,11 +125,12 @@ fn without_gaps(file: &InputFile, start: &Chunk, tally: &mut Tally) -> Result<()
         file.each_line(|line| {
             let edge = match bare.fields(line).as_deref() {
                 None => return Ok(()),
-                Some(&[from, to, bytes]) => [from, to, bytes, &[]],
-                Some(&[from, to, bytes, count]) if number(count).is_ok() => [from, to, bytes, &[]],
-                Some(&[from, to, bytes, kind] | &[from, to, bytes, _, kind]) => {
-                    [from, to, bytes, kind]
+                Some(&[from, to, bytes]) => [from, to, bytes, &[], &[]],
+                Some(&[from, to, bytes, count]) if number(count).is_ok() => {
+                    [from, to, bytes, count, &[]]
                 }
+                Some(&[from, to, bytes, kind]) => [from, to, bytes, &[], kind],
+                Some(&[from, to, bytes, count, kind]) => [from, to, bytes, count, kind],
                 Some(fields) => {
                     return Err(format!("{} fields are not an edge's three to five", fields.len()));
                 }

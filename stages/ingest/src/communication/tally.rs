@@ -14,12 +14,46 @@ const MAX_PAIRS: usize = 50_000_000;
 pub(super) struct Tally {
     pub(super) ranks: u32,
     pub(super) pairs: Vec<Pair>,
+    /// By pair, its messages. It is shorter than `pairs` unless all have a count.
+    pub(super) messages: Vec<f64>,
     /// By operation, communicator and root.
-    pub(super) collectives: BTreeMap<(Operation, Vec<u32>, Option<u32>), f64>,
+    pub(super) collectives: BTreeMap<(Operation, Vec<u32>, Option<u32>), Amount>,
     pub(super) notes: Vec<String>,
 }
 
+/// What was sent.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Amount {
+    pub(super) bytes: f64,
+    /// NaN unless all of it was counted.
+    pub(super) messages: f64,
+}
+
+impl Amount {
+    /// A count is no part of the volumes, so one that cannot be read is only unknown.
+    pub(super) fn counted(bytes: f64, count: Cell<'_>) -> Self {
+        let count = count.number("").ok().filter(|count| (1.0..1e30).contains(count));
+        Self { bytes, messages: count.unwrap_or(if bytes > 0.0 { f64::NAN } else { 0.0 }) }
+    }
+
+    pub(super) fn add(&mut self, other: Self) {
+        self.bytes += other.bytes;
+        self.messages += other.messages;
+    }
+}
+
 impl Tally {
+    pub(super) fn counted_pair(
+        &mut self,
+        from: u32,
+        to: u32,
+        amount: Amount,
+    ) -> Result<(), String> {
+        let Amount { bytes, messages } = amount;
+        self.messages.extend(Some(messages).filter(|count| bytes > 0.0 && !count.is_nan()));
+        self.pair(Pair { from, to, bytes })
+    }
+
     pub(super) fn pair(&mut self, pair: Pair) -> Result<(), String> {
         self.pairs.extend(Some(pair).filter(|pair| pair.bytes > 0.0));
         match self.pairs.len() > MAX_PAIRS {
@@ -34,11 +68,11 @@ impl Tally {
         operation: Operation,
         members: Vec<u32>,
         root: u32,
-        bytes: f64,
+        amount: Amount,
     ) {
-        if bytes > 0.0 && members.len() > 1 {
+        if amount.bytes > 0.0 && members.len() > 1 {
             let root = (operation != Operation::AllToAll).then_some(root);
-            *self.collectives.entry((operation, members, root)).or_default() += bytes;
+            self.collectives.entry((operation, members, root)).or_default().add(amount);
         }
     }
 }

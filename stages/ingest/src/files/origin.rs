@@ -56,7 +56,9 @@ pub(crate) fn share_origin(mut tables: Vec<(&mut InputFile, &str)>) -> Result<Or
 
 /// Whether a table's column of that name holds Parquet's intervals.
 pub(crate) fn has_intervals(table: &InputFile, column: &str) -> Result<bool, Error> {
-    let Some(decoder) = decoder_of(table)? else { return Ok(false) };
+    let mut table = table.clone();
+    let first = files_of(&mut table).first().map(|file| decoder_of(file)).transpose()?;
+    let Some(decoder) = first.flatten() else { return Ok(false) };
     Ok(decoder.footer.fields.iter().any(|field| {
         normalised(field.name.as_bytes()) == column
             && matches!(field.written_as, DataType::Interval(_))

@@ -80,7 +80,8 @@ impl Model {
         };
         card.settings.check().map_err(|error| store.damaged(CARD, error))?;
         let LinearFile { scaler, linear, regions, .. } =
-            optional(store.get_versioned(LINEAR, FORMAT_VERSION))?.ok_or_else(|| store.missing(LINEAR))?;
+            optional(store.get_versioned(LINEAR, FORMAT_VERSION))?
+                .ok_or_else(|| store.missing(LINEAR))?;
 
         let config = &card.settings.model;
         let counters = scaler.as_ref().map_or(0, |scaler| scaler.counters.len());

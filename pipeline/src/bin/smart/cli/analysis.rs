@@ -1,10 +1,72 @@
-//! The options of `aggregate` and `patterns`.
+//! The options of `compare`, `explain`, `aggregate` and `patterns`.
 
 use clap::{Args, ValueEnum, value_parser};
 use smart::aggregate::AggregateRequest;
+use smart::diagnosis::{CompareRequest, ExplainRequest};
 use smart::patterns::PatternsRequest;
 use smart_aggregate::{Likeness, Listing};
 use smart_ingest::traces::Choice;
+
+#[derive(Args)]
+pub(crate) struct CompareArgs {
+    /// Runs, folders of runs or datasets, with the base first; or two traces
+    #[arg(value_name = "RUN", required = true)]
+    sources: Vec<String>,
+    /// A dataset's runs, by name or glob, with the base first [default: all]
+    #[arg(long, value_name = "NAME,...")]
+    run: Vec<String>,
+    /// The traces' states, or `all` [default: the application's tasks, or else all]
+    #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
+    states: Option<Vec<String>>,
+    /// The state type of Pajé traces [default: Worker State, or else the commonest]
+    #[arg(long = "type", value_name = "NAME")]
+    kind: Option<String>,
+    /// The folder for compare.html: a path, file:// or s3://
+    #[arg(long, value_name = "URL")]
+    out: Option<String>,
+}
+
+impl CompareArgs {
+    pub(crate) fn request(&self) -> CompareRequest {
+        CompareRequest {
+            sources: self.sources.clone(),
+            runs: self.run.clone(),
+            choice: Choice {
+                kind: self.kind.clone(),
+                states: self.states.clone(),
+                ..Choice::default()
+            },
+            out: self.out.clone(),
+        }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct ExplainArgs {
+    /// A run's folder, or a dataset
+    #[arg(value_name = "RUN")]
+    source: String,
+    /// A job's number or its workload's name [default: the only one]
+    #[arg(long, value_name = "N")]
+    job: Option<String>,
+    /// A dataset's run [default: the only one]
+    #[arg(long, value_name = "NAME")]
+    run: Option<String>,
+    /// The folder for explain.html: a path, file:// or s3://
+    #[arg(long, value_name = "URL")]
+    out: Option<String>,
+}
+
+impl ExplainArgs {
+    pub(crate) fn request(&self) -> ExplainRequest {
+        ExplainRequest {
+            source: self.source.clone(),
+            run: self.run.clone(),
+            job: self.job.clone(),
+            out: self.out.clone(),
+        }
+    }
+}
 
 #[derive(Args)]
 pub(crate) struct AggregateArgs {
@@ -111,7 +173,7 @@ pub(crate) struct PatternsArgs {
     /// Also shows the search tree
     #[arg(long)]
     pub(crate) tree: bool,
-    /// Where the picture and the JSON go: a path, file:// or s3://
+    /// Where the picture, the JSON and a workload for CODES go: a path, file:// or s3://
     #[arg(long, value_name = "URL")]
     out: Option<String>,
 }

@@ -10,7 +10,7 @@ use smart::datasets::DatasetRequest;
 use smart::sweep::Action;
 use smart_train::Selection;
 
-use self::analysis::{AggregateArgs, PatternsArgs};
+use self::analysis::{AggregateArgs, CompareArgs, ExplainArgs, PatternsArgs};
 pub(crate) use self::ends::WatchArgs;
 use self::ends::{EndsArgs, ServeArgs};
 
@@ -122,6 +122,14 @@ pub(crate) enum Command {
     /// Updates the dataset, retrains if it changed, and keeps the better model as the latest
     #[command(after_help = "Example:\n  smart nightly demo/smart.toml --set model.kind=ridge")]
     Nightly(Project),
+    /// Says which run is slower, and what differs; or how two traces do
+    #[command(
+        after_help = "Example:\n  smart compare demo/example demo/example --out demo/compared"
+    )]
+    Compare(CompareArgs),
+    /// Finds a job's slow episodes, and the jobs and links that go with them
+    #[command(after_help = "Example:\n  smart explain demo/example --job lammps --out demo/why")]
+    Explain(ExplainArgs),
     /// Summarises a trace or a run's network as blocks in space and time
     #[command(after_help = "Example:\n  smart aggregate demo/results/dataset --out demo/view")]
     Aggregate(AggregateArgs),

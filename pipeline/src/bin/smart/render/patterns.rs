@@ -1,26 +1,30 @@
 //! An application's communication, as text.
 
-use smart::patterns::Patterns;
-use smart_patterns::{Description, Found, Visit};
+use smart::patterns::{Patterns, WORKLOAD};
+use smart_patterns::{Description, Found, MessageSizes, Visit, Workload};
 
 use super::{Output, table};
 
 /// Patterns that the text lists.
 const LISTED: usize = 24;
 
-pub(crate) fn output(Patterns { description, json, out }: &Patterns, with_tree: bool) -> Output {
+pub(crate) fn output(
+    Patterns { description, sizes, workload, json, out }: &Patterns,
+    with_tree: bool,
+) -> Output {
     let Description { ranks, bytes, explained, patterns, tree, .. } = description;
     let mut lines =
         vec![format!("{ranks} ranks, {bytes:.0} bytes, {:.1} % explained", 100.0 * explained)];
-    let row = |found: &Found| {
-        [found.text.clone(), volumes(found), format!("{:.2} %", 100.0 * found.bytes / bytes)]
+    let row = |(found, sizes): (&Found, &Option<MessageSizes>)| {
+        let share = format!("{:.2} %", 100.0 * found.bytes / bytes);
+        let mut cells = vec![found.text.clone(), volumes(found), share];
+        cells.extend(sizes.as_ref().map(|sizes| format!("{:.0}", sizes.message_bytes)));
+        cells
     };
     if !patterns.is_empty() {
-        lines.push(table(
-            ["pattern", "bytes per pair", "of bytes"],
-            2,
-            patterns.iter().take(LISTED).map(row),
-        ));
+        let mut header = vec!["pattern", "bytes per pair", "of bytes"];
+        header.extend(sizes.iter().any(Option::is_some).then_some("bytes per message"));
+        lines.push(table(header, 2, patterns.iter().zip(sizes).take(LISTED).map(row)));
     }
     lines.extend(
         (patterns.len() > LISTED).then(|| format!("--json lists {} more", patterns.len() - LISTED)),
@@ -37,8 +41,25 @@ pub(crate) fn output(Patterns { description, json, out }: &Patterns, with_tree: 
         lines.push("\nsearch tree, with each description's length; * marks the answer".to_owned());
         branch(tree, 0, 0, &mut lines);
     }
-    lines.extend(out.as_ref().map(|out| format!("open {}", out.url_of("patterns.png"))));
+    if let Some(out) = out {
+        let none =
+            || "CODES has no skeleton for these patterns, so there is no workload".to_owned();
+        lines.push(workload.as_ref().map_or_else(none, |it| exported(it, &out.url_of(WORKLOAD))));
+        lines.push(format!("open {}", out.url_of("patterns.png")));
+    }
     Output::new(json, lines.join("\n"))
+}
+
+fn exported(workload: &Workload, folder: &str) -> String {
+    let Workload { pattern, skeleton, iterations, message_bytes, left_out, added, .. } = workload;
+    let guessed =
+        if workload.is_counted { "" } else { " (a guess: the record counts no messages)" };
+    format!(
+        "{folder} has the {pattern} for CODES, as its skeleton {skeleton}: {iterations} iterations \
+         with messages of {message_bytes} bytes{guessed}\nit leaves out {:.1} % of the bytes, and adds {:.1} % elsewhere",
+        100.0 * left_out,
+        100.0 * added
+    )
 }
 
 /// The usual volume of each strand, and how far the edges are apart.

@@ -1,0 +1,78 @@
+//! Which other jobs were alive during each of a job's iterations.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use smart_dataset::Nanos;
+use smart_forecast::statistics::median;
+
+use crate::ratio::{Mean, Slowdown};
+use crate::run::{Series, StoredRun};
+
+/// A company with fewer iterations is a transition.
+pub(crate) const FEWEST: usize = 5;
+const MAX_COMPANIES: usize = 8;
+
+/// A job's iterations beside one set of other jobs.
+#[derive(Clone, Debug, Serialize)]
+pub struct Company {
+    /// The workloads of the other jobs with marks that were alive.
+    pub alive: Vec<String>,
+    /// How many iterations.
+    pub iterations: usize,
+    /// Their mean.
+    pub mean_ns: Nanos,
+    /// Against the same job in the least company that it had.
+    #[serde(flatten)]
+    pub slowdown: Slowdown,
+    /// Against the first run in the same company, if it had that.
+    pub against_first: Option<Slowdown>,
+    #[serde(skip)]
+    pub(crate) mean: Mean,
+}
+
+/// By iteration of `job`, whether `other` was alive at its middle.
+pub(crate) fn is_alive(run: &StoredRun, job: &Series, other: &Series) -> Vec<bool> {
+    // A run that was cut off has ended no job whose next mark was still to come.
+    let planned = run.setup.jobs.iter().find(|planned| planned.job == other.entry.job);
+    let has_ended = match planned.and_then(|planned| planned.iterations) {
+        Some(planned) if other.entry.last_iteration + 1 >= planned => true,
+        _ => other.end_ns() + 2.0 * median(&other.durations_ns) < run.end_ns(),
+    };
+    let middles = job.ends_ns.iter().zip(&job.durations_ns).map(|(end, ns)| end - ns / 2.0);
+    middles.map(|middle_ns| !has_ended || middle_ns < other.end_ns()).collect()
+}
+
+/// The commonest companies of a job, the least first.
+pub(crate) fn companies(run: &StoredRun, job: &Series) -> Vec<Company> {
+    let others = run.jobs.iter().filter(|other| other.entry.job != job.entry.job);
+    let others = Vec::from_iter(others.map(|other| (other.label(), is_alive(run, job, other))));
+    let mut by_company = BTreeMap::<Vec<&str>, Vec<Nanos>>::new();
+    for (at, &ns) in job.durations_ns.iter().enumerate() {
+        let alive = others.iter().filter(|(_, is_alive)| is_alive[at]);
+        let mut labels = Vec::from_iter(alive.map(|(label, _)| label.as_str()));
+        labels.sort_unstable();
+        by_company.entry(labels).or_default().push(ns);
+    }
+
+    let company = |(alive, durations_ns): (Vec<&str>, Vec<Nanos>)| {
+        let mean = Mean::of(&durations_ns);
+        Company {
+            alive: alive.into_iter().map(str::to_owned).collect(),
+            iterations: durations_ns.len(),
+            mean_ns: mean.ns,
+            slowdown: Slowdown::NONE,
+            against_first: None,
+            mean,
+        }
+    };
+    let mut all = Vec::from_iter(by_company.into_iter().map(company));
+    all.retain(|company| company.iterations >= FEWEST);
+    all.sort_by_key(|company| std::cmp::Reverse(company.iterations));
+    all.truncate(MAX_COMPANIES);
+    all.sort_by_key(|company| company.alive.len());
+    if let [least, more @ ..] = &mut all[..] {
+        more.iter_mut().for_each(|company| company.slowdown = company.mean.over(least.mean));
+    }
+    all
+}

@@ -1,0 +1,165 @@
+//! Runs side by side, with their jobs matched by workload.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use smart_dataset::{Error, JobId, Nanos};
+
+use crate::company::{Company, companies};
+use crate::differences::{Difference, Facts, differences, facts};
+use crate::load::{ClassLoad, loads};
+use crate::ratio::{Mean, Slowdown};
+use crate::run::{Series, StoredRun};
+
+/// What a comparison needs of a run. It is small, so a campaign's runs are read one at a time.
+pub struct RunSummary {
+    name: String,
+    facts: Facts,
+    /// Each with the label that it is matched by.
+    jobs: Vec<(String, Compared)>,
+}
+
+/// Several runs.
+#[derive(Clone, Debug, Serialize)]
+pub struct Comparison {
+    /// In the order of their first jobs.
+    pub workloads: Vec<Workload>,
+    /// In the order given.
+    pub runs: Vec<RunLabels>,
+    /// What is not the same in their setups.
+    pub differences: Vec<Difference>,
+}
+
+/// A run, and what sets it apart.
+#[derive(Clone, Debug, Serialize)]
+pub struct RunLabels {
+    /// Its name.
+    pub run: String,
+    /// Its value of each key that differs.
+    pub labels: BTreeMap<String, String>,
+}
+
+/// One application in every run that has it.
+#[derive(Clone, Debug, Serialize)]
+pub struct Workload {
+    /// Its name, or `job N` where it has none.
+    pub workload: String,
+    /// The first is the base of the others.
+    pub runs: Vec<Compared>,
+}
+
+/// One job of one run. An iteration's time is the mean over the ranks.
+#[derive(Clone, Debug, Serialize)]
+pub struct Compared {
+    /// The run's name.
+    pub run: String,
+    /// The job's number there.
+    pub job: JobId,
+    /// How many iterations were simulated.
+    pub iterations: usize,
+    /// Their mean.
+    pub mean_ns: Nanos,
+    /// Their median.
+    pub median_ns: Nanos,
+    /// Their 95th percentile.
+    pub p95_ns: Nanos,
+    /// Against the first run.
+    #[serde(flatten)]
+    pub slowdown: Slowdown,
+    /// Its iterations by which other jobs were alive, the least company first.
+    pub companies: Vec<Company>,
+    /// The network while it ran.
+    pub links: Vec<ClassLoad>,
+    /// The position of its run among those compared.
+    #[serde(skip)]
+    pub position: usize,
+    /// Whether the others are set against it.
+    #[serde(skip)]
+    pub is_base: bool,
+    #[serde(skip)]
+    mean: Mean,
+}
+
+impl RunSummary {
+    /// Reads the run's roll-ups.
+    pub fn of(run: &StoredRun) -> Result<Self, Error> {
+        let jobs = run.jobs.iter().map(|job| Ok((job.label(), Compared::of(run, job)?)));
+        Ok(Self {
+            name: run.entry.name.clone(),
+            facts: facts(run),
+            jobs: jobs.collect::<Result<_, Error>>()?,
+        })
+    }
+}
+
+impl Compared {
+    fn of(run: &StoredRun, job: &Series) -> Result<Self, Error> {
+        let mean = Mean::of(&job.durations_ns);
+        let mut sorted = job.durations_ns.clone();
+        sorted.sort_unstable_by(f64::total_cmp);
+        Ok(Self {
+            run: run.entry.name.clone(),
+            job: job.entry.job,
+            iterations: sorted.len(),
+            mean_ns: mean.ns,
+            median_ns: quantile(&sorted, 0.5),
+            p95_ns: quantile(&sorted, 0.95),
+            slowdown: Slowdown::NONE,
+            companies: companies(run, job),
+            links: loads(run, job)?,
+            position: 0,
+            is_base: true,
+            mean,
+        })
+    }
+
+    fn set_against(&mut self, base: &Self) {
+        self.is_base = false;
+        self.slowdown = self.mean.over(base.mean);
+        for company in &mut self.companies {
+            let same = base.companies.iter().find(|other| other.alive == company.alive);
+            company.against_first = same.map(|same| company.mean.over(same.mean));
+        }
+        for load in &mut self.links {
+            if let Some(same) = base.links.iter().find(|other| other.class == load.class) {
+                load.set_against(same);
+            }
+        }
+    }
+}
+
+/// Sets each job against the same workload in the first run that has it.
+///
+/// Where runs have several jobs of one workload, the nth meets the nth.
+pub fn compare(runs: &[RunSummary]) -> Comparison {
+    let mut workloads = Vec::<Workload>::new();
+    for (position, run) in runs.iter().enumerate() {
+        for (label, job) in &run.jobs {
+            let mut job = Compared { position, ..job.clone() };
+            let Some(known) = workloads.iter_mut().find(|known| known.workload == *label) else {
+                workloads.push(Workload { workload: label.clone(), runs: vec![job] });
+                continue;
+            };
+            let bases = Vec::from_iter(known.runs.iter().filter(|other| other.is_base));
+            let earlier = known.runs.iter().filter(|other| other.position == position).count();
+            if bases[0].position != position {
+                job.set_against(bases.get(earlier).unwrap_or(&bases[0]));
+            }
+            known.runs.push(job);
+        }
+    }
+
+    let differences = differences(&Vec::from_iter(runs.iter().map(|run| &run.facts)));
+    let labelled = |(at, run): (usize, &RunSummary)| {
+        let label = |of: &Difference| Some((of.key.clone(), of.values[at].clone()?));
+        RunLabels { run: run.name.clone(), labels: differences.iter().filter_map(label).collect() }
+    };
+    Comparison { workloads, runs: runs.iter().enumerate().map(labelled).collect(), differences }
+}
+
+/// With linear interpolation, as NumPy has it.
+fn quantile(sorted: &[f64], share: f64) -> f64 {
+    let place = share * (sorted.len() - 1) as f64;
+    let [below, above] = [place.floor(), place.ceil()].map(|at| sorted[at as usize]);
+    below + place.fract() * (above - below)
+}

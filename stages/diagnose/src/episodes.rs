@@ -1,0 +1,71 @@
+//! The stretches in which a job was slow.
+
+use serde::Serialize;
+use smart_dataset::Nanos;
+use smart_forecast::statistics::median;
+
+use crate::run::Series;
+
+/// An iteration is slow from this multiple of the median on.
+const SLOW: f64 = 1.2;
+/// In a noisy job it must also be so many standard deviations of the noise above the median.
+const DEVIATIONS: f64 = 4.0;
+
+/// Slow iterations in a row.
+#[derive(Clone, Debug, Serialize)]
+pub struct Episode {
+    /// The first.
+    pub first: u32,
+    /// The last, which is included.
+    pub last: u32,
+    /// Their mean over the job's median.
+    pub slowdown: f64,
+    /// What they took beyond the median.
+    pub lost_ns: Nanos,
+    /// The slowest of them.
+    pub worst: u32,
+    /// Its duration.
+    pub worst_ns: Nanos,
+    /// When the first began.
+    pub start_ns: Nanos,
+    /// When the last ended.
+    pub end_ns: Nanos,
+}
+
+/// The duration beyond which an iteration is slow.
+pub(crate) fn threshold_ns(durations_ns: &[Nanos]) -> Nanos {
+    // Steps between neighbours show the noise, whatever the episodes and regimes.
+    let steps = Vec::from_iter(durations_ns.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
+    let noise_ns = 1.48 * median(&steps) / std::f64::consts::SQRT_2;
+    let usual_ns = median(durations_ns);
+    (SLOW * usual_ns).max(usual_ns + DEVIATIONS * noise_ns)
+}
+
+/// Those that lost the most time come first. Iteration 0 holds the start-up, and is in none.
+pub(crate) fn episodes(job: &Series) -> Vec<Episode> {
+    let Series { numbers, durations_ns, ends_ns, .. } = job;
+    let (usual_ns, threshold_ns) = (median(durations_ns), threshold_ns(durations_ns));
+    let is_slow = |&at: &usize| numbers[at] > 0 && durations_ns[at] > threshold_ns;
+    let slow = Vec::from_iter((0..numbers.len()).filter(is_slow));
+
+    let episode = |stretch: &[usize]| {
+        let (first, last) = (stretch[0], stretch[stretch.len() - 1]);
+        let sum_ns: Nanos = durations_ns[first..=last].iter().sum();
+        let expected_ns = usual_ns * stretch.len() as f64;
+        let longer = |a: usize, b: usize| if durations_ns[b] > durations_ns[a] { b } else { a };
+        let worst = (first..=last).fold(first, longer);
+        Episode {
+            first: numbers[first],
+            last: numbers[last],
+            slowdown: sum_ns / expected_ns,
+            lost_ns: sum_ns - expected_ns,
+            worst: numbers[worst],
+            worst_ns: durations_ns[worst],
+            start_ns: ends_ns[first] - durations_ns[first],
+            end_ns: ends_ns[last],
+        }
+    };
+    let mut all = Vec::from_iter(slow.chunk_by(|&a, &b| numbers[a] + 1 == numbers[b]).map(episode));
+    all.sort_by(|a, b| b.lost_ns.total_cmp(&a.lost_ns));
+    all
+}

@@ -1,0 +1,284 @@
+//! One job's slow episodes, and the jobs and links that went with them.
+
+use std::collections::BTreeSet;
+
+use serde::Serialize;
+use smart_dataset::{Counter, Error, JobId, Link, Nanos, RouterId, TerminalId};
+use smart_forecast::statistics::{mean, median};
+
+use crate::association::{FEWEST, Target};
+use crate::company::{self, is_alive};
+use crate::episodes::{Episode, episodes, threshold_ns};
+use crate::load::{BUSY, STALLS, TRAFFIC};
+use crate::ports::{Bins, PortSeries, link_name};
+use crate::ratio::Mean;
+use crate::run::{Series, StoredRun, name};
+
+const MAX_LINKS: usize = 10;
+/// A job that starts or stops once leaves a shuffle little to tell. This share convinces anyway.
+const CONVINCING_SHARE: f64 = 0.8;
+/// Twice the margin of a 90 % interval, since each other job is a chance to be wrong.
+const COMPANY_MARGINS: f64 = 2.0;
+
+/// Why a job was slow, as far as correlation tells.
+#[derive(Clone, Debug, Serialize)]
+pub struct Explanation {
+    /// The run's name.
+    pub run: String,
+    /// The job.
+    pub job: JobId,
+    /// Its application.
+    pub workload: Option<String>,
+    /// How many iterations were simulated.
+    pub iterations: usize,
+    /// Their median. An iteration's time is the mean over the ranks.
+    pub median_ns: Nanos,
+    /// The duration beyond which one is slow.
+    pub threshold_ns: Nanos,
+    /// How many are.
+    pub slow_iterations: usize,
+    /// The time of all its iterations together.
+    pub total_ns: Nanos,
+    /// Those that lost the most come first.
+    pub episodes: Vec<Episode>,
+    /// The other jobs that stand out, the strongest first.
+    pub jobs: Vec<SuspectJob>,
+    /// The links that stand out, the strongest first.
+    pub links: Vec<SuspectLink>,
+    /// The counter that the links were judged by.
+    pub counter: Option<String>,
+    /// The share of the iteration time's variance that all those account for.
+    pub explained: f64,
+    /// What could not be looked at, in sentences.
+    pub notes: Vec<String>,
+}
+
+/// Another job.
+#[derive(Clone, Debug, Serialize)]
+pub struct SuspectJob {
+    /// None for the terminals that no known job has.
+    pub job: Option<JobId>,
+    /// Its application.
+    pub workload: Option<String>,
+    /// The share of the variance that it accounts for alone.
+    pub share: f64,
+    /// The mean iteration time while it is active, over that while it is not.
+    pub slowdown: f64,
+    /// `traffic` to its terminals, or that it is `alive`.
+    pub evidence: &'static str,
+    #[serde(skip)]
+    signal: Vec<f32>,
+}
+
+/// A router's port.
+#[derive(Clone, Debug, Serialize)]
+pub struct SuspectLink {
+    /// The router.
+    pub router: RouterId,
+    /// The port.
+    pub port: u32,
+    /// What it leads to.
+    pub kind: &'static str,
+    /// The correlation of its stalls with the iteration time.
+    pub score: f64,
+    /// The router at its other end.
+    pub peer_router: Option<RouterId>,
+    /// As in `router 34 → 32, local`.
+    pub name: String,
+    #[serde(skip)]
+    signal: Vec<f32>,
+}
+
+impl SuspectJob {
+    /// What sentences call it.
+    pub fn name(&self) -> String {
+        let unknown = || "the terminals of no known job".to_owned();
+        self.job.map_or_else(unknown, |job| name(job, self.workload.as_deref()))
+    }
+}
+
+/// Looks into one of a run's jobs. It reads marks, samples and the allocation, and no schedule.
+pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
+    let episodes = episodes(job);
+    let length = |episode: &Episode| (episode.last - episode.first) as usize + 1;
+    let mut explanation = Explanation {
+        run: run.entry.name.clone(),
+        job: job.entry.job,
+        workload: job.entry.workload.clone(),
+        iterations: job.numbers.len(),
+        median_ns: median(&job.durations_ns),
+        threshold_ns: threshold_ns(&job.durations_ns),
+        slow_iterations: episodes.iter().map(length).sum(),
+        total_ns: job.durations_ns.iter().sum(),
+        episodes,
+        jobs: Vec::new(),
+        links: Vec::new(),
+        counter: None,
+        explained: 0.0,
+        notes: Vec::new(),
+    };
+
+    let mut bins = Bins::of(job, run.links.len());
+    let counters = counters(run);
+    let mut ports = if counters.is_empty() { Vec::new() } else { bins.read(run, job, &counters)? };
+    if ports.is_empty() || bins.len() < FEWEST {
+        (bins, ports) = (Bins::of(job, 0), Vec::new());
+        let note = "Too few of its iterations have port samples, so links and jobs without marks \
+                    cannot be judged.";
+        explanation.notes.push(note.to_owned());
+    }
+    if bins.len() < FEWEST {
+        explanation.notes = vec![format!("Suspects need more than {FEWEST} iterations.")];
+        return Ok(explanation);
+    }
+
+    let durations_ns = bins.pool(|at| job.durations_ns[at]);
+    let inquiry = Inquiry { run, job, bins, target: Target::of(&durations_ns), durations_ns };
+    explanation.jobs = inquiry.by_company();
+    if let Some(traffic) = ports.first() {
+        explanation.jobs.extend(inquiry.by_traffic(traffic));
+    }
+    explanation.jobs.sort_by(|a, b| b.share.total_cmp(&a.share));
+    let mut named = BTreeSet::new();
+    explanation.jobs.retain(|suspect| named.insert(suspect.job));
+
+    for (counter, stalls) in counters.iter().zip(&ports).skip(usize::from(counters.len() > 1)) {
+        explanation.links = inquiry.by_stalls(stalls);
+        if !explanation.links.is_empty() {
+            explanation.counter = Some(counter.name.clone());
+            break;
+        }
+    }
+    let of_jobs = explanation.jobs.iter().map(|suspect| &suspect.signal[..]);
+    let of_links = explanation.links.iter().map(|suspect| &suspect.signal[..]);
+    explanation.explained = inquiry.target.explained(of_jobs.chain(of_links));
+    Ok(explanation)
+}
+
+/// First what stands for traffic, and then what may stand for stalls, the best first.
+fn counters(run: &StoredRun) -> Vec<Counter> {
+    let all = run.entry.sampling.as_ref().map_or(&[][..], |sampling| &sampling.counters);
+    let named = |name: &str| all.iter().find(|counter| counter.name == name);
+    let mut stalls = Vec::from_iter([STALLS, BUSY].into_iter().filter_map(named));
+    if stalls.is_empty() {
+        stalls.extend(all.iter().filter(|counter| counter.name != TRAFFIC).take(2));
+    }
+    named(TRAFFIC).or(all.first()).into_iter().chain(stalls).cloned().collect()
+}
+
+struct Inquiry<'a> {
+    run: &'a StoredRun,
+    job: &'a Series,
+    bins: Bins,
+    /// By bin.
+    durations_ns: Vec<Nanos>,
+    target: Target,
+}
+
+impl Inquiry<'_> {
+    /// The jobs with marks after whose end the job is faster.
+    fn by_company(&self) -> Vec<SuspectJob> {
+        let mut suspects = Vec::new();
+        for other in self.run.jobs.iter().filter(|other| other.entry.job != self.job.entry.job) {
+            let is_alive = is_alive(self.run, self.job, other);
+            let signal = narrowed(self.bins.pool(|at| is_alive[at].into()));
+            let [with, without] = self.split(&signal);
+            if with.len().min(without.len()) >= company::FEWEST
+                && self.target.matters(self.target.correlation(&signal))
+                && Mean::of(&with).over(Mean::of(&without)).exceeds_margins(COMPANY_MARGINS)
+            {
+                let workload = other.entry.workload.as_deref();
+                suspects.push(self.suspect(Some(other.entry.job), workload, "alive", signal));
+            }
+        }
+        suspects
+    }
+
+    /// The jobs whose terminals get more traffic while the job is slow.
+    fn by_traffic(&self, traffic: &PortSeries) -> Vec<SuspectJob> {
+        let allocations = self.run.allocations();
+        let victim = BTreeSet::from_iter(&self.job.terminals);
+        let known = BTreeSet::from_iter(allocations.iter().flat_map(|job| job.terminals));
+        let signal_of = |is_its: &dyn Fn(&TerminalId) -> bool| {
+            let is_its =
+                |link: &Link| link.terminal.is_some_and(|at| is_its(&at) && !victim.contains(&at));
+            let mut sums = vec![0.0; self.bins.len()];
+            for (_, series) in self.run.links.iter().zip(traffic).filter(|(link, _)| is_its(link)) {
+                sums.iter_mut().zip(series).for_each(|(sum, value)| *sum += value);
+            }
+            sums
+        };
+
+        let mut owners = vec![(None, None)];
+        let mut signals = vec![signal_of(&|terminal| !known.contains(terminal))];
+        for other in allocations.iter().filter(|other| other.job != self.job.entry.job) {
+            let terminals = BTreeSet::from_iter(other.terminals);
+            owners.push((Some(other.job), other.workload));
+            signals.push(signal_of(&|terminal| terminals.contains(terminal)));
+        }
+        let standing_out = self.target.standing_out(&signals);
+
+        let mut suspects = Vec::new();
+        for (((job, workload), signal), stands_out) in
+            owners.into_iter().zip(signals).zip(standing_out)
+        {
+            let correlation = self.target.correlation(&signal);
+            if stands_out
+                || correlation >= CONVINCING_SHARE.sqrt() && self.target.matters(correlation)
+            {
+                suspects.push(self.suspect(job, workload, "traffic", signal));
+            }
+        }
+        suspects
+    }
+
+    fn by_stalls(&self, stalls: &PortSeries) -> Vec<SuspectLink> {
+        let ports = self.run.links.iter().zip(stalls).zip(self.target.standing_out(stalls));
+        let suspect = |((link, signal), _): ((&Link, &Vec<f32>), bool)| SuspectLink {
+            router: link.router,
+            port: link.port,
+            kind: link.kind.name(),
+            score: self.target.correlation(signal),
+            peer_router: link.peer.map(|(router, _)| router),
+            name: link_name(link),
+            signal: signal.clone(),
+        };
+        let mut suspects = Vec::from_iter(ports.filter(|(_, stands_out)| *stands_out).map(suspect));
+        suspects.sort_by(|a, b| b.score.total_cmp(&a.score));
+        suspects.truncate(MAX_LINKS);
+        suspects
+    }
+
+    fn suspect(
+        &self,
+        job: Option<JobId>,
+        workload: Option<&str>,
+        evidence: &'static str,
+        signal: Vec<f32>,
+    ) -> SuspectJob {
+        let [active, quiet] = self.split(&signal).map(|durations| mean(durations.into_iter()));
+        SuspectJob {
+            job,
+            workload: workload.map(str::to_owned),
+            share: self.target.correlation(&signal).powi(2),
+            slowdown: active / quiet,
+            evidence,
+            signal,
+        }
+    }
+
+    /// The durations while a signal is above its mean, and the others.
+    fn split(&self, signal: &[f32]) -> [Vec<Nanos>; 2] {
+        let usual = mean(signal.iter().map(|&value| value.into()));
+        [true, false].map(|is_high| {
+            let bins = self.durations_ns.iter().zip(signal);
+            bins.filter(|&(_, &value)| (f64::from(value) > usual) == is_high)
+                .map(|(&ns, _)| ns)
+                .collect()
+        })
+    }
+}
+
+fn narrowed(values: Vec<f64>) -> Vec<f32> {
+    values.into_iter().map(|value| value as f32).collect()
+}

@@ -1,0 +1,88 @@
+//! What each class of links carried while a job ran.
+
+use serde::Serialize;
+use smart_dataset::tables::STATS;
+use smart_dataset::tables::aggregates::{self, LinkClass};
+use smart_dataset::{Error, NANOS_PER_MILLI};
+
+use crate::run::{Series, StoredRun};
+
+pub(crate) const TRAFFIC: &str = "traffic_bytes";
+pub(crate) const STALLS: &str = "stalled_chunks";
+pub(crate) const BUSY: &str = "busy_ns";
+
+/// The mean port of a class, over a job's time. What the run did not sample is none.
+#[derive(Clone, Debug, Serialize)]
+pub struct ClassLoad {
+    /// As in the `aggregates` table.
+    pub class: &'static str,
+    /// What it sent, which is also in GB/s.
+    pub bytes_per_ns: Option<f64>,
+    /// That over its bandwidth.
+    pub utilisation: Option<f64>,
+    /// The chunks that found its buffers full.
+    pub stalls_per_ms: Option<f64>,
+    /// The share of the time that they were full.
+    pub stalled_share: Option<f64>,
+    /// Its traffic over that in the first run.
+    pub traffic_ratio: Option<f64>,
+    /// Likewise its stalled chunks, or else its stalled time.
+    pub stall_ratio: Option<f64>,
+}
+
+impl ClassLoad {
+    pub(crate) fn set_against(&mut self, first: &Self) {
+        let ratio =
+            |of: fn(&Self) -> Option<f64>| Some(of(self)? / of(first).filter(|&base| base > 0.0)?);
+        let traffic_ratio = ratio(|load| load.bytes_per_ns);
+        self.stall_ratio = ratio(|load| load.stalls_per_ms).or(ratio(|load| load.stalled_share));
+        self.traffic_ratio = traffic_ratio;
+    }
+}
+
+/// Those of the classes that have ports and samples.
+pub(crate) fn loads(run: &StoredRun, job: &Series) -> Result<Vec<ClassLoad>, Error> {
+    let Some(sampling) = &run.entry.sampling else { return Ok(Vec::new()) };
+    let mut counters = sampling.counters.clone();
+    counters.retain(|counter| [TRAFFIC, STALLS, BUSY].contains(&counter.name.as_str()));
+    if counters.is_empty() {
+        return Ok(Vec::new());
+    }
+
+    // A long window counts for more than a short one.
+    let mut weights = [0.0; LinkClass::ALL.len()];
+    let mut sums = LinkClass::ALL.map(|_| vec![0.0; counters.len()]);
+    let files = Vec::from_iter(job.entry.parts.iter().flat_map(|part| &part.aggregates).cloned());
+    aggregates::read(&run.store, &files, &counters, |iteration, class, features| {
+        let Some(at) = job.position(iteration).filter(|_| !features[0].is_nan()) else { return };
+        let weight = job.durations_ns[at];
+        weights[class as usize] += weight;
+        for (sum, &mean) in
+            sums[class as usize].iter_mut().zip(features.iter().step_by(STATS.len()))
+        {
+            *sum += weight * f64::from(mean);
+        }
+    })?;
+
+    let load = |class: LinkClass| {
+        let per_ns = |name: &str| {
+            let at = counters.iter().position(|counter| counter.name == name)?;
+            Some(sums[class as usize][at] / weights[class as usize] / sampling.interval_ns)
+        };
+        let bandwidth = sampling.bandwidths.map(|by_kind| by_kind[class.kind() as usize]);
+        ClassLoad {
+            class: class.name(),
+            bytes_per_ns: per_ns(TRAFFIC),
+            utilisation: per_ns(TRAFFIC).zip(bandwidth).map(|(sent, most)| sent / most),
+            stalls_per_ms: per_ns(STALLS).map(|stalls| stalls * NANOS_PER_MILLI),
+            stalled_share: per_ns(BUSY),
+            traffic_ratio: None,
+            stall_ratio: None,
+        }
+    };
+    Ok(LinkClass::ALL
+        .into_iter()
+        .filter(|&class| weights[class as usize] > 0.0)
+        .map(load)
+        .collect())
+}

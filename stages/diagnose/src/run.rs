@@ -1,0 +1,128 @@
+//! A dataset's run, with its marks and its wiring in memory.
+
+use smart_dataset::tables::iterations::{self, RankIteration};
+use smart_dataset::tables::links;
+use smart_dataset::{Error, JobEntry, JobId, Link, Nanos, RunEntry, Setup, Store, TerminalId};
+use smart_forecast::statistics::mean;
+
+/// One run. Its windows stay in the store.
+pub struct StoredRun {
+    /// Where it is.
+    pub store: Store,
+    /// What the manifest says of it.
+    pub entry: RunEntry,
+    /// Its jobs that wrote marks.
+    pub jobs: Vec<Series>,
+    pub(crate) setup: Setup,
+    /// Empty without a topology.
+    pub(crate) links: Vec<Link>,
+}
+
+/// One job's iterations. Those that a surrogate predicted are not among them.
+pub struct Series {
+    /// What the manifest says of it.
+    pub entry: JobEntry,
+    /// In order.
+    pub numbers: Vec<u32>,
+    /// By iteration, the mean over the ranks.
+    pub durations_ns: Vec<Nanos>,
+    /// By iteration, when its last rank ended it.
+    pub ends_ns: Vec<Nanos>,
+    /// By rank.
+    pub(crate) terminals: Vec<TerminalId>,
+}
+
+/// A job's place on the machine, whether it wrote marks or not.
+pub(crate) struct Allocation<'a> {
+    pub(crate) job: JobId,
+    pub(crate) workload: Option<&'a str>,
+    pub(crate) terminals: &'a [TerminalId],
+}
+
+impl StoredRun {
+    /// Without a `setup`, jobs that wrote no marks are unknown.
+    pub fn read(store: &Store, entry: &RunEntry, setup: Option<Setup>) -> Result<Self, Error> {
+        let links = entry.links.as_ref().map(|file| links::read(store, file)).transpose()?;
+        Ok(Self {
+            store: store.clone(),
+            jobs: entry
+                .jobs
+                .iter()
+                .map(|job| Series::read(store, job))
+                .collect::<Result<_, _>>()?,
+            entry: entry.clone(),
+            setup: setup.unwrap_or_default(),
+            links: links.unwrap_or_default(),
+        })
+    }
+
+    /// The newest mark of any job.
+    pub(crate) fn end_ns(&self) -> Nanos {
+        self.jobs.iter().map(Series::end_ns).fold(0.0, f64::max)
+    }
+
+    /// Every job whose terminals are known, by number.
+    pub(crate) fn allocations(&self) -> Vec<Allocation<'_>> {
+        let mut all = Vec::from_iter(self.jobs.iter().map(|series| Allocation {
+            job: series.entry.job,
+            workload: series.entry.workload.as_deref(),
+            terminals: &series.terminals,
+        }));
+        for job in self.setup.jobs.iter().filter(|job| !job.terminals.is_empty()) {
+            if self.series(job.job).is_none() {
+                let workload = Some(job.workload.as_str());
+                all.push(Allocation { job: job.job, workload, terminals: &job.terminals });
+            }
+        }
+        all.sort_by_key(|allocation| allocation.job);
+        all
+    }
+
+    pub(crate) fn series(&self, job: JobId) -> Option<&Series> {
+        self.jobs.iter().find(|series| series.entry.job == job)
+    }
+}
+
+impl Series {
+    fn read(store: &Store, entry: &JobEntry) -> Result<Self, Error> {
+        let rows = iterations::read(store, &entry.files)?;
+        if rows.is_empty() || rows.len() != entry.ranks * entry.iterations {
+            let cause = format!("job {} lacks a row for some rank and iteration", entry.job);
+            return Err(store.damaged("manifest.json", cause));
+        }
+        let by_iteration = || rows.chunks(entry.ranks);
+        let duration = |ranks: &[RankIteration]| mean(ranks.iter().map(|rank| rank.duration_ns));
+        let end =
+            |ranks: &[RankIteration]| ranks.iter().map(|rank| rank.end_ns).fold(0.0, f64::max);
+        Ok(Self {
+            entry: entry.clone(),
+            numbers: by_iteration().map(|ranks| ranks[0].iteration).collect(),
+            durations_ns: by_iteration().map(duration).collect(),
+            ends_ns: by_iteration().map(end).collect(),
+            terminals: rows[..entry.ranks].iter().map(|rank| rank.terminal).collect(),
+        })
+    }
+
+    /// Its last mark.
+    pub fn end_ns(&self) -> Nanos {
+        self.ends_ns[self.ends_ns.len() - 1]
+    }
+
+    /// Its workload, or else its number. Jobs of different runs are matched by this.
+    pub fn label(&self) -> String {
+        label(self.entry.job, self.entry.workload.as_deref())
+    }
+
+    pub(crate) fn position(&self, iteration: u32) -> Option<usize> {
+        self.numbers.binary_search(&iteration).ok()
+    }
+}
+
+pub(crate) fn label(job: JobId, workload: Option<&str>) -> String {
+    workload.map_or_else(|| format!("job {job}"), str::to_lowercase)
+}
+
+/// What sentences call a job.
+pub(crate) fn name(job: JobId, workload: Option<&str>) -> String {
+    workload.map_or_else(|| format!("job {job}"), |workload| format!("job {job} ({workload})"))
+}

@@ -1,0 +1,232 @@
+//! Which run is slower, in words.
+
+use super::table::{
+    Table, Words, change, factor, interval, listed, milliseconds, number, or_dash, percent,
+};
+use crate::company::Company;
+use crate::comparison::{Compared, Comparison, Workload};
+
+/// With more runs it is the overview of a campaign, which speaks of its extremes alone.
+const FEW_RUNS: usize = 3;
+const NAMED_KEYS: usize = 6;
+
+impl Comparison {
+    /// The answer and its figures.
+    pub fn words(&self) -> Words {
+        let mut sentences = Vec::new();
+        for workload in &self.workloads {
+            sentences.extend(self.verdicts(workload));
+        }
+        sentences.extend(self.workloads.iter().filter_map(strongest_company));
+        if self.runs.len() > 1 {
+            sentences.push(self.setups());
+        }
+        Words::new(sentences, [self.times(), self.companies(), self.links(), self.labels()])
+    }
+
+    fn verdicts(&self, Workload { workload, runs }: &Workload) -> Vec<String> {
+        let base = &runs[0];
+        let mut others = Vec::from_iter(runs.iter().filter(|job| !job.is_base));
+        if others.is_empty() {
+            let ms = milliseconds(base.mean_ns);
+            return vec![format!("{workload} runs only in {}, at {ms} ms an iteration.", base.run)];
+        }
+        let mut sentences = Vec::new();
+        if self.runs.len() > FEW_RUNS && others.len() > 2 {
+            others.sort_by(|a, b| b.slowdown.ratio.total_cmp(&a.slowdown.ratio));
+            let clear = others.iter().filter(|job| job.slowdown.is_clear()).count();
+            sentences.push(format!(
+                "{workload} differs from {} in {clear} of {} other runs. The extremes:",
+                base.run,
+                others.len()
+            ));
+            others.drain(1..others.len() - 1);
+        }
+        sentences.extend(others.into_iter().map(|job| verdict(workload, job, &base.run)));
+        sentences
+    }
+
+    fn setups(&self) -> String {
+        let keys = self.differences.iter().map(|difference| difference.key.clone());
+        let more = self.differences.len().saturating_sub(NAMED_KEYS);
+        let more = (more > 0).then(|| format!("{more} more keys"));
+        if self.differences.is_empty() {
+            return "Nothing that is known of their setups differs.".to_owned();
+        }
+        format!("The setups differ in {}.", listed(keys.take(NAMED_KEYS).chain(more)))
+    }
+
+    fn jobs(&self) -> impl Iterator<Item = (&String, &Compared)> {
+        self.workloads.iter().flat_map(|of| of.runs.iter().map(|job| (&of.workload, job)))
+    }
+
+    fn times(&self) -> Table {
+        let header = [
+            "workload",
+            "run",
+            "job",
+            "iterations",
+            "mean",
+            "median",
+            "95 %",
+            "slowdown",
+            "90 % interval",
+        ];
+        let row = |(workload, job): (&String, &Compared)| {
+            [
+                workload.clone(),
+                job.run.clone(),
+                job.job.to_string(),
+                job.iterations.to_string(),
+                milliseconds(job.mean_ns),
+                milliseconds(job.median_ns),
+                milliseconds(job.p95_ns),
+                factor(job.slowdown.ratio),
+                if job.is_base { "base".to_owned() } else { interval(job.slowdown) },
+            ]
+        };
+        Table::new("Iteration times (ms)", header, 2, self.jobs().map(row))
+    }
+
+    fn companies(&self) -> Table {
+        let header = [
+            "workload",
+            "run",
+            "beside",
+            "iterations",
+            "mean (ms)",
+            "over its least company",
+            "over the first run",
+        ];
+        let has_changed = self.jobs().any(|(_, job)| job.companies.len() > 1);
+        let mut rows = Vec::new();
+        for (workload, job) in self.jobs().filter(|_| has_changed) {
+            rows.extend(job.companies.iter().map(|company| {
+                [
+                    workload.clone(),
+                    job.run.clone(),
+                    beside(company),
+                    company.iterations.to_string(),
+                    milliseconds(company.mean_ns),
+                    factor(company.slowdown.ratio),
+                    or_dash(company.against_first.map(|slowdown| slowdown.ratio), factor),
+                ]
+            }));
+        }
+        Table::new("By the other jobs with marks that were alive", header, 3, rows)
+    }
+
+    fn links(&self) -> Table {
+        let header = [
+            "workload",
+            "run",
+            "links",
+            "GB/s",
+            "used (%)",
+            "stalls/ms",
+            "stalled (%)",
+            "traffic ×",
+            "stalls ×",
+        ];
+        let ratio = |value: f64| format!("{value:.2}");
+        let mut rows = Vec::new();
+        for (workload, job) in self.jobs() {
+            let shown = job
+                .links
+                .iter()
+                .filter(|load| self.runs.len() <= FEW_RUNS || load.class == "global");
+            rows.extend(shown.map(|load| {
+                [
+                    workload.clone(),
+                    job.run.clone(),
+                    load.class.replace('_', " "),
+                    or_dash(load.bytes_per_ns, number),
+                    or_dash(load.utilisation, percent),
+                    or_dash(load.stalls_per_ms, number),
+                    or_dash(load.stalled_share, percent),
+                    or_dash(load.traffic_ratio, ratio),
+                    or_dash(load.stall_ratio, ratio),
+                ]
+            }));
+        }
+        Table::new("The mean port while the job ran", header, 3, rows)
+    }
+
+    /// A few runs are columns. A campaign's are rows, with their labels.
+    fn labels(&self) -> Table {
+        let title = "What differs in the setups";
+        if self.runs.len() > FEW_RUNS {
+            let labelled = self.runs.iter().filter(|run| !run.labels.is_empty());
+            let rows = labelled.map(|run| {
+                let labels = run.labels.iter().map(|(key, value)| format!("{key} = {value}"));
+                [run.run.clone(), Vec::from_iter(labels).join("; ")]
+            });
+            return Table::new(title, ["run", "labels"], 2, rows);
+        }
+        let names = self.runs.iter().map(|run| run.run.clone());
+        let header = Vec::from_iter(["key".to_owned()].into_iter().chain(names));
+        let rows = self.differences.iter().map(|difference| {
+            let values = difference.values.iter().map(|value| value.as_deref().unwrap_or("-"));
+            [difference.key.as_str()].into_iter().chain(values).map(str::to_owned).collect()
+        });
+        Table { title: title.to_owned(), text_columns: header.len(), header, rows: rows.collect() }
+    }
+}
+
+fn verdict(workload: &str, job: &Compared, base: &str) -> String {
+    let Compared { run, slowdown, mean_ns, .. } = job;
+    let [ms, base_ms] = [*mean_ns, mean_ns / slowdown.ratio].map(milliseconds);
+    let mut sentence = if slowdown.is_clear() {
+        format!("{workload} is {} in {run} than in {base}", change(slowdown.ratio))
+    } else {
+        format!("{workload} shows no clear difference between {run} and {base}")
+    };
+    sentence += &format!(" ({ms} against {base_ms} ms)");
+    let global = job.links.iter().find(|load| load.class == "global" && slowdown.is_clear());
+    if let Some((traffic, stalls)) =
+        global.and_then(|load| load.traffic_ratio.zip(load.stall_ratio))
+    {
+        sentence += &format!(
+            ", with {traffic:.1}× the traffic and {stalls:.1}× the stalls on global links"
+        );
+    }
+    sentence += ".";
+
+    // A job whose company changed is set against the base in the company that slows it most.
+    let in_company = job.companies.iter().filter_map(|of| Some((of, of.against_first?)));
+    let slowest = in_company.max_by(|a, b| a.1.ratio.total_cmp(&b.1.ratio));
+    if let Some((company, against)) =
+        slowest.filter(|of| job.companies.len() > 1 && of.1.is_clear())
+    {
+        sentence += &format!(
+            " Where both have it beside {}, it is {}.",
+            beside(company),
+            change(against.ratio)
+        );
+    }
+    sentence
+}
+
+/// Where company slows a workload down most, if it clearly does.
+fn strongest_company(Workload { workload, runs }: &Workload) -> Option<String> {
+    let all = runs.iter().flat_map(|job| job.companies.iter().map(move |company| (job, company)));
+    let slowed =
+        all.filter(|(_, company)| company.slowdown.is_clear() && company.slowdown.ratio > 1.0);
+    let (job, company) = slowed.max_by(|a, b| a.1.slowdown.ratio.total_cmp(&b.1.slowdown.ratio))?;
+    let least = &job.companies[0];
+    let than = if least.alive.is_empty() {
+        "alone".to_owned()
+    } else {
+        format!("beside {}", beside(least))
+    };
+    let (slower, with) = (change(company.slowdown.ratio), beside(company));
+    Some(format!("In {}, {workload} is {slower} beside {with} than {than}.", job.run))
+}
+
+fn beside(company: &Company) -> String {
+    match &company.alive[..] {
+        [] => "no other job".to_owned(),
+        many if many.len() > 4 => format!("{} jobs", many.len()),
+        few => listed(few.iter().cloned()),
+    }
+}

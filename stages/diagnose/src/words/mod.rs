@@ -1,0 +1,8 @@
+//! Results as sentences and tables, which read the same in a terminal and on a page.
+
+mod comparison;
+mod explanation;
+mod table;
+mod traces;
+
+pub use table::{Table, Words};

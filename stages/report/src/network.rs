@@ -1,0 +1,70 @@
+//! A run's network over time, by kind of link and by group.
+
+use maud::{Markup, html};
+use plotters::prelude::*;
+use plotters::style::text_anchor::HPos;
+use smart_aggregate::{Error, Overview, Tile, Tree, tiles};
+
+use crate::colours::{BAR, colour_bar, heat};
+use crate::picture::{Area, Drawn, INK, LEFT, Picture, RIGHT, WIDTH, font};
+use crate::space_time::{AXIS, LABEL, THINNEST, panel};
+
+const HEIGHTS: [usize; 2] = [240, 520];
+
+/// Time goes across. The rows are the groups, once for each kind of link.
+pub fn network_view(Overview { aggregation, partition, scale }: &Overview) -> Picture {
+    let rows = aggregation.micro.resources.len();
+    let height = (14 * rows).clamp(HEIGHTS[0], HEIGHTS[1]);
+    let tiles = tiles(aggregation, partition, (THINNEST * rows).div_ceil(height));
+    let most = tiles.iter().map(|tile| tile.load).fold(0.0, f64::max);
+    let filled = |tile: &Tile| heat(tile.load / most);
+
+    Picture::draw((WIDTH, BAR + height as u32 + AXIS), |area| {
+        colour_bar(area, (LEFT as i32, 0), heat, most * scale.per_value, &scale.unit)?;
+        let area = area.margin(BAR, 0, 0, 0);
+        let tops = panel(&area, aggregation, 0, tiles.iter().map(|tile| (tile, filled(tile))))?;
+        label_rows(&area, &aggregation.phases[0].tree, &tops)
+    })
+}
+
+/// `tops` has the pixel at which each row starts, and that of the last one's end.
+fn label_rows(area: &Area<'_>, tree: &Tree, tops: &[i32]) -> Drawn {
+    let (left, right) = (LEFT as i32, (WIDTH - RIGHT) as i32);
+    let name = |node: usize| tree.path(node).rsplit('/').next().unwrap_or_default();
+    let span = |node: usize| (tops[tree.rows(node).start], tops[tree.rows(node).end]);
+    for &kind in tree.children(0) {
+        let (top, bottom) = span(kind);
+        area.draw(&PathElement::new([(4, top), (right, top)], INK))?;
+        area.draw_text(name(kind), &font(15, HPos::Left), (4, top.midpoint(bottom)))?;
+
+        let mut free = top;
+        for &group in tree.children(kind) {
+            let (start, end) = span(group);
+            area.draw(&PathElement::new([(left - 4, start), (left, start)], INK))?;
+            let middle = start.midpoint(end);
+            if middle - LABEL as i32 / 2 >= free && middle + LABEL as i32 / 2 <= bottom {
+                let text = name(group).replace("group", "group ");
+                area.draw_text(&text, &font(13, HPos::Right), (left - 7, middle))?;
+                free = middle + LABEL as i32 / 2;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// The picture with its caption, or why there is none. `subject` starts the caption.
+pub(crate) fn figure(overview: &Result<Overview, Error>, subject: &str) -> Markup {
+    html! {
+        @match overview {
+            Ok(overview) => (network_view(overview).figure(&format!(
+                "{subject}, aggregated at p = {}. A row is the mean of a group's ports of one \
+                 kind. A diagonal marks a block whose cells differ much.",
+                overview.partition.p
+            ))),
+            Err(Error::TooLarge { .. }) => p {
+                "The machine is too large to draw here; try `smart aggregate` with fewer slices."
+            },
+            Err(error) => p { "The network is not shown: " (error) },
+        }
+    }
+}

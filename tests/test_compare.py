@@ -1,0 +1,126 @@
+"""`smart compare`: runs, campaigns and traces side by side."""
+
+import json
+
+import codes_run
+import numpy as np
+import polars as pl
+import pytest
+import simulated as sim
+import traces
+import unfinished
+from harness import attempt, refusal, smart, table
+
+
+def by_workload(found):
+    return {entry["workload"]: entry["runs"] for entry in found["workloads"]}
+
+
+def test_a_placement_study(codes, out):
+    runs = [codes / "df72-cont", codes / "df72-rand"]
+    found = smart("compare", *runs)
+    milc, lammps = by_workload(found).values()
+    for run, job in zip(runs, milc):
+        durations = np.diff(codes_run.read_jobs(run)[0].end_ns, axis=0, prepend=0).mean(axis=1)
+        expected = [durations.mean(), *np.percentile(durations, [50, 95])]
+        assert [job[f"{key}_ns"] for key in ("mean", "median", "p95")] == pytest.approx(expected)
+    assert 1 < milc[1]["low"] < milc[1]["slowdown"] == pytest.approx(1.024, abs=1e-3)
+    assert "2.0× the traffic and 2.8× the stalls on global links" in found["sentences"][0]
+    alone, beside = lammps[1]["companies"]
+    assert (alone["alive"], beside["alive"]) == ([], ["milc"])
+    assert beside["against_first"]["slowdown"] == pytest.approx(2.3, abs=0.05)
+    assert "beside milc, it is 2.3× slower" in found["sentences"][1]
+    placements = [run["labels"]["milc.placement"].split()[0] for run in found["runs"]]
+    assert placements == ["contiguous", "scattered"]
+
+    smart("dataset", *runs, "--out", out)
+    assert smart("compare", out) == found
+    reverse = smart("compare", out, "--run", "df72-rand,df72-cont")
+    assert by_workload(reverse)["milc"][1]["slowdown"] == pytest.approx(1 / milc[1]["slowdown"])
+
+
+def test_a_classs_load_is_the_mean_of_its_ports_over_time(run, out):
+    sim.write_run(run, "binary")
+    sim.Dragonfly().write(run, 'local_bandwidth="2"; global_bandwidth="4"; cn_bandwidth="8";')
+    smart("dataset", run, "--out", out)
+    durations = table(out, "iterations").group_by("iteration").agg(pl.mean("duration_ns"))
+    ports = table(out, "windows").join(
+        table(out, "links").filter(kind="global"), ["router", "port"]
+    )
+    ports = ports.join(durations, "iteration")
+    sent, stalled = (
+        np.average(ports[f"{counter}_mean"], weights=ports["duration_ns"]) / sim.INTERVAL
+        for counter in ("traffic_bytes", "busy_ns")
+    )
+    load = by_workload(smart("compare", out))["job 0"][0]["links"][1]
+    found = [load[key] for key in ("bytes_per_ns", "utilisation", "stalled_share")]
+    assert found == pytest.approx([sent, sent / (4 * 2**30 / 1e9), stalled], 1e-5)
+
+
+def test_a_run_against_itself_shows_no_difference(run):
+    unfinished.write(run, unfinished.pair(0))
+    (run / "workload.conf").write_text("4 milc.json 0 0\n" * 2)
+    found = smart("compare", run, run)
+    assert [job["slowdown"] for job in by_workload(found)["milc"]] == [1] * 4
+    assert found["differences"] == [] and "no clear difference" in found["sentences"][0]
+
+
+def test_jobs_are_matched_by_workload_and_not_by_number(tmp_path):
+    jobs = unfinished.pair(0)
+    first = unfinished.write(tmp_path / "a", jobs)
+    second = unfinished.write(tmp_path / "b", [jobs[1], 1.5 * jobs[0]])
+    (second / "workload.conf").write_text("4 lammps.json 0 0\n4 milc.json 0 0\n")
+    milc, lammps = (runs[1] for runs in by_workload(smart("compare", first, second)).values())
+    assert (milc["job"], milc["slowdown"], lammps["slowdown"]) == (1, pytest.approx(1.5), 1)
+
+
+def test_a_campaign_has_labels_from_its_configs_and_goes_on_past_a_bad_run(tmp_path):
+    for size in range(1, 6):
+        jobs = [size * ends for ends in unfinished.pair(size)]
+        run = unfinished.write(tmp_path / f"size-{size}", jobs, size=size)
+        (run / "network.conf").write_text(f'PARAMS {{ routing="r{size % 2}"; packet_size="64"; }}')
+    (tmp_path / "size-3/iteration-logs").write_text("ITERATION x\n" * 3)
+    done = attempt("compare", tmp_path, "--json")
+    found = json.loads(done.stdout)
+    assert done.returncode == 2 and "size-3/iteration-logs" in found["skipped"][0]
+    labels = {"lammps.msg_size": "4", "milc.msg_size": "4", "routing": "r0"}
+    assert found["runs"][2] == {"run": "size-4", "labels": labels}
+    assert "milc differs from size-1 in 3 of 3 other runs" in found["sentences"][0]
+    assert "milc is 5.0× slower in size-5" in found["sentences"][1]
+
+
+def test_two_traces_differ_in_the_state_and_the_node_that_were_slowed(tmp_path):
+    first = traces.cluster(tmp_path / "a.csv", nodes=6)
+    rows = pl.read_csv(first).rename(str.strip)
+    rows = rows.with_columns(pl.col("Start", "End").str.strip_chars().cast(float))
+    is_slowed = pl.col("ResourceId").str.starts_with("4_") & (pl.col("Value") == " solve")
+    start = pl.col("Start").filter(is_slowed).min().over("ResourceId")
+    slowed = {
+        name: pl.when(is_slowed).then(2 * pl.col(name) - start).otherwise(name) + 1000
+        for name in ("Start", "End")
+    }
+    later = rows.with_columns(**slowed)
+    later.write_csv(tmp_path / "b.csv")
+    lost = rows.filter(is_slowed).select((pl.col("End") - pl.col("Start")).sum()).item()
+
+    found = smart("compare", first, tmp_path / "b.csv")
+    assert found["durations"] == pytest.approx([rows["End"].max(), later["End"].max() - 1000])
+    states = {state["name"]: state["difference"] for state in found["states"]}
+    assert (states["solve"], states["factorise"]) == pytest.approx((lost / 24, 0), abs=1e-6)
+    assert sum(states.values()) == pytest.approx(np.diff(found["durations"])[0])
+    node, *others = found["nodes"]
+    assert (node["name"], node["difference"]) == ("root/n4", pytest.approx(lost / 4))
+    assert all(abs(other["difference"]) < 1e-6 for other in others)
+    assert (found["blocks"][0]["state"], found["blocks"][0]["node"][:7]) == ("solve", "root/n4")
+
+    same = smart("compare", first, first)
+    assert (same["slowdown"], same["blocks"]) == (1, [])
+
+
+def test_real_traces_of_other_machines_and_formats_are_compared(data):
+    folder = data / "aggregation/traces"
+    found = smart("compare", folder / "starvz_lu", folder / "starvz_qr")
+    assert {"dgemm", "lapack_geqrt", "(idle)"} <= {state["name"] for state in found["states"]}
+    paje = next((folder / "paje_native_sample").glob("*.trace*"))
+    assert smart("compare", paje, paje)["slowdown"] == 1
+    assert "its times are in" in refusal("compare", folder / "starvz_lu", paje)
