@@ -26,7 +26,8 @@ class Planted:
 
 def bursts(random: np.random.Generator, length: float) -> np.ndarray:
     """By iteration, 1 for about `length` at a time, and 0 for four times as long."""
-    is_on, series = False, []
+    is_on = False
+    series: list[bool] = []
     while sum(series) < 5:
         series = []
         for _ in range(ITERATIONS):

@@ -4,8 +4,8 @@ import re
 import shutil
 from xml.etree import ElementTree
 
-import pytest
 import interference
+import pytest
 import simulated as sim
 import traces
 from conftest import lacking

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 import simulated as sim
 import zstandard
-from harness import attempt, command, manifest, same_tables, sets, smart, table, wait_for
+from harness import command, manifest, same_tables, sets, smart, table, wait_for
 
 ITERATIONS = 4000
 LOG, MARKS, RECORDS = "router-bw-tracker-0", "iteration-logs", "ross-stats-analysis-lps.bin"

@@ -2,6 +2,7 @@
 
 import statistics
 import tempfile
+from collections.abc import Sequence
 from pathlib import Path
 
 import interference
@@ -16,12 +17,13 @@ def speed(dataset: Path) -> None:
     smart("dataset", codes() / "df1056-rand", "--out", dataset)
     page = ["--out", dataset.with_name("page")]
     header("On df1056-rand's dataset", "Seconds", "Peak MB")
-    for name, words in [
+    commands: list[tuple[str, Sequence[object]]] = [
         ("`compare`, with itself", command("compare", dataset, dataset)),
         ("`explain`", command("explain", dataset, "--job", 0)),
         ("`explain` with its page", command("explain", dataset, "--job", 0, *page)),
         ("Polars, the links' correlations alone", peer("correlate.py", dataset, 0)),
-    ]:
+    ]
+    for name, words in commands:
         costs = [measure(words) for _ in range(REPEATS)]
         seconds = statistics.median(cost.seconds for cost in costs)
         row(name, f"{seconds:.2f}", f"{costs[0].megabytes:.0f}")
