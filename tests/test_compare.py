@@ -37,6 +37,9 @@ def test_a_placement_study(codes, out):
     assert smart("compare", out) == found
     reverse = smart("compare", out, "--run", "df72-rand,df72-cont")
     assert by_workload(reverse)["milc"][1]["slowdown"] == pytest.approx(1 / milc[1]["slowdown"])
+    assert "beside milc, it is 2.3× faster" in reverse["sentences"][1]
+    assert smart("compare", out, runs[1], "--run", "df72-cont") == found
+    assert "no dataset is given" in refusal("compare", *runs, "--run", "df72-cont")
 
 
 def test_a_classs_load_is_the_mean_of_its_ports_over_time(run, out):
@@ -72,6 +75,31 @@ def test_jobs_are_matched_by_workload_and_not_by_number(tmp_path):
     (second / "workload.conf").write_text("4 lammps.json 0 0\n4 milc.json 0 0\n")
     milc, lammps = (runs[1] for runs in by_workload(smart("compare", first, second)).values())
     assert (milc["job"], milc["slowdown"], lammps["slowdown"]) == (1, pytest.approx(1.5), 1)
+
+
+def test_a_job_without_a_name_meets_its_number_and_what_is_unknown_does_not_differ(tmp_path):
+    named, bare = (unfinished.write(tmp_path / name, unfinished.pair(0)) for name in "ab")
+    (named / "network.conf").write_text('PARAMS { routing="minimal"; }')
+    (bare / "workload.conf").unlink()
+    for runs in (named, bare), (bare, named):
+        found = smart("compare", *runs)
+        milc, lammps = by_workload(found).values()
+        assert (milc[1]["slowdown"], lammps[1]["slowdown"], found["differences"]) == (1, 1, [])
+        assert [of["against_first"]["slowdown"] for of in lammps[1]["companies"]] == [1, 1]
+
+
+def test_jobs_of_one_workload_are_told_apart(tmp_path):
+    jobs = unfinished.pair(0)
+    runs = [unfinished.write(tmp_path / str(by), [jobs[0], by * jobs[0]]) for by in (1, 2)]
+    for run in runs:
+        (run / "workload.conf").write_text("4 milc.json 0 0\n" * 2)
+    same, slower = smart("compare", *runs)["sentences"][:2]
+    assert same.startswith("milc (job 0) shows no") and slower.startswith("milc (job 1) is 2.0× sl")
+
+
+def test_two_iterations_are_too_few_to_tell(tmp_path):
+    runs = [unfinished.write(tmp_path / str(by), [by * unfinished.pair(0)[0][:2]]) for by in (1, 5)]
+    assert "too few iterations" in smart("compare", *runs)["sentences"][0]
 
 
 def test_a_campaign_has_labels_from_its_configs_and_goes_on_past_a_bad_run(tmp_path):
@@ -115,6 +143,20 @@ def test_two_traces_differ_in_the_state_and_the_node_that_were_slowed(tmp_path):
 
     same = smart("compare", first, first)
     assert (same["slowdown"], same["blocks"]) == (1, [])
+
+
+def test_the_runtimes_idle_states_are_no_work(tmp_path):
+    first = traces.cluster(tmp_path / "a.csv", nodes=3)
+    rows = pl.read_csv(first).rename(str.strip)
+    is_dropped = pl.col("ResourceId").str.starts_with("1_") & (pl.col("Value") == " solve")
+    idling = rows.with_columns(Value=pl.when(is_dropped).then(pl.lit("Idle")).otherwise("Value"))
+    idling.write_csv(tmp_path / "b.csv")
+    times = rows.filter(is_dropped).select(pl.col("Start", "End").str.strip_chars().cast(float))
+    lost = (times["End"] - times["Start"]).sum()
+
+    found = smart("compare", first, tmp_path / "b.csv")
+    assert [node["difference"] for node in found["nodes"]] == [pytest.approx(-lost / 4), 0, 0]
+    assert "idle time changes by +" in found["sentences"][2]
 
 
 def test_real_traces_of_other_machines_and_formats_are_compared(data):

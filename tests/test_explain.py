@@ -28,7 +28,8 @@ def test_bursts_of_background_traffic_are_blamed_without_their_schedule(codes, r
     assert [link["name"] for link in found["links"][:3]] == [
         f"router {ends}, local" for ends in ("34 → 32", "14 → 12", "5 → 7")
     ]
-    assert found["explained"] > 0.8 and "correlation" in found["sentences"][-1]
+    assert found["jobs"][0]["in_episodes"] and found["explained"] > 0.8
+    assert "correlation" in found["sentences"][-1]
 
 
 def test_a_steady_job_blames_nobody_and_its_co_runner_blames_it(codes, out):
@@ -86,6 +87,29 @@ def test_marks_alone_show_a_co_runner(run):
     assert (episode["first"], job["job"], job["evidence"]) == (1, 0, "alive")
     assert abs(episode["last"] - 49.5) < 2 and job["slowdown"] == pytest.approx(2, abs=0.05)
     assert "cannot be judged" in found["notes"][0]
+
+
+def test_a_job_that_starts_late_is_not_alive_before(run):
+    noise = 1 + 0.02 * np.random.default_rng(0).standard_normal((2, 350))
+    victim = np.cumsum(1e6 * noise[0] * np.repeat([1, 2], [300, 50]))
+    late = victim[299] + np.cumsum(1e6 * noise[1, :100])
+    unfinished.write(run, [ends[:, None] + np.arange(4) for ends in (victim, late)])
+    (job,) = smart("explain", run, "--job", 0)["jobs"]
+    assert (job["job"], job["in_episodes"]) == (1, True)
+    assert job["slowdown"] == pytest.approx(2, abs=0.05)
+    (figures,) = smart("compare", run)["workloads"][1]["runs"]
+    assert figures["mean_ns"] == pytest.approx(1e6, rel=0.01)
+
+
+def test_a_co_runner_is_not_blamed_for_a_jobs_own_spikes(run):
+    factors = np.repeat([2.0, 1.0], [90, 10]) * (1 + 0.01 * np.random.default_rng(0).random(100))
+    factors[10:90:20] *= 1.3
+    victim = np.cumsum(1e6 * factors)
+    other = np.linspace(0, victim[89], 101)[1:]
+    unfinished.write(run, [ends[:, None] + np.arange(4) for ends in (victim, other)])
+    found = smart("explain", run, "--job", 0)
+    assert len(found["episodes"]) == 4 and [job["in_episodes"] for job in found["jobs"]] == [False]
+    assert "does not explain those" in found["sentences"][1]
 
 
 @pytest.mark.parametrize("iterations", [1, 2, 11])

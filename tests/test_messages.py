@@ -62,6 +62,12 @@ def test_the_workload_keeps_the_bytes_and_says_what_one_size_leaves_out(tmp_path
     assert "no skeleton" in attempt("patterns", shift, "--out", out).stdout
     assert not (out / "workload/workload.conf").exists()
 
+    # A pattern that has a skeleton, but next to none of the bytes, stands for nothing.
+    ring = [(rank, (rank + 5) % 24, 10**8, 1) for rank in range(24)]
+    both = edges(tmp_path / "b.csv", ring + [(0, rank, 90, 1) for rank in range(1, 24)])
+    found = smart("patterns", both, "--out", out)
+    assert len(found["patterns"]) == 2 and found["workload"] is None
+
 
 def test_each_communicator_is_a_job_on_its_own_nodes(data, out):
     result = smart("patterns", data / "communication/mixed-4x6", "--out", out)

@@ -93,6 +93,7 @@ impl Pipeline<'_> {
         self.check_alone("an explanation takes a moment once the dataset exists; start it")?;
         let out = open_out(request.out.as_deref())?;
         let stored = Stored::find(&request.source)?;
+        check_run_flag(request.run.is_some(), stored.is_some())?;
         let sources = self.sources(&request.source, stored.as_ref(), request.run.as_slice())?;
         let [source] = &sources[..] else {
             let advice =
@@ -128,6 +129,7 @@ impl Pipeline<'_> {
     ) -> Result<(Compared, Option<String>), Error> {
         let stored = request.sources.iter().map(|source| Stored::find(source));
         let stored: Vec<_> = stored.collect::<Result<_, _>>()?;
+        check_run_flag(!request.runs.is_empty(), stored.iter().any(Option::is_some))?;
         let mut sources = Vec::new();
         for (given, stored) in request.sources.iter().zip(&stored) {
             sources.extend(self.sources(given, stored.as_ref(), &request.runs)?);
@@ -161,7 +163,7 @@ impl Pipeline<'_> {
         Ok((Compared::Runs(comparison, skipped), html))
     }
 
-    /// The runs that one argument stands for.
+    /// The runs that one argument stands for. `wanted` chooses among a dataset's.
     fn sources<'a>(
         &self,
         given: &str,
@@ -169,9 +171,6 @@ impl Pipeline<'_> {
         wanted: &[String],
     ) -> Result<Vec<Source<'a>>, Error> {
         let Some(stored) = stored else {
-            if !wanted.is_empty() {
-                return Err(Error::bad_input("--run is for a dataset, and this is none").at(given));
-            }
             let found = runs::resolve(self.config, &[given.to_owned()])?;
             return Ok(found
                 .into_iter()
@@ -285,6 +284,15 @@ pub(crate) fn stored_run(
     Ok(StoredRun::read(store, entry, setups.get(&entry.name).cloned().or_else(of_folder))?)
 }
 
+fn check_run_flag(is_given: bool, has_dataset: bool) -> Result<(), Error> {
+    if is_given && !has_dataset {
+        return Err(Error::bad_input(
+            "--run chooses among a dataset's runs, and no dataset is given",
+        ));
+    }
+    Ok(())
+}
+
 /// A file can be nothing else. A folder is one if it is no run.
 fn is_trace(source: &str) -> bool {
     let options =
@@ -298,7 +306,10 @@ fn chosen_job<'a>(run: &'a StoredRun, wanted: Option<&str>) -> Result<&'a Series
     if let [job] = run.jobs.iter().filter(is_wanted).collect::<Vec<_>>()[..] {
         return Ok(job);
     }
-    let names = run.jobs.iter().map(|job| format!("{} ({})", job.entry.job, job.label()));
+    let names = run.jobs.iter().map(|job| match job.entry.workload {
+        Some(_) => format!("{} ({})", job.entry.job, job.label()),
+        None => job.entry.job.to_string(),
+    });
     let cause = format!(
         "choose one of its jobs with marks by --job: {}",
         choice::listed(&Vec::from_iter(names))

@@ -12,12 +12,14 @@ use crate::micro::{Micro, add};
 use crate::network::{PortMicro, port_paths};
 use crate::scale::Scale;
 use crate::tradeoffs::Listing;
+use crate::{Tile, tiles};
 
 const SLICES: usize = 64;
 const LIMIT_BYTES: usize = 2 << 30;
 const THRESHOLD: f64 = 1.0 / 32.0;
-/// The best trade-off merges bursts away, so the coarsest that loses no more than this is drawn.
-const MAX_LOSS: f64 = 0.05;
+/// The best trade-off merges bursts away. So the coarsest is drawn whose cells stay this close to
+/// their blocks, as a share of the highest cell.
+const MAX_ERROR: f64 = 0.04;
 
 /// The network, solved and ready to draw.
 pub struct Overview {
@@ -50,10 +52,22 @@ impl Overview {
         let options = Options { likeness: None, phases: 1, limit_bytes: LIMIT_BYTES };
         let aggregation = Aggregation::new(micro, options)?;
         let list = aggregation.list(&Listing::Threshold(THRESHOLD))?.into_iter();
-        let coarseness = |found: &Partition| (found.loss <= MAX_LOSS, Reverse(found.blocks.len()));
+        let allowed = MAX_ERROR * aggregation.micro.values.iter().copied().fold(0.0, f64::max);
+        let coarseness = |found: &Partition| {
+            (typical_error(&aggregation, found) <= allowed, Reverse(found.blocks.len()))
+        };
         let partition = list.max_by_key(coarseness).expect("a search finds a trade-off");
         Ok(Self { aggregation, partition, scale })
     }
+}
+
+/// The root mean square of the cells' distances from their blocks' means.
+fn typical_error(aggregation: &Aggregation, partition: &Partition) -> f64 {
+    let cells = &aggregation.micro.values;
+    let of_block = |tile: &Tile| tile.load.powi(2) * (tile.rows.len() * tile.slices.len()) as f64;
+    let kept: f64 = tiles(aggregation, partition, 1).iter().map(of_block).sum();
+    let all: f64 = cells.iter().map(|cell| cell * cell).sum();
+    ((all - kept).max(0.0) / cells.len() as f64).sqrt()
 }
 
 fn last_to_end<'a>(store: &Store, run: &'a RunEntry) -> Result<&'a JobEntry, Error> {

@@ -40,7 +40,8 @@ pub(crate) fn is_alive(run: &StoredRun, job: &Series, other: &Series) -> Vec<boo
         _ => other.end_ns() + 2.0 * median(&other.durations_ns) < run.end_ns(),
     };
     let middles = job.ends_ns.iter().zip(&job.durations_ns).map(|(end, ns)| end - ns / 2.0);
-    middles.map(|middle_ns| !has_ended || middle_ns < other.end_ns()).collect()
+    let end_ns = if has_ended { other.end_ns() } else { Nanos::INFINITY };
+    middles.map(|middle_ns| (other.start_ns..end_ns).contains(&middle_ns)).collect()
 }
 
 /// The commonest companies of a job, the least first.

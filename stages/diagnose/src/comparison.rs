@@ -12,11 +12,20 @@ use crate::ratio::{Mean, Slowdown};
 use crate::run::{Series, StoredRun};
 
 /// What a comparison needs of a run. It is small, so a campaign's runs are read one at a time.
+#[derive(Clone)]
 pub struct RunSummary {
     name: String,
     facts: Facts,
-    /// Each with the label that it is matched by.
-    jobs: Vec<(String, Compared)>,
+    jobs: Vec<JobSummary>,
+}
+
+#[derive(Clone)]
+struct JobSummary {
+    /// What it is matched by.
+    label: String,
+    has_name: bool,
+    ranks: usize,
+    figures: Compared,
 }
 
 /// Several runs.
@@ -76,6 +85,9 @@ pub struct Compared {
     /// Whether the others are set against it.
     #[serde(skip)]
     pub is_base: bool,
+    /// Whether its company, or its base's, changed while it ran.
+    #[serde(skip)]
+    pub(crate) company_changes: bool,
     #[serde(skip)]
     mean: Mean,
 }
@@ -83,12 +95,49 @@ pub struct Compared {
 impl RunSummary {
     /// Reads the run's roll-ups.
     pub fn of(run: &StoredRun) -> Result<Self, Error> {
-        let jobs = run.jobs.iter().map(|job| Ok((job.label(), Compared::of(run, job)?)));
+        let jobs = run.jobs.iter().map(|job| {
+            Ok(JobSummary {
+                label: job.label(),
+                has_name: job.entry.workload.is_some(),
+                ranks: job.entry.ranks,
+                figures: Compared::of(run, job)?,
+            })
+        });
         Ok(Self {
             name: run.entry.name.clone(),
             facts: facts(run),
             jobs: jobs.collect::<Result<_, Error>>()?,
         })
+    }
+
+    /// A job without a name takes that of the first job elsewhere with its number and its size.
+    fn named_after(&self, runs: &[Self]) -> Self {
+        let mut named = self.clone();
+        for job in self.jobs.iter().filter(|job| !job.has_name) {
+            let is_like = |other: &&JobSummary| {
+                other.has_name && (other.figures.job, other.ranks) == (job.figures.job, job.ranks)
+            };
+            if let Some(like) = runs.iter().flat_map(|run| &run.jobs).find(is_like) {
+                named.rename(&job.label, &like.label);
+            }
+        }
+        named
+    }
+
+    fn rename(&mut self, from: &str, to: &str) {
+        let rename = |label: &mut String| {
+            if label == from {
+                to.clone_into(label);
+            }
+        };
+        self.facts.rename(from, to);
+        for job in &mut self.jobs {
+            rename(&mut job.label);
+            for company in &mut job.figures.companies {
+                company.alive.iter_mut().for_each(rename);
+                company.alive.sort_unstable();
+            }
+        }
     }
 }
 
@@ -109,12 +158,14 @@ impl Compared {
             links: loads(run, job)?,
             position: 0,
             is_base: true,
+            company_changes: false,
             mean,
         })
     }
 
     fn set_against(&mut self, base: &Self) {
         self.is_base = false;
+        self.company_changes = self.companies.len() > 1 || base.companies.len() > 1;
         self.slowdown = self.mean.over(base.mean);
         for company in &mut self.companies {
             let same = base.companies.iter().find(|other| other.alive == company.alive);
@@ -132,10 +183,11 @@ impl Compared {
 ///
 /// Where runs have several jobs of one workload, the nth meets the nth.
 pub fn compare(runs: &[RunSummary]) -> Comparison {
+    let runs = Vec::from_iter(runs.iter().map(|run| run.named_after(runs)));
     let mut workloads = Vec::<Workload>::new();
     for (position, run) in runs.iter().enumerate() {
-        for (label, job) in &run.jobs {
-            let mut job = Compared { position, ..job.clone() };
+        for JobSummary { label, figures, .. } in &run.jobs {
+            let mut job = Compared { position, ..figures.clone() };
             let Some(known) = workloads.iter_mut().find(|known| known.workload == *label) else {
                 workloads.push(Workload { workload: label.clone(), runs: vec![job] });
                 continue;

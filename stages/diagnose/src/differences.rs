@@ -7,9 +7,40 @@ use smart_aggregate::port_groups;
 use smart_dataset::TerminalId;
 
 use crate::run::{StoredRun, label};
+use crate::words::counted;
 
-/// A run's setup as keys and values.
-pub(crate) type Facts = BTreeMap<String, String>;
+/// A run's setup: by key, where it is known from and its value.
+#[derive(Clone, Default)]
+pub(crate) struct Facts(BTreeMap<String, (Source, String)>);
+
+/// Of two that give one key, the later knows more.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Source {
+    /// The marks or the user's labels, which are never missing.
+    Run,
+    Topology,
+    NetworkConfig,
+    WorkloadFile,
+}
+
+impl Facts {
+    fn set(&mut self, source: Source, key: impl Into<String>, value: impl ToString) {
+        self.0.insert(key.into(), (source, value.to_string()));
+    }
+
+    fn has(&self, source: Source) -> bool {
+        source == Source::Run || self.0.values().any(|(known_from, _)| *known_from == source)
+    }
+
+    /// Gives a job's keys another job's label.
+    pub(crate) fn rename(&mut self, from: &str, to: &str) {
+        let renamed = |(key, fact): (String, _)| match key.split_once('.') {
+            Some((job, parameter)) if job == from => (format!("{to}.{parameter}"), fact),
+            _ => (key, fact),
+        };
+        self.0 = std::mem::take(&mut self.0).into_iter().map(renamed).collect();
+    }
+}
 
 /// A key that is not the same in all runs.
 #[derive(Clone, Debug, Serialize)]
@@ -21,8 +52,13 @@ pub struct Difference {
 }
 
 pub(crate) fn facts(run: &StoredRun) -> Facts {
-    let mut facts = run.setup.settings.clone();
-    facts.extend(run.entry.labels.clone());
+    let mut facts = Facts::default();
+    for (key, value) in &run.setup.settings {
+        facts.set(Source::NetworkConfig, key, value);
+    }
+    for (key, value) in &run.entry.labels {
+        facts.set(Source::Run, key, value);
+    }
 
     // A second job of one workload is told from the first by a prime.
     let mut labels = BTreeMap::new();
@@ -34,20 +70,24 @@ pub(crate) fn facts(run: &StoredRun) -> Facts {
         }
         labels.insert(job, label);
     }
-    facts.insert("jobs".to_owned(), Vec::from_iter(labels.values().cloned()).join(", "));
+    let source = if run.setup.jobs.is_empty() { Source::Run } else { Source::WorkloadFile };
+    facts.set(source, "jobs", Vec::from_iter(labels.values().cloned()).join(", "));
 
     for job in &run.setup.jobs {
         let label = &labels[&job.job];
-        facts.insert(format!("{label}.ranks"), job.ranks.to_string());
+        facts.set(Source::WorkloadFile, format!("{label}.ranks"), job.ranks);
         for (key, value) in &job.parameters {
-            facts.insert(format!("{label}.{key}"), value.clone());
+            facts.set(Source::WorkloadFile, format!("{label}.{key}"), value);
         }
     }
     let places = Places::of(run);
     for allocation in run.allocations() {
         let label = &labels[&allocation.job];
-        facts.insert(format!("{label}.ranks"), allocation.terminals.len().to_string());
-        facts.insert(format!("{label}.placement"), places.describe(allocation.terminals));
+        facts.set(Source::Run, format!("{label}.ranks"), allocation.terminals.len());
+        facts.set(Source::Run, format!("{label}.placement"), placement(allocation.terminals));
+        if let Some(spread) = places.spread(allocation.terminals) {
+            facts.set(Source::Topology, format!("{label}.spread"), spread);
+        }
     }
     facts
 }
@@ -65,48 +105,45 @@ impl Places {
         )
     }
 
-    fn describe(&self, terminals: &[TerminalId]) -> String {
-        let distinct = BTreeSet::from_iter(terminals.iter().map(|terminal| terminal.0));
-        let [first, last] = [distinct.first(), distinct.last()].map(|end| end.map_or(0, |&at| at));
-        let mut words = if (last - first) as usize + 1 == distinct.len() {
-            format!("contiguous from terminal {first}")
-        } else {
-            // Two random placements may spread alike, and are still not the same.
-            let mark = terminals.iter().fold(0u16, |sum, at| sum.wrapping_mul(31) ^ at.0 as u16);
-            format!("scattered #{mark:04x}")
-        };
+    fn spread(&self, terminals: &[TerminalId]) -> Option<String> {
         let places = BTreeSet::from_iter(terminals.iter().filter_map(|at| self.0.get(at)));
-        if !places.is_empty() {
-            let groups = BTreeSet::from_iter(places.iter().map(|(group, _)| group));
-            let counted =
-                |count, noun| format!("{count} {noun}{}", if count == 1 { "" } else { "s" });
-            words += &format!(
-                ", on {} in {}",
-                counted(places.len(), "router"),
-                counted(groups.len(), "group")
-            );
-        }
-        words
+        let groups = BTreeSet::from_iter(places.iter().map(|(group, _)| group));
+        let (routers, groups) = (counted(places.len(), "router"), counted(groups.len(), "group"));
+        (!places.is_empty()).then(|| format!("{routers} in {groups}"))
     }
 }
 
+fn placement(terminals: &[TerminalId]) -> String {
+    let distinct = BTreeSet::from_iter(terminals.iter().map(|terminal| terminal.0));
+    let [first, last] = [distinct.first(), distinct.last()].map(|end| end.map_or(0, |&at| at));
+    if (last - first) as usize + 1 == distinct.len() {
+        return format!("contiguous from terminal {first}");
+    }
+    // Two random placements may spread alike, and are still not the same.
+    let mark = terminals.iter().fold(0u16, |sum, at| sum.wrapping_mul(31) ^ at.0 as u16);
+    format!("scattered #{mark:04x}")
+}
+
 pub(crate) fn differences(runs: &[&Facts]) -> Vec<Difference> {
-    let keys = BTreeSet::from_iter(runs.iter().flat_map(|facts| facts.keys()));
-    let of_key = |key: &String| Difference {
-        key: key.clone(),
-        values: runs.iter().map(|facts| facts.get(key).cloned()).collect(),
-    };
     // `jobs` says that a run lacks a job, so its parameters need not say so again.
     let lacks_job = |facts: &Facts, key: &str| {
         key.split_once('.').is_some_and(|(job, _)| {
             let ranks = format!("{job}.ranks");
-            !facts.contains_key(&ranks) && runs.iter().any(|other| other.contains_key(&ranks))
+            !facts.0.contains_key(&ranks) && runs.iter().any(|other| other.0.contains_key(&ranks))
         })
     };
-    let differs = |difference: &Difference| {
-        let values = runs.iter().zip(&difference.values);
-        let values = values.filter(|(facts, _)| !lacks_job(facts, &difference.key));
-        BTreeSet::from_iter(values.map(|(_, value)| value)).len() > 1
+    let value = |facts: &Facts, key: &str| facts.0.get(key).map(|(_, value)| value.clone());
+    let differs = |key: &&String| {
+        // A run without the file that gives a key may well have the same value.
+        let source = runs.iter().filter_map(|facts| facts.0.get(*key)).map(|fact| fact.0).max();
+        let knows = |facts: &Facts| source.is_none_or(|source| facts.has(source));
+        let telling = runs.iter().filter(|facts| knows(facts) && !lacks_job(facts, key));
+        BTreeSet::from_iter(telling.map(|facts| value(facts, key))).len() > 1
     };
-    keys.into_iter().map(of_key).filter(differs).collect()
+    let difference = |key: &String| Difference {
+        key: key.clone(),
+        values: runs.iter().map(|facts| value(facts, key)).collect(),
+    };
+    let keys = BTreeSet::from_iter(runs.iter().flat_map(|facts| facts.0.keys()));
+    keys.into_iter().filter(differs).map(difference).collect()
 }

@@ -19,6 +19,8 @@ const MAX_LINKS: usize = 10;
 const CONVINCING_SHARE: f64 = 0.8;
 /// Twice the margin of a 90 % interval, since each other job is a chance to be wrong.
 const COMPANY_MARGINS: f64 = 2.0;
+/// A suspect goes with the episodes if its signal is so many deviations above its mean in them.
+const EPISODE_DEVIATIONS: f64 = 0.5;
 
 /// Why a job was slow, as far as correlation tells.
 #[derive(Clone, Debug, Serialize)]
@@ -66,6 +68,8 @@ pub struct SuspectJob {
     pub slowdown: f64,
     /// `traffic` to its terminals, or that it is `alive`.
     pub evidence: &'static str,
+    /// Whether it is more active in the slow episodes; none without any.
+    pub in_episodes: Option<bool>,
     #[serde(skip)]
     signal: Vec<f32>,
 }
@@ -123,9 +127,13 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
     let mut ports = if counters.is_empty() { Vec::new() } else { bins.read(run, job, &counters)? };
     if ports.is_empty() || bins.len() < FEWEST {
         (bins, ports) = (Bins::of(job, 0), Vec::new());
-        let note = "Too few of its iterations have port samples, so links and jobs without marks \
-                    cannot be judged.";
-        explanation.notes.push(note.to_owned());
+        let cause = match run.entry.sampling {
+            None => "The run has no port samples",
+            Some(_) => "Too few of its iterations have port samples",
+        };
+        explanation
+            .notes
+            .push(format!("{cause}, so links and jobs without marks cannot be judged."));
     }
     if bins.len() < FEWEST {
         explanation.notes = vec![format!("Suspects need more than {FEWEST} iterations.")];
@@ -133,7 +141,8 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
     }
 
     let durations_ns = bins.pool(|at| job.durations_ns[at]);
-    let inquiry = Inquiry { run, job, bins, target: Target::of(&durations_ns), durations_ns };
+    let slow = bins.pool(|at| (job.durations_ns[at] > explanation.threshold_ns).into());
+    let inquiry = Inquiry { run, job, bins, target: Target::of(&durations_ns), durations_ns, slow };
     explanation.jobs = inquiry.by_company();
     if let Some(traffic) = ports.first() {
         explanation.jobs.extend(inquiry.by_traffic(traffic));
@@ -172,11 +181,13 @@ struct Inquiry<'a> {
     bins: Bins,
     /// By bin.
     durations_ns: Vec<Nanos>,
+    /// By bin, the share of its iterations that are slow.
+    slow: Vec<f64>,
     target: Target,
 }
 
 impl Inquiry<'_> {
-    /// The jobs with marks after whose end the job is faster.
+    /// The jobs with marks without which the job is faster.
     fn by_company(&self) -> Vec<SuspectJob> {
         let mut suspects = Vec::new();
         for other in self.run.jobs.iter().filter(|other| other.entry.job != self.job.entry.job) {
@@ -263,8 +274,18 @@ impl Inquiry<'_> {
             share: self.target.correlation(&signal).powi(2),
             slowdown: active / quiet,
             evidence,
+            in_episodes: self.rises_in_episodes(&signal),
             signal,
         }
+    }
+
+    fn rises_in_episodes(&self, signal: &[f32]) -> Option<bool> {
+        let values = signal.iter().map(|&value| f64::from(value));
+        let usual = mean(values.clone());
+        let deviation = mean(values.clone().map(|value| (value - usual).powi(2))).sqrt();
+        let rise: f64 = values.zip(&self.slow).map(|(value, slow)| (value - usual) * slow).sum();
+        let slow: f64 = self.slow.iter().sum();
+        (slow > 0.0).then(|| rise / slow >= EPISODE_DEVIATIONS * deviation)
     }
 
     /// The durations while a signal is above its mean, and the others.

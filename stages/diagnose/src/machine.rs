@@ -15,6 +15,8 @@ const MAX_GROUPS: usize = 160;
 
 /// The machine while one job ran.
 pub struct MachineMap {
+    /// What that job is called.
+    pub job: String,
     /// `[from][to]`, the highest mean of a link between two groups, or within one. None where there
     /// is no link.
     pub cells: Vec<Vec<Option<f64>>>,
@@ -93,6 +95,7 @@ impl MachineMap {
                 terminals: tally(&mut terminals.iter().filter_map(|at| group_of.get(at))),
             });
         }
-        Ok(Some(Self { cells, unit, terminals: tally(&mut group_of.values()), tenants, hot }))
+        let job = name(job.entry.job, job.entry.workload.as_deref());
+        Ok(Some(Self { job, cells, unit, terminals: tally(&mut group_of.values()), tenants, hot }))
     }
 }

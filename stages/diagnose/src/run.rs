@@ -3,7 +3,10 @@
 use smart_dataset::tables::iterations::{self, RankIteration};
 use smart_dataset::tables::links;
 use smart_dataset::{Error, JobEntry, JobId, Link, Nanos, RunEntry, Setup, Store, TerminalId};
-use smart_forecast::statistics::mean;
+use smart_forecast::statistics::{mean, median};
+
+/// A first iteration of more than so many usual ones was a wait for the job's start.
+const WAIT: f64 = 10.0;
 
 /// One run. Its windows stay in the store.
 pub struct StoredRun {
@@ -18,7 +21,8 @@ pub struct StoredRun {
     pub(crate) links: Vec<Link>,
 }
 
-/// One job's iterations. Those that a surrogate predicted are not among them.
+/// One job's iterations. Those that a surrogate predicted are not among them, nor is a first one
+/// that holds the wait for a late start.
 pub struct Series {
     /// What the manifest says of it.
     pub entry: JobEntry,
@@ -28,6 +32,8 @@ pub struct Series {
     pub durations_ns: Vec<Nanos>,
     /// By iteration, when its last rank ended it.
     pub ends_ns: Vec<Nanos>,
+    /// The end of that wait, or 0.
+    pub(crate) start_ns: Nanos,
     /// By rank.
     pub(crate) terminals: Vec<TerminalId>,
 }
@@ -94,13 +100,21 @@ impl Series {
         let duration = |ranks: &[RankIteration]| mean(ranks.iter().map(|rank| rank.duration_ns));
         let end =
             |ranks: &[RankIteration]| ranks.iter().map(|rank| rank.end_ns).fold(0.0, f64::max);
-        Ok(Self {
+        let mut series = Self {
             entry: entry.clone(),
             numbers: by_iteration().map(|ranks| ranks[0].iteration).collect(),
             durations_ns: by_iteration().map(duration).collect(),
             ends_ns: by_iteration().map(end).collect(),
+            start_ns: 0.0,
             terminals: rows[..entry.ranks].iter().map(|rank| rank.terminal).collect(),
-        })
+        };
+        // Marks tell of ends alone, so iteration 0 counts from the start of the simulation.
+        if series.numbers[0] == 0 && series.durations_ns[0] > WAIT * median(&series.durations_ns) {
+            series.numbers.remove(0);
+            series.durations_ns.remove(0);
+            series.start_ns = series.ends_ns.remove(0);
+        }
+        Ok(series)
     }
 
     /// Its last mark.

@@ -8,7 +8,14 @@ use smart_aggregate::{Aggregation, Axis, Error, Listing, Micro, Options, Partiti
 const THRESHOLD: f64 = 1.0 / 16.0;
 const MAX_BLOCKS: usize = 8;
 /// What a worker is in outside every state.
-pub(crate) const IDLE: &str = "(idle)";
+const IDLE: &str = "(idle)";
+/// A difference below this share of a duration is rounding.
+const ROUNDING: f64 = 1e-9;
+
+/// StarPU's Pajé traces have states of their own for a worker without work.
+pub(crate) fn is_idle(state: &str) -> bool {
+    [IDLE, "Idle", "Sleeping"].iter().any(|idle| idle.eq_ignore_ascii_case(state))
+}
 
 /// Two traces. Times are in their unit, and count from each one's start.
 #[derive(Serialize)]
@@ -21,9 +28,11 @@ pub struct TraceComparison {
     pub durations: [f64; 2],
     /// The second over the first.
     pub slowdown: f64,
+    /// How many workers each has.
+    pub workers: [usize; 2],
     /// The mean worker's time in each state. The differences add up to that of the durations.
     pub states: Vec<Change>,
-    /// By node, its mean worker's time in any state.
+    /// By node, its mean worker's time in any state that is not idle.
     pub nodes: Vec<Change>,
     /// The blocks of their common aggregation that differ most.
     pub blocks: Vec<BlockChange>,
@@ -81,7 +90,8 @@ pub fn compare_traces(
     let both = Aggregation::new(both, options)?;
     let mut list = both.list(&Listing::Threshold(THRESHOLD))?;
     let partition = list.swap_remove(best(&list));
-    let blocks = changed_blocks(&both, &partition);
+    let rounding = ROUNDING * durations[0];
+    let blocks = changed_blocks(&both, &partition, rounding);
     drop(both);
 
     let [first, second] = aligned.map(|micro| Aggregation::new(micro, options));
@@ -90,8 +100,9 @@ pub fn compare_traces(
         unit: union.axis.unit.clone(),
         durations,
         slowdown: durations[1] / durations[0],
-        states: changes([0, 1].map(|side| by_state(&micros[side], durations[side]))),
-        nodes: changes(micros.each_ref().map(|micro| by_node(micro, union.node_depth()))),
+        workers: micros.each_ref().map(|micro| micro.resources.len()),
+        states: changes([0, 1].map(|side| by_state(&micros[side], durations[side])), rounding),
+        nodes: changes(micros.each_ref().map(|micro| by_node(micro, union.node_depth())), rounding),
         blocks,
         aggregations: [first?, second?],
         partition,
@@ -152,19 +163,22 @@ fn by_state(micro: &Micro, duration: f64) -> BTreeMap<String, f64> {
 }
 
 fn by_node(micro: &Micro, depth: usize) -> BTreeMap<String, f64> {
+    let is_work = Vec::from_iter(micro.states.iter().map(|state| !is_idle(state)));
     let mut workers = BTreeMap::<String, Vec<f64>>::new();
     for (resource, path) in micro.resources.iter().enumerate() {
-        let busy = micro.row(resource, &(0..micro.axis.slices)).iter().sum();
+        let times = micro.row(resource, &(0..micro.axis.slices)).iter().zip(is_work.iter().cycle());
+        let busy = times.filter(|(_, is_work)| **is_work).map(|(time, _)| time).sum();
         workers.entry(path[..depth.min(path.len())].join("/")).or_default().push(busy);
     }
     let mean = |times: Vec<f64>| times.iter().sum::<f64>() / times.len() as f64;
     workers.into_iter().map(|(node, times)| (node, mean(times))).collect()
 }
 
-fn changes(sides: [BTreeMap<String, f64>; 2]) -> Vec<Change> {
+fn changes(sides: [BTreeMap<String, f64>; 2], rounding: f64) -> Vec<Change> {
+    let clean = |time: f64| if time.abs() > rounding { time } else { 0.0 };
     let change = |name: &String| {
-        let times = sides.each_ref().map(|side| side.get(name).copied().unwrap_or(0.0));
-        Change { name: name.clone(), times, difference: times[1] - times[0] }
+        let times = sides.each_ref().map(|side| side.get(name).copied().map_or(0.0, clean));
+        Change { name: name.clone(), times, difference: clean(times[1] - times[0]) }
     };
     let names = BTreeSet::from_iter(sides.iter().flat_map(BTreeMap::keys));
     let mut all = Vec::from_iter(names.into_iter().map(change));
@@ -173,7 +187,7 @@ fn changes(sides: [BTreeMap<String, f64>; 2]) -> Vec<Change> {
 }
 
 /// `both` has the first trace's states, and then the second's.
-fn changed_blocks(both: &Aggregation, partition: &Partition) -> Vec<BlockChange> {
+fn changed_blocks(both: &Aggregation, partition: &Partition, rounding: f64) -> Vec<BlockChange> {
     let Micro { states, axis, .. } = &both.micro;
     let mut all = Vec::new();
     for block in &partition.blocks {
@@ -181,7 +195,7 @@ fn changed_blocks(both: &Aggregation, partition: &Partition) -> Vec<BlockChange>
         let (first, second) = totals.split_at(states.len() / 2);
         let differences = first.iter().zip(second).map(|(first, second)| second - first);
         let largest = states.iter().zip(differences).max_by(|a, b| a.1.abs().total_cmp(&b.1.abs()));
-        all.extend(largest.filter(|(_, difference)| *difference != 0.0).map(
+        all.extend(largest.filter(|(_, difference)| difference.abs() > rounding).map(
             |(state, difference)| BlockChange {
                 node: both.path(block).to_owned(),
                 start: axis.time(block.first as usize),

@@ -16,6 +16,8 @@ use crate::shape::{Groups, Kind};
 
 /// What CODES takes in one workload file.
 const MAX_JOBS: u32 = 64;
+/// A workload that leaves out more than this share no longer stands for the application.
+const MOST_LEFT_OUT: f64 = 0.9;
 /// The messages of a pair, where the record has no counts.
 const UNCOUNTED: f64 = 200.0;
 /// The name of the file of parameters.
@@ -62,14 +64,15 @@ impl Workload {
     /// The names of its files.
     pub const FILES: [&str; 3] = ["workload.conf", "alloc.conf", PARAMETERS];
 
-    /// None if CODES has no skeleton for any of the patterns, which are the largest first.
+    /// None if no skeleton of CODES plays a tenth of the bytes. The largest patterns come first.
     pub fn of(
         traffic: &Traffic,
         patterns: &[Found],
         sizes: &[Option<MessageSizes>],
     ) -> Option<Self> {
         let played = |(found, sizes): (&Found, &Option<MessageSizes>)| {
-            Self::playing(traffic, found, sizes.as_ref())
+            let workload = Self::playing(traffic, found, sizes.as_ref())?;
+            (workload.left_out <= MOST_LEFT_OUT).then_some(workload)
         };
         patterns.iter().zip(sizes).find_map(played)
     }

@@ -11,20 +11,31 @@ const BAR_WIDTH: i32 = 180;
 const BAR_STEPS: i32 = 36;
 /// The kernels of dense linear algebra, which most StarPU traces consist of, by their colours.
 const KERNELS: [&[&str]; 9] = [
-    &["gemm", "tpmqrt", "tsmqr"],
+    &["gemm", "tpmqrt", "tsmqr", "chol_model_22"],
     &["syrk", "herk"],
-    &["trsm"],
+    &["trsm", "chol_model_21"],
     &["gemqrt", "ormqr", "unmqr"],
-    &["potrf"],
+    &["potrf", "chol_model_11"],
     &["tpqrt", "tsqrt"],
     &["plrnt", "plgsy"],
     &["getrf", "getrf_nopiv"],
     &["geqrt"],
 ];
+/// The runtime's commonest states are dull, so that work stands out.
+const RUNTIME: [(&str, RGBColor); 5] = [
+    ("idle", GREY),
+    ("sleeping", RGBColor(90, 90, 90)),
+    ("overhead", RGBColor(120, 90, 60)),
+    ("scheduling", RGBColor(170, 150, 110)),
+    ("fetchinginput", RGBColor(110, 130, 100)),
+];
 
 /// It follows from the name alone, so a state has one colour in every trace.
 pub(crate) fn state_colour(state: &str) -> RGBColor {
     let lower = state.to_lowercase();
+    if let Some(&(_, colour)) = RUNTIME.iter().find(|(name, _)| *name == lower) {
+        return colour;
+    }
     let name = lower.strip_prefix("lapack_").unwrap_or(&lower);
     let without_precision = name.strip_prefix(['s', 'd', 'c', 'z']).unwrap_or(name);
     let is_its =

@@ -15,11 +15,12 @@ const PLACEMENT: i32 = 90;
 const UNWIRED: RGBColor = RGBColor(232, 232, 232);
 
 pub(crate) fn figure(map: &MachineMap) -> Markup {
-    machine(map).figure(
-        "The machine while the job ran. A cell has the mean of the hottest link from one group to \
+    machine(map).figure(&format!(
+        "The machine while {} ran. A cell has the mean of the hottest link from one group to \
          another; on the diagonal, of the hottest local or terminal link. Grey cells have no link. \
          The bars show which jobs have a group's terminals.",
-    )
+        map.job
+    ))
 }
 
 fn machine(map: &MachineMap) -> Picture {

@@ -10,13 +10,16 @@ use crate::picture::{Area, Drawn, INK, LEFT, Picture, RIGHT, WIDTH, font};
 use crate::space_time::{AXIS, LABEL, THINNEST, panel};
 
 const HEIGHTS: [usize; 2] = [240, 520];
+/// A block below this share of the scale stays blank, as an empty one does.
+const FAINTEST: f64 = 0.01;
 
 /// Time goes across. The rows are the groups, once for each kind of link.
 pub fn network_view(Overview { aggregation, partition, scale }: &Overview) -> Picture {
     let rows = aggregation.micro.resources.len();
     let height = (14 * rows).clamp(HEIGHTS[0], HEIGHTS[1]);
-    let tiles = tiles(aggregation, partition, (THINNEST * rows).div_ceil(height));
+    let mut tiles = tiles(aggregation, partition, (THINNEST * rows).div_ceil(height));
     let most = tiles.iter().map(|tile| tile.load).fold(0.0, f64::max);
+    tiles.retain(|tile| tile.load >= FAINTEST * most);
     let filled = |tile: &Tile| heat(tile.load / most);
 
     Picture::draw((WIDTH, BAR + height as u32 + AXIS), |area| {
@@ -57,8 +60,8 @@ pub(crate) fn figure(overview: &Result<Overview, Error>, subject: &str) -> Marku
     html! {
         @match overview {
             Ok(overview) => (network_view(overview).figure(&format!(
-                "{subject}, aggregated at p = {}. A row is the mean of a group's ports of one \
-                 kind. A diagonal marks a block whose cells differ much.",
+                "{subject}, aggregated at p = {}. A row stands for a group's ports of one \
+                 kind, and a block has their mean. A diagonal marks a block whose cells differ much.",
                 overview.partition.p
             ))),
             Err(Error::TooLarge { .. }) => p {

@@ -5,6 +5,7 @@ use super::table::{
 };
 use crate::company::Company;
 use crate::comparison::{Compared, Comparison, Workload};
+use crate::ratio::Slowdown;
 
 /// With more runs it is the overview of a campaign, which speaks of its extremes alone.
 const FEW_RUNS: usize = 3;
@@ -24,12 +25,16 @@ impl Comparison {
         Words::new(sentences, [self.times(), self.companies(), self.links(), self.labels()])
     }
 
-    fn verdicts(&self, Workload { workload, runs }: &Workload) -> Vec<String> {
+    fn verdicts(&self, of: &Workload) -> Vec<String> {
+        let Workload { workload, runs } = of;
         let base = &runs[0];
         let mut others = Vec::from_iter(runs.iter().filter(|job| !job.is_base));
         if others.is_empty() {
-            let ms = milliseconds(base.mean_ns);
-            return vec![format!("{workload} runs only in {}, at {ms} ms an iteration.", base.run)];
+            let only = |job: &Compared| {
+                let (name, ms) = (name(of, job), milliseconds(job.mean_ns));
+                format!("{name} runs only in {}, at {ms} ms an iteration.", job.run)
+            };
+            return runs.iter().map(only).collect();
         }
         let mut sentences = Vec::new();
         if self.runs.len() > FEW_RUNS && others.len() > 2 {
@@ -42,7 +47,7 @@ impl Comparison {
             ));
             others.drain(1..others.len() - 1);
         }
-        sentences.extend(others.into_iter().map(|job| verdict(workload, job, &base.run)));
+        sentences.extend(others.into_iter().map(|job| verdict(&name(of, job), job, &base.run)));
         sentences
     }
 
@@ -173,11 +178,23 @@ impl Comparison {
     }
 }
 
+/// The workload, with the job's number where its run has several of it.
+fn name(Workload { workload, runs }: &Workload, job: &Compared) -> String {
+    let is_twin = |other: &Compared| other.position == job.position && other.job != job.job;
+    if runs.iter().any(is_twin) {
+        format!("{workload} (job {})", job.job)
+    } else {
+        workload.clone()
+    }
+}
+
 fn verdict(workload: &str, job: &Compared, base: &str) -> String {
     let Compared { run, slowdown, mean_ns, .. } = job;
     let [ms, base_ms] = [*mean_ns, mean_ns / slowdown.ratio].map(milliseconds);
     let mut sentence = if slowdown.is_clear() {
         format!("{workload} is {} in {run} than in {base}", change(slowdown.ratio))
+    } else if slowdown.low.is_none() {
+        format!("{workload} has too few iterations to tell {run} from {base}")
     } else {
         format!("{workload} shows no clear difference between {run} and {base}")
     };
@@ -192,35 +209,35 @@ fn verdict(workload: &str, job: &Compared, base: &str) -> String {
     }
     sentence += ".";
 
-    // A job whose company changed is set against the base in the company that slows it most.
-    let in_company = job.companies.iter().filter_map(|of| Some((of, of.against_first?)));
-    let slowest = in_company.max_by(|a, b| a.1.ratio.total_cmp(&b.1.ratio));
-    if let Some((company, against)) =
-        slowest.filter(|of| job.companies.len() > 1 && of.1.is_clear())
-    {
-        sentence += &format!(
-            " Where both have it beside {}, it is {}.",
-            beside(company),
-            change(against.ratio)
-        );
+    // Where company changed, the means mix paces, so the company that differs most is named.
+    let shared = job.companies.iter().filter_map(|of| Some((of, of.against_first?)));
+    let clear = shared.filter(|(_, against)| job.company_changes && against.is_clear());
+    let size = |against: Slowdown| against.ratio.ln().abs();
+    if let Some((company, against)) = clear.max_by(|a, b| size(a.1).total_cmp(&size(b.1))) {
+        let (there, differs) = (in_company(company), change(against.ratio));
+        sentence += &format!(" Where both have it {there}, it is {differs}.");
     }
     sentence
 }
 
 /// Where company slows a workload down most, if it clearly does.
-fn strongest_company(Workload { workload, runs }: &Workload) -> Option<String> {
-    let all = runs.iter().flat_map(|job| job.companies.iter().map(move |company| (job, company)));
+fn strongest_company(of: &Workload) -> Option<String> {
+    let all =
+        of.runs.iter().flat_map(|job| job.companies.iter().map(move |company| (job, company)));
     let slowed =
         all.filter(|(_, company)| company.slowdown.is_clear() && company.slowdown.ratio > 1.0);
     let (job, company) = slowed.max_by(|a, b| a.1.slowdown.ratio.total_cmp(&b.1.slowdown.ratio))?;
-    let least = &job.companies[0];
-    let than = if least.alive.is_empty() {
+    let (with, than) = (in_company(company), in_company(&job.companies[0]));
+    let (name, slower) = (name(of, job), change(company.slowdown.ratio));
+    Some(format!("In {}, {name} is {slower} {with} than {than}.", job.run))
+}
+
+fn in_company(company: &Company) -> String {
+    if company.alive.is_empty() {
         "alone".to_owned()
     } else {
-        format!("beside {}", beside(least))
-    };
-    let (slower, with) = (change(company.slowdown.ratio), beside(company));
-    Some(format!("In {}, {workload} is {slower} beside {with} than {than}.", job.run))
+        format!("beside {}", beside(company))
+    }
 }
 
 fn beside(company: &Company) -> String {

@@ -1,6 +1,6 @@
 //! Why a job was slow, in words.
 
-use super::table::{Table, Words, change, factor, listed, milliseconds, percent};
+use super::table::{Table, Words, change, counted, factor, listed, milliseconds, percent};
 use crate::episodes::Episode;
 use crate::explanation::{Explanation, SuspectJob, SuspectLink};
 use crate::run::name;
@@ -20,8 +20,11 @@ impl Explanation {
                 "The links whose {counter} rise most closely with its time: {links}."
             ));
         }
-        sentences.push(if self.jobs.is_empty() && self.links.is_empty() {
+        let has_no_suspect = self.jobs.is_empty() && self.links.is_empty();
+        sentences.push(if has_no_suspect && self.notes.is_empty() {
             "Nothing stands out: no other job and no link goes with its iteration time.".to_owned()
+        } else if has_no_suspect {
+            "Nothing stands out in what could be judged.".to_owned()
         } else {
             format!(
                 "The suspects account for {:.0} % of the variance of its iteration time. This is \
@@ -43,17 +46,16 @@ impl Explanation {
         );
         if episodes.is_empty() {
             return format!(
-                "In {run}, {job} has no slow episode: none of its {iterations} iterations is over {bound}."
+                "In {run}, {job} has no slow episode: no iteration after the first is over {bound}."
             );
         }
         let lost_ns: f64 = episodes.iter().map(|episode| episode.lost_ns).sum();
         let mut peaks = Vec::from_iter(episodes);
         peaks.sort_by(|a, b| b.worst_ns.total_cmp(&a.worst_ns));
         format!(
-            "In {run}, {job} has {slow_iterations} of {iterations} iterations over {bound}, in {} \
-             episode{}. They lost {} ms, {} % of its time. The worst: iteration {}.",
-            episodes.len(),
-            if episodes.len() == 1 { "" } else { "s" },
+            "In {run}, {job} has {slow_iterations} of {iterations} iterations over {bound}, in {}. \
+             They lost {} ms, {} % of its time. The worst: iteration {}.",
+            counted(episodes.len(), "episode"),
             milliseconds(lost_ns),
             percent(lost_ns / self.total_ns),
             listed(peaks.iter().take(NAMED).map(|episode| episode.worst.to_string()))
@@ -94,5 +96,10 @@ impl Explanation {
 fn accusation((place, job): (usize, &SuspectJob)) -> String {
     let start = if place == 0 { "The first suspect" } else { "Another suspect" };
     let when = if job.evidence == "alive" { "that one runs" } else { "the traffic there is high" };
-    format!("{start} is {}: the job is {} while {when}.", job.name(), change(job.slowdown))
+    let (name, slower) = (job.name(), change(job.slowdown));
+    let mut sentence = format!("{start} is {name}: the job is {slower} while {when}.");
+    if job.in_episodes == Some(false) {
+        sentence += " It is hardly more active in the episodes, so it does not explain those.";
+    }
+    sentence
 }

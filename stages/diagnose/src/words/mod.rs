@@ -5,4 +5,5 @@ mod explanation;
 mod table;
 mod traces;
 
+pub(crate) use table::counted;
 pub use table::{Table, Words};

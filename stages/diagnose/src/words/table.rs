@@ -80,9 +80,16 @@ pub(super) fn change(ratio: f64) -> String {
     let (size, way) = if ratio >= 1.0 { (ratio, "slower") } else { (ratio.recip(), "faster") };
     if size >= 1.5 {
         format!("{size:.1}× {way}")
-    } else {
+    } else if size >= 1.001 {
         format!("{} % {way}", percent(size - 1.0))
+    } else {
+        format!("under 0.1 % {way}")
     }
+}
+
+/// As in `1 router` or `2 routers`.
+pub(crate) fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
 }
 
 /// As in `a, b and c`.

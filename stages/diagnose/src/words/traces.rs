@@ -1,7 +1,7 @@
 //! How two traces differ, in words.
 
-use super::table::{Table, Words, change, listed, number};
-use crate::traces::{BlockChange, Change, IDLE, TraceComparison};
+use super::table::{Table, Words, change, counted, listed, number};
+use crate::traces::{BlockChange, Change, TraceComparison, is_idle};
 
 const LISTED: usize = 12;
 const NAMED: usize = 3;
@@ -23,13 +23,25 @@ impl TraceComparison {
             )
         }];
 
-        let states = self.largest(self.states.iter().filter(|state| state.name != IDLE));
-        let idle = self.states.iter().find(|state| state.name == IDLE).map(|idle| idle.difference);
-        let idle = idle.filter(|time| time.abs() >= NEGLIGIBLE * self.durations[0]).map(signed);
+        let [workers_before, workers_after] = self.workers;
+        if workers_before != workers_after {
+            sentences.push(format!(
+                "It has {} against {workers_before}. Blocks count a worker that a trace \
+                 lacks as idle there.",
+                counted(workers_after, "worker")
+            ));
+        }
+
+        let states = self.largest(self.states.iter().filter(|state| !is_idle(&state.name)));
+        let idle = self.states.iter().filter(|state| is_idle(&state.name));
+        let idle: f64 = idle.map(|state| state.difference).sum();
+        let idle = (idle.abs() >= NEGLIGIBLE * self.durations[0]).then(|| signed(idle));
         sentences.extend(
             states.map(|states| format!("The mean worker's time in states changes by {states}.")),
         );
-        sentences.extend(idle.map(|idle| format!("Its idle time changes by {idle} {unit}.")));
+        sentences.extend(
+            idle.map(|idle| format!("The mean worker's idle time changes by {idle} {unit}.")),
+        );
         sentences.push(match self.largest(self.nodes.iter()) {
             Some(nodes) => format!("A worker's busy time changes most by {nodes}."),
             None => "No node's busy time differs.".to_owned(),

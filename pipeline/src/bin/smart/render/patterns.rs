@@ -42,8 +42,10 @@ pub(crate) fn output(
         branch(tree, 0, 0, &mut lines);
     }
     if let Some(out) = out {
-        let none =
-            || "CODES has no skeleton for these patterns, so there is no workload".to_owned();
+        let none = || {
+            "CODES has no skeleton that plays a tenth of these bytes, so there is no workload"
+                .to_owned()
+        };
         lines.push(workload.as_ref().map_or_else(none, |it| exported(it, &out.url_of(WORKLOAD))));
         lines.push(format!("open {}", out.url_of("patterns.png")));
     }
