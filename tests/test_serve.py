@@ -5,6 +5,7 @@ import math
 import os
 import random
 import signal
+import time
 
 import pytest
 from director import forecast_in, frame, request, running, serving
@@ -263,8 +264,10 @@ def test_however_it_is_stopped_it_prints_what_was_skipped(run, ending):
         server.record(4, [2e6] * 18)
         for _ in range(30):
             server.ask(4)
-        if ending != "exit":
+        # Under Slurm a second signal follows, at any moment.
+        while ending != "exit" and server.process.poll() is None:
             server.process.send_signal(ending)
+            time.sleep(1e-4)
         text = server.stop() if ending == "exit" else server.output()
     assert "sent 18 records, and its jobs skipped 30 iterations" in text and "90 %" in text
     (row,) = (line for line in text.splitlines() if "the job of node 4" in line)

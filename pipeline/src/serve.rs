@@ -65,10 +65,9 @@ impl Pipeline<'_> {
         // A port that is taken must not cost another server's journal.
         let socket = Socket::bind(&request.bind)?;
         let mut server = Server::open(&request.dir, self.config.overwrite, Box::new(describe))?;
-        signals::deferred_with_interrupt(|| {
-            log::info!("listening on {}", socket.endpoint());
-            socket.serve(&mut server, signals::has_come)
-        })?;
+        signals::defer_for_good();
+        log::info!("listening on {}", socket.endpoint());
+        socket.serve(&mut server, signals::has_come)?;
         Ok(server.summary())
     }
 }

@@ -1,4 +1,5 @@
-//! SIGUSR1 and SIGTERM. They end the process at once, except while a training can checkpoint.
+//! SIGUSR1 and SIGTERM. They end the process at once, except while a training can checkpoint
+//! and once a server listens.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -6,11 +7,14 @@ use std::sync::{Arc, LazyLock};
 use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::flag;
 
+static IS_HANDLED: AtomicBool = AtomicBool::new(false);
 static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Lets these signals stop a training in good order. Without it, the library leaves them alone.
+/// Lets these signals stop a training or a server in good order. Without it, the library leaves
+/// them alone.
 pub fn handle() {
+    IS_HANDLED.store(true, Ordering::SeqCst);
     register(SIGUSR1);
     register(SIGTERM);
 }
@@ -29,10 +33,13 @@ pub(crate) fn deferred<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// The same, for work that Ctrl-C is the usual way to end.
-pub(crate) fn deferred_with_interrupt<T>(work: impl FnOnce() -> T) -> T {
-    register(SIGINT);
-    deferred(work)
+/// From now on they and Ctrl-C only set [`has_come`]. A server often gets two, from Slurm and from
+/// its script, and the second must not cost the summary.
+pub(crate) fn defer_for_good() {
+    if IS_HANDLED.load(Ordering::SeqCst) {
+        IS_FATAL.store(false, Ordering::SeqCst);
+        register(SIGINT);
+    }
 }
 
 pub(crate) fn has_come() -> bool {
