@@ -120,6 +120,9 @@ def test_a_night_goes_on_beside_a_bare_run_and_fails_when_it_cannot_compare(tmp_
     # It fails again on the nights after, though the data stays.
     for _ in range(2):
         assert "latest.json to start anew" in refusal(*nights[1], *sets("dataset.counters=busy_ns"))
+    (tmp_path / NETWORK[1] / "nightly/job-0/latest.json").unlink()
+    (anew,) = smart(*nights[1], *sets("dataset.counters=busy_ns"))["models"]
+    assert anew["trained"]["promoted"]
 
 
 def test_an_iteration_of_no_time_is_left_out(tmp_path, out):

@@ -58,7 +58,7 @@ def test_a_network_learns_a_rule_of_the_history_that_is_not_linear(chaotic, tmp_
 
 
 def test_the_language_branch_learns_it_through_gpt2(gpt2, chaotic, tmp_path):
-    assert_the_branch_learns(chaotic, tmp_path, "llm", "language")
+    assert_the_branch_learns(chaotic, tmp_path, "llm", "language", "train.learning_rate=0.003")
 
 
 @pytest.mark.parametrize(

@@ -141,17 +141,18 @@ impl Pipeline<'_> {
         night.check(home).map(|()| Some(night))
     }
 
-    /// Points a pointer that is lost or damaged to the last model that was promoted.
+    /// Points a damaged pointer to the last model that was promoted. Removing it is how a user
+    /// starts anew, so a missing one stays so.
     fn mend_pointer(&self, home: &Store, nights: &Nights) -> Result<(), Error> {
-        let is_lost = || match Latest::find(home) {
-            Ok(found) => found.is_none(),
-            Err(error) => error.is_bad_input() && !is_of_later_release(home),
+        let is_damaged = || {
+            Latest::find(home).is_err_and(|error| error.is_bad_input())
+                && !is_of_later_release(home)
         };
         if let Some(night) = nights.models.iter().rfind(|night| night.promoted)
             && self.processes.is_first()
-            && is_lost()
+            && is_damaged()
         {
-            log::warn!("{} was missing or damaged; restored", home.url_of(Latest::FILE));
+            log::warn!("{} was damaged; restored", home.url_of(Latest::FILE));
             Latest::point(home, &night.model)?;
         }
         self.processes.wait();

@@ -150,11 +150,9 @@ impl Claim {
 
     /// On a file system, a writer that is killed within a put leaves `<record>#<n>`.
     fn remove_unfinished_records(&self) -> Result<(), Error> {
-        let older = |number| format!("{}#", Ledger::<Contents>::name(number));
-        let is_left = |name: &str| {
-            let versions = self.base.version..=self.draft.version;
-            versions.map(older).any(|start| name.starts_with(&start))
-        };
+        // Names sort as their versions do.
+        let ours = Ledger::<Contents>::name(self.draft.version);
+        let is_left = |name: &str| name.split_once('#').is_some_and(|(record, _)| *record <= *ours);
         let entries = self.store.inventory(Contents::FOLDER)?;
         entries
             .iter()
@@ -228,6 +226,17 @@ mod tests {
         store.settle_results().unwrap();
         assert_eq!(store.get("b").unwrap()[0], 2);
         assert!(store.verify_results().unwrap().damaged.is_empty());
+    }
+
+    #[test]
+    fn a_commit_removes_every_older_unfinished_record_and_no_newer_one() {
+        let folder = tempfile::tempdir().unwrap();
+        let store = Store::open(folder.path().to_str().unwrap()).unwrap();
+        (0..3).for_each(|round| store.replace(files(round)).unwrap());
+        let left = [1, 4, 5].map(|at| folder.path().join(Ledger::<Contents>::name(at) + "#1"));
+        left.iter().for_each(|path| std::fs::write(path, "{").unwrap());
+        store.replace(files(3)).unwrap();
+        assert_eq!(left.map(|path| path.exists()), [false, false, true]);
     }
 
     #[test]
