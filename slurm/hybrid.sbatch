@@ -22,8 +22,7 @@ refuse() {
 # serve ARGUMENT...: starts a server, waits until it listens, and sets server and ZMQML_ENDPOINT.
 serve() {
     : >"$log"
-    # A cancelled job signals tee too, which must still pass on the server's last words.
-    "$smart" serve "${options[@]}" "$@" 2> >(trap '' TERM && tee -a "$log" >&2) &
+    "$smart" serve "${options[@]}" "$@" 2> >(tee -a "$log" >&2) &
     server=$!
     until grep -q 'listening on ' "$log"; do
         kill -0 "$server" 2>/dev/null || { wait "$server" || return; return 1; }
@@ -69,8 +68,7 @@ fi
 prepare
 log=$(mktemp) server='' simulator=''
 trap stop EXIT
-# Slurm may signal the script twice, and kills the server once the script has ended.
-trap 'trap "" TERM && exit 143' TERM
+trap 'exit 143' TERM
 serve --bind "${address:-tcp://127.0.0.1:*}" "${overwrite[@]}"
 "$@" &
 simulator=$!
