@@ -95,6 +95,10 @@ def test_jobs_of_one_workload_are_told_apart(tmp_path):
         (run / "workload.conf").write_text("4 milc.json 0 0\n" * 2)
     same, slower = smart("compare", *runs)["sentences"][:2]
     assert same.startswith("milc (job 0) shows no") and slower.startswith("milc (job 1) is 2.0× sl")
+    (runs[1] / "workload.conf").unlink()
+    marks = runs[1] / "iteration-logs"
+    marks.write_text(marks.read_text().replace("node 7 ", "node 9 "))
+    assert [of["key"] for of in smart("compare", *runs)["differences"]] == ["milc′.placement"]
 
 
 def test_two_iterations_are_too_few_to_tell(tmp_path):

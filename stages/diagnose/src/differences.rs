@@ -32,8 +32,9 @@ impl Facts {
         source == Source::Run || self.0.values().any(|(known_from, _)| *known_from == source)
     }
 
-    /// Gives a job's keys another job's label.
+    /// Gives a job's keys another job's label, with a prime if this run has that one already.
     pub(crate) fn rename(&mut self, from: &str, to: &str) {
+        let to = primed(to.to_owned(), |label| self.0.contains_key(&format!("{label}.ranks")));
         let renamed = |(key, fact): (String, _)| match key.split_once('.') {
             Some((job, parameter)) if job == from => (format!("{to}.{parameter}"), fact),
             _ => (key, fact),
@@ -60,14 +61,11 @@ pub(crate) fn facts(run: &StoredRun) -> Facts {
         facts.set(Source::Run, key, value);
     }
 
-    // A second job of one workload is told from the first by a prime.
     let mut labels = BTreeMap::new();
     let marked = run.jobs.iter().map(|job| (job.entry.job, job.label()));
     let planned = run.setup.jobs.iter().map(|job| (job.job, label(job.job, Some(&job.workload))));
-    for (job, mut label) in BTreeMap::from_iter(planned.chain(marked)) {
-        while labels.values().any(|taken| *taken == label) {
-            label.push('′');
-        }
+    for (job, label) in BTreeMap::from_iter(planned.chain(marked)) {
+        let label = primed(label, |label| labels.values().any(|taken| taken == label));
         labels.insert(job, label);
     }
     let source = if run.setup.jobs.is_empty() { Source::Run } else { Source::WorkloadFile };
@@ -90,6 +88,14 @@ pub(crate) fn facts(run: &StoredRun) -> Facts {
         }
     }
     facts
+}
+
+/// A second job of one workload is told from the first by a prime.
+fn primed(mut label: String, is_taken: impl Fn(&str) -> bool) -> String {
+    while is_taken(&label) {
+        label.push('′');
+    }
+    label
 }
 
 /// By terminal, its group and its router.
