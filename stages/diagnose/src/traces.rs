@@ -4,6 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use smart_aggregate::{Aggregation, Axis, Error, Listing, Micro, Options, Partition, best};
+use smart_forecast::statistics::mean;
 
 const THRESHOLD: f64 = 1.0 / 16.0;
 const MAX_BLOCKS: usize = 8;
@@ -170,8 +171,7 @@ fn by_node(micro: &Micro, depth: usize) -> BTreeMap<String, f64> {
         let busy = times.filter(|(_, is_work)| **is_work).map(|(time, _)| time).sum();
         workers.entry(path[..depth.min(path.len())].join("/")).or_default().push(busy);
     }
-    let mean = |times: Vec<f64>| times.iter().sum::<f64>() / times.len() as f64;
-    workers.into_iter().map(|(node, times)| (node, mean(times))).collect()
+    workers.into_iter().map(|(node, times)| (node, mean(times.into_iter()))).collect()
 }
 
 fn changes(sides: [BTreeMap<String, f64>; 2], rounding: f64) -> Vec<Change> {
