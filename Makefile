@@ -58,8 +58,8 @@ bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/serve.py
 	$(PYTHON) tests/bench/diagnosis.py
 
-accuracy: build $(VENV)/tests.installed
-	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy $(ARGS)
+accuracy: build $(VENV)/tests.installed $(VENV)/bench.installed
+	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy
 	$(PYTHON) tests/bench/regions.py --out $(TARGET)/accuracy
 
 $(VENV)/bin/pip: | packages

@@ -33,6 +33,14 @@ def chaotic_run(run: Path, seed: int) -> Path:
     return write_run(run, slowdown, congestion(random), random)
 
 
+def alternating_run(run: Path, seed: int) -> Path:
+    """Each rank repeats its duration of three iterations before, and the ranks' mean says nothing."""
+    random = np.random.default_rng(seed)
+    pairs = random.uniform(-1, 1, (3, RANKS // 2))
+    slowdown = np.resize(np.hstack([pairs, -pairs]), (ITERATIONS, RANKS))
+    return write_run(run, slowdown, congestion(random), random)
+
+
 def congested_run(run: Path, seed: int) -> Path:
     """A rank is slow if its router's links were congested in the window before.
 

@@ -54,6 +54,6 @@ def test_the_checkpoint_resumes_to_the_model(stored):
 def test_a_newer_version_is_refused(stored, monkeypatch, file, command):
     content = (stored / file).read_bytes()
     at = content.index(b"1", content.index(b"format_version"))
-    (stored / file).write_bytes(content[:at] + b"2" + content[at + 1 :])
+    (stored / file).write_bytes(content[:at] + b"9" + content[at + 1 :])
     monkeypatch.chdir(stored)
-    assert f"{file}: format version 2 is newer" in refusal(*command.split())
+    assert f"{file}: format version 9 is newer" in refusal(*command.split())

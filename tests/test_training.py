@@ -92,7 +92,7 @@ def test_predict_on_a_run_cut_off_equals_the_stored_prediction(model, example, r
     assert_stored(model, smart("predict", model, cut_off(example, run, last)), last)
 
 
-@pytest.mark.parametrize("kind", ["ridge", "gnn"])
+@pytest.mark.parametrize("kind", ["ridge", "auto", "gnn"])
 def test_predict_goes_on_from_online_tuning(example, example_dataset, out, tmp_path, kind):
     train(example_dataset, out, f"model.kind={kind}", "online.every=4")
     # The stored state has seen 161 iterations: the first cut tunes again, and the second loads it.
@@ -180,10 +180,10 @@ def test_evaluate_repeats_what_train_scored(model, example_dataset, out):
     assert ours != theirs and ours == pytest.approx(theirs, rel=0.02)
 
 
-@pytest.mark.parametrize("kind", ["gnn", "llm", "dcrnn", "lstm", "ridge", "mean", "last"])
+@pytest.mark.parametrize("kind", "gnn llm dcrnn lstm mlp auto ridge trees mean last".split())
 def test_every_kind_trains_and_predicts(example, example_dataset, out, kind):
     metrics = train(example_dataset, out, f"model.kind={kind}", "model.backbone=attention")
-    assert len(metrics["epochs"]) == (2 if kind in ("gnn", "llm", "dcrnn", "lstm") else 0)
+    assert len(metrics["epochs"]) == (0 if kind in ("ridge", "trees", "mean", "last") else 2)
     assert metrics["test"][kind]["mape"] <= metrics["test"]["last"]["mape"]
     forecast = smart("predict", out, example)
     recent = codes_run.read_jobs(example)[1].duration_ns[-8:].mean(0)
@@ -236,7 +236,7 @@ def test_a_cut_or_newer_model_is_refused(model, example, out, name):
     path.write_bytes(content[: len(content) // 2])
     assert name in refusal("predict", out, example)
     if name.endswith("json"):
-        path.write_text(json.dumps(json.loads(content) | {"format_version": 2}))
+        path.write_text(json.dumps(json.loads(content) | {"format_version": 3}))
         assert "upgrade smart" in refusal("predict", out, example)
 
 

@@ -26,6 +26,7 @@ pub struct Config {
     train: smart_train::Config,
     online: smart_train::Online,
     aggregate: smart_train::Aggregate,
+    split: smart_train::HeldOut,
     pub(crate) dataflow: DataflowConfig,
     /// By key, the values that `smart sweep` tries.
     pub(crate) sweep: Table,
@@ -121,6 +122,7 @@ impl Config {
             train: self.train.clone(),
             online: self.online.clone(),
             aggregate: self.aggregate.clone(),
+            split: self.split.clone(),
         }
     }
 
@@ -143,6 +145,9 @@ impl Config {
         }
         if is_given("online", "learning_rate") {
             settings.online.learning_rate = self.online.learning_rate;
+        }
+        if is_given("split", "test_runs") {
+            settings.split.clone_from(&self.split);
         }
         let [wanted, used] =
             [&self.settings(), &settings].map(|all| Table::try_from(all).unwrap_or_default());

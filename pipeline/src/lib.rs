@@ -20,6 +20,7 @@
 
 pub mod aggregate;
 mod choice;
+mod comparisons;
 mod config;
 pub mod datasets;
 pub mod diagnosis;
@@ -41,6 +42,7 @@ pub mod serve;
 pub mod signals;
 pub mod stored;
 pub mod sweep;
+pub mod tables;
 pub mod verify;
 
 pub use config::Config;

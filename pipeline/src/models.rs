@@ -3,7 +3,6 @@
 use serde::Serialize;
 use smart_dataset::Store;
 use smart_ingest::{Plan, RunOptions};
-use smart_model::Kind;
 use smart_train::{Context, JobChoice, Metrics, Model, Prediction, Scorable, Selection};
 
 use crate::error::Error;
@@ -57,9 +56,21 @@ impl Pipeline<'_> {
         selection: &Selection,
         out: &str,
     ) -> Result<Evaluated, Error> {
-        let model = Model::open(&Store::open(model)?)?;
+        let evaluated = self.score(&Store::open(model)?, dataset, selection, Store::open(out)?)?;
+        let out = &evaluated.scores.out;
+        self.tabulate(std::slice::from_ref(out), out)?;
+        Ok(evaluated)
+    }
+
+    pub(crate) fn score(
+        &self,
+        model: &Store,
+        dataset: &str,
+        selection: &Selection,
+        out: Store,
+    ) -> Result<Evaluated, Error> {
+        let model = Model::open(model)?;
         let dataset = self.open_dataset(dataset)?;
-        let out = Store::open(out)?;
         let settings = self.config.settings_for(&model.card.settings);
         let context = self.prepare_for(&settings.model)?;
 
@@ -91,7 +102,9 @@ impl Pipeline<'_> {
         } else {
             let wanted = RunOptions { counters: Some(model.card.counters.clone()), ..run.clone() };
             // The linear predictor does with those that the run has.
-            if settings.model.kind != Kind::Ridge || smart_ingest::Run::open(&wanted).is_ok() {
+            if !settings.model.kind.reads_roll_ups_alone()
+                || smart_ingest::Run::open(&wanted).is_ok()
+            {
                 run = wanted;
             }
         }

@@ -1,128 +1,205 @@
-"""Test MAPE of the predictors on the reference runs, with default settings.
-
-Results that are in --out already are reused, so an interrupted call can go on.
-"""
+"""The tables of docs/accuracy.md, through `smart table`. CSV and LaTeX go to --out/tables."""
 
 import argparse
-import json
+import re
+import subprocess
+import sys
 from pathlib import Path
-from statistics import geometric_mean, mean
+from statistics import geometric_mean
 from typing import Any
 
+import polars as pl
 from harness import sets, smart
-from measure import codes, header, row
+from measure import codes, peer
+from results import Results, metrics, publish
 
-# The best cheap predictor of tests/peers/baselines.py, for the five jobs that are averaged.
-BEST = {
-    ("df72-rand", 0): 2.71,
-    ("df72-rand", 1): 4.08,
-    ("df72-cont", 0): 2.52,
-    ("df72-cont", 1): 5.77,
-    ("df72-bursty", 0): 4.27,
-}
-MARKS_ALONE = ("rand-par", 0)
-JOBS = [*BEST, ("example", 0), ("example", 1), ("df1056-rand", 0), MARKS_ALONE]
+Job = tuple[str, int]
+
+SEVEN = [("df72-rand", 0), ("df72-rand", 1), ("df72-cont", 0), ("df72-cont", 1)]
+SEVEN += [("df72-bursty", 0), ("example", 0), ("example", 1)]
+HALVED, MARKS_ALONE = ("df72-rand", 1), ("rand-par", 0)
+JOBS = [*SEVEN, ("df1056-rand", 0), MARKS_ALONE]
 # The better on validation of the rates 0.002 and 0.01, with twice the epochs of the others.
-RECURRENT = ["train.learning_rate=0.01", "train.epochs=12"]
-VARIANTS = {
-    "ridge": ["model.kind=ridge"],
-    "lstm": ["model.kind=lstm", *RECURRENT],
-    "dcrnn": ["model.kind=dcrnn", *RECURRENT],
-    "gnn": ["model.kind=gnn"],
-    "llm": ["model.kind=llm"],
-    "attention": ["model.backbone=attention"],
+RECURRENT = "train.learning_rate=0.01 train.epochs=12"
+SETTINGS = {
+    "`auto`": "model.kind=auto",
+    "`ridge`": "model.kind=ridge",
+    "`trees`": "model.kind=trees",
+    "`mlp`": "model.kind=mlp",
+    "`mlp`, pretrained": "model.kind=mlp model.pretrain=256",
+    "`lstm`": f"model.kind=lstm {RECURRENT}",
+    "`lstm`, features, pretrained": "model.kind=lstm model.features=true model.pretrain=256",
+    "`dcrnn`": f"model.kind=dcrnn {RECURRENT}",
+    "`gnn`": "model.kind=gnn",
+    "`smart`": "model.kind=smart",
+    "Plain LSTM": f"model.kind=lstm model.start=none {RECURRENT}",
+    "Plain DCRNN": f"model.kind=dcrnn model.start=none {RECURRENT}",
+    "Plain SMART": "model.kind=smart model.start=none",
 }
+DESIGNS = ["`auto`", "`ridge`", "`mlp`", "`mlp`, pretrained", "`lstm`, features, pretrained"]
+SEEDS = {"`auto`": 3, "`mlp`": 3, "`lstm`": 3, "Plain LSTM": 3}
+CAMPAIGNS = {
+    "milc": "df72-rand,df72-cont,df72-bursty,example,df1056-rand",
+    "lammps": "df72-rand,df72-cont,example",
+}
+CHRONOS = "amazon/chronos-2"
 
 
-class Results:
-    def __init__(self, out: Path) -> None:
-        self.out, self.dataset = out, out / "dataset"
-        names = {run for run, _ in JOBS} - {MARKS_ALONE[0]}
-        runs = [*(codes() / name for name in sorted(names)), codes() / "mfnetsim/rand-par"]
-        smart("dataset", *runs, "--out", self.dataset)
+def slug(label: str) -> str:
+    return "-".join(re.findall(r"\w+", label.lower()))
 
-    def metrics(self, name: str, *args: object) -> Any:
-        path = self.out / name / "metrics.json"
+
+def options(label: str) -> list[str]:
+    return sets(*SETTINGS[label].split())
+
+
+def trained(results: Results, label: str, job: Job, seed: int = 0) -> Path:
+    train = ["train", results.dataset, "--run", job[0], "--job", job[1], *options(label)]
+    name = f"{slug(label)}/{job[0]}-{job[1]}-{seed}"
+    return results.folder(name, *train, *sets(f"train.seed={seed}"))
+
+
+def jobs_of(label: str) -> list[Job]:
+    """The slow networks get the seven small jobs alone."""
+    return JOBS if label in DESIGNS or label == "`trees`" else SEVEN
+
+
+def peers(results: Results) -> list[Path]:
+    """Chronos is left out where its weights cannot be had."""
+    folders = []
+    for script, *model in ["stacked.py"], ["chronos_peer.py", CHRONOS]:
+        out = results.out / Path(script).stem
+        command = list(map(str, peer(script, *model, out, *results.runs)))
+        if not (out / "errors.parquet").exists() and subprocess.run(command).returncode:
+            print(f"{script} failed, and is left out", file=sys.stderr)
+        else:
+            folders.append(out)
+    return folders
+
+
+def best_cheap(results: Results) -> dict[Job, float]:
+    """By job, the lowest test error among the predictors of baselines.py."""
+    best = {}
+    for run in {run for run, _ in SEVEN}:
+        path = results.out / f"baselines-{run}.txt"
         if not path.exists():
-            smart(*args, "--out", path.parent)
-        return json.loads(path.read_text())
-
-    def trained(self, run: str, job: int, variant: str | int) -> Any:
-        """A number is a seed of SMART."""
-        changes = VARIANTS[variant] if isinstance(variant, str) else [f"train.seed={variant}"]
-        train = ["train", self.dataset, "--run", run, "--job", job, *sets(*changes)]
-        return self.metrics(f"{run}-{job}-{variant}", *train)
-
-    def evaluated(self, model: str, run: str, job: int, *changes: str) -> Any:
-        evaluate = ["evaluate", self.out / model, self.dataset, "--run", run, "--job", job]
-        return self.metrics("-".join([model, "on", run, *changes]), *evaluate, *sets(*changes))
+            command = list(map(str, peer("baselines.py", codes() / run)))
+            path.write_bytes(subprocess.check_output(command))
+        for job, errors in re.findall(r"job (\d+) .*: (.*)", path.read_text()):
+            best[run, int(job)] = min(map(float, errors.split()[1::2]))
+    return best
 
 
-def mape(metrics: Any, suffix: str = "") -> float:
-    return float(metrics["test"][metrics["kind"] + suffix]["mape"])
+def table(results: Results, name: str, folders: list[Path], *more: object) -> dict[str, Any]:
+    """By the label of a model, its rows by job. The row of all jobs is that of (None, None)."""
+    labels = {slug(label): label for label in SETTINGS}
+    by_label: dict[str, Any] = {}
+    for row in smart("table", *folders, *more, "--out", results.out / "tables" / name)["rows"]:
+        known = [labels[part] for part in Path(row["folders"][0]).parts if part in labels]
+        label = {"last": "LAST", "mean": "MEAN", "ridge": "`ridge`"}.get(row["model"])
+        label = label or (known[-1] if known else f"`{row['model']}`")
+        by_label.setdefault(label, {})[row["run"], row["job"]] = row
+    return by_label
 
 
-def predictors(
-    results: Results, jobs: list[tuple[str, int]], variants: list[str], seeds: int
-) -> None:
-    header("Run, job", "LAST", "MEAN", *variants, "SMART", "SMART, not tuned online")
-    ratios = []
-    for run, job in jobs:
-        has_ports = (run, job) != MARKS_ALONE
-        cheap = results.trained(run, job, "ridge")["test"]
-        columns = [[cheap["last"]["mape"]], [cheap["mean"]["mape"]]]
-        for variant in variants:
-            can = has_ports or variant in ("ridge", "lstm", "llm")
-            columns.append([mape(results.trained(run, job, variant))] if can else [])
-        trained = [results.trained(run, job, seed) for seed in range(seeds) if has_ports]
-        columns += [[mape(metrics, suffix) for metrics in trained] for suffix in ("", "_offline")]
-        row(f"{run} {job}", *map(cell, columns))
-        if (run, job) in BEST:
-            ratios.append([mean(scores) / BEST[run, job] for scores in columns])
-    row("Ratio to the best peer", *(f"{geometric_mean(column):.3f}" for column in zip(*ratios)))
+def cell(row: Any, measure: str = "mape", unit: float = 1, digits: int = 2) -> str:
+    if not row or not row[measure]:
+        return ""
+    mean, deviation = row[measure]["mean"], row[measure]["deviation"] or 0
+    spread = f" ± {deviation / unit:.{digits}f}" if round(deviation / unit, digits) else ""
+    return f"{mean / unit:.{digits}f}{spread}"
 
 
-def cell(scores: list[float]) -> str:
-    spread = f" ({min(scores):.2f}–{max(scores):.2f})" if len(scores) > 1 else ""
-    return f"{mean(scores):.2f}{spread}" if scores else ""
+def predictors(results: Results) -> None:
+    def folders(jobs: list[Job]) -> list[Path]:
+        trials = [(label, seed) for label in SETTINGS for seed in range(SEEDS.get(label, 1))]
+        return [trained(results, a, job, b) for a, b in trials for job in jobs_of(a) if job in jobs]
+
+    others, best = peers(results), best_cheap(results)
+    found = table(results, "predictors", folders(JOBS) + others)
+
+    def ratio(label: str, jobs: list[Job]) -> float:
+        return geometric_mean(found[label][job]["mape"]["mean"] / best[job] for job in jobs)
+
+    def marked(row: Any) -> str:
+        return cell(row) + "\\*" * bool(row and row["against"] and row["p_value"] < 0.05)
+
+    six = [job for job in SEVEN if job != HALVED]
+    order = sorted(found, key=lambda label: ratio(label, SEVEN))
+    rows = [
+        [label, *(marked(found[label].get(job)) for job in JOBS)]
+        + [f"{ratio(label, jobs):.3f}" for jobs in (SEVEN, six)]
+        for label in order
+    ]
+    rows.append(["Best cheap peer", *(best.get(job, "") for job in JOBS), 1, 1])
+    publish("predictors", ["", *(f"{run} {job}" for run, job in JOBS), "Seven", "Six"], rows)
+
+    # A row on all jobs is of the models that have them all.
+    names = {run for run, _ in SEVEN}
+    for at, folder in enumerate(others):
+        others[at] = folder.with_name(folder.name + "-seven")
+        others[at].mkdir(exist_ok=True)
+        errors = pl.read_parquet(folder / "errors.parquet").filter(pl.col("run").is_in(names))
+        errors.write_parquet(others[at] / "errors.parquet")
+    found = table(results, "seven", folders(SEVEN) + others)
+    measures = {
+        "MAPE, %": ("mape", 1, 2),
+        "MAE, µs": ("mae_ns", 1e3, 1),
+        "RMSE, µs": ("rmse_ns", 1e3, 1),
+        "Sum of 10, %": ("sum_10", 1, 2),
+        "Coverage, %": ("coverage", 1, 1),
+        "Cost, ms": ("cost_ms", 1, 1),
+    }
+    rows = [[a, *(cell(found[a][None, None], *how) for how in measures.values())] for a in order]
+    publish("measures", ["", *measures], rows)
 
 
-def other_figures(results: Results, full: bool) -> None:
-    header("Figure", "Value")
-    five = [results.trained(run, job, 0) for run, job in BEST]
-    counts = [m["test"]["smart"]["forecasts"] for m in five]
-    inside = sum(m["interval_coverage"] * count for m, count in zip(five, counts)) / sum(counts)
-    row("Test values inside their 90 % interval, five jobs pooled", f"{100 * inside:.1f} %")
-    for run, job in ("df72-bursty", 0), MARKS_ALONE:
-        metrics = results.trained(run, job, "llm")
-        row(
-            f"`llm` on {run} {job}",
-            f"{mape(metrics):.2f}; MEAN {metrics['test']['mean']['mape']:.2f}",
-        )
-    if not full:
-        return
-    seconds, updates = (sum(m["online"][key] for m in five) for key in ("seconds", "updates"))
-    row("One update of online tuning", f"{seconds / updates:.2f} s")
-    small = ",".join(sorted({run for run, _ in BEST}))
-    results.metrics("small", "train", results.dataset, "--run", small, "--job", "milc")
-    unseen = results.evaluated("small", "df1056-rand", 0)
-    text = f"{mape(unseen):.2f}; {mape(unseen, '_offline'):.2f} not tuned online"
-    row("Trained on the three df72 runs, scored on df1056-rand 0", text)
-    for run, job in ("example", 0), ("example", 1), ("df1056-rand", 0):
-        model, off = f"{run}-{job}-0", "online.every=0"
-        each = mape(results.evaluated(model, run, job, off, "model.rank_groups=each"))
-        auto = mape(results.trained(run, job, 0), "_offline")
-        row(f"Rank groups `auto` against `each`, {run} {job}", f"{auto:.3f} against {each:.3f}")
+def folds(results: Results, label: str) -> list[Path]:
+    folders = []
+    for job, runs in CAMPAIGNS.items():
+        out = results.out / slug(label) / job
+        choice = ["--job", job, "--run", runs, "--out", out]
+        smart("cross-validate", results.dataset, *choice, *options(label))
+        folders += [out / run for run in runs.split(",")]
+    return folders
+
+
+def on_the_large_machine(results: Results, label: str) -> Any:
+    small = ["--run", "df72-*", "--job", "milc", *options(label)]
+    model = results.folder(f"{slug(label)}/df72", "train", results.dataset, *small)
+    evaluate = ["evaluate", model, results.dataset, "--run", "df1056-rand"]
+    return metrics(results.folder(f"{slug(label)}/df1056", *evaluate))
+
+
+def designs(results: Results) -> None:
+    def validation(folders: list[Path]) -> str:
+        scores = (m["validation"][m["kind"]]["mape"] for m in map(metrics, folders))
+        return f"{geometric_mean(scores):.3f}"
+
+    held_out = {label: folds(results, label) for label in DESIGNS}
+    folders = [folder for of_label in held_out.values() for folder in of_label]
+    unseen = [
+        table(results, "unseen", folders),
+        table(results, "young", folders, "--iterations", "5-30"),
+    ]
+    rows = []
+    for label in [*DESIGNS, "MEAN", "LAST"]:
+        is_trained = label in DESIGNS
+        judged = ["", ""]
+        if is_trained:
+            alone = [trained(results, label, job) for job in SEVEN]
+            judged = [validation(alone), validation(held_out[label])]
+        large = on_the_large_machine(results, label if is_trained else DESIGNS[0])
+        mape = large["test"][large["kind"] if is_trained else label.lower()]["mape"]
+        tested = [cell(found[label][None, None]) for found in unseen]
+        rows.append([label, *judged, *tested, f"{mape:.2f}"])
+    header = ["", "Validation, one job", "Validation, across runs", "Unseen runs"]
+    publish("designs", [*header, "Their iterations 5 to 30", "Unseen machine"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--full", action="store_true", help="every run and variant, three seeds")
-    args = parser.parse_args()
-    stored = Results(args.out)
-    if args.full:
-        predictors(stored, JOBS, list(VARIANTS), seeds=3)
-    else:
-        predictors(stored, list(BEST), ["ridge", "lstm", "dcrnn", "gnn"], seeds=1)
-    other_figures(stored, args.full)
+    stored = Results(parser.parse_args().out)
+    designs(stored)
+    predictors(stored)

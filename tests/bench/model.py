@@ -78,8 +78,24 @@ def compare(work: Path, device: str) -> None:
         )
 
 
+def without_a_network(work: Path) -> None:
+    header("`auto`", "Seconds", "Peak MB")
+    smart("dataset", codes() / "example", "--out", work / "example")
+    for job in "lammps", "milc":
+        options = ["--job", job, "--out", work / job, *sets("model.kind=auto")]
+        cost = measure(command("train", work / "example", *options))
+        row(f"Training and scoring {job} of `example`", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+    predict = command("predict", work / "milc", codes() / "df1056-rand", "--json")
+    costs = [measure(predict) for _ in range(5)]
+    forecast = statistics.median(json.loads(cost.output)["seconds"] for cost in costs)
+    row("A forecast for 512 ranks", f"{forecast:.5f}", "")
+    whole = statistics.median(cost.seconds for cost in costs)
+    row("The whole of `predict`, with its fits", f"{whole:.2f}", f"{costs[0].megabytes:.0f}")
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     with tempfile.TemporaryDirectory() as folder:
+        without_a_network(Path(folder))
         compare(Path(folder), parser.parse_args().device)

@@ -9,6 +9,7 @@ use super::slurm::Scripts;
 use super::trials::{self, DataState, Trials};
 use crate::error::Error;
 use crate::pipeline::Pipeline;
+use crate::tables;
 use crate::{layout, reports};
 
 /// What to do of a sweep.
@@ -156,9 +157,13 @@ fn pending(trials: &Trials<'_>, data_changes: bool) -> Result<Vec<String>, Error
 
 fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Result<Ranking, Error> {
     let mut entries = Vec::new();
+    let mut scored = Vec::new();
     for trial in &trials.grid.trials {
-        entries.extend(trials.entries(trial)?);
+        let of_trial = trials.entries(trial)?;
+        scored.extend(trials.errors(trial, &of_trial)?);
+        entries.extend(of_trial);
     }
+    tables::store(&home, &tables::compared(scored))?;
     let board = leaderboard::ranked(trials.grid, entries);
     leaderboard::store(&home, &board)?;
     let report = reports::of_sweep(&home, &board)?;

@@ -85,23 +85,7 @@ fn columns(board: &Leaderboard) -> Vec<(&str, Column<'_>)> {
 
 pub(crate) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
     let columns = columns(board);
-    let cell = |column: &Column<'_>, row: usize| match column {
-        // A spreadsheet would run such text as a formula.
-        Column::Text(all) if all[row].starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-            format!("'{}", all[row])
-        }
-        Column::Text(all) => all[row].to_owned(),
-        Column::Whole(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
-        Column::Real(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
-    };
-    let mut csv = csv::Writer::from_writer(Vec::new());
-    let written = csv.write_record(columns.iter().map(|column| column.0)).and_then(|()| {
-        (0..board.trials.len()).try_for_each(|row| {
-            csv.write_record(columns.iter().map(|(_, column)| cell(column, row)))
-        })
-    });
-    written.expect("the rows are equally long");
-    home.put("leaderboard.csv", csv.into_inner().expect("memory takes everything"))?;
+    home.put("leaderboard.csv", smart_tables::csv(&columns, board.trials.len()))?;
     plain::write(home, "leaderboard.parquet", [columns])?;
     Ok(home.put_sealed(LEADERBOARD, board)?)
 }

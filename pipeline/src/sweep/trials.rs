@@ -13,6 +13,8 @@ use crate::error::Error;
 use crate::jobs::{Setback, Task};
 use crate::layout::SWEEP;
 use crate::pipeline::{Pipeline, Project};
+use crate::tables::Named;
+use smart_train::Errors;
 
 const FAILURE: &str = "failure.json";
 
@@ -194,6 +196,21 @@ impl<'a> Trials<'a> {
             )
         };
         Ok(if entries.is_empty() { vec![unread()] } else { entries })
+    }
+
+    /// Those of a trial's jobs that have scores. Trials that differ in their seed alone get one name.
+    pub(super) fn errors(&self, trial: &Trial, entries: &[Entry]) -> Result<Vec<Named>, Error> {
+        let swept = self.grid.keys.iter().zip(&trial.values);
+        let told = swept.filter(|(key, _)| !["model.kind", "train.seed"].contains(&key.as_str()));
+        let settings = String::from_iter(told.map(|(key, value)| format!(" {key}={value}")));
+        let mut all = Vec::new();
+        for Task { name, folder, .. } in self.tasks(trial)? {
+            if entries.iter().any(|entry| entry.job == name && entry.validation_mape.is_some()) {
+                let errors = Errors::open(&folder)?;
+                all.push(Named { name: errors.predictor.clone() + &settings, errors });
+            }
+        }
+        Ok(all)
     }
 
     fn scored(&self, entry: Entry, metrics: &Metrics) -> Entry {

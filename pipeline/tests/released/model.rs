@@ -14,12 +14,16 @@ use smart_model::{
 };
 
 fields! { Checkpoint { weights: Weights, best: Weights, moments: Option<Moments> } }
-variants! { Kind { Smart, Gnn, Llm, Dcrnn, Lstm, Ridge, Mean, Last } }
+// Kinds and settings are the config's values and keys, which a release may add to.
+const _: [Kind; 8] = {
+    use Kind::{Dcrnn, Gnn, Last, Llm, Lstm, Mean, Ridge, Smart};
+    [Smart, Gnn, Llm, Dcrnn, Lstm, Ridge, Mean, Last]
+};
 variants! { Backbone { Gpt2, Attention } }
 variants! { RankGroups { Auto, Count(inner: usize), Each } }
 fields! { Config {
     kind: Kind, t_in_gnn: usize, t_in_llm: usize, patch_len: usize, horizon: usize,
-    llm: String, llm_layers: usize, backbone: Backbone, rank_groups: RankGroups
+    llm: String, llm_layers: usize, backbone: Backbone, rank_groups: RankGroups, ..
 } }
 variants! { Device { Auto, Cpu, Cuda } }
 fields! { Hardware { threads: usize, gpu: Option<usize> } }
@@ -29,7 +33,7 @@ variants! { Error {
 } }
 fields! { Example {
     view: Option<Arc<View>>, ports: Vec<Arc<[f32]>>, history: Vec<f32>, groups: Vec<Group>,
-    group_of: Vec<usize>, targets: Vec<(f32, f32)>, dropout: Option<Dropout>
+    group_of: Vec<usize>, targets: Vec<(f32, f32)>, dropout: Option<Dropout>, ..
 } }
 fields! { Group { series: Vec<f32>, statistics: [u32; 3] } }
 fields! { Dropout { rate: f32, seed: u64 } }

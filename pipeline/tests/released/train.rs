@@ -21,7 +21,7 @@ fields! { Config {
 fields! { Online { every: usize, learning_rate: f64 } }
 fields! { Aggregate { p: f64, coarsen: bool } }
 fields! { Settings {
-    model: smart_model::Config, train: Config, online: Online, aggregate: Aggregate
+    model: smart_model::Config, train: Config, online: Online, aggregate: Aggregate, ..
 } }
 fields! { Context {
     processes: &dyn Collective, hardware: Hardware, progress: &dyn Fn(&str, f64),

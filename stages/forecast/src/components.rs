@@ -18,6 +18,17 @@ pub trait Additive {
     /// One forecast for each past, of one job.
     fn components(&mut self, pasts: &[Past<'_>]) -> Result<Vec<Components>, Error>;
 
+    /// Whether its additions are weighed by how they have done. If not, their weights stay.
+    fn is_weighed(&self) -> bool {
+        true
+    }
+
+    /// Lets it fit itself anew to a job, after at most `every` iterations; 0 keeps it as trained.
+    fn follow(&mut self, every: usize);
+
+    /// Makes the fits that the forecast after `past` needs, which would else make them itself.
+    fn prepare(&self, past: Past<'_>);
+
     /// Learns from a stretch of iterations that has just ended.
     fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error>;
 

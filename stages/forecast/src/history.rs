@@ -1,12 +1,14 @@
 //! What is known so far about one job.
 
-use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use smart_dataset::Nanos;
 use smart_dataset::tables::STATS;
 use smart_dataset::tables::aggregates::LinkClass;
 
 use crate::error::Error;
+use crate::features::{CoRunner, Point, Series};
 use crate::machine::Machine;
 use crate::statistics::mean;
 
@@ -108,6 +110,10 @@ impl RollUps {
         &mut self.values[class as usize * width..][..width]
     }
 
+    pub(crate) fn counters(&self) -> usize {
+        self.values.len() / (LinkClass::ALL.len() * STATS.len())
+    }
+
     pub(crate) fn get(&self, class: LinkClass, counter: usize, statistic: usize) -> f32 {
         let width = self.values.len() / LinkClass::ALL.len();
         self.values[class as usize * width + counter * STATS.len() + statistic]
@@ -119,16 +125,30 @@ impl RollUps {
 /// Iterations go by position, so those that a surrogate predicted leave no gap.
 pub struct History {
     name: String,
+    /// No other history has it, so forecasters can keep what they have worked out under it.
+    id: u64,
     iterations: Vec<Iteration>,
     /// By position. Samples may lag behind the marks, so it can be shorter.
     roll_ups: Vec<RollUps>,
     machine: Option<Machine>,
+    company: Vec<CoRunner>,
+    /// It grows when a forecast needs it to.
+    series: Mutex<Series>,
 }
 
 impl History {
     /// An empty one. Messages call the job by `name`.
     pub fn new(name: impl Into<String>) -> Self {
-        Self { name: name.into(), iterations: Vec::new(), roll_ups: Vec::new(), machine: None }
+        static MADE: AtomicU64 = AtomicU64::new(0);
+        Self {
+            name: name.into(),
+            id: MADE.fetch_add(1, Ordering::Relaxed),
+            iterations: Vec::new(),
+            roll_ups: Vec::new(),
+            machine: None,
+            company: Vec::new(),
+            series: Mutex::default(),
+        }
     }
 
     /// Adds the next iteration.
@@ -144,7 +164,17 @@ impl History {
 
     /// Adds the roll-ups of the first iteration that has none, scaled as the model was trained.
     pub fn push_roll_ups(&mut self, roll_ups: RollUps) {
+        let series = self.series.get_mut().unwrap_or_else(PoisonError::into_inner);
+        if let Some(point) = series.points.get_mut(self.roll_ups.len()) {
+            point.set_links(&roll_ups);
+        }
         self.roll_ups.push(roll_ups);
+    }
+
+    /// Says which jobs run beside it, before any forecast. Each forecast reads only their marks up
+    /// to the end of its past.
+    pub fn set_company(&mut self, company: Vec<CoRunner>) {
+        self.company = company;
     }
 
     /// Says where the job runs, for the models that read single ports.
@@ -219,6 +249,18 @@ impl<'a> Past<'a> {
 
     pub(crate) fn roll_ups(self, position: usize) -> Option<&'a RollUps> {
         self.history.roll_ups.get(position).filter(|_| position < self.len)
+    }
+
+    pub(crate) fn id(self) -> u64 {
+        self.history.id
+    }
+
+    /// `read` gets a point for each iteration. It must not come back here.
+    pub(crate) fn with_points<T>(self, read: impl FnOnce(&[Point]) -> T) -> T {
+        let History { roll_ups, company, series, .. } = self.history;
+        let mut series = series.lock().unwrap_or_else(PoisonError::into_inner);
+        series.extend(self.iterations(), roll_ups, company);
+        read(&series.points[..self.len])
     }
 
     pub(crate) fn machine(self) -> Option<&'a Machine> {

@@ -22,6 +22,7 @@
 mod components;
 pub mod ends;
 mod error;
+mod features;
 mod forecaster;
 mod history;
 pub mod intervals;
@@ -31,12 +32,15 @@ mod online;
 mod processes;
 mod replay;
 pub mod statistics;
+mod synthetic;
 
 pub use components::{Additive, Components, Stretch};
 pub use error::Error;
+pub use features::{CoRunner, MAX_CO_RUNNERS, Shape};
 pub use forecaster::{Forecast, Forecaster, State};
 pub use history::{History, Iteration, Past, RollUps};
 pub use machine::{Machine, PortWindows};
 pub use online::{Blend, Blended, Online};
 pub use processes::{Alone, Collective, share};
 pub use replay::{Replay, replay};
+pub use synthetic::synthetic;

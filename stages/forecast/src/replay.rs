@@ -12,6 +12,8 @@ use crate::history::Past;
 pub struct Replay {
     /// One for each origin.
     pub forecasts: Vec<Forecast>,
+    /// For each origin, its share of the time that forecasts and learning took.
+    pub seconds: Vec<f64>,
     /// How often it learnt on the way.
     pub updates: usize,
     /// The time that this took.
@@ -41,6 +43,8 @@ pub fn replay<E: From<Error>>(
         let end = forecaster.next_update().map_or(origins.end, |due| due.min(origins.end));
         let pasts: Vec<Past<'_>> = (origin..end).map(|origin| job.until(origin)).collect();
         replay.forecasts.extend(forecaster.forecast_each(&pasts)?);
+        let seconds = clock.elapsed().as_secs_f64() / pasts.len() as f64;
+        replay.seconds.resize(replay.forecasts.len(), seconds);
 
         origin = end;
         report((origin - origins.start) as f64 / origins.len() as f64)?;

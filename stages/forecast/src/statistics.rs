@@ -14,9 +14,18 @@ pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
 
 /// 0 of nothing.
 pub fn median(values: &[f64]) -> f64 {
-    let mut sorted = values.to_vec();
-    sorted.sort_unstable_by(f64::total_cmp);
-    sorted.get(sorted.len() / 2).map_or(0.0, |upper| upper.midpoint(sorted[(sorted.len() - 1) / 2]))
+    median_in_place(&mut values.to_vec())
+}
+
+/// The same, leaving the values in another order.
+pub(crate) fn median_in_place(values: &mut [f64]) -> f64 {
+    let count = values.len();
+    if count == 0 {
+        return 0.0;
+    }
+    let (lower, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
+    let below = lower.iter().copied().max_by(f64::total_cmp).filter(|_| count.is_multiple_of(2));
+    below.map_or(upper, |below| upper.midpoint(below))
 }
 
 /// A standard deviation around zero that outliers do not move. It is never zero.

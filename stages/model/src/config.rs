@@ -6,6 +6,7 @@ use crate::Error;
 
 const MAX_HISTORY: usize = 512;
 const MAX_STEPS: usize = 64;
+const MAX_PRETRAIN: usize = 10_000;
 
 /// What predicts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
@@ -27,6 +28,13 @@ pub enum Kind {
     Mean,
     /// A rank's last duration.
     Last,
+    /// Extremely randomised trees on the ridge's inputs.
+    Trees,
+    /// A perceptron on the ridge's inputs.
+    Mlp,
+    /// The median, the ridge and the trees, weighed by their recent errors. The perceptron joins
+    /// them where validation shows a gain.
+    Auto,
 }
 
 impl Kind {
@@ -41,6 +49,9 @@ impl Kind {
             Self::Ridge => "ridge",
             Self::Mean => "mean",
             Self::Last => "last",
+            Self::Trees => "trees",
+            Self::Mlp => "mlp",
+            Self::Auto => "auto",
         }
     }
 
@@ -56,10 +67,12 @@ impl Kind {
 
     /// Whether it is fitted to a job, and not a fixed rule.
     pub fn learns(self) -> bool {
-        match self {
-            Self::Smart | Self::Gnn | Self::Llm | Self::Dcrnn | Self::Lstm | Self::Ridge => true,
-            Self::Mean | Self::Last => false,
-        }
+        !matches!(self, Self::Mean | Self::Last)
+    }
+
+    /// Whether it reads the counters by class of link, of whichever runs have them.
+    pub fn reads_roll_ups_alone(self) -> bool {
+        matches!(self, Self::Ridge | Self::Trees | Self::Mlp | Self::Auto)
     }
 
     /// Its network's branches; none if it has no network.
@@ -70,7 +83,8 @@ impl Kind {
             Self::Llm => &[Branch::Language],
             Self::Dcrnn => &[Branch::Dcrnn],
             Self::Lstm => &[Branch::Lstm],
-            Self::Ridge | Self::Mean | Self::Last => &[],
+            Self::Mlp | Self::Auto => &[Branch::Mlp],
+            Self::Ridge | Self::Trees | Self::Mean | Self::Last => &[],
         }
     }
 
@@ -82,7 +96,8 @@ impl Kind {
             Self::Llm => &["language"],
             Self::Dcrnn => &["dcrnn"],
             Self::Lstm => &["lstm"],
-            Self::Ridge | Self::Mean | Self::Last => &[],
+            Self::Mlp | Self::Auto => &["mlp"],
+            Self::Ridge | Self::Trees | Self::Mean | Self::Last => &[],
         }
     }
 }
@@ -98,6 +113,8 @@ pub enum Branch {
     Dcrnn,
     /// An LSTM on each rank's history.
     Lstm,
+    /// A perceptron on the ridge's inputs.
+    Mlp,
 }
 
 impl Branch {
@@ -108,6 +125,7 @@ impl Branch {
             Self::Language => "language",
             Self::Dcrnn => "dcrnn",
             Self::Lstm => "lstm",
+            Self::Mlp => "mlp",
         }
     }
 
@@ -125,6 +143,16 @@ pub enum Backbone {
     Gpt2,
     /// One small trained attention layer.
     Attention,
+}
+
+/// What a network adds to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum StartFrom {
+    /// The ridge's forecast. Each branch is weighed by how it has done.
+    Ridge,
+    /// The median of its history, and every branch counts in full: the plain network of the papers.
+    None,
 }
 
 /// How many passes through the language model a job's ranks share.
@@ -184,6 +212,12 @@ pub struct Config {
     pub backbone: Backbone,
     /// See [`RankGroups`].
     pub rank_groups: RankGroups,
+    /// See [`StartFrom`].
+    pub start: StartFrom,
+    /// Whether a network gets the ridge's inputs too, through the branch of [`Kind::Mlp`].
+    pub features: bool,
+    /// The synthetic jobs that a network is trained on first.
+    pub pretrain: usize,
 }
 
 impl Default for Config {
@@ -198,6 +232,9 @@ impl Default for Config {
             llm_layers: 6,
             backbone: Backbone::Gpt2,
             rank_groups: RankGroups::Auto,
+            start: StartFrom::Ridge,
+            features: false,
+            pretrain: 0,
         }
     }
 }
@@ -224,7 +261,35 @@ impl Config {
                 self.patch_len, self.t_in_llm
             )));
         }
+        if self.kind == Kind::Auto && self.start == StartFrom::None {
+            let cause = "model.start is none, but the network of model.kind=auto only adds to its \
+                         blend; for that network alone, use model.kind=mlp";
+            return Err(Error::Setting(cause.to_owned()));
+        }
+        if self.pretrain > MAX_PRETRAIN {
+            return Err(Error::Setting(format!(
+                "model.pretrain is {}, not from 0 to {MAX_PRETRAIN}",
+                self.pretrain
+            )));
+        }
+        if self.pretrain > 0 && self.kind.needs_ports() {
+            return Err(Error::Setting(format!(
+                "model.pretrain is {}, but model.kind={} reads ports, which synthetic jobs lack; \
+                 use model.kind=llm, lstm or mlp",
+                self.pretrain,
+                self.kind.name()
+            )));
+        }
         Ok(())
+    }
+
+    /// The branches of its network; none if it has no network.
+    pub fn network(&self) -> Vec<Branch> {
+        let mut branches = self.kind.network().to_vec();
+        if self.features && !branches.is_empty() && !branches.contains(&Branch::Mlp) {
+            branches.push(Branch::Mlp);
+        }
+        branches
     }
 
     /// Whether the pretrained model is needed.

@@ -25,6 +25,8 @@ pub struct Example {
     pub targets: Vec<(f32, f32)>,
     /// For training.
     pub dropout: Option<Dropout>,
+    /// For [`Branch::Mlp`](crate::Branch::Mlp), [`Self::FEATURES`] values that describe the job.
+    pub features: Vec<f32>,
 }
 
 /// Ranks that share a pass through the language model.
@@ -46,6 +48,9 @@ pub struct Dropout {
 }
 
 impl Example {
+    /// Room for all that the ridge reads, of as many counters as it does.
+    pub const FEATURES: usize = 160;
+
     pub(crate) fn view(&self) -> &View {
         self.view.as_deref().expect("a model that reads ports is given a view")
     }

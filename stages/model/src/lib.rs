@@ -36,6 +36,7 @@ mod lanes;
 mod language;
 mod layers;
 mod learner;
+mod mlp;
 mod network;
 mod pretrained;
 mod prompt;
@@ -50,7 +51,7 @@ mod view;
 mod weights;
 
 pub use checkpoint::{Checkpoint, Moments, check_safetensors};
-pub use config::{Backbone, Branch, Config, Kind, RankGroups};
+pub use config::{Backbone, Branch, Config, Kind, RankGroups, StartFrom};
 pub use device::{Device, Hardware, gpus, learner};
 pub use error::Error;
 pub use example::{Dropout, Example, Group};

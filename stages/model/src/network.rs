@@ -5,6 +5,7 @@ use burn::tensor::backend::Backend;
 use crate::embedding::Embedding;
 use crate::language::{Frozen, Language, Words};
 use crate::layers::{Linear, WIDTH, pick};
+use crate::mlp::Mlp;
 use crate::recurrent::{Dcrnn, HIDDEN, Lstm};
 use crate::spatial::Spatial;
 use crate::weights::{Matrix, Source, matrix};
@@ -16,6 +17,7 @@ enum Body<B: Backend> {
     Language(Box<Language<B>>),
     Lstm(Box<Lstm<B>>),
     Dcrnn(Box<Dcrnn<B>>),
+    Mlp(Box<Mlp<B>>),
 }
 
 impl<B: Backend> Body<B> {
@@ -27,6 +29,7 @@ impl<B: Backend> Body<B> {
             }
             Branch::Lstm => Self::Lstm(Box::new(Lstm::new(source))),
             Branch::Dcrnn => Self::Dcrnn(Box::new(Dcrnn::new(source, spec))),
+            Branch::Mlp => Self::Mlp(Box::new(Mlp::new(source))),
         }
     }
 
@@ -42,6 +45,7 @@ impl<B: Backend> Body<B> {
             Self::Language(body) => body.embed(examples, &spec.config, frozen, device),
             Self::Lstm(body) => body.embed(examples, spec, device),
             Self::Dcrnn(body) => body.embed(examples, spec, device),
+            Self::Mlp(body) => body.embed(examples, spec, device),
         }
     }
 }
@@ -58,13 +62,13 @@ impl<B: Backend> Head<B> {
     fn new(source: &mut Source<'_, B>, branch: Branch, spec: &Spec) -> Self {
         let width = match branch {
             Branch::Graph | Branch::Language => WIDTH,
-            Branch::Lstm | Branch::Dcrnn => HIDDEN,
+            Branch::Lstm | Branch::Dcrnn | Branch::Mlp => HIDDEN,
         };
         let rank_features = match branch {
             // The rank's port, its region, and the regions of its router's links.
             Branch::Graph if spec.regions != RegionUse::None => 3 * spec.features,
             Branch::Graph | Branch::Dcrnn => spec.features,
-            Branch::Language | Branch::Lstm => spec.config.t_in_llm,
+            Branch::Language | Branch::Lstm | Branch::Mlp => spec.config.t_in_llm,
         };
 
         // At zero, the model starts as the linear predictor. The names are those of stored models.
@@ -88,15 +92,15 @@ pub(crate) struct Network<B: Backend> {
 
 impl<B: Backend> Network<B> {
     pub(crate) fn new(source: &mut Source<'_, B>, spec: &Spec, words: Option<&Words>) -> Self {
-        let branches = spec.config.kind.network();
+        let branches = spec.config.network();
 
         // Seeds and checkpoints depend on this order: all bodies, then all heads.
         let mut bodies = Vec::new();
-        for &branch in branches {
+        for &branch in &branches {
             bodies.push(Body::new(source, branch, spec, words));
         }
         let mut heads = Vec::new();
-        for &branch in branches {
+        for &branch in &branches {
             heads.push(Head::new(source, branch, spec));
         }
         Self { bodies, heads }

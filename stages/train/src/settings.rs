@@ -1,4 +1,4 @@
-//! The `[train]`, `[online]` and `[aggregate]` sections of the config.
+//! The `[train]`, `[online]`, `[aggregate]` and `[split]` sections of the config.
 
 use serde::{Deserialize, Serialize};
 use smart_forecast::Online;
@@ -72,6 +72,14 @@ impl Default for Aggregate {
     }
 }
 
+/// Which runs are kept from training.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub struct HeldOut {
+    /// The runs that are the test, whole. If there are any, the others only train and validate.
+    pub test_runs: Vec<String>,
+}
+
 /// Everything that decides a result, besides the data.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(default)]
@@ -84,12 +92,18 @@ pub struct Settings {
     pub online: Online,
     /// `[aggregate]`.
     pub aggregate: Aggregate,
+    /// `[split]`.
+    pub split: HeldOut,
 }
 
 impl Settings {
-    /// How each job is split.
+    /// How each job is split that is not held out.
     pub fn split(&self) -> Split {
-        Split::default()
+        if self.split.test_runs.is_empty() { Split::default() } else { Split::WITHOUT_TEST }
+    }
+
+    pub(crate) fn holds_out(&self, run: &str) -> bool {
+        self.split.test_runs.iter().any(|name| name == run)
     }
 
     /// The iterations that a training window needs before it.

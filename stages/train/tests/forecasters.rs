@@ -37,10 +37,11 @@ fn tuning(model: &Model) -> Box<dyn Forecaster> {
 
 /// The fixture's marks, and a way to make afresh each kind that can do with marks.
 fn fixture() -> (History, Vec<(&'static str, Maker)>) {
+    use Kind::{Auto, Last, Llm, Lstm, Mean, Mlp, Ridge, Trees};
     let dataset = dataset();
     let mut makers: Vec<(_, Maker)> =
         vec![("steady", Box::new(|| Box::new(Steady { since: 3, horizon: 2 })))];
-    for kind in [Kind::Last, Kind::Mean, Kind::Ridge, Kind::Lstm, Kind::Llm] {
+    for kind in [Last, Mean, Ridge, Trees, Auto, Mlp, Lstm, Llm] {
         let model = trained(&dataset, kind);
         makers.push((kind.name(), Box::new(move || tuning(&model))));
     }

@@ -54,9 +54,26 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
         Command::Train { dataset, choice, out } => {
             render::models::scores(&pipeline.train(dataset, &choice.selection(), out)?)
         }
-        Command::Evaluate { model, dataset, choice, out } => render::models::evaluated(
-            &pipeline.evaluate(model, dataset, &choice.selection(), out)?,
-        ),
+        Command::Evaluate { models, dataset, choice, out } => match &models[..] {
+            [model] => render::models::evaluated(&pipeline.evaluate(
+                model,
+                dataset,
+                &choice.selection(),
+                out,
+            )?),
+            _ => render::tables::output(&pipeline.evaluate_all(
+                models,
+                dataset,
+                &choice.selection(),
+                out,
+            )?),
+        },
+        Command::CrossValidate { dataset, choice, out } => {
+            render::tables::output(&pipeline.cross_validate(dataset, &choice.selection(), out)?)
+        }
+        Command::Table { folders, iterations, out } => {
+            render::tables::output(&pipeline.table(folders, iterations.clone(), out.as_deref())?)
+        }
         Command::Predict { model, run, job } => render::models::prediction(&pipeline.predict(
             model,
             run,

@@ -2,6 +2,7 @@
 
 pub mod aggregates;
 mod columns;
+pub mod errors;
 mod features;
 pub mod iterations;
 pub mod links;

@@ -1,13 +1,19 @@
-//! The kinds of forecaster. [`Ridge`] and [`Network`] become one inside [`Blended`](crate::Blended).
+//! The kinds of forecaster. A [`Start`] or a [`Network`] becomes one inside
+//! [`Blended`](crate::Blended).
 
+mod lags;
 mod last;
 mod mean;
+mod members;
 mod network;
-mod ridge;
+mod recent;
+mod start;
 mod steady;
 
+pub use lags::{Coefficients, LagRidge};
 pub use last::Last;
 pub use mean::Mean;
+pub use members::{Experience, Member, Members};
 pub use network::{Network, Optimiser, TrainingWindow};
-pub use ridge::{Coefficients, Ridge, Shape, TrainingJob};
+pub use start::Start;
 pub use steady::Steady;

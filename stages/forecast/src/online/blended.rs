@@ -79,7 +79,9 @@ impl<M: Additive> Blended<M> {
             roll_up_weight: self.weights[0],
             learning_rate: self.online.learning_rate,
         })?;
-        self.weights = tuning.blend.weights();
+        if self.model.is_weighed() {
+            self.weights = tuning.blend.weights();
+        }
         tuning.since = origins.end;
         Ok(())
     }
@@ -90,6 +92,7 @@ impl<M: Additive> Forecaster for Blended<M> {
         while let Some(due) = self.next_update().filter(|&due| due <= past.len()) {
             self.update(past.until(due))?;
         }
+        self.model.prepare(past);
         Ok(())
     }
 
@@ -120,6 +123,7 @@ impl<M: Additive> Forecaster for Blended<M> {
             return Err(Error::state("its blend is another model's"));
         }
         self.model.load(state)?;
+        self.model.follow(if tuning.is_some() { self.online.every } else { 0 });
         self.weights = weights;
         self.tuning = tuning;
         self.pending.clear();
@@ -130,6 +134,7 @@ impl<M: Additive> Forecaster for Blended<M> {
         // With a horizon, forecasts from before `first` reach it too.
         let since = (first + 1).saturating_sub(self.model.horizon()).max(1);
         let blend = Blend::around(&self.weights, self.spread);
+        self.model.follow(self.online.every);
         self.tuning = Some(Tuning { first, since, blend });
         self.pending.clear();
     }

@@ -1,8 +1,10 @@
 //! One job of one run, read from a dataset.
 
+use std::cmp::Reverse;
+
 use smart_dataset::tables::iterations;
 use smart_dataset::{JobEntry, RunEntry, Store, TerminalId};
-use smart_forecast::{History, Iteration, Past};
+use smart_forecast::{CoRunner, History, Iteration, MAX_CO_RUNNERS, Past};
 
 use super::select::Chosen;
 use super::split::{Spans, Split};
@@ -60,6 +62,31 @@ impl<'a> Job<'a> {
         Ok(Self { run, entry, terminals, history, spans })
     }
 
+    /// Adds the marks of the largest other jobs of its run.
+    pub(crate) fn read_company(&mut self, store: &Store) -> Result<(), Error> {
+        let is_other = |other: &&JobEntry| other.job != self.entry.job && other.iterations > 0;
+        let mut others: Vec<&JobEntry> = self.run.jobs.iter().filter(is_other).collect();
+        others.sort_by_key(|other| Reverse(other.ranks));
+        let mut company = Vec::new();
+        for other in others.into_iter().take(MAX_CO_RUNNERS) {
+            let rows = iterations::read(store, &other.files)?;
+            let by_iteration = rows.chunk_by(|a, b| a.iteration == b.iteration);
+            let ends = by_iteration.map(|ranks| ranks.iter().map(|r| r.end_ns).fold(0.0, f64::max));
+            company.push(CoRunner { ends_ns: ends.collect() });
+        }
+        self.history.set_company(company);
+        Ok(())
+    }
+
+    /// Makes all of it the test.
+    pub(crate) fn hold_out(&mut self, horizon: usize) {
+        self.spans = Spans::held_out(self.past().len(), horizon);
+    }
+
+    pub(crate) fn is_held_out(&self) -> bool {
+        self.spans.training.is_empty() && self.spans.validation.is_empty()
+    }
+
     pub(crate) fn chosen(&self) -> Chosen<'a> {
         Chosen { run: self.run, job: self.entry }
     }
@@ -67,6 +94,11 @@ impl<'a> Job<'a> {
     /// All that has happened.
     pub(crate) fn past(&self) -> Past<'_> {
         self.history.past()
+    }
+
+    /// Up to the end of training.
+    pub(crate) fn training(&self) -> Past<'_> {
+        self.past().until(self.spans.training.end)
     }
 
     /// The position of the iteration with that number.

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Dataset, JobId};
+use smart_forecast::Iteration;
 
 use super::job::{Job, digest};
 use super::select::{Chosen, JobChoice, Selection};
@@ -39,7 +40,9 @@ impl Provenance {
         let mut first_test = BTreeMap::new();
         for job in jobs {
             let known = first_test.entry(job.run.name.clone()).or_default();
-            *known = job.past().iterations()[job.spans.test.start].number().max(*known);
+            let (fitted, test) = job.past().iterations().split_at(job.spans.test.start);
+            let after = fitted.last().map_or(0, |last| last.number().saturating_add(1));
+            *known = test.first().map_or(after, Iteration::number).max(*known);
         }
         let communication = jobs.iter().find_map(|job| job.run.communication_of(job.entry));
         Self {

@@ -68,7 +68,7 @@ impl Chosen<'_> {
 /// run. The linear predictor takes one that a run lacks for being as usual there.
 pub(crate) fn counters_read(chosen: &[Chosen<'_>], kind: Kind) -> Vec<Counter> {
     let mut counters = shared_counters(chosen);
-    if kind == Kind::Ridge {
+    if kind.reads_roll_ups_alone() {
         for counter in chosen.iter().flat_map(Chosen::counters) {
             if counters.iter().all(|known| known.name != counter.name) {
                 counters.push(counter.clone());
@@ -78,6 +78,19 @@ pub(crate) fn counters_read(chosen: &[Chosen<'_>], kind: Kind) -> Vec<Counter> {
         counters.clear();
     }
     counters
+}
+
+/// Refuses a test run that is not among the chosen, since a slip in its name would train on it.
+pub(crate) fn check_test_runs(chosen: &[Chosen<'_>], test_runs: &[String]) -> Result<(), Error> {
+    let mut names: Vec<&str> = chosen.iter().map(|job| job.run.name.as_str()).collect();
+    names.dedup();
+    match test_runs.iter().find(|name| !names.contains(&name.as_str())) {
+        None => Ok(()),
+        Some(unknown) => Err(Error::Request(format!(
+            "split.test_runs has {unknown}, but the runs with this job are {}",
+            names.join(", ")
+        ))),
+    }
 }
 
 /// Names the runs in which the linear predictor does without some of its counters.

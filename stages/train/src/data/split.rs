@@ -23,13 +23,16 @@ impl Default for Split {
 pub struct Spans {
     /// Scalers and weights see these alone.
     pub training: Range<usize>,
-    /// These choose the penalties, the epoch and the blend.
+    /// These choose the epoch and the blend.
     pub validation: Range<usize>,
     /// Nothing is fitted to these.
     pub test: Range<usize>,
 }
 
 impl Split {
+    /// Where other runs are the test.
+    pub(crate) const WITHOUT_TEST: Self = Self { training: 80, validation: 20 };
+
     /// The spans of a job with so many iterations.
     pub fn of(self, iterations: usize) -> Spans {
         let validation = iterations * self.training / 100;
@@ -44,6 +47,12 @@ impl Split {
 }
 
 impl Spans {
+    /// Those of a job that is all test. Its first forecast has seen one iteration after the start-up.
+    pub(crate) fn held_out(iterations: usize, horizon: usize) -> Self {
+        let first = (horizon + 1).min(iterations);
+        Self { training: 0..0, validation: first..first, test: first..iterations }
+    }
+
     /// The positions that training forecasts from, when a forecast sees `history` durations.
     /// Iteration 0 holds the start-up, and is in no training window.
     pub(crate) fn training_origins(&self, history: usize) -> Range<usize> {

@@ -6,9 +6,11 @@ use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_forecast::kinds::{Network, TrainingWindow};
+use smart_forecast::statistics::mean;
 use smart_forecast::{Additive, Blend, Past, share};
-use smart_model::{Dropout, Weights};
+use smart_model::{Dropout, Kind, Weights};
 
+use super::pretrain::pretrain;
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::error::Error;
@@ -18,12 +20,17 @@ use crate::folder::metrics::Epoch;
 use crate::settings::Config;
 
 const WARM_UP_STEPS: f64 = 8.0;
+/// `auto` gives its network so many epochs to take this share off the validation error. A smaller
+/// gain comes by luck, from choosing the epoch and the weight on the same iterations.
+const PROBE_EPOCHS: usize = 2;
+const CLEAR_GAIN: f64 = 0.02;
 
 /// Leaves the network with the weights that did best on validation, `card` with their blend, and
-/// `epochs` with those that finished. That holds after an error too.
+/// `epochs` with those that finished. That holds after an error too. Where `auto` gains nothing from
+/// its network, the blend is left without one.
 pub(super) fn fit_network(
     network: &mut Network<'_>,
-    jobs: &[Job<'_>],
+    jobs: &[&Job<'_>],
     card: &mut ModelCard,
     epochs: &mut Vec<Epoch>,
     mut checkpoints: Checkpoints<'_>,
@@ -34,22 +41,32 @@ pub(super) fn fit_network(
         log::warn!("train.batch is {}, so the processes beyond that number are idle", config.batch);
     }
     let (progress, best) = checkpoints.resume(&mut *network.learner, card)?;
+    network.follow(card.settings.online.every);
     let mut origins = Vec::new();
     for job in jobs {
-        let known = job.past().until(job.spans.training.end);
+        let known = job.training();
         let positions = job.spans.training_origins(network.config.t_in_llm);
         origins.extend(positions.map(|position| Origin { known, position }));
     }
+    let bar = (network.config.kind == Kind::Auto)
+        .then(|| (1.0 - CLEAR_GAIN) * validation_without(network, jobs));
 
     let saved = Instant::now();
     let mut training =
-        Training { network, config, context, origins, checkpoints, progress, best, saved };
+        Training { network, config, context, origins, checkpoints, progress, best, saved, bar };
     let result = training.run(jobs, card);
 
+    let is_kept = training.has_gained();
     let Training { progress, best, .. } = training;
+    network.follow(0);
     network.learner.restore(&best);
-    card.parameters = best.count();
-    card.blend = progress.blend;
+    if is_kept {
+        card.parameters = best.count();
+        card.blend = progress.blend;
+    } else {
+        log::info!("validation shows no gain from a network, so the model has none");
+        card.blend.truncate(1);
+    }
     *epochs = progress.epochs;
     result
 }
@@ -71,12 +88,25 @@ struct Training<'a, 'p> {
     best: Weights,
     /// When the last checkpoint was written.
     saved: Instant,
+    /// For `auto`, the validation MAPE that its network must beat.
+    bar: Option<f64>,
 }
 
 impl Training<'_, '_> {
-    fn run(&mut self, jobs: &[Job<'_>], card: &ModelCard) -> Result<(), Error> {
+    fn run(&mut self, jobs: &[&Job<'_>], card: &ModelCard) -> Result<(), Error> {
+        if self.progress.epochs.is_empty() && self.progress.steps == 0 && self.config.epochs > 0 {
+            pretrain(self.network, card, self.context)?;
+        }
+        // In order, each fit is made once. The windows come shuffled, and find them made.
+        for &Origin { known, position } in &self.origins {
+            self.network.without_branches(known.until(position));
+        }
+
         for epoch in self.progress.epochs.len() + 1..=self.config.epochs {
-            // The first epoch need not beat the linear predictor: online tuning may yet use it.
+            if epoch > PROBE_EPOCHS && !self.has_gained() {
+                break;
+            }
+            // The first epoch need not beat the start: online tuning may yet use it.
             let best = self.progress.best_epoch();
             if self.config.patience > 0 && epoch > best + self.config.patience {
                 log::info!("stopping early: epoch {best} was the best");
@@ -102,6 +132,11 @@ impl Training<'_, '_> {
             self.checkpoint(true)?;
         }
         Ok(())
+    }
+
+    fn has_gained(&self) -> bool {
+        let beats = |bar: f64| self.progress.epochs.iter().any(|epoch| epoch.validation_mape < bar);
+        self.bar.is_none_or(beats)
     }
 
     /// The rest of one pass over the windows. Returns their mean relative error.
@@ -131,7 +166,7 @@ impl Training<'_, '_> {
                 let seed = derive(seed, [1, epoch, window]);
                 windows.push(TrainingWindow {
                     known,
-                    linear: self.network.ridge.predict(known.until(position)),
+                    start: self.network.without_branches(known.until(position)),
                     dropout: Some(Dropout { rate: dropout as f32, seed }),
                 });
             }
@@ -176,7 +211,7 @@ impl Training<'_, '_> {
 /// The validation MAPE, with the blend that validation favours. The roll-ups keep their weight.
 fn validate(
     network: &mut Network<'_>,
-    jobs: &[Job<'_>],
+    jobs: &[&Job<'_>],
     card: &ModelCard,
 ) -> Result<(f64, Vec<f64>), Error> {
     let mut forecasts = Vec::new();
@@ -192,13 +227,25 @@ fn validate(
         blend.observe(1.0, |branches| forecast.error(&with_roll_ups(branches), *known));
     }
 
-    let weights = with_roll_ups(&blend.weights());
+    let weights =
+        if network.is_weighed() { with_roll_ups(&blend.weights()) } else { card.blend.clone() };
     let errors = forecasts.iter().map(|(forecast, known)| forecast.error(&weights, *known));
     Ok((100.0 * errors.sum::<f64>() / forecasts.len() as f64, weights))
 }
 
+/// The validation MAPE of what a network adds to.
+fn validation_without(network: &Network<'_>, jobs: &[&Job<'_>]) -> f64 {
+    100.0
+        * mean(jobs.iter().flat_map(|job| {
+            let known = job.past().until(job.spans.validation.end);
+            let origins = job.spans.validation.clone();
+            origins
+                .map(move |origin| network.without_branches(known.until(origin)).error(&[], known))
+        }))
+}
+
 /// A seed for one purpose, by SplitMix64's mixing.
-fn derive(seed: u64, path: [usize; 3]) -> u64 {
+pub(super) fn derive(seed: u64, path: [usize; 3]) -> u64 {
     let mix = |state: u64| rand::Rng::next_u64(&mut rand_xoshiro::SplitMix64::seed_from_u64(state));
     path.into_iter().fold(mix(seed), |state, part| mix(state ^ part as u64))
 }

@@ -1,5 +1,6 @@
 //! Fitting a model: the linear predictor, and then the network on what that leaves.
 
 mod epochs;
+mod pretrain;
 mod start;
 pub(crate) mod train;

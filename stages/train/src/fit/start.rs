@@ -1,10 +1,11 @@
-//! The model before any epoch: its scaler, its linear predictor, and how good that is.
+//! The model before any epoch: its scaler, its experience, and how good it is without a network.
 
 use smart_dataset::{Counter, Store};
 use smart_forecast::intervals::{MEMORY, log_errors, margin};
-use smart_forecast::kinds::{Ridge, Shape, TrainingJob};
-use smart_forecast::{Blend, Forecaster};
-use smart_model::{Branch, Kind};
+use smart_forecast::kinds::{Experience, Members, Start};
+use smart_forecast::statistics::mean;
+use smart_forecast::{Additive, Blend, Forecaster, Past, Shape};
+use smart_model::{Branch, Kind, StartFrom};
 
 use crate::data::job::Job;
 use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
@@ -60,20 +61,32 @@ pub(super) fn fit(
         let network = NetworkReader::new(dataset, scaler, settings);
         let has_regions = config.kind.network().contains(&Branch::Graph);
         for (job, roll_ups) in jobs.iter_mut().zip(roll_ups) {
-            let source = RegionSource { known: &[], until: job.spans.training.end };
-            regions.extend(network.add_to(job, roll_ups, has_regions.then_some(source))?);
+            // A held-out job's are found as `evaluate` finds them: before its first forecast.
+            let first_origin = job.spans.test.start + 1 - config.horizon;
+            let until = if job.is_held_out() { first_origin } else { job.spans.training.end };
+            let source = RegionSource { known: &[], until };
+            let found = network.add_to(job, roll_ups, has_regions.then_some(source))?;
+            regions.extend(found.filter(|_| !job.is_held_out()));
         }
     }
 
-    let training: Vec<TrainingJob<'_>> = (jobs.iter())
-        .map(|job| TrainingJob {
-            past: job.past().until(job.spans.validation.end),
-            training: job.spans.training_origins(config.t_in_llm),
-            validation: job.spans.validation.clone(),
-        })
-        .collect();
-    let ridge = Ridge::fit(Shape::of(config, names.len()), &training);
-    let spread = training_error(&ridge, &training);
+    let jobs: Vec<&Job<'_>> = jobs.iter().filter(|job| !job.is_held_out()).collect();
+    let known: Vec<Past<'_>> = jobs.iter().map(|job| job.training()).collect();
+    let members = Members::new(config.kind, Shape::of(config, names.len()), Experience::of(&known));
+    let start = Start::Members(members);
+    // A network starts from the ridge, so those two share what they work out.
+    let is_ridge = !matches!(config.kind, Kind::Auto | Kind::Trees);
+    let ridge = if is_ridge { start.clone() } else { start.of_kind(Kind::Ridge) };
+
+    // Errors are those of a job that is followed, which no fit has seen.
+    let following = |start: &Start| {
+        let mut start = start.clone();
+        start.follow(if config.kind.learns() { settings.online.every } else { 0 });
+        start
+    };
+    let spread = training_error(&following(&start), &jobs);
+    let mut blend = vec![f64::from(config.start == StartFrom::None); 1 + config.network().len()];
+    blend[0] = 0.0;
 
     let card = ModelCard {
         format_version: FORMAT_VERSION,
@@ -81,39 +94,41 @@ pub(super) fn fit(
         settings: settings.clone(),
         counters: names,
         parameters: 0,
-        blend: vec![0.0; 1 + config.kind.network().len()],
+        blend,
         spread,
         margins: Vec::new(),
         first_margins: Vec::new(),
     };
+    let signatures = jobs.iter().map(|job| job.signature()).collect();
+    let (weights, tuned, store) = (None, None, out.clone());
     let mut model =
-        Model { card, scaler, ridge, regions, weights: None, tuned: None, store: out.clone() };
-    // No addition has any weight yet, so these are the margins of the durations alone.
-    model.card.first_margins =
-        training_margins(&mut *model.without_network(config.kind, settings), jobs, config.horizon)?;
+        Model { card, scaler, start, ridge, signatures, regions, weights, tuned, store };
+    // The roll-ups have no weight yet, so a ridge's margins are those of the durations alone.
+    let mut forecaster = model.without_network(config.kind, &following(&model.start), settings);
+    model.card.first_margins = training_margins(&mut *forecaster, &jobs, config.horizon)?;
     model.card.margins.clone_from(&model.card.first_margins);
-    model.card.blend[0] = roll_up_weight(&model.ridge, &training, spread);
+    model.card.blend[0] = roll_up_weight(&following(&model.ridge), &jobs, spread);
     Ok(model)
 }
 
-/// The mean relative error of the linear predictor without the roll-ups.
-fn training_error(ridge: &Ridge, jobs: &[TrainingJob<'_>]) -> f64 {
-    let mut errors = Vec::new();
-    for job in jobs {
-        let known = job.past.until(job.training.end);
-        let forecasts = job.training.clone().map(|origin| ridge.predict(known.until(origin)));
-        errors.extend(forecasts.map(|forecast| forecast.error(&[], known)));
-    }
-    (errors.iter().sum::<f64>() / errors.len().max(1) as f64).clamp(1e-4, 1.0)
+/// The mean relative error over each job's last training iterations.
+fn training_error(start: &Start, jobs: &[&Job<'_>]) -> f64 {
+    let errors = jobs.iter().flat_map(|job| {
+        let known = job.training();
+        let origins = known.len().saturating_sub(MEMORY).max(2)..known.len();
+        origins.map(move |origin| start.predict(known.until(origin)).error(&[], known))
+    });
+    mean(errors).clamp(1e-4, 1.0)
 }
 
 /// The weight that validation gives the roll-ups.
-fn roll_up_weight(ridge: &Ridge, jobs: &[TrainingJob<'_>], spread: f64) -> f64 {
+fn roll_up_weight(ridge: &Start, jobs: &[&Job<'_>], spread: f64) -> f64 {
     let mut blend = Blend::uniform(1, spread);
     for job in jobs {
-        for origin in job.validation.clone() {
-            let forecast = ridge.predict(job.past.until(origin));
-            blend.observe(1.0, |weights| forecast.error(weights, job.past));
+        let known = job.past().until(job.spans.validation.end);
+        for origin in job.spans.validation.clone() {
+            let forecast = ridge.predict(known.until(origin));
+            blend.observe(1.0, |weights| forecast.error(weights, known));
         }
     }
     blend.weights()[0]
@@ -122,7 +137,7 @@ fn roll_up_weight(ridge: &Ridge, jobs: &[TrainingJob<'_>], spread: f64) -> f64 {
 /// By step of the horizon, the margin of the last training errors, or the largest if they are few.
 fn training_margins(
     forecaster: &mut dyn Forecaster,
-    jobs: &[Job<'_>],
+    jobs: &[&Job<'_>],
     horizon: usize,
 ) -> Result<Vec<f64>, Error> {
     let mut margins = Vec::new();

@@ -7,7 +7,7 @@ use super::start;
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::data::provenance::Provenance;
-use crate::data::select::{Chosen, Selection};
+use crate::data::select::{Chosen, Selection, check_test_runs};
 use crate::error::Error;
 use crate::folder::checkpoint::{CHECKPOINT, Checkpoints};
 use crate::folder::latest::Latest;
@@ -27,7 +27,9 @@ pub fn train(
     context: Context<'_>,
 ) -> Result<Metrics, Error> {
     settings.check()?;
-    let chosen = long_enough(selection.resolve(dataset)?, settings)?;
+    let chosen = selection.resolve(dataset)?;
+    check_test_runs(&chosen, &settings.split.test_runs)?;
+    let chosen = long_enough(chosen, settings)?;
     let jobs = chosen.iter().map(|&job| Job::read(&dataset.store, job, settings.split()));
     let mut jobs: Vec<Job<'_>> = jobs.collect::<Result<_, _>>()?;
     // Iterations that took no time are not in a history.
@@ -39,6 +41,15 @@ pub fn train(
             return Err(Error::TooShort(text));
         }
         log::warn!("{text}; skipped");
+    }
+    for job in &mut jobs {
+        job.read_company(&dataset.store)?;
+        if settings.holds_out(&job.run.name) {
+            job.hold_out(settings.model.horizon);
+        }
+    }
+    if jobs.iter().all(Job::is_held_out) {
+        return Err(Error::Request("split.test_runs leaves no run to train on".to_owned()));
     }
     let counters = start::counters(&chosen, settings.model.kind)?;
     let provenance = Provenance::of(dataset, &jobs);
@@ -55,13 +66,14 @@ pub fn train(
     let mut model = start::fit(&dataset.store, &mut jobs, counters, provenance, settings, out)?;
     let mut epochs = Vec::new();
     let mut fitted = Ok(());
-    let mut forecaster = match model.untrained_network(settings, context)? {
-        Some(mut network) => {
-            let card = &mut model.card;
-            fitted = fit_network(&mut network, &jobs, card, &mut epochs, checkpoints, context);
-            model.with_network(network, settings)
-        }
-        None => model.without_network(settings.model.kind, settings),
+    let mut network = model.untrained_network(settings, context)?;
+    if let Some(network) = &mut network {
+        let trained: Vec<&Job<'_>> = jobs.iter().filter(|job| !job.is_held_out()).collect();
+        fitted = fit_network(network, &trained, &mut model.card, &mut epochs, checkpoints, context);
+    }
+    let mut forecaster = match network.filter(|_| model.card.has_network()) {
+        Some(network) => model.with_network(network, settings),
+        None => model.without_network(settings.model.kind, &model.start, settings),
     };
     let weights = forecaster.save().weights;
 
@@ -79,13 +91,25 @@ pub fn train(
     let metrics = cases.metrics(&model.card, settings, model.card.provenance.clone(), epochs);
 
     if context.is_first() {
-        let results = results::files(&cases.table(), &metrics, out)?;
+        let results = results::files(&cases, out, &metrics, out)?;
         model.save(weights, cases.tuned.take(), results, &claim)?;
         out.delete(CHECKPOINT)?;
         // A pointer would hide the model.
         out.delete(Latest::FILE)?;
     }
     Ok(metrics)
+}
+
+/// The chosen runs whose job is long enough to train on.
+pub fn long_runs(
+    dataset: &Dataset,
+    selection: &Selection,
+    settings: &Settings,
+) -> Result<Vec<String>, Error> {
+    let chosen = long_enough(selection.resolve(dataset)?, settings)?;
+    let mut names: Vec<String> = chosen.iter().map(|job| job.run.name.clone()).collect();
+    names.dedup();
+    Ok(names)
 }
 
 /// Leaves out the jobs that are too short, unless they are all there is.

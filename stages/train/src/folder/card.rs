@@ -22,10 +22,17 @@ pub struct ModelCard {
     pub parameters: usize,
     /// The weight of the roll-ups in a forecast, and then of each branch.
     pub blend: Vec<f64>,
-    /// The linear predictor's mean relative error in training: the unit of the network's output.
+    /// The mean relative error in training without a network: the unit of the network's output.
     pub spread: f64,
     /// By step of the horizon, the log ratio that 90 % of the validation errors stay within.
     pub margins: Vec<f64>,
-    /// The same for the linear predictor's training errors: the margins until there are others.
+    /// The same for the training errors without a network: the margins until there are others.
     pub first_margins: Vec<f64>,
+}
+
+impl ModelCard {
+    /// Its kind does not tell, since `auto` keeps a network only where that gains.
+    pub fn has_network(&self) -> bool {
+        self.blend.len() > 1
+    }
 }

@@ -3,9 +3,10 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Store, optional};
 
-use super::FORMAT_VERSION;
 use crate::error::Error;
 
+/// That of the pointer alone, whatever it points to.
+const FORMAT_VERSION: u32 = 1;
 const REMEDY: &str = "`smart nightly` mends it. To edit it by hand, remove its `checksum`";
 
 /// `latest.json`: a pointer that makes a folder stand for a model within it.

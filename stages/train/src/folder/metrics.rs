@@ -27,10 +27,12 @@ pub struct Metrics {
     /// As `test`.
     pub validation: BTreeMap<String, Score>,
     /// The share of test values inside their 90 % interval.
+    #[serde(deserialize_with = "null_as_nan")]
     pub interval_coverage: f64,
     /// What online tuning cost; none when it is off.
     pub online: Option<Tuning>,
-    /// The weight that validation gave the roll-ups and each branch.
+    /// The weight that validation gave the roll-ups and each branch. For `auto`, also the weight
+    /// that each member had after the last iteration.
     pub blend: BTreeMap<String, f64>,
     /// Empty after `evaluate`, and for a model without a network.
     pub epochs: Vec<Epoch>,

@@ -2,6 +2,7 @@
 
 pub(crate) mod card;
 pub(crate) mod checkpoint;
+pub(crate) mod errors;
 pub(crate) mod latest;
 pub(crate) mod metrics;
 pub(crate) mod model;
@@ -11,4 +12,4 @@ pub(crate) mod tuned;
 pub(crate) mod verify;
 
 /// The version of the stored format that this program writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 1;
+pub const FORMAT_VERSION: u32 = 2;

@@ -2,8 +2,10 @@
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Claim, Dataset, Store, optional};
-use smart_forecast::kinds::{Coefficients, Last, Mean, Network, Optimiser, Ridge, Shape};
-use smart_forecast::{Blended, Forecaster, History};
+use smart_forecast::kinds::{
+    Coefficients, Experience, LagRidge, Last, Mean, Members, Network, Optimiser, Start,
+};
+use smart_forecast::{Additive, Blended, Forecaster, History, Shape};
 use smart_model::{Kind, RegionUse, Spec};
 
 use super::FORMAT_VERSION;
@@ -28,7 +30,13 @@ const WEIGHTS: &str = "model.safetensors";
 struct LinearFile {
     format_version: u32,
     scaler: Option<Scaler>,
-    linear: Coefficients,
+    /// Format 1 has this in place of the experience.
+    #[serde(default, skip_serializing)]
+    linear: Option<Coefficients>,
+    #[serde(default)]
+    experience: Option<Experience>,
+    #[serde(default)]
+    signatures: Vec<String>,
     #[serde(default)]
     regions: Vec<JobRegions>,
 }
@@ -39,7 +47,12 @@ pub struct Model {
     pub card: ModelCard,
     /// None for a model that reads no counters.
     pub(crate) scaler: Option<Scaler>,
-    pub(crate) ridge: Ridge,
+    /// What it forecasts without a network.
+    pub(crate) start: Start,
+    /// The ridge alone, whatever the kind.
+    pub(crate) ridge: Start,
+    /// Those of the jobs that it was trained on. Format 1 has none.
+    pub(crate) signatures: Vec<String>,
     /// Empty for a model that reads no regions.
     pub(crate) regions: Vec<JobRegions>,
     /// The network's weights, as they are stored. They are read at once, since a writer may replace
@@ -79,7 +92,7 @@ impl Model {
             return Ok(None);
         };
         card.settings.check().map_err(|error| store.damaged(CARD, error))?;
-        let LinearFile { scaler, linear, regions, .. } =
+        let LinearFile { scaler, linear, experience, signatures, regions, .. } =
             optional(store.get_versioned(LINEAR, FORMAT_VERSION))?
                 .ok_or_else(|| store.missing(LINEAR))?;
 
@@ -87,15 +100,22 @@ impl Model {
         let counters = scaler.as_ref().map_or(0, |scaler| scaler.counters.len());
         let agree = scaler.as_ref().map_or(!config.kind.needs_ports(), Scaler::is_whole)
             && regions.iter().all(JobRegions::is_whole)
-            && card.blend.len() == 1 + config.kind.network().len()
+            && (card.blend.len() == 1 + config.network().len()
+                || card.blend.len() == 1 && config.kind == Kind::Auto)
             && [card.margins.len(), card.first_margins.len()] == [config.horizon; 2];
-        let ridge = Ridge::new(Shape::of(config, counters), linear).filter(|_| agree);
+        let shape = Shape::of(config, counters);
+        let members = |known| Start::Members(Members::new(config.kind, shape, known));
+        let start = (experience.filter(Experience::is_whole).map(members))
+            .or_else(|| LagRidge::new(shape, linear?).map(Start::Lags));
         let foreign = || store.damaged(LINEAR, format!("it does not belong to this {CARD}"));
-        let has_network = !config.kind.network().is_empty();
+        let start = start.filter(|_| agree).ok_or_else(foreign)?;
+        let has_network = card.has_network();
         Ok(Some(Self {
             weights: has_network.then(|| store.get_needed(WEIGHTS)).transpose()?.map(Vec::from),
             tuned: Tuned::find(store)?,
-            ridge: ridge.ok_or_else(foreign)?,
+            ridge: start.of_kind(Kind::Ridge),
+            start,
+            signatures,
             card,
             scaler,
             regions,
@@ -125,7 +145,9 @@ impl Model {
         let linear = serde_json::to_vec(&LinearFile {
             format_version: FORMAT_VERSION,
             scaler: self.scaler.clone(),
-            linear: self.ridge.coefficients().clone(),
+            linear: None,
+            experience: self.start.members().map(|members| members.experience().clone()),
+            signatures: self.signatures.clone(),
             regions: self.regions.clone(),
         });
         results.extend(Tuned::files(tuned, &self.store)?);
@@ -159,7 +181,7 @@ impl Model {
         context: Context<'a>,
     ) -> Result<Box<dyn Forecaster + 'a>, Error> {
         let Some(mut network) = self.untrained_network(settings, context)? else {
-            return Ok(self.without_network(settings.model.kind, settings));
+            return Ok(self.without_network(settings.model.kind, &self.start, settings));
         };
         let mut weights = network.learner.weights();
         let stored = self.weights.as_deref().unwrap_or_default();
@@ -173,6 +195,13 @@ impl Model {
         self.tuned.as_ref().filter(|_| settings.online.every > 0)
     }
 
+    /// Its start, as a forecaster has it once tuning has begun.
+    pub(crate) fn start_for(&self, settings: &Settings) -> Start {
+        let mut start = self.start.clone();
+        start.follow(settings.online.every);
+        start
+    }
+
     /// With fresh weights; none for a kind that has no network.
     pub(crate) fn untrained_network<'a>(
         &self,
@@ -180,7 +209,7 @@ impl Model {
         context: Context<'a>,
     ) -> Result<Option<Network<'a>>, Error> {
         let Settings { model: config, train, aggregate, .. } = settings;
-        if config.kind.network().is_empty() {
+        if !self.card.has_network() {
             return Ok(None);
         }
         let spec = Spec {
@@ -196,7 +225,7 @@ impl Model {
             spread: self.card.spread as f32,
         };
         Ok(Some(Network {
-            ridge: self.ridge.clone(),
+            start: self.start.clone(),
             learner: smart_model::learner(spec, train.seed, context.hardware)?,
             config: config.clone(),
             optimiser: Optimiser { weight_decay: train.weight_decay, clip: train.clip },
@@ -213,18 +242,29 @@ impl Model {
         Box::new(Blended::new(network, blend.clone(), *spread, settings.online.clone()))
     }
 
-    /// LAST, MEAN, or for any other kind the linear predictor that it starts from.
-    pub(crate) fn without_network(&self, kind: Kind, settings: &Settings) -> Box<dyn Forecaster> {
+    /// LAST, MEAN, or for any other kind `start`.
+    pub(crate) fn without_network(
+        &self,
+        kind: Kind,
+        start: &Start,
+        settings: &Settings,
+    ) -> Box<dyn Forecaster> {
         let ModelCard { blend, spread, .. } = &self.card;
         let horizon = settings.model.horizon;
+        let online = settings.online.clone();
         match kind {
             Kind::Last => Box::new(Last { horizon }),
             Kind::Mean => Box::new(Mean { horizon }),
-            Kind::Ridge | Kind::Smart | Kind::Gnn | Kind::Llm | Kind::Dcrnn | Kind::Lstm => {
-                let online = settings.online.clone();
-                Box::new(Blended::new(self.ridge.clone(), blend[..1].to_vec(), *spread, online))
-            }
+            _ => Box::new(Blended::new(start.clone(), blend[..1].to_vec(), *spread, online)),
         }
+    }
+
+    /// Whether it was trained on that simulation, under any name.
+    pub(crate) fn has_seen(&self, job: &Job<'_>) -> bool {
+        if self.signatures.is_empty() {
+            return self.card.provenance.runs.contains(&job.run.name);
+        }
+        self.signatures.contains(&job.signature())
     }
 
     /// The jobs to use it on: the chosen ones, or else those of its workload or number.
@@ -245,7 +285,12 @@ impl Model {
         all.iter().try_for_each(|&chosen| self.check_counters(chosen))?;
         warn_of_lacking(&all, &self.card.counters);
         for chosen in all {
-            let mut job = Job::read(store, chosen, settings.split())?;
+            let mut job = Job::read(store, chosen, self.card.settings.split())?;
+            job.read_company(store)?;
+            let has_test_runs = !self.card.settings.split.test_runs.is_empty();
+            if settings.holds_out(&job.run.name) || has_test_runs && !self.has_seen(&job) {
+                job.hold_out(settings.model.horizon);
+            }
             if let Some((network, scaler)) = network.as_ref().zip(self.scaler.as_ref()) {
                 let source = RegionSource { known: &self.regions, until: first_origin(&job) };
                 let roll_ups = read_roll_ups(store, &job, &scaler.counters)?;

@@ -3,7 +3,6 @@
 //! The same settings on newer data, or on more runs, may replace it. Nothing else may, unasked.
 
 use smart_dataset::{Counter, Dataset, Store, optional};
-use smart_model::Kind;
 
 use super::card::{CARD, ModelCard};
 use super::latest::Latest;
@@ -80,7 +79,7 @@ fn has_other_counters(old: &ModelCard, chosen: &[Chosen<'_>]) -> bool {
     };
     // Earlier linear predictors read only the counters that all their runs had.
     let is_same = are_read(counters_read(chosen, kind))
-        || kind == Kind::Ridge
+        || kind.reads_roll_ups_alone()
             && [counters_read(&known, kind), shared_counters(&known)].into_iter().any(are_read);
     !(old.counters.is_empty() || is_same)
 }

@@ -1,33 +1,38 @@
 //! The files of scores, which `train` and `evaluate` both write.
 
 use smart_dataset::Store;
-use smart_dataset::tables::predictions::{self, ScoredForecast};
+use smart_dataset::tables::{errors, predictions};
 
 use super::metrics::{METRICS, Metrics};
 use crate::error::Error;
+use crate::score::cases::Cases;
 
 const CONFIG: &str = "config.toml";
 /// The table of forecasts in a folder of results.
 pub const PREDICTIONS: &str = "predictions.parquet";
+/// The table of each predictor's errors. Results of format 1 have none.
+pub const ERRORS: &str = "errors.parquet";
 
 /// Files by name, as [`smart_dataset::Claim::commit`] takes them: one without content is removed.
 pub(crate) type Files = Vec<(&'static str, Option<Vec<u8>>)>;
 
 /// The metrics come last, for scripts that wait for them.
 pub(crate) fn files(
-    forecasts: &[ScoredForecast<'_>],
+    cases: &Cases<'_>,
+    model: &Store,
     metrics: &Metrics,
     out: &Store,
 ) -> Result<Files, Error> {
     let config = toml::to_string(&metrics.settings).map_err(|error| out.damaged(CONFIG, error))?;
     Ok(vec![
         (CONFIG, Some(config.into())),
-        (PREDICTIONS, Some(predictions::encode(out, PREDICTIONS, forecasts)?)),
+        (PREDICTIONS, Some(predictions::encode(out, PREDICTIONS, &cases.table())?)),
+        (ERRORS, Some(errors::encode(out, ERRORS, &cases.errors(model))?)),
         (METRICS, Some(out.json(METRICS, metrics)?)),
     ])
 }
 
 /// For a model that was not scored, so that an earlier one's scores do not stay beside it.
 pub(crate) fn none() -> Files {
-    vec![(CONFIG, None), (PREDICTIONS, None), (METRICS, None)]
+    vec![(CONFIG, None), (PREDICTIONS, None), (ERRORS, None), (METRICS, None)]
 }

@@ -1,5 +1,7 @@
 //! Replaying the validation and test iterations into a model and into the cheap baselines.
 
+use std::collections::BTreeMap;
+
 use smart_dataset::Nanos;
 use smart_forecast::intervals::{log_errors, margin};
 use smart_forecast::{Forecaster, Iteration, Replay, replay};
@@ -23,6 +25,10 @@ pub(crate) struct Case<'a> {
     pub(crate) covered: bool,
     /// `[predictor][rank]`, in the order of [`Cases::predictors`].
     pub(crate) forecasts: Vec<Vec<Nanos>>,
+    /// By predictor, the time of the forecast from that origin, with its share of learning.
+    pub(crate) seconds: Vec<f64>,
+    /// Whether the model was trained on its simulation.
+    pub(crate) is_seen: bool,
     /// The log ratio that bounds the model's 90 % interval.
     pub(crate) margin: f64,
 }
@@ -50,6 +56,8 @@ pub(crate) struct Cases<'a> {
     pub(crate) tuning: Option<Tuning>,
     /// What it had learnt by the end, likewise.
     pub(crate) tuned: Option<Tuned>,
+    /// For `auto`, each member's weight after the last iteration, as a mean over the jobs.
+    pub(crate) members: BTreeMap<String, f64>,
 }
 
 impl<'a> Cases<'a> {
@@ -90,14 +98,28 @@ impl<'a> Cases<'a> {
                 forecaster.load(&trained)?;
             }
             for &kind in &baselines {
-                let mut baseline = model.without_network(kind, settings);
+                let mut baseline =
+                    model.without_network(kind, &model.start.of_kind(kind), settings);
                 baseline.start_tuning(scored.start);
                 replays.push(replay(&mut *baseline, job.past(), origins.clone(), quietly)?);
             }
             all.extend(cases(model, job, &mut replays, origins.start));
         }
-        Ok(Self { predictors, all, tuning, tuned: last_state })
+        let members = members(model, jobs, settings);
+        Ok(Self { predictors, all, tuning, tuned: last_state, members })
     }
+}
+
+fn members(model: &Model, jobs: &[Job<'_>], settings: &Settings) -> BTreeMap<String, f64> {
+    let start = model.start_for(settings);
+    let mut means = BTreeMap::new();
+    let Some(members) = start.members().filter(|_| settings.model.kind == Kind::Auto) else {
+        return means;
+    };
+    for (member, weight) in jobs.iter().flat_map(|job| members.weights(job.past(), 0)) {
+        *means.entry(member.name().to_owned()).or_default() += weight / jobs.len() as f64;
+    }
+    means
 }
 
 /// What a kind is compared with.
@@ -124,6 +146,7 @@ fn cases<'a>(
     replays: &mut [Replay],
     first_origin: usize,
 ) -> Vec<Case<'a>> {
+    let is_seen = model.has_seen(job);
     let mut cases = Vec::new();
     for (ahead, &first_margin) in model.card.first_margins.iter().enumerate() {
         let mut errors = Vec::new();
@@ -140,6 +163,8 @@ fn cases<'a>(
                 ahead,
                 covered: model.card.counters.is_empty() || job.past().until(origin).is_sampled(),
                 forecasts: replays.iter_mut().map(take).collect(),
+                seconds: replays.iter().map(|one| one.seconds[origin - first_origin]).collect(),
+                is_seen,
                 margin: margin(known_errors).unwrap_or(first_margin),
             };
             errors.push(case.log_errors(0));

@@ -6,7 +6,7 @@ use super::cases::Cases;
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::data::provenance::Provenance;
-use crate::data::select::{Chosen, Selection};
+use crate::data::select::{Chosen, Selection, check_test_runs};
 use crate::error::Error;
 use crate::folder::metrics::Metrics;
 use crate::folder::model::Model;
@@ -56,7 +56,8 @@ fn too_short(job: &str, iterations: usize) -> Error {
 
 /// Scores a stored model on a dataset, and stores the result in `out`.
 ///
-/// `settings` are the model's, but for where GPT-2 is, rank groups, the device and online tuning.
+/// `settings` are the model's, but for where GPT-2 is, rank groups, the device, online tuning and
+/// the test runs.
 pub fn evaluate(
     model: &Model,
     dataset: &Dataset,
@@ -68,7 +69,11 @@ pub fn evaluate(
     let horizon = settings.model.horizon;
     let first_origin = |job: &Job<'_>| (job.spans.scored().start + 1).saturating_sub(horizon);
     let jobs = model.jobs(dataset, selection, settings, first_origin)?;
-    if let Some(short) = jobs.iter().find(|job| first_origin(job) == 0).map(Job::past) {
+    if settings.split != model.card.settings.split {
+        check_test_runs(&Vec::from_iter(jobs.iter().map(Job::chosen)), &settings.split.test_runs)?;
+    }
+    let is_short = |job: &&Job<'_>| first_origin(job) == 0 || job.spans.scored().is_empty();
+    if let Some(short) = jobs.iter().find(is_short).map(Job::past) {
         return Err(too_short(short.name(), short.len()));
     }
     let provenance = Provenance::of(dataset, &jobs);
@@ -82,7 +87,7 @@ pub fn evaluate(
     let cases = Cases::replay(model, &mut *forecaster, &jobs, settings, context)?;
     let metrics = cases.metrics(&model.card, settings, provenance, Vec::new());
     if context.is_first() {
-        claim.commit(results::files(&cases.table(), &metrics, out)?)?;
+        claim.commit(results::files(&cases, &model.store, &metrics, out)?)?;
     }
     Ok(metrics)
 }

@@ -1,6 +1,7 @@
 //! A model's linear predictor on a job that is in no dataset. It is quick enough for every update.
 
 use smart_dataset::{Counter, Nanos};
+use smart_forecast::kinds::Members;
 use smart_forecast::{Forecaster, History, Past, RollUps};
 
 use crate::error::Error;
@@ -19,15 +20,15 @@ pub struct Sampled<'a> {
 }
 
 impl Model {
-    /// The iterations that a forecast of [`Self::linear`] reads.
+    /// The iterations whose network a forecast of [`Self::linear`] reads.
     pub fn memory(&self) -> usize {
         let model = &self.card.settings.model;
         model.t_in_llm.max(model.t_in_gnn)
     }
 
-    /// The forecaster without its network, as it was trained.
+    /// Its ridge as it was trained, or the rule of a kind that learns nothing.
     pub fn linear(&self) -> Box<dyn Forecaster> {
-        self.without_network(self.card.settings.model.kind, &self.card.settings)
+        self.without_network(self.card.settings.model.kind, &self.ridge, &self.card.settings)
     }
 
     /// The end of a past with the network beside it, for [`Self::linear`]. None if the model reads
@@ -48,8 +49,7 @@ impl Model {
 
         let scale = scaler.for_sampling(sampled.interval_ns, sampled.bandwidths);
         let mut history = History::new(past.name());
-        // A forecast passes over a history's first iteration, so there is one more.
-        for iteration in &past.iterations()[past.len().saturating_sub(self.memory() + 1)..] {
+        for iteration in &past.iterations()[past.len().saturating_sub(Members::MEMORY)..] {
             let stored = sampled.roll_ups.get(&iteration.number()).map(select);
             history.push(iteration.clone())?;
             history.push_roll_ups(

@@ -4,6 +4,9 @@ use std::time::Instant;
 
 use serde::Serialize;
 use smart_dataset::{Dataset, JobId, Nanos};
+use smart_forecast::intervals::{MEMORY, log_errors, margin};
+use smart_forecast::kinds::Members;
+use smart_forecast::{Additive, Forecaster, Past};
 
 use crate::context::Context;
 use crate::data::job::Job;
@@ -53,7 +56,8 @@ pub fn windows_needed(
             }
         }
     }
-    Ok(unlearnt + model.memory())
+    let fitted = if model.start.members().is_some() { Members::MEMORY } else { 0 };
+    Ok(unlearnt + fitted + model.memory())
 }
 
 /// Forecasts one job of a dataset that holds one run. It goes on from what online tuning had learnt,
@@ -85,8 +89,14 @@ pub fn predict(
     let mut forecaster = model.forecaster(settings, context)?;
     if let Some(tuned) = model.tuned(settings) {
         tuned.resume(&mut *forecaster, job, &model.store)?;
+    } else if model.start.members().is_some() {
+        forecaster.start_tuning(past.len());
     }
-    // Reading the ports is no part of the forward pass.
+    let margin = recent_margin(model, &mut *forecaster, past)?.unwrap_or(model.card.margins[0]);
+    // Neither fitting nor reading the ports is part of the forward pass.
+    if settings.model.kind.learns() {
+        model.start_for(settings).prepare(past);
+    }
     past.port_windows(settings.model.t_in_gnn)?;
     let clock = Instant::now();
     let mut steps = forecaster.forecast(past)?.steps;
@@ -98,10 +108,28 @@ pub fn predict(
         job: job.entry.job,
         iteration: last + 1,
         predicted_ns: steps.remove(0),
-        interval_factor: model.card.margins[0].exp(),
+        interval_factor: margin.exp(),
         later_ns: steps,
         sample_age_ns: sampling.map(|sampling| (simulated.end_ns() - sampling.end_ns).max(0.0)),
         covered: model.card.counters.is_empty() || past.is_sampled(),
         seconds,
     })
+}
+
+/// The margin that the job's own last errors give. A network has learnt from those iterations, and
+/// so has the ridge of format 1: their errors there would be too small.
+fn recent_margin(
+    model: &Model,
+    forecaster: &mut dyn Forecaster,
+    past: Past<'_>,
+) -> Result<Option<f64>, Error> {
+    if model.card.has_network() || model.start.members().is_none() {
+        return Ok(None);
+    }
+    let mut errors = Vec::new();
+    for origin in past.len().saturating_sub(MEMORY).max(2)..past.len() {
+        let forecast = forecaster.forecast(past.until(origin))?;
+        errors.push(log_errors(&forecast.steps[0], past.iterations()[origin].durations_ns()));
+    }
+    Ok(margin(&errors))
 }

@@ -1,10 +1,14 @@
 //! What is stored of the scored forecasts: their metrics, their table, and the intervals' margins.
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
-use smart_dataset::Rank;
+use smart_dataset::tables::errors::ScoredIteration;
 use smart_dataset::tables::predictions::ScoredForecast;
+use smart_dataset::{Rank, Store};
 use smart_forecast::intervals::margin;
+use smart_forecast::statistics::mean;
+use smart_model::Kind;
 
 use super::cases::{Case, Cases};
 use crate::data::provenance::Provenance;
@@ -39,11 +43,11 @@ impl<'a> Cases<'a> {
             names.map(|(predictor, name)| (name, score(cases, predictor))).collect()
         };
 
-        let mut blend = BTreeMap::new();
-        if !card.counters.is_empty() {
+        let mut blend = self.members.clone();
+        if !card.counters.is_empty() && !matches!(settings.model.kind, Kind::Auto | Kind::Trees) {
             blend.insert("aggregates".to_owned(), card.blend[0]);
         }
-        for (branch, &weight) in settings.model.kind.network().iter().zip(&card.blend[1..]) {
+        for (branch, &weight) in settings.model.network().iter().zip(&card.blend[1..]) {
             blend.insert(branch.name().to_owned(), weight);
         }
         Metrics {
@@ -78,6 +82,38 @@ impl<'a> Cases<'a> {
                     predicted_ns,
                     interval_ns: (predicted_ns / factor, predicted_ns * factor),
                     covered: case.covered,
+                });
+            }
+        }
+        rows
+    }
+
+    /// Every predictor's errors, iteration by iteration. `model` is the folder of the first.
+    pub(crate) fn errors(&self, model: &Store) -> Vec<ScoredIteration> {
+        let model: Arc<str> = model.to_string().into();
+        let mut rows = Vec::new();
+        for (predictor, name) in self.predictors.iter().enumerate() {
+            let name: Arc<str> = name.as_str().into();
+            for case in &self.all {
+                let (actual, predicted) = (case.actual(), &case.forecasts[predictor]);
+                let errors = || predicted.iter().zip(actual.durations_ns()).map(|(a, b)| a - b);
+                let relative = errors().zip(actual.durations_ns()).map(|(error, ns)| error / ns);
+                rows.push(ScoredIteration {
+                    model: model.clone(),
+                    predictor: name.clone(),
+                    run: case.job.run.name.as_str().into(),
+                    job: case.job.entry.job,
+                    seen: case.is_seen,
+                    iteration: actual.number(),
+                    horizon: case.ahead as u32 + 1,
+                    is_test: case.is_test(),
+                    actual_ns: actual.mean_ns(),
+                    predicted_ns: mean(predicted.iter().copied()),
+                    relative: mean(relative.map(f64::abs)),
+                    absolute_ns: mean(errors().map(f64::abs)),
+                    rms_ns: mean(errors().map(|error| error * error)).sqrt(),
+                    inside: (predictor == 0).then(|| coverage(&[case])),
+                    seconds: Some(case.seconds[predictor]),
                 });
             }
         }

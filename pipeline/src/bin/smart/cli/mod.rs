@@ -3,6 +3,7 @@
 mod analysis;
 mod ends;
 
+use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
 use clap::{Args, Parser, Subcommand, ValueEnum};
@@ -75,11 +76,12 @@ pub(crate) enum Command {
         #[arg(long, value_name = "URL")]
         out: String,
     },
-    /// Scores a trained model on a dataset
+    /// Scores trained models on a dataset
     #[command(after_help = "Example:\n  smart evaluate milc demo/results/dataset --out scores")]
     Evaluate {
-        /// What train's --out named
-        model: String,
+        /// What train's --out named; several are scored side by side
+        #[arg(value_name = "MODEL", required = true)]
+        models: Vec<String>,
         /// What `smart dataset` wrote
         dataset: String,
         #[command(flatten)]
@@ -87,6 +89,30 @@ pub(crate) enum Command {
         /// Where the results go: a path, file:// or s3://
         #[arg(long, value_name = "URL")]
         out: String,
+    },
+    /// Holds out each run in turn, trains on the others, and scores on that one
+    #[command(after_help = "Example:\n  smart cross-validate campaign --job milc --out folds")]
+    CrossValidate {
+        /// What `smart dataset` wrote
+        dataset: String,
+        #[command(flatten)]
+        choice: Choice,
+        /// Where the models and their table go: a path, file:// or s3://
+        #[arg(long, value_name = "URL")]
+        out: String,
+    },
+    /// Compares results in one table, as CSV and LaTeX
+    #[command(after_help = "Example:\n  smart table demo/results/models/* --out tables")]
+    Table {
+        /// What train or evaluate wrote; those that differ in train.seed alone are averaged
+        #[arg(value_name = "RESULTS", required = true)]
+        folders: Vec<String>,
+        /// Counts only these test iterations
+        #[arg(long, value_name = "FIRST-LAST", value_parser = iteration_range)]
+        iterations: Option<RangeInclusive<u32>>,
+        /// Where table.csv and table.tex go: a path, file:// or s3://
+        #[arg(long, value_name = "URL")]
+        out: Option<String>,
     },
     /// Forecasts the next iteration of every rank, also of a run that is still going
     #[command(after_help = "Example:\n  smart predict milc demo/example --json")]
@@ -282,4 +308,13 @@ pub(crate) enum Step {
     Dataset,
     /// Writes the leaderboard and the report
     Collect,
+}
+
+fn iteration_range(text: &str) -> Result<RangeInclusive<u32>, String> {
+    let ends = text.split_once('-');
+    let range =
+        ends.and_then(|(first, last)| Some(first.trim().parse().ok()?..=last.trim().parse().ok()?));
+    range
+        .filter(|range| !range.is_empty())
+        .ok_or("expected a first and a last iteration, as in 5-30".to_owned())
 }

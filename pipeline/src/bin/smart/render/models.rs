@@ -1,9 +1,12 @@
 //! Trained models, their scores and their forecasts.
 
+use std::collections::BTreeMap;
+
 use serde_json::{Value, json};
 use smart::jobs::Results;
 use smart::models::{Evaluated, Predicted, Trained};
 use smart::nightly::Renewed;
+use smart_model::{Branch, Kind};
 use smart_train::Prediction;
 
 use super::{Output, table};
@@ -77,12 +80,31 @@ fn scores_text(Trained { out, metrics }: &Trained) -> String {
             .iter()
             .map(|(which, mape)| format!("test, {which} by sampling: {mape:.2}")),
     );
-    lines.push(format!(
-        "the 90 % intervals hold {:.1} % of the test values",
-        100.0 * metrics.interval_coverage
-    ));
+    if score.forecasts > 0 {
+        let percent = 100.0 * metrics.interval_coverage;
+        lines.push(format!("the 90 % intervals hold {percent:.1} % of the test values"));
+    }
+    if metrics.kind == Kind::Auto {
+        lines.push(choice_text(&metrics.blend));
+    }
     lines.push(format!("results are in {out}"));
     lines.join("\n")
+}
+
+/// What `auto` chose, from its blend.
+fn choice_text(blend: &BTreeMap<String, f64>) -> String {
+    let network = Branch::Mlp.name();
+    let mut members = Vec::from_iter(blend.iter().filter(|(name, _)| *name != network));
+    members.sort_by(|a, b| b.1.total_cmp(a.1));
+    let share = |(name, weight): (&String, &f64)| format!("{name} {:.0} %", 100.0 * weight);
+    let network = match blend.get(network) {
+        Some(weight) => format!("a network adds to that, with weight {weight:.2}"),
+        None => "no network, since validation showed no gain from one".to_owned(),
+    };
+    format!(
+        "auto ends with {}; {network}",
+        Vec::from_iter(members.into_iter().map(share)).join(", ")
+    )
 }
 
 pub(crate) fn prediction(predicted @ Predicted { prediction, finished }: &Predicted) -> Output {

@@ -2,12 +2,15 @@
 
 use std::ops::Range;
 
-use smart_model::{Config, Example, Group, RankGroups};
+use smart_model::{Branch, Config, Example, Group, RankGroups};
 
 use super::groups::{Grouping, group};
 use crate::error::Error;
+use crate::features::Shape;
 use crate::history::Past;
-use crate::kinds::ridge::Ridge;
+use crate::kinds::members::Members;
+use crate::kinds::recent::Recent;
+use crate::kinds::start::Start;
 use crate::statistics::{mean, median};
 
 /// The most groups in one example.
@@ -39,18 +42,20 @@ impl Blocks {
     pub(super) fn examples(
         &self,
         past: Past<'_>,
-        ridge: &Ridge,
+        start: &Start,
         config: &Config,
     ) -> Result<Vec<Example>, Error> {
         let machine = past.machine().filter(|_| config.kind.needs_ports());
         let ports = past.port_windows(machine.map_or(0, |_| config.t_in_gnn))?;
-        let recent = ridge.recent(past);
+        let recent = Recent::of(past, config.t_in_llm, start.spread());
+        let members = start.members().filter(|_| config.network().contains(&Branch::Mlp));
+        let features = members.map(|members| features(members, past)).unwrap_or_default();
         let logs_of = |rank: usize| -> Vec<f64> {
             let steps = recent.iterations().zip(&recent.levels);
             steps.map(|(iteration, level)| iteration.deviation(rank) + level).collect()
         };
         let normalised = |logs: &Vec<f64>| -> Vec<f32> {
-            logs.iter().map(|log| (log / ridge.spread()).asinh() as f32).collect()
+            logs.iter().map(|log| (log / start.spread()).asinh() as f32).collect()
         };
 
         let mut examples = Vec::new();
@@ -64,11 +69,23 @@ impl Blocks {
                 history: logs.iter().flat_map(normalised).collect(),
                 groups: centres.iter().map(describe).collect(),
                 group_of,
+                features: features.clone(),
                 ..Example::default()
             });
         }
         Ok(examples)
     }
+}
+
+/// What the members read of the last window and of the usual history, each near a size of 1.
+fn features(members: &Members, past: Past<'_>) -> Vec<f32> {
+    let history = Config::default().t_in_llm;
+    let inputs = members.inputs(past, Shape { history, windows: 1, ..members.shape() });
+    let (offsets, others) = inputs.values.split_at(inputs.offsets);
+    let scaled =
+        offsets.iter().map(|offset| offset / members.spread()).chain(others.iter().copied());
+    let padded = scaled.map(|value| value.asinh() as f32).chain(std::iter::repeat(0.0));
+    padded.take(Example::FEATURES).collect()
 }
 
 /// Minimum, maximum and median, in percent of the mean.

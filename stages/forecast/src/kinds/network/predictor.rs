@@ -1,25 +1,26 @@
 //! A network's forecasts and optimiser steps, shared among the processes.
 
-use smart_model::{Config, Dropout, Example, Learner, Step};
+use smart_model::{Config, Dropout, Example, Learner, StartFrom, Step};
 
 use super::examples::Blocks;
-use crate::components::{Additive, Components, Stretch};
+use crate::components::{self, Additive, Components, Stretch};
 use crate::error::Error;
 use crate::forecaster::State;
 use crate::history::Past;
-use crate::kinds::ridge::Ridge;
+use crate::kinds::recent::Recent;
+use crate::kinds::start::Start;
 use crate::processes::{Collective, share};
 
 /// Examples that are held at once while forecasting.
 const FORECAST_BATCH: usize = 64;
 
-/// The linear predictor, and a network whose branches each add to its forecast.
+/// A start, and a network whose branches each add to its forecast.
 ///
 /// Every process must make the same calls. On a history without a machine, a network that reads
 /// ports adds nothing and learns nothing.
 pub struct Network<'a> {
     /// Where it starts from.
-    pub ridge: Ridge,
+    pub start: Start,
     /// Its weights, on their device.
     pub learner: Box<dyn Learner>,
     /// The settings that `learner` was built with.
@@ -43,13 +44,27 @@ pub struct Optimiser {
 pub struct TrainingWindow<'a> {
     /// The job, as far as it may be seen. It goes on after the forecast's origin.
     pub known: Past<'a>,
-    /// The linear forecast, whose error the network is to explain.
-    pub linear: Components,
+    /// The forecast without the network, whose error the network is to explain.
+    pub start: Components,
     /// None while tuning online.
     pub dropout: Option<Dropout>,
 }
 
 impl Network<'_> {
+    /// What it adds to, after a past that is not empty.
+    pub fn without_branches(&self, past: Past<'_>) -> Components {
+        if self.config.start == StartFrom::Ridge {
+            return self.start.predict(past);
+        }
+        // The network's inputs are relative to this, so it is no more than their unit.
+        let median = Recent::of(past, self.config.t_in_llm, self.start.spread()).base;
+        let step = components::Step {
+            start: vec![median; past.ranks()],
+            additions: vec![vec![0.0; past.ranks()]],
+        };
+        Components { origin: past.len(), steps: vec![step; self.config.horizon] }
+    }
+
     /// One optimiser step on this process's windows, of `batch` on all processes.
     ///
     /// Returns the loss over all processes, or NaN.
@@ -77,20 +92,19 @@ impl Network<'_> {
     /// A window's examples. Steps that have not happened get no weight in the loss.
     fn with_targets(
         &self,
-        &TrainingWindow { known, ref linear, dropout }: &TrainingWindow<'_>,
+        &TrainingWindow { known, ref start, dropout }: &TrainingWindow<'_>,
         batch: usize,
         roll_up_weight: f64,
     ) -> Result<Vec<Example>, Error> {
-        let happened = &known.iterations()[linear.origin..];
-        let weight = 1.0 / (batch * known.ranks() * happened.len().min(linear.steps.len())) as f32;
+        let happened = &known.iterations()[start.origin..];
+        let weight = 1.0 / (batch * known.ranks() * happened.len().min(start.steps.len())) as f32;
         let blocks = Blocks::new(&self.config, known.ranks());
-        let mut examples =
-            blocks.examples(known.until(linear.origin), &self.ridge, &self.config)?;
+        let mut examples = blocks.examples(known.until(start.origin), &self.start, &self.config)?;
 
         for (example, ranks) in examples.iter_mut().zip(blocks.ranks) {
             example.dropout = dropout;
             for rank in ranks {
-                for (ahead, step) in linear.steps.iter().enumerate() {
+                for (ahead, step) in start.steps.iter().enumerate() {
                     let actual = happened.get(ahead).map(|done| done.durations_ns()[rank].ln());
                     let left = actual.map(|actual| actual - step.log(&[roll_up_weight], rank));
                     example.targets.push(left.map_or((0.0, 0.0), |left| (left as f32, weight)));
@@ -105,7 +119,7 @@ impl Network<'_> {
     fn outputs(&mut self, pasts: &[Past<'_>]) -> Result<Vec<f32>, Error> {
         let horizon = self.config.horizon;
         let per_branch = pasts[0].ranks() * horizon;
-        let per_past = self.config.kind.network().len() * per_branch;
+        let per_past = self.config.network().len() * per_branch;
         let mut outputs = vec![0.0; pasts.len() * per_past];
 
         let blocks = Blocks::new(&self.config, pasts[0].ranks());
@@ -114,7 +128,7 @@ impl Network<'_> {
         for batch in pasts[shared].chunks(FORECAST_BATCH.div_ceil(blocks.ranks.len())) {
             let mut examples = Vec::new();
             for &past in batch {
-                examples.extend(blocks.examples(past, &self.ridge, &self.config)?);
+                examples.extend(blocks.examples(past, &self.start, &self.config)?);
             }
             let forecasts = self.learner.predict(&examples);
             for (by_block, place) in forecasts.chunks(blocks.ranks.len()).zip(&mut places) {
@@ -144,7 +158,8 @@ impl Additive for Network<'_> {
     }
 
     fn components(&mut self, pasts: &[Past<'_>]) -> Result<Vec<Components>, Error> {
-        let mut forecasts = self.ridge.components(pasts)?;
+        let started = pasts.iter().map(|past| Ok(self.without_branches(past.started()?)));
+        let mut forecasts = started.collect::<Result<Vec<Components>, Error>>()?;
         let Some(first) = pasts.first().filter(|&&first| self.can_read(first)) else {
             return Ok(forecasts);
         };
@@ -153,7 +168,7 @@ impl Additive for Network<'_> {
         let mut by_branch = outputs.chunks(first.ranks() * horizon);
 
         for (forecast, past) in forecasts.iter_mut().zip(pasts) {
-            for (branch, output) in self.config.kind.network().iter().zip(&mut by_branch) {
+            for (branch, output) in self.config.network().iter().zip(&mut by_branch) {
                 // A branch that reads ports has nothing to say without them.
                 let gain = f64::from(past.is_sampled() || !branch.reads_ports());
                 for (ahead, step) in forecast.steps.iter_mut().enumerate() {
@@ -165,30 +180,43 @@ impl Additive for Network<'_> {
         Ok(forecasts)
     }
 
+    fn is_weighed(&self) -> bool {
+        self.config.start == StartFrom::Ridge
+    }
+
+    fn follow(&mut self, every: usize) {
+        self.start.follow(every);
+    }
+
+    fn prepare(&self, past: Past<'_>) {
+        if self.config.start == StartFrom::Ridge {
+            self.start.prepare(past);
+        }
+    }
+
     fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error> {
         let &Stretch { past, forecasts, roll_up_weight, learning_rate, .. } = stretch;
         if learning_rate > 0.0 && self.can_read(past) {
             let shared = forecasts[share(self.processes, forecasts.len())].iter().cloned();
-            let windows: Vec<TrainingWindow<'_>> = shared
-                .map(|linear| TrainingWindow { known: past, linear, dropout: None })
-                .collect();
+            let windows: Vec<TrainingWindow<'_>> =
+                shared.map(|start| TrainingWindow { known: past, start, dropout: None }).collect();
             if !self.step(&windows, forecasts.len(), roll_up_weight, learning_rate)?.is_finite() {
                 let place = format!("in online tuning on {}", past.name());
                 return Err(Error::Diverged { place });
             }
         }
-        self.ridge.learn(stretch)
+        self.start.learn(stretch)
     }
 
     fn save(&self) -> State {
-        State { weights: Some(self.learner.weights().to_bytes()), ..self.ridge.save() }
+        State { weights: Some(self.learner.weights().to_bytes()), ..self.start.save() }
     }
 
     /// The optimiser starts afresh: its moments would triple the size of a stored state.
     fn load(&mut self, state: &State) -> Result<(), Error> {
         let mut weights = self.learner.weights();
         weights.read(state.weights.as_deref().unwrap_or_default()).map_err(Error::state)?;
-        self.ridge.load(state)?;
+        self.start.load(state)?;
         self.learner.restore(&weights);
         Ok(())
     }

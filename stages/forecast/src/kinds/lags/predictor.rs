@@ -2,46 +2,47 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::inputs::{RANK_INPUTS, Shape, rank_inputs};
-use super::recent::Recent;
+use super::inputs::{RANK_INPUTS, rank_inputs};
 use super::regression::{Observation, Regression};
-use crate::components::{Additive, Components, Step, Stretch};
+use crate::components::{Components, Step, Stretch};
 use crate::error::Error;
+use crate::features::Shape;
 use crate::forecaster::State;
 use crate::history::Past;
+use crate::kinds::recent::Recent;
 
 /// In iterations, how soon what it has learnt counts half.
 const HALF_LIFE: f64 = 300.0;
 
 /// The linear predictor. Its one addition is what the roll-ups say.
 #[derive(Clone, Debug)]
-pub struct Ridge {
-    pub(super) shape: Shape,
-    pub(super) coefficients: Coefficients,
+pub struct LagRidge {
+    shape: Shape,
+    coefficients: Coefficients,
 }
 
 /// What a linear predictor has learnt, as a model stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Coefficients {
     /// The usual distance of a level from the median before it.
-    pub(super) spread: f64,
+    spread: f64,
     /// The usual distance of a rank from the level.
-    pub(super) rank_spread: f64,
+    rank_spread: f64,
     /// By step of the horizon.
-    pub(super) steps: Vec<Regressions>,
+    steps: Vec<Regressions>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Regressions {
+struct Regressions {
     /// The level, from the durations alone.
-    pub(super) history: Regression,
+    history: Regression,
     /// The level, with the roll-ups.
-    pub(super) with_network: Option<Regression>,
+    with_network: Option<Regression>,
     /// A rank's distance from the level.
-    pub(super) ranks: Regression,
+    ranks: Regression,
 }
 
-impl Ridge {
+impl LagRidge {
     /// None if the coefficients are those of another shape.
     pub fn new(shape: Shape, coefficients: Coefficients) -> Option<Self> {
         let fits = |step: &Regressions| {
@@ -88,30 +89,24 @@ impl Ridge {
         self.coefficients.spread
     }
 
-    pub(crate) fn recent<'a>(&self, past: Past<'a>) -> Recent<'a> {
+    fn recent<'a>(&self, past: Past<'a>) -> Recent<'a> {
         Recent::of(past, self.shape.history, self.spread())
     }
 
     /// The level at position `target` of a job, with what was known `ahead` iterations before it.
-    pub(super) fn observation(&self, job: Past<'_>, target: usize, ahead: usize) -> Observation {
+    fn observation(&self, job: Past<'_>, target: usize, ahead: usize) -> Observation {
         let recent = self.recent(job.until(target - ahead));
         Observation {
             inputs: self.shape.level_inputs(&recent, self.spread()),
             target: (job.iterations()[target].level() - recent.base) / self.spread(),
         }
     }
-}
 
-impl Additive for Ridge {
-    fn horizon(&self) -> usize {
+    pub(crate) fn horizon(&self) -> usize {
         self.shape.horizon
     }
 
-    fn components(&mut self, pasts: &[Past<'_>]) -> Result<Vec<Components>, Error> {
-        pasts.iter().map(|past| Ok(self.predict(past.started()?))).collect()
-    }
-
-    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error> {
+    pub(crate) fn learn(&mut self, stretch: &Stretch<'_>) {
         let keep = 0.5f64.powf(stretch.forecasts.len() as f64 / HALF_LIFE);
         for ahead in 0..self.shape.horizon {
             let ended = stretch.forecasts.iter().map(|forecast| forecast.origin);
@@ -125,14 +120,13 @@ impl Additive for Ridge {
                 level.update(&observations, keep);
             }
         }
-        Ok(())
     }
 
-    fn save(&self) -> State {
+    pub(crate) fn save(&self) -> State {
         State::default().with("linear", &self.coefficients)
     }
 
-    fn load(&mut self, state: &State) -> Result<(), Error> {
+    pub(crate) fn load(&mut self, state: &State) -> Result<(), Error> {
         *self = Self::new(self.shape, state.get("linear")?)
             .ok_or_else(|| Error::state("its linear predictor is another model's"))?;
         Ok(())

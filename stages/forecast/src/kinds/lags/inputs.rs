@@ -2,10 +2,10 @@
 //! over to other runs and machines.
 
 use smart_dataset::tables::aggregates::LinkClass;
-use smart_model::Config;
 
-use super::recent::Recent;
+use crate::features::Shape;
 use crate::history::Iteration;
+use crate::kinds::recent::Recent;
 use crate::statistics::mean;
 
 /// Each level enters cut off at these sizes, so that spikes and noise get their own coefficients.
@@ -20,30 +20,7 @@ const MAX_COUNTERS: usize = 16;
 const MAX_LEVELS: usize = 64;
 pub(super) const RANK_INPUTS: usize = 5;
 
-/// How much a linear predictor reads and forecasts.
-#[derive(Clone, Copy, Debug)]
-pub struct Shape {
-    /// Durations that a forecast sees.
-    pub history: usize,
-    /// Iterations whose roll-ups it sees.
-    pub windows: usize,
-    /// The counters in those; 0 for a predictor of durations alone.
-    pub counters: usize,
-    /// Iterations that are forecast at once.
-    pub horizon: usize,
-}
-
 impl Shape {
-    /// That of a model's settings.
-    pub fn of(config: &Config, counters: usize) -> Self {
-        Self {
-            history: config.t_in_llm,
-            windows: config.t_in_gnn,
-            counters,
-            horizon: config.horizon,
-        }
-    }
-
     /// How many of the level's inputs come from the durations. They are the first.
     pub(super) fn history_inputs(&self) -> usize {
         1 + CLIPS.len() * self.history.min(MAX_LEVELS) + LAG_STEPS

@@ -1,0 +1,80 @@
+//! Several models at once: on the same runs, or each on the one run that it did not train on.
+
+use smart_dataset::Store;
+use smart_train::{Model, Selection};
+
+use crate::error::Error;
+use crate::jobs::Task;
+use crate::pipeline::Pipeline;
+use crate::tables::{Tabled, shared_folder};
+use crate::{choice, layout};
+
+impl Pipeline<'_> {
+    /// Scores each model into a folder of its own within `out`, and compares them there.
+    pub fn evaluate_all(
+        &self,
+        models: &[String],
+        dataset: &str,
+        selection: &Selection,
+        out: &str,
+    ) -> Result<Tabled, Error> {
+        let out = Store::open(out)?;
+        let mut stores: Vec<Store> = Vec::new();
+        for model in models {
+            // A slip in the last name should not wait for the others' scores.
+            let store = Store::open(model)?;
+            Model::open(&store)?;
+            if stores.iter().all(|known| known.to_string() != store.to_string()) {
+                stores.push(store);
+            }
+        }
+
+        let names: Vec<String> = stores.iter().map(Store::to_string).collect();
+        let shared = shared_folder(&Vec::from_iter(names.iter().map(String::as_str)));
+        let mut folders = Vec::new();
+        for (model, name) in stores.iter().zip(&names) {
+            let folder = out.within(&layout::escaped(name[shared..].trim_end_matches('/'), b""))?;
+            log::info!("scoring {model}");
+            folders.push(self.score(model, dataset, selection, folder)?.scores.out);
+        }
+        self.tabulate(&folders, &out)
+    }
+
+    /// For each run, trains a model on the others and scores it on that one. Finished ones are kept.
+    pub fn cross_validate(
+        &self,
+        dataset: &str,
+        selection: &Selection,
+        out: &str,
+    ) -> Result<Tabled, Error> {
+        let dataset = self.open_dataset(dataset)?;
+        let out = Store::open(out)?;
+        let mut settings = self.config.settings();
+        if !settings.split.test_runs.is_empty() {
+            let cause =
+                "cross-validate holds out each run in turn, so split.test_runs must be empty";
+            return Err(Error::bad_input(cause));
+        }
+        let selection = choice::selection(&dataset, selection)?;
+        settings.split.test_runs.clone_from(&selection.runs);
+        let runs = smart_train::long_runs(&dataset, &selection, &settings)?;
+        if runs.len() < 2 {
+            let cause =
+                format!("cross-validate needs two runs with the job, and has {}", runs.join(""));
+            return Err(Error::bad_input(cause).at(&dataset.store));
+        }
+
+        let context = self.prepare()?;
+        let selection = Selection { runs, ..selection };
+        let mut folders = Vec::new();
+        for run in &selection.runs {
+            let held_out = format!("split.test_runs={}", toml::Value::from(vec![run.as_str()]));
+            let config = self.config.with(&[held_out])?;
+            let folder = out.within(&layout::escaped(run, b""))?;
+            let task =
+                Task { name: run.clone(), dataset: &dataset, selection: selection.clone(), folder };
+            folders.push(Pipeline { config: &config, ..*self }.train_once(&task, context)?.out);
+        }
+        self.tabulate(&folders, &out)
+    }
+}

@@ -1,0 +1,16 @@
+//! What the ridge, the trees and the networks read of a job.
+//!
+//! A [`Series`] gains a [`Point`] with each iteration, from what is known when that ends, and never
+//! revises one. A [`View`] of the points up to some origin gives the inputs of a forecast.
+
+mod company;
+mod leads;
+mod regimes;
+mod seasons;
+mod series;
+mod view;
+
+pub use company::{CoRunner, MAX_CO_RUNNERS};
+pub(crate) use series::{Point, Series};
+pub use view::Shape;
+pub(crate) use view::{Inputs, View};

@@ -1,0 +1,104 @@
+//! The iterations that a model was trained on.
+
+use serde::{Deserialize, Serialize};
+
+use crate::features::Point;
+use crate::history::Past;
+use crate::statistics::{median, robust_spread};
+
+/// These bound the size of a model, and the time of a fit.
+const MAX_JOBS: usize = 32;
+const MAX_POINTS: usize = 4096;
+const MAX_POINTS_OF_JOB: usize = 1024;
+/// The first iterations of a job, which are kept even where the rest is cut.
+pub(super) const YOUTH: usize = 64;
+/// The iterations by which a simulation is known again.
+const OPENING: usize = 4;
+
+/// What [`Members`](super::Members) know before they meet a job, as a model stores it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Experience {
+    /// The usual distance of a level from the centre before it.
+    pub(super) spread: f64,
+    pub(super) stretches: Vec<Stretch>,
+}
+
+/// Consecutive iterations of one job.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Stretch {
+    pub(super) opening: Opening,
+    pub(super) points: Vec<Point>,
+}
+
+/// A job's first levels.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(super) struct Opening(Vec<f64>);
+
+impl Opening {
+    pub(super) fn of(points: &[Point]) -> Self {
+        Self(points.iter().take(OPENING).map(|point| point.level).collect())
+    }
+
+    /// Whether the two may be one simulation.
+    fn matches(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(a, b)| (a - b).abs() < 1e-12)
+    }
+}
+
+impl Experience {
+    /// That of these jobs, each up to the end of its training span.
+    pub fn of(jobs: &[Past<'_>]) -> Self {
+        let kept: Vec<&Past<'_>> =
+            jobs.iter().step_by(jobs.len().div_ceil(MAX_JOBS).max(1)).collect();
+        let share = (MAX_POINTS / kept.len().max(1)).min(MAX_POINTS_OF_JOB);
+        let mut stretches = Vec::new();
+        let mut jumps = Vec::new();
+        for job in kept {
+            job.with_points(|points| {
+                jumps.extend(points.windows(2).skip(1).map(|pair| pair[1].level - pair[0].centre));
+                let parts = match points.len().checked_sub(share) {
+                    None | Some(0) => vec![points],
+                    Some(cut) => vec![&points[..YOUTH], &points[YOUTH + cut..]],
+                };
+                let stretch = |part: &[Point]| Stretch {
+                    opening: Opening::of(points),
+                    points: part.to_vec(),
+                };
+                stretches.extend(parts.into_iter().filter(|part| !part.is_empty()).map(stretch));
+            });
+        }
+        Self { spread: robust_spread(jumps.into_iter()), stretches }
+    }
+
+    /// Whether a stored one can be computed with.
+    pub fn is_whole(&self) -> bool {
+        let is_whole = |stretch: &Stretch| stretch.points.iter().all(Point::is_whole);
+        self.spread > 0.0 && self.stretches.iter().all(is_whole)
+    }
+
+    /// The stretches of other simulations. A job's own would tell it its future.
+    pub(super) fn others(&self, opening: &Opening) -> Others<'_> {
+        Others(self.stretches.iter().filter(|stretch| !stretch.opening.matches(opening)).collect())
+    }
+}
+
+pub(super) struct Others<'a>(pub(super) Vec<&'a Stretch>);
+
+impl Others<'_> {
+    /// The usual offset of the iteration with that number. A workload does the same in it, wherever
+    /// it is placed.
+    pub(super) fn echo(&self, number: u32) -> f64 {
+        let offset = |stretch: &&Stretch| {
+            let at = stretch.points.binary_search_by_key(&number, |point| point.number).ok()?;
+            let Point { level, regime, .. } = stretch.points[at];
+            let end = stretch.points.partition_point(|point| point.regime <= regime);
+            Some(level - stretch.points[end.max(1) - 1].centre)
+        };
+        median(&Vec::from_iter(self.0.iter().filter_map(offset)))
+    }
+
+    /// Those that are not of the simulation with this opening either.
+    pub(super) fn without(&self, opening: &Opening) -> Self {
+        Self(self.0.iter().copied().filter(|stretch| !stretch.opening.matches(opening)).collect())
+    }
+}

@@ -1,0 +1,18 @@
+//! The ridge and the trees, which are fitted anew as a job goes on, and `auto`'s blend of them.
+//!
+//! Each member forecasts the level, which is the log of the ranks' mean duration. A rank's distance
+//! from the level follows from its lead.
+
+mod examples;
+mod experience;
+mod member;
+mod predictor;
+mod ridge;
+#[cfg(test)]
+mod tests;
+mod trees;
+mod weights;
+
+pub use experience::Experience;
+pub use member::Member;
+pub use predictor::Members;

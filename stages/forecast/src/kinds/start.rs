@@ -1,0 +1,99 @@
+//! What a model forecasts without a network.
+
+use smart_model::Kind;
+
+use super::lags::LagRidge;
+use super::members::Members;
+use crate::components::{Additive, Components, Stretch};
+use crate::error::Error;
+use crate::forecaster::State;
+use crate::history::Past;
+
+/// A kind of its own, and what a network adds to.
+#[derive(Clone)]
+pub enum Start {
+    /// The ridge, the trees or the blend.
+    Members(Members),
+    /// The ridge of a model of format 1.
+    Lags(LagRidge),
+}
+
+impl Start {
+    /// The forecast from a past that is not empty.
+    pub fn predict(&self, past: Past<'_>) -> Components {
+        match self {
+            Self::Members(members) => members.predict(past),
+            Self::Lags(ridge) => ridge.predict(past),
+        }
+    }
+
+    /// What another kind would start from, after the same training.
+    pub fn of_kind(&self, kind: Kind) -> Self {
+        match self {
+            Self::Members(members) => Self::Members(members.of_kind(kind)),
+            Self::Lags(_) => self.clone(),
+        }
+    }
+
+    /// None for a model of format 1.
+    pub fn members(&self) -> Option<&Members> {
+        match self {
+            Self::Members(members) => Some(members),
+            Self::Lags(_) => None,
+        }
+    }
+
+    /// The usual distance of a level from the median before it.
+    pub(crate) fn spread(&self) -> f64 {
+        match self {
+            Self::Members(members) => members.spread(),
+            Self::Lags(ridge) => ridge.spread(),
+        }
+    }
+}
+
+impl Additive for Start {
+    fn horizon(&self) -> usize {
+        match self {
+            Self::Members(members) => members.shape().horizon,
+            Self::Lags(ridge) => ridge.horizon(),
+        }
+    }
+
+    fn components(&mut self, pasts: &[Past<'_>]) -> Result<Vec<Components>, Error> {
+        pasts.iter().map(|past| Ok(self.predict(past.started()?))).collect()
+    }
+
+    fn follow(&mut self, every: usize) {
+        if let Self::Members(members) = self {
+            members.follow(every);
+        }
+    }
+
+    fn prepare(&self, past: Past<'_>) {
+        if let Some(members) = self.members().filter(|_| !past.is_empty()) {
+            members.prepare(past);
+        }
+    }
+
+    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error> {
+        if let Self::Lags(ridge) = self {
+            ridge.learn(stretch);
+        }
+        Ok(())
+    }
+
+    fn save(&self) -> State {
+        match self {
+            Self::Members(_) => State::default(),
+            Self::Lags(ridge) => ridge.save(),
+        }
+    }
+
+    fn load(&mut self, state: &State) -> Result<(), Error> {
+        match self {
+            Self::Members(_) => Ok(()),
+            Self::Lags(ridge) => ridge.load(state),
+        }
+    }
+}

@@ -1,0 +1,61 @@
+//! One seed's errors on one job, and their mean over seeds.
+
+use std::collections::BTreeMap;
+
+use serde::Serialize;
+use smart_dataset::tables::errors::ScoredIteration;
+
+/// A mean over seeds.
+#[derive(Clone, Copy, Debug, Serialize)]
+pub struct Estimate {
+    /// The mean.
+    pub mean: f64,
+    /// The sample standard deviation; none of one seed.
+    pub deviation: Option<f64>,
+}
+
+impl Estimate {
+    /// None without a seed, or if one has no value.
+    pub(crate) fn of(values: impl Iterator<Item = Option<f64>>) -> Option<Self> {
+        let values = values.collect::<Option<Vec<f64>>>()?;
+        let centre = mean(values.iter().copied())?;
+        let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();
+        let deviation = (values.len() > 1).then(|| (squares / (values.len() - 1) as f64).sqrt());
+        Some(Self { mean: centre, deviation })
+    }
+}
+
+pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
+    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
+    (count > 0.0).then(|| sum / count)
+}
+
+/// The forecasts of one seed for one job.
+pub(crate) type Forecasts<'a> = Vec<&'a ScoredIteration>;
+
+/// The mean of a value that every forecast has.
+pub(crate) fn mean_of(
+    forecasts: &Forecasts<'_>,
+    value: impl Fn(&ScoredIteration) -> Option<f64>,
+) -> Option<f64> {
+    mean(forecasts.iter().map(|&one| value(one)).collect::<Option<Vec<f64>>>()?.into_iter())
+}
+
+/// The mean relative error of the sum over each `length` consecutive iterations.
+///
+/// They are forecast a horizon at a time, as a simulation would ask for them.
+pub(crate) fn sum_error(forecasts: &Forecasts<'_>, length: u32) -> Option<f64> {
+    let horizon = forecasts.iter().map(|one| one.horizon).max()?.max(1);
+    let by_place: BTreeMap<(u32, u32), &ScoredIteration> =
+        forecasts.iter().map(|&one| ((one.iteration, one.horizon), one)).collect();
+    let from = |first: u32| {
+        let (mut predicted, mut actual) = (0.0, 0.0);
+        for ahead in 0..length {
+            let one = by_place.get(&(first.checked_add(ahead)?, 1 + ahead % horizon))?;
+            predicted += one.predicted_ns;
+            actual += one.actual_ns;
+        }
+        Some((predicted / actual - 1.0f64).abs())
+    };
+    mean(by_place.keys().filter(|(_, step)| *step == 1).filter_map(|&(first, _)| from(first)))
+}
