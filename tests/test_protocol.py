@@ -69,7 +69,8 @@ def test_evaluate_names_each_model_and_whether_it_saw_the_run(campaign, out, tmp
     renamed = shutil.copytree(campaign.parent / "runs/a", tmp_path / "runs/renamed")
     smart("dataset", renamed, campaign.parent / "runs/c", "--out", tmp_path / "dataset")
     smart("evaluate", *sorted(tmp_path.glob("on-*")), tmp_path / "dataset", "--out", out)
-    rows = pl.read_csv(out / "table.csv").drop_nulls("job").filter(pl.col("model") > "r")
+    rows = pl.read_csv(out / "table.csv").drop_nulls("job")
+    rows = rows.filter(~pl.col("model").is_in(["last", "mean", "ridge"]))
     assert set(rows.select("run", "model", "seen").rows()) == {
         (run, model, (run, model) in {("renamed", "ridge (on-a)"), ("c", "trees")})
         for run in ("renamed", "c")

@@ -79,6 +79,7 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
             statistics: [90 + rank % 2, 112, 99],
         };
         Example {
+            features: Vec::new(),
             view: Some(Arc::clone(&view)),
             ports: (0..3)
                 .map(|step| noise(&format!("ports {at} {step}"), 11 * 5, 1.0).into())

@@ -9,7 +9,7 @@ use arrow_array::{
     RecordBatch, StringArray,
 };
 use parquet::arrow::ArrowWriter;
-use parquet::arrow::arrow_reader::ParquetRecordBatchReaderBuilder;
+use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderBuilder};
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
@@ -148,8 +148,12 @@ pub(super) fn read(
         // A part of the first release has no checksum, so its damage reaches the decoder.
         let content = store.get_part(path)?;
         let damaged = |error| store.damaged(path, error);
-        let open =
-            || ParquetRecordBatchReaderBuilder::try_new(content)?.with_batch_size(8192).build();
+        // Another program may have noted other types of Arrow for the same columns.
+        let options = ArrowReaderOptions::new().with_skip_arrow_metadata(true);
+        let open = || {
+            let builder = ParquetRecordBatchReaderBuilder::try_new_with_options(content, options)?;
+            builder.with_batch_size(8192).build()
+        };
         let mut reader = guarded(open).map_err(damaged)?;
         while let Some(batch) = guarded(|| Ok(reader.next().transpose()?)).map_err(damaged)? {
             visit(&Rows { batch, store, path })?;

@@ -17,19 +17,44 @@ const HALF_LIFE: f64 = 128.0;
 /// Without these made-up iterations that show nothing, a long period would win by luck.
 const DOUBT: f64 = 30.0;
 const SLOPE_DOUBT: f64 = 5.0;
+/// The shortest period that may slip, and how many times better the slipped cycle must fit.
+const SLIPPING: usize = 5;
+const CLEARLY: f64 = 2.0;
 
 /// What a family's `period` expects `ahead` iterations after the next: the median of the same place
 /// in earlier cycles. None in the first cycle.
 pub(super) fn season(offsets: &[f64], family: usize, period: u8, ahead: usize) -> Option<f64> {
     let period = usize::from(period);
-    let backs = (period - ahead % period..=offsets.len()).step_by(period);
     let mut cycles = [0.0; MAX_CYCLES];
     let mut count = 0;
-    for back in backs.take(FAMILIES[family].1) {
-        cycles[count] = offsets[offsets.len() - back];
+    let mut back = period;
+    while count < FAMILIES[family].1 {
+        back = if family == 0 { in_step(offsets, period, back) } else { back };
+        let at = (offsets.len() + ahead % period).checked_sub(back);
+        let Some(&offset) = at.and_then(|at| offsets.get(at)) else { break };
+        cycles[count] = offset;
         count += 1;
+        back += period;
     }
     (count > 0).then(|| median_in_place(&mut cycles[..count]))
+}
+
+/// How far back the job stood where it stands now: `back`, unless a cycle since then has clearly
+/// been one iteration longer or shorter. A period that follows from times slips like that.
+fn in_step(offsets: &[f64], period: usize, back: usize) -> usize {
+    // With one more, the last cycle has its peak even while the next is overdue.
+    let width = period + 1;
+    let Some(now) =
+        offsets.len().checked_sub(width).filter(|&now| now > back && period >= SLIPPING)
+    else {
+        return back;
+    };
+    let misfit = |back: usize| -> f64 {
+        offsets[now..].iter().zip(&offsets[now - back..]).map(|(a, b)| (a - b).powi(2)).sum()
+    };
+    let slipped = [back - 1, back + 1].map(|back| (CLEARLY * misfit(back), back));
+    let best = slipped.into_iter().fold((misfit(back), back), |a, b| if b.0 < a.0 { b } else { a });
+    best.1
 }
 
 /// How well each period has done.

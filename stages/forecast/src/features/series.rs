@@ -29,6 +29,9 @@ pub(crate) struct Point {
     /// For an outlier, the level that takes its place in every input.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub(crate) stand_in: Option<f64>,
+    /// How far back the outliers lie that it shows to have been none, by being like them.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub(super) confirms: Vec<usize>,
     /// The number of its regime.
     pub(crate) regime: u32,
     /// The iterations since that was found.
@@ -96,13 +99,23 @@ impl Series {
 
         let level = iteration.level();
         let mut stand_in = None;
+        let mut confirms = Vec::new();
         let previous = self.points.last().filter(|_| !is_new);
         if let Some(previous) = previous {
-            let offsets = offsets(&self.points, REACH);
-            if self.is_outlier(level - previous.centre) {
+            let mut offsets = offsets(&self.points, REACH);
+            let precedents = self.precedents(level - previous.centre);
+            if precedents.as_ref().is_some_and(|found| found.len() < PRECEDENTS) {
                 let expected = season(&offsets, 0, previous.periods[0], 0);
                 stand_in = Some(previous.centre + expected.unwrap_or(0.0));
             } else {
+                for back in precedents.unwrap_or_default() {
+                    let precedent = &self.points[self.points.len() - back];
+                    if precedent.stand_in.is_some() {
+                        let at = offsets.len() - back;
+                        offsets[at] = precedent.level - precedent.centre;
+                        confirms.push(back);
+                    }
+                }
                 self.seasons.follow(&offsets, level - previous.centre);
             }
         }
@@ -117,6 +130,7 @@ impl Series {
             number: iteration.number(),
             level,
             stand_in,
+            confirms,
             regime,
             age: previous.map_or(0, |previous| previous.age + 1),
             centre,
@@ -128,9 +142,11 @@ impl Series {
         }
     }
 
-    fn is_outlier(&self, offset: f64) -> bool {
-        let earlier = self.points.iter().rev().take(WINDOW);
-        let alike = earlier.filter(|point| (point.level - point.centre - offset).abs() < ALIKE);
-        offset.abs() > OUTLIER && alike.take(PRECEDENTS).count() < PRECEDENTS
+    /// For an offset far from the centre, how far back the newest like it lie.
+    fn precedents(&self, offset: f64) -> Option<Vec<usize>> {
+        let earlier = (1..).zip(self.points.iter().rev().take(WINDOW));
+        let alike =
+            earlier.filter(|(_, point)| (point.level - point.centre - offset).abs() < ALIKE);
+        (offset.abs() > OUTLIER).then(|| alike.map(|(back, _)| back).take(PRECEDENTS).collect())
     }
 }

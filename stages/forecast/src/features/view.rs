@@ -65,13 +65,32 @@ impl Inputs {
     }
 }
 
+/// By point, the level that takes its place if it still counts as an outlier after the last.
+fn stand_ins(points: &[Point]) -> Vec<Option<f64>> {
+    let mut all: Vec<Option<f64>> = points.iter().map(|point| point.stand_in).collect();
+    for (at, point) in points.iter().enumerate() {
+        point
+            .confirms
+            .iter()
+            .filter_map(|&back| at.checked_sub(back))
+            .for_each(|at| all[at] = None);
+    }
+    all
+}
+
 /// Each of the last `count` levels, minus the newest centre of its regime.
 pub(super) fn offsets(points: &[Point], count: usize) -> Vec<f64> {
     let newest = &points[points.len().saturating_sub(count)..];
     let mut offsets = Vec::with_capacity(newest.len());
+    let mut stand_ins = stand_ins(newest).into_iter();
     for regime in newest.chunk_by(|a, b| a.regime == b.regime) {
         let centre = regime[regime.len() - 1].centre;
-        offsets.extend(regime.iter().map(|point| point.stand_in.unwrap_or(point.level) - centre));
+        offsets.extend(
+            regime
+                .iter()
+                .zip(&mut stand_ins)
+                .map(|(point, stand_in)| stand_in.unwrap_or(point.level) - centre),
+        );
     }
     offsets
 }
@@ -110,6 +129,13 @@ impl<'a> View<'a> {
         self.offsets_before(position + 1).last().copied().unwrap_or(0.0)
     }
 
+    /// Whether the level at a position has a stand-in.
+    pub(crate) fn is_outlier(&self, position: usize) -> bool {
+        let is_confirmed = |(back, later): (usize, &Point)| later.confirms.contains(&back);
+        let mut since = self.points[position..].iter().enumerate();
+        self.points[position].stand_in.is_some() && !since.any(is_confirmed)
+    }
+
     fn offsets_before(&self, origin: usize) -> &[f64] {
         &self.offsets[..self.offsets.len().saturating_sub(self.points.len() - origin)]
     }
@@ -123,7 +149,9 @@ impl<'a> View<'a> {
         let lag = |back: usize| offsets.len().checked_sub(back).map_or(0.0, |at| offsets[at]);
         let middle = |count: usize| median(&offsets[offsets.len().saturating_sub(count)..]);
         // A spike has its own size, which the noise around it should not scale.
-        let with_spike = |expected: f64| [expected, (expected - SPIKE).clamp(0.0, SPIKE)];
+        let with_spike = |expected: f64| {
+            [expected, (expected.abs() - SPIKE).clamp(0.0, SPIKE).copysign(expected)]
+        };
 
         let mut inputs = Inputs::default();
         inputs.add([lag(1), lag(2)].into_iter().chain(MEDIANS.map(middle)));

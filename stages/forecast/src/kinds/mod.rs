@@ -10,7 +10,7 @@ mod recent;
 mod start;
 mod steady;
 
-pub use lags::{Coefficients, LagRidge};
+pub use lags::{Coefficients, LagRidge, TrainingJob};
 pub use last::Last;
 pub use mean::Mean;
 pub use members::{Experience, Member, Members};

@@ -43,6 +43,14 @@ impl Start {
         }
     }
 
+    /// None for a model of a later format.
+    pub fn lags(&self) -> Option<&LagRidge> {
+        match self {
+            Self::Members(_) => None,
+            Self::Lags(ridge) => Some(ridge),
+        }
+    }
+
     /// The usual distance of a level from the median before it.
     pub(crate) fn spread(&self) -> f64 {
         match self {

@@ -20,10 +20,12 @@ use crate::folder::metrics::Epoch;
 use crate::settings::Config;
 
 const WARM_UP_STEPS: f64 = 8.0;
-/// `auto` gives its network so many epochs to take this share off the validation error. A smaller
-/// gain comes by luck, from choosing the epoch and the weight on the same iterations.
+/// `auto` gives its network so many epochs to show a gain on validation.
 const PROBE_EPOCHS: usize = 2;
+/// The share of the error that it must save, and that over the root of the iterations. A smaller
+/// gain comes by luck, from choosing the epoch and the weight on the same iterations.
 const CLEAR_GAIN: f64 = 0.02;
+const LUCKY_GAIN: f64 = 0.5;
 
 /// Leaves the network with the weights that did best on validation, `card` with their blend, and
 /// `epochs` with those that finished. That holds after an error too. Where `auto` gains nothing from
@@ -48,8 +50,10 @@ pub(super) fn fit_network(
         let positions = job.spans.training_origins(network.config.t_in_llm);
         origins.extend(positions.map(|position| Origin { known, position }));
     }
+    let validated: usize = jobs.iter().map(|job| job.spans.validation.len()).sum();
+    let gain = CLEAR_GAIN.max(LUCKY_GAIN / (validated as f64).sqrt());
     let bar = (network.config.kind == Kind::Auto)
-        .then(|| (1.0 - CLEAR_GAIN) * validation_without(network, jobs));
+        .then(|| (1.0 - gain) * validation_without(network, jobs));
 
     let saved = Instant::now();
     let mut training =

@@ -2,7 +2,7 @@
 
 use smart_dataset::{Counter, Store};
 use smart_forecast::intervals::{MEMORY, log_errors, margin};
-use smart_forecast::kinds::{Experience, Members, Start};
+use smart_forecast::kinds::{Experience, LagRidge, Members, Start, TrainingJob};
 use smart_forecast::statistics::mean;
 use smart_forecast::{Additive, Blend, Forecaster, Past, Shape};
 use smart_model::{Branch, Kind, StartFrom};
@@ -49,6 +49,7 @@ pub(super) fn fit(
     provenance: Provenance,
     settings: &Settings,
     out: &Store,
+    is_format_1: bool,
 ) -> Result<Model, Error> {
     let config = &settings.model;
     let names: Vec<String> = counters.iter().map(|counter| counter.name.clone()).collect();
@@ -72,8 +73,12 @@ pub(super) fn fit(
 
     let jobs: Vec<&Job<'_>> = jobs.iter().filter(|job| !job.is_held_out()).collect();
     let known: Vec<Past<'_>> = jobs.iter().map(|job| job.training()).collect();
-    let members = Members::new(config.kind, Shape::of(config, names.len()), Experience::of(&known));
-    let start = Start::Members(members);
+    let shape = Shape::of(config, names.len());
+    let start = if is_format_1 {
+        lags(&jobs, shape)
+    } else {
+        Start::Members(Members::new(config.kind, shape, Experience::of(&known)))
+    };
     // A network starts from the ridge, so those two share what they work out.
     let is_ridge = !matches!(config.kind, Kind::Auto | Kind::Trees);
     let ridge = if is_ridge { start.clone() } else { start.of_kind(Kind::Ridge) };
@@ -84,7 +89,7 @@ pub(super) fn fit(
         start.follow(if config.kind.learns() { settings.online.every } else { 0 });
         start
     };
-    let spread = training_error(&following(&start), &jobs);
+    let spread = training_error(&following(&start), &jobs, config.t_in_llm);
     let mut blend = vec![f64::from(config.start == StartFrom::None); 1 + config.network().len()];
     blend[0] = 0.0;
 
@@ -111,11 +116,21 @@ pub(super) fn fit(
     Ok(model)
 }
 
-/// The mean relative error over each job's last training iterations.
-fn training_error(start: &Start, jobs: &[&Job<'_>]) -> f64 {
+/// The ridge of format 1.
+fn lags(jobs: &[&Job<'_>], shape: Shape) -> Start {
+    let jobs = jobs.iter().map(|job| TrainingJob {
+        past: job.past().until(job.spans.validation.end),
+        training: job.spans.training_origins(shape.history),
+        validation: job.spans.validation.clone(),
+    });
+    Start::Lags(LagRidge::fit(shape, &Vec::from_iter(jobs)))
+}
+
+/// The mean relative error over each job's training windows.
+fn training_error(start: &Start, jobs: &[&Job<'_>], history: usize) -> f64 {
     let errors = jobs.iter().flat_map(|job| {
         let known = job.training();
-        let origins = known.len().saturating_sub(MEMORY).max(2)..known.len();
+        let origins = job.spans.training_origins(history.min(known.len() - 2));
         origins.map(move |origin| start.predict(known.until(origin)).error(&[], known))
     });
     mean(errors).clamp(1e-4, 1.0)

@@ -63,7 +63,9 @@ pub fn train(
     }
     let checkpoints = Checkpoints::open(out, &claim, settings, &provenance)?;
 
-    let mut model = start::fit(&dataset.store, &mut jobs, counters, provenance, settings, out)?;
+    let is_format_1 = checkpoints.resumes_format_1();
+    let mut model =
+        start::fit(&dataset.store, &mut jobs, counters, provenance, settings, out, is_format_1)?;
     let mut epochs = Vec::new();
     let mut fitted = Ok(());
     let mut network = model.untrained_network(settings, context)?;

@@ -74,6 +74,11 @@ impl<'a> Checkpoints<'a> {
         Ok(Self { store: store.with_remedy(REMEDY), claim, resumed })
     }
 
+    /// Whether the one to resume is of format 1, whose network adds to the ridge of that format.
+    pub(crate) fn resumes_format_1(&self) -> bool {
+        self.resumed.as_ref().is_some_and(|stored| stored.progress.format_version == 1)
+    }
+
     /// Brings `learner` to where the checkpoint is, if there is one. Returns the best weights too.
     pub(crate) fn resume(
         &mut self,

@@ -31,7 +31,7 @@ struct LinearFile {
     format_version: u32,
     scaler: Option<Scaler>,
     /// Format 1 has this in place of the experience.
-    #[serde(default, skip_serializing)]
+    #[serde(default, skip_serializing_if = "Option::is_none")]
     linear: Option<Coefficients>,
     #[serde(default)]
     experience: Option<Experience>,
@@ -145,7 +145,7 @@ impl Model {
         let linear = serde_json::to_vec(&LinearFile {
             format_version: FORMAT_VERSION,
             scaler: self.scaler.clone(),
-            linear: None,
+            linear: self.start.lags().map(|ridge| ridge.coefficients().clone()),
             experience: self.start.members().map(|members| members.experience().clone()),
             signatures: self.signatures.clone(),
             regions: self.regions.clone(),

@@ -17,29 +17,29 @@ const HALF_LIFE: f64 = 300.0;
 /// The linear predictor. Its one addition is what the roll-ups say.
 #[derive(Clone, Debug)]
 pub struct LagRidge {
-    shape: Shape,
-    coefficients: Coefficients,
+    pub(super) shape: Shape,
+    pub(super) coefficients: Coefficients,
 }
 
 /// What a linear predictor has learnt, as a model stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Coefficients {
     /// The usual distance of a level from the median before it.
-    spread: f64,
+    pub(super) spread: f64,
     /// The usual distance of a rank from the level.
-    rank_spread: f64,
+    pub(super) rank_spread: f64,
     /// By step of the horizon.
-    steps: Vec<Regressions>,
+    pub(super) steps: Vec<Regressions>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
-struct Regressions {
+pub(super) struct Regressions {
     /// The level, from the durations alone.
-    history: Regression,
+    pub(super) history: Regression,
     /// The level, with the roll-ups.
-    with_network: Option<Regression>,
+    pub(super) with_network: Option<Regression>,
     /// A rank's distance from the level.
-    ranks: Regression,
+    pub(super) ranks: Regression,
 }
 
 impl LagRidge {
@@ -89,12 +89,12 @@ impl LagRidge {
         self.coefficients.spread
     }
 
-    fn recent<'a>(&self, past: Past<'a>) -> Recent<'a> {
+    pub(super) fn recent<'a>(&self, past: Past<'a>) -> Recent<'a> {
         Recent::of(past, self.shape.history, self.spread())
     }
 
     /// The level at position `target` of a job, with what was known `ahead` iterations before it.
-    fn observation(&self, job: Past<'_>, target: usize, ahead: usize) -> Observation {
+    pub(super) fn observation(&self, job: Past<'_>, target: usize, ahead: usize) -> Observation {
         let recent = self.recent(job.until(target - ahead));
         Observation {
             inputs: self.shape.level_inputs(&recent, self.spread()),

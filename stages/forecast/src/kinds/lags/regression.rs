@@ -5,6 +5,7 @@ use serde::{Deserialize, Serialize};
 
 /// Errors beyond this, in the targets' units, count by their size and not by its square.
 const HUBER: f64 = 0.8;
+const ROUNDS: usize = 8;
 
 /// What a regression learns from.
 pub(crate) struct Observation {
@@ -25,6 +26,21 @@ pub(crate) struct Regression {
 }
 
 impl Regression {
+    /// One coefficient for each penalty, by iteratively reweighted least squares.
+    pub(crate) fn fit(observations: &[Observation], penalties: Vec<f64>) -> Self {
+        let size = penalties.len();
+        let mut regression = Self {
+            coefficients: vec![0.0; size],
+            gram: vec![0.0; size * size],
+            moments: vec![0.0; size],
+            penalties,
+        };
+        for _ in 0..ROUNDS {
+            regression.update(observations, 0.0);
+        }
+        regression
+    }
+
     /// Multiplies the weight of everything so far by `keep`, and adds observations.
     pub(crate) fn update(&mut self, observations: &[Observation], keep: f64) {
         let size = self.penalties.len();
@@ -71,14 +87,6 @@ mod tests {
 
     use super::*;
 
-    /// Updates that forget everything are iteratively reweighted least squares.
-    fn fit(observations: &[Observation], penalty: f64) -> Regression {
-        let [coefficients, gram, moments] = [2, 4, 2].map(|size| vec![0.0; size]);
-        let mut ridge = Regression { coefficients, penalties: vec![penalty; 2], gram, moments };
-        (0..8).for_each(|_| ridge.update(observations, 0.0));
-        ridge
-    }
-
     fn line(slope: f64) -> Vec<Observation> {
         let mut random = rand_xoshiro::Xoshiro256PlusPlus::seed_from_u64(3);
         let observation = |at: usize| {
@@ -92,7 +100,7 @@ mod tests {
     #[test]
     fn the_fit_is_the_minimum_of_the_penalised_huber_loss() {
         let points = line(2.0);
-        let ridge = fit(&points, 3.0);
+        let ridge = Regression::fit(&points, vec![3.0, 3.0]);
         for at in 0..2 {
             let pull =
                 |point: &Observation| ridge.residual(point).clamp(-HUBER, HUBER) * point.inputs[at];
@@ -104,7 +112,7 @@ mod tests {
 
     #[test]
     fn updates_that_forget_follow_a_new_relation() {
-        let mut ridge = fit(&line(2.0), 0.1);
+        let mut ridge = Regression::fit(&line(2.0), vec![0.1, 0.1]);
         (0..10).for_each(|_| ridge.update(&line(-1.0), 0.3));
         assert!((ridge.predict(&[0.0, 1.0]) + 1.0).abs() < 0.05);
     }

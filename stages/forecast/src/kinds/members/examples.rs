@@ -40,9 +40,9 @@ impl Question {
 
     /// Whether the iteration `ahead` of an origin can be learnt from. No input explains an
     /// outlier or a change of regime.
-    fn is_usual(self, points: &[Point], origin: usize) -> bool {
-        let target = &points[origin + self.ahead];
-        target.stand_in.is_none() && target.regime == points[origin - 1].regime
+    fn is_usual(self, view: &View<'_>, origin: usize) -> bool {
+        let target = origin + self.ahead;
+        !view.is_outlier(target) && view.points[target].regime == view.points[origin - 1].regime
     }
 
     /// The examples of a job's own past, topped up from other runs while it is young.
@@ -68,8 +68,7 @@ impl Question {
         let Some(now) = points.last() else { return Vec::new() };
         let view = View::of(points, self.shape, ROWS + self.ahead);
         let end = points.len().saturating_sub(self.ahead);
-        let origins =
-            (end.saturating_sub(ROWS).max(1)..end).filter(|&at| self.is_usual(points, at));
+        let origins = (end.saturating_sub(ROWS).max(1)..end).filter(|&at| self.is_usual(&view, at));
         let example = |origin: usize| {
             let known = &points[origin - 1];
             let distance = if known.regime == now.regime { 0.0 } else { known.centre - now.centre };
@@ -89,9 +88,10 @@ impl Question {
         let mut examples = Vec::new();
         for stretch in others.0.iter().step_by(others.0.len().div_ceil(ROWS / YOUTH).max(1)) {
             let points = &stretch.points;
+            let whole = View::of(points, self.shape, 1);
             let third_parties = others.without(&stretch.opening);
             let end = points.len().saturating_sub(self.ahead).min(YOUTH);
-            for origin in (1..end).filter(|&origin| self.is_usual(points, origin)) {
+            for origin in (1..end).filter(|&origin| self.is_usual(&whole, origin)) {
                 examples.push(Example {
                     inputs: self.inputs(&points[..origin], &third_parties),
                     target: points[origin + self.ahead].level - points[origin - 1].centre,

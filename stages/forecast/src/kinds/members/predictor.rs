@@ -31,11 +31,14 @@ pub struct Members {
 /// What has been worked out.
 #[derive(Default)]
 struct Memo {
-    /// The newest fit, and where it was made: a job and a length of its past, or none as trained.
-    fits: HashMap<(Slot, bool), (Option<(u64, usize)>, Fit)>,
+    /// The newest fit, with the roll-ups and without.
+    fits: HashMap<(Slot, bool), (Place, Fit)>,
     /// By job and origin.
     levels: HashMap<(Slot, u64, usize), f64>,
 }
+
+/// Where a fit was made: a job and a length of its past, or none as trained.
+type Place = Option<(u64, usize)>;
 
 /// What has fits of its own.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

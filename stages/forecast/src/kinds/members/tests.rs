@@ -77,6 +77,21 @@ fn periods_are_found_from_the_data() {
 }
 
 #[test]
+fn a_period_is_followed_when_it_slips() {
+    let is_peak = |number: u32| (number - number / 57) % 10 == 0 && number % 57 != 0;
+    let job = job(4, 400, |number, _| 0.3 * f64::from(is_peak(number)));
+    let errors = errors(&following(Kind::Auto, &[]), job.past(), 171..399);
+    // Each of these four slips costs the peak that does not come, and the one that is late.
+    assert!(errors.iter().filter(|&&error| error > 0.1).count() <= 8);
+}
+
+#[test]
+fn a_large_dip_is_expected_after_a_few_cycles() {
+    let job = job(5, 60, |number, _| -1.6 * f64::from(number % 5 == 4));
+    assert!(mean_error(Kind::Auto, &job, 25..60) < 0.05);
+}
+
+#[test]
 fn a_co_runners_phase_and_its_end_are_used() {
     const OTHER_NS: f64 = 7.3e6;
     let harm = |now_ns: f64| 0.2 * (now_ns / OTHER_NS).fract();
