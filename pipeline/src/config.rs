@@ -47,11 +47,13 @@ pub(crate) struct DatasetConfig {
     pub(crate) network: Option<String>,
     /// Versions that `--prune` keeps.
     pub(crate) keep: usize,
+    /// How long finished runs may wait to be committed.
+    pub(crate) commit_seconds: u32,
 }
 
 impl Default for DatasetConfig {
     fn default() -> Self {
-        Self { counters: None, network: None, keep: 2 }
+        Self { counters: None, network: None, keep: 2, commit_seconds: 60 }
     }
 }
 

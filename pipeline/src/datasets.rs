@@ -8,11 +8,11 @@ use smart_dataset::traffic::Summary;
 use smart_dataset::{Dataset, ErrorKind, Location, Pruned, Store};
 use smart_forecast::History;
 use smart_ingest::RunOptions;
-use smart_windows::{Network, Report, Request, RunReport, UpdatePolicy};
+use smart_windows::{Conduct, Network, Report, Request, RunReport, UpdatePolicy};
 
 use crate::error::Error;
 use crate::pipeline::Pipeline;
-use crate::{layout, patterns, runs};
+use crate::{layout, patterns, runs, signals};
 
 /// What `smart dataset` is asked.
 #[derive(Clone, Debug, Default)]
@@ -107,7 +107,11 @@ impl Pipeline<'_> {
         let policy =
             if self.config.overwrite { UpdatePolicy::Overwrite } else { UpdatePolicy::Keep };
         let request = Request { communication, dry_run, ..self.request(store, runs) };
-        let mut report = smart_windows::update_with(self.network()?, request, policy)?;
+        let commit_seconds = self.config.dataset.commit_seconds.into();
+        let conduct = Conduct { policy, commit_seconds, is_stopped: signals::has_come };
+        let network = self.network()?;
+        let mut report =
+            signals::deferred(|| smart_windows::update_with(network, request, conduct))?;
 
         for (name, error) in unreadable {
             if !error.kind.is_bad_input() {

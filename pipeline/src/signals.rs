@@ -1,5 +1,5 @@
-//! SIGUSR1 and SIGTERM. They end the process at once, except while a training can checkpoint
-//! and once a server listens.
+//! SIGUSR1 and SIGTERM. They end the process at once, except while a dataset is updated or a
+//! training can checkpoint, and once a server listens.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
@@ -11,7 +11,7 @@ static IS_HANDLED: AtomicBool = AtomicBool::new(false);
 static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Lets these signals stop a training or a server in good order. Without it, the library leaves
+/// Lets these signals stop an update, a training or a server in good order. Without it, the library leaves
 /// them alone.
 pub fn handle() {
     IS_HANDLED.store(true, Ordering::SeqCst);

@@ -13,7 +13,7 @@ use crate::s3::{self, NO_CREDENTIALS};
 
 /// A request is repeated for this long. One that gets no answer takes another 30 s.
 const PATIENCE: Duration = Duration::from_secs(40);
-const PART_BYTES: usize = 8 << 20;
+pub(crate) const PART_BYTES: usize = 8 << 20;
 
 /// The server has used up the patience.
 #[derive(Clone, Debug, thiserror::Error)]

@@ -23,8 +23,12 @@ pub(crate) struct Checksum {
 }
 
 impl Checksum {
+    pub(crate) fn new(bytes: u64, xxh3: u64) -> Self {
+        Self { bytes, xxh3: format!("{xxh3:016x}") }
+    }
+
     pub(crate) fn of(content: &[u8]) -> Self {
-        Self { bytes: content.len() as u64, xxh3: format!("{:016x}", xxh3_64(content)) }
+        Self::new(content.len() as u64, xxh3_64(content))
     }
 
     /// An error is the cause.

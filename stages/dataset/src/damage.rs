@@ -8,7 +8,7 @@ use crate::checksum::Checksum;
 use crate::draft::PARTS;
 use crate::error::Error;
 use crate::ledger::Ledger;
-use crate::manifest::{Manifest, RunEntry};
+use crate::manifest::Manifest;
 use crate::store::Store;
 use crate::tables::decode;
 use crate::verified::Verified;
@@ -23,16 +23,16 @@ pub fn lost_runs(store: &Store, manifest: &Manifest) -> Result<Vec<String>, Erro
         let fits = |&size| Checksum::from_name(file).is_none_or(|stored| stored.bytes == size);
         sizes.get(file).is_some_and(fits)
     };
-    let lost = manifest.runs.iter().filter(|run| !run.files().all(is_there));
-    Ok(lost.map(|run| run.name.clone()).collect())
+    let lost = manifest.files_by_run().filter(|(_, files)| !files.iter().copied().all(is_there));
+    Ok(lost.map(|(run, _)| run.name.clone()).collect())
 }
 
-/// Whether every file of a run has a checksum, and matches it. It reads them all.
-pub fn is_sound(store: &Store, run: &RunEntry) -> Result<bool, Error> {
-    if !run.files().all(|file| Checksum::from_name(file).is_some()) {
+/// Whether each of some parts has a checksum, and matches it. It reads them all.
+pub fn is_sound(store: &Store, files: Vec<&String>) -> Result<bool, Error> {
+    if !files.iter().all(|file| Checksum::from_name(file).is_some()) {
         return Ok(false);
     }
-    Ok(verify_parts(store, run.files().collect())?.damaged.is_empty())
+    Ok(verify_parts(store, files)?.damaged.is_empty())
 }
 
 /// Reads every file of every version that is kept.
@@ -50,9 +50,9 @@ pub fn verify_dataset(store: &Store) -> Result<Verified, Error> {
         }
     }
     let mut seen = HashSet::new();
-    for run in manifests.iter().flat_map(|manifest| &manifest.runs) {
-        let mut found =
-            verify_parts(store, run.files().filter(|file| seen.insert(*file)).collect())?;
+    for (run, mut files) in manifests.iter().flat_map(Manifest::files_by_run) {
+        files.retain(|file| seen.insert(*file));
+        let mut found = verify_parts(store, files)?;
         found.damaged.iter_mut().for_each(|damage| damage.run = Some(run.name.clone()));
         verified.merge(found);
     }

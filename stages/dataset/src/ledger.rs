@@ -164,6 +164,7 @@ impl<'a, R: Record> Ledger<'a, R> {
     }
 
     fn find(&self) -> Result<Newest<R>, Error> {
+        self.0.refresh("");
         // The copy is written last, so reading it first never finds it ahead by a race.
         let copied = optional(self.0.get(R::COPY))?;
         let (number, numbered) = loop {

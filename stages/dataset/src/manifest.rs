@@ -1,9 +1,11 @@
 //! The description of one version of a dataset.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
+use crate::draft::Place;
+use crate::tables::areas::{GROUPS, ROUTERS};
 use crate::traffic::Summary;
 use crate::{JobId, Nanos};
 
@@ -19,18 +21,28 @@ pub struct Manifest {
     pub version: u64,
     /// The release that wrote it.
     pub program_version: String,
-    /// Each table's Parquet files, relative to the manifest. It follows from `runs`.
+    /// Each table's Parquet files, relative to the manifest.
     pub tables: BTreeMap<String, Vec<String>>,
     /// The runs, sorted by name.
     pub runs: Vec<RunEntry>,
 }
 
 impl Manifest {
-    pub(crate) fn new(version: u64, mut runs: Vec<RunEntry>) -> Self {
+    /// Of `areas`, it takes the files that belong to a part of the runs.
+    pub(crate) fn new<'a>(
+        version: u64,
+        mut runs: Vec<RunEntry>,
+        areas: impl Iterator<Item = &'a String>,
+    ) -> Self {
+        let areas = Areas::of(areas);
         runs.sort_by(|a, b| a.name.cmp(&b.name));
         let jobs = || runs.iter().flat_map(|run| &run.jobs);
         let parts = || jobs().flat_map(|job| &job.parts);
+        let beside =
+            |table| parts().filter_map(|part| areas.of_part(part, table)).cloned().collect();
         let tables = [
+            (GROUPS, beside(GROUPS)),
+            (ROUTERS, beside(ROUTERS)),
             ("iterations", jobs().flat_map(|job| &job.files).cloned().collect()),
             ("windows", parts().flat_map(|part| &part.windows).cloned().collect()),
             ("aggregates", parts().flat_map(|part| &part.aggregates).cloned().collect()),
@@ -48,6 +60,53 @@ impl Manifest {
     /// The run of that name.
     pub fn run(&self, name: &str) -> Option<&RunEntry> {
         self.runs.iter().find(|run| run.name == name)
+    }
+
+    /// Each run with its files of every table.
+    pub fn files_by_run(&self) -> impl Iterator<Item = (&RunEntry, Vec<&String>)> {
+        let areas = Areas::of(self.areas());
+        self.runs.iter().map(move |run| {
+            let parts = || run.jobs.iter().flat_map(|job| &job.parts);
+            let mut files =
+                Vec::from_iter(run.jobs.iter().flat_map(|job| &job.files).chain(&run.links));
+            for part in parts() {
+                files.extend(part.windows.iter().chain(&part.aggregates));
+                files.extend(
+                    [GROUPS, ROUTERS].iter().filter_map(|table| areas.of_part(part, table)),
+                );
+            }
+            (run, files)
+        })
+    }
+
+    /// The runs with a part that has no roll-ups by group and router, as the first release wrote it.
+    pub fn runs_without_areas(&self) -> impl Iterator<Item = &RunEntry> {
+        let areas = Areas::of(self.areas());
+        self.runs.iter().filter(move |run| {
+            run.jobs
+                .iter()
+                .flat_map(|job| &job.parts)
+                .any(|part| areas.of_part(part, GROUPS).is_none())
+        })
+    }
+
+    pub(crate) fn areas(&self) -> impl Iterator<Item = &String> {
+        [GROUPS, ROUTERS].into_iter().filter_map(|table| self.tables.get(table)).flatten()
+    }
+}
+
+/// Files of `groups` and `routers`. The released [`Part`] has no room for them, so each is known by
+/// the draft and the label that it shares with its part's file of `aggregates`.
+struct Areas<'a>(HashMap<Place<'a>, &'a String>);
+
+impl<'a> Areas<'a> {
+    fn of(files: impl Iterator<Item = &'a String>) -> Self {
+        Self(files.filter_map(|file| Some((Place::of(file)?, file))).collect())
+    }
+
+    fn of_part(&self, part: &Part, table: &str) -> Option<&'a String> {
+        let by_place: &HashMap<Place<'_>, &'a String> = &self.0;
+        by_place.get(&Place { table, ..Place::of(part.aggregates.first()?)? }).copied()
     }
 }
 
@@ -81,13 +140,6 @@ impl RunEntry {
     /// How one of its jobs communicates, if that was recorded.
     pub fn communication_of(&self, job: &JobEntry) -> Option<&Summary> {
         self.communication.iter().find(|(key, _)| job.is_called(key)).map(|(_, summary)| summary)
-    }
-
-    /// Its files of every table.
-    pub fn files(&self) -> impl Iterator<Item = &String> {
-        let parts = self.jobs.iter().flat_map(|job| &job.parts);
-        let of_parts = parts.flat_map(|part| part.windows.iter().chain(&part.aggregates));
-        of_parts.chain(self.jobs.iter().flat_map(|job| &job.files)).chain(&self.links)
     }
 
     /// The names of its port counters.

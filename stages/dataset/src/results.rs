@@ -10,6 +10,7 @@ use crate::error::{Error, optional};
 use crate::ledger::{Ledger, Record};
 use crate::manifest::FORMAT_VERSION;
 use crate::store::Store;
+use crate::upload::Upload;
 use crate::verified::Verified;
 
 const REMEDY: &str = "to make it again, repeat the command that wrote it with --overwrite";
@@ -102,12 +103,27 @@ impl Claim {
     /// If the claim has lapsed it fails with [`Error::Conflict`]. Until it has committed, any
     /// failure leaves the folder as it was.
     pub fn commit(&self, objects: Vec<(&str, Option<Vec<u8>>)>) -> Result<(), Error> {
+        self.commit_with(None, objects)
+    }
+
+    /// Starts a file of the commit that is too large to hold.
+    pub fn upload(&self, name: &str) -> Upload {
+        Upload::new(&self.store, format!("{}/{name}", self.folder()))
+    }
+
+    /// [`Self::commit`], with the file that [`Self::upload`] started.
+    pub fn commit_with(
+        &self,
+        upload: Option<Upload>,
+        objects: Vec<(&str, Option<Vec<u8>>)>,
+    ) -> Result<(), Error> {
         let store = &self.store;
         let ledger = Ledger::<Contents>::of(store);
-        let contents = self.contents(&objects);
+        let contents = self.contents(upload.as_ref(), &objects);
 
         let mut new = objects.into_iter().filter_map(|(name, content)| Some((name, content?)));
         let drafted = finish_moving(store, &self.base).and_then(|()| {
+            upload.map_or(Ok(()), Upload::finish)?;
             new.try_for_each(|(name, content)| store.put(&contents.drafted(name), content))
         });
         // A winner removes this draft, which can make a put fail.
@@ -133,19 +149,25 @@ impl Claim {
         older.map(Ledger::<Contents>::name).try_for_each(|name| store.delete(&name))
     }
 
-    fn contents(&self, objects: &[(&str, Option<Vec<u8>>)]) -> Contents {
-        let mut files = self.base.files.clone();
-        files.retain(|file| objects.iter().all(|(name, _)| *name != file.name));
-        files.extend(objects.iter().map(|(name, content)| File {
+    /// That of its draft.
+    fn folder(&self) -> String {
+        format!("{}/{}", Contents::FOLDER, self.draft.name())
+    }
+
+    fn contents(&self, upload: Option<&Upload>, objects: &[(&str, Option<Vec<u8>>)]) -> Contents {
+        let draft = self.folder();
+        let mut new = Vec::from_iter(upload.map(|upload| File {
+            name: upload.place[draft.len() + 1..].to_owned(),
+            content: Some(upload.checksum()),
+        }));
+        new.extend(objects.iter().map(|(name, content)| File {
             name: (*name).to_owned(),
             content: content.as_deref().map(Checksum::of),
         }));
-        Contents {
-            format_version: FORMAT_VERSION,
-            version: self.draft.version,
-            draft: format!("{}/{}", Contents::FOLDER, self.draft.name()),
-            files,
-        }
+        let mut files = self.base.files.clone();
+        files.retain(|old| new.iter().all(|file| file.name != old.name));
+        files.extend(new);
+        Contents { format_version: FORMAT_VERSION, version: self.draft.version, draft, files }
     }
 
     /// On a file system, a writer that is killed within a put leaves `<record>#<n>`.
@@ -182,8 +204,8 @@ fn finish_moving(store: &Store, contents: &Contents) -> Result<(), Error> {
 fn move_into_place(store: &Store, contents: &Contents) -> Result<(), Error> {
     let is_newest = || Ledger::<Contents>::of(store).check_free(contents.version + 1).is_ok();
     for File { name, content } in &contents.files {
-        if content.is_some() {
-            optional(store.rename(&contents.drafted(name), name))?;
+        if let Some(content) = content {
+            optional(store.rename(&contents.drafted(name), name, content.bytes))?;
         } else if is_newest() {
             store.delete(name)?;
         }
@@ -217,7 +239,7 @@ mod tests {
     fn a_commit_whose_writer_died_while_moving_reads_whole_and_is_finished() {
         let store = Store::in_memory();
         store.replace(files(1)).unwrap();
-        let contents = store.claim().unwrap().contents(&files(2));
+        let contents = store.claim().unwrap().contents(None, &files(2));
         store.put("a", vec![2; 9]).unwrap();
         store.put(&contents.drafted("b"), vec![2; 9]).unwrap();
         Ledger::of(&store).append(&contents).unwrap();

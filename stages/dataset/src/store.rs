@@ -10,7 +10,7 @@ use bytes::Bytes;
 use futures_util::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::path::Path;
-use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt, PutMode};
+use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use tokio::task::JoinHandle;
 
 use crate::backends::{self, explained, is_missing_object, local, patiently, runtime, s3};
@@ -24,7 +24,7 @@ use crate::location::Location;
 /// Every put is atomic: an object is there whole or not at all.
 #[derive(Clone, Debug)]
 pub struct Store {
-    objects: Arc<dyn ObjectStore>,
+    pub(crate) objects: Arc<dyn ObjectStore>,
     root: Path,
     /// None in memory.
     location: Option<Location>,
@@ -128,11 +128,6 @@ impl Store {
         self.put(&name, content).map(|()| name)
     }
 
-    pub(crate) fn rename(&self, from: &str, to: &str) -> Result<(), Error> {
-        let (source, target) = (self.path(from)?, self.path(to)?);
-        self.request(to, || self.objects.rename(&source, &target))
-    }
-
     /// The same folder, whose errors about damaged files end with how to mend them.
     pub fn with_remedy(&self, remedy: &'static str) -> Self {
         Self { remedy: Some(remedy), ..self.clone() }
@@ -177,20 +172,6 @@ impl Store {
         let results: Vec<_> =
             puts.drain(..due).map(|(name, put)| self.wait(&name, async { put.await? })).collect();
         results.into_iter().collect()
-    }
-
-    /// Writes an object unless the name is taken, and says whether it did.
-    pub(crate) fn create(&self, name: &str, content: Bytes) -> Result<bool, Error> {
-        let path = self.path(name)?;
-        let put = || self.objects.put_opts(&path, content.clone().into(), PutMode::Create.into());
-        match runtime().block_on(patiently(self.is_remote(), put)) {
-            Ok(_) => Ok(true),
-            // A retried put can collide with its own first attempt.
-            Err(object_store::Error::AlreadyExists { .. }) => {
-                Ok(optional(self.get(name))? == Some(content))
-            }
-            Err(error) => Err(self.failed(name, error)),
-        }
     }
 
     /// Tries what a dataset needs of a store, with an object that it removes again.
@@ -380,16 +361,16 @@ impl Store {
         self.damaged(name, "not found")
     }
 
-    fn path(&self, name: &str) -> Result<Path, Error> {
+    pub(crate) fn path(&self, name: &str) -> Result<Path, Error> {
         Path::parse(format!("{}/{name}", self.root))
             .map_err(|error| Error::Location { url: self.url_of(name), cause: error.to_string() })
     }
 
-    fn is_remote(&self) -> bool {
+    pub(crate) fn is_remote(&self) -> bool {
         matches!(self.location, Some(Location::S3 { .. }))
     }
 
-    fn request<T, F: Future<Output = object_store::Result<T>>>(
+    pub(crate) fn request<T, F: Future<Output = object_store::Result<T>>>(
         &self,
         name: &str,
         request: impl Fn() -> F,
@@ -397,7 +378,7 @@ impl Store {
         self.wait(name, patiently(self.is_remote(), request))
     }
 
-    fn wait<T>(
+    pub(crate) fn wait<T>(
         &self,
         name: &str,
         request: impl Future<Output = object_store::Result<T>>,
@@ -405,7 +386,7 @@ impl Store {
         runtime().block_on(request).map_err(|error| self.failed(name, error))
     }
 
-    fn failed(&self, name: &str, error: object_store::Error) -> Error {
+    pub(crate) fn failed(&self, name: &str, error: object_store::Error) -> Error {
         let url = self.url_of(name);
         if is_missing_object(&error) {
             return Error::NotFound { url };

@@ -128,19 +128,34 @@ pub fn commit(
     base: Option<Manifest>,
     runs: Vec<RunEntry>,
 ) -> Result<Option<Manifest>, Error> {
-    commit_with(store, draft, base, runs, Setups::new())
+    commit_with(store, draft, base, runs, Additions::default())
 }
 
-/// [`commit`], with the setups of the runs that were read anew. The others keep theirs.
+/// What the runs that were read anew have besides their entries. The others keep theirs.
+#[derive(Default)]
+pub struct Additions {
+    /// Their setups.
+    pub setups: Setups,
+    /// Their new files of the tables `groups` and `routers`.
+    pub areas: Vec<String>,
+}
+
+/// Removes the record of a version whose parts all belong to a later one too.
+pub fn forget_version(store: &Store, version: u64) -> Result<(), Error> {
+    store.delete(&Ledger::<Manifest>::name(version))
+}
+
+/// [`commit`], with some additions.
 pub fn commit_with(
     store: &Store,
     draft: &Draft,
     base: Option<Manifest>,
     runs: Vec<RunEntry>,
-    new_setups: Setups,
+    additions: Additions,
 ) -> Result<Option<Manifest>, Error> {
     let ledger = Ledger::<Manifest>::of(store);
-    let manifest = Manifest::new(draft.version, runs);
+    let areas = base.iter().flat_map(Manifest::areas).chain(&additions.areas);
+    let manifest = Manifest::new(draft.version, runs, areas);
     let is_same = |base: &Manifest| base.version + 1 == draft.version && base.runs == manifest.runs;
     if manifest.runs.is_empty() || base.as_ref().is_some_and(is_same) {
         draft.discard(store)?;
@@ -149,14 +164,15 @@ pub fn commit_with(
     }
 
     let mut setups = base.map_or(Ok(Setups::new()), |base| setups_at(store, base.version))?;
-    setups.extend(new_setups);
-    setups.retain(|name, _| manifest.run(name).is_some());
+    setups.extend(additions.setups);
+    setups.retain(|name, _| manifest.runs.binary_search_by(|run| run.name.cmp(name)).is_ok());
     let version = Version { manifest, setups };
     let manifest = &version.manifest;
 
     let folder = format!("{}/", draft.parts());
     let named = manifest.tables.values().flatten().filter(|name| name.starts_with(&folder));
     let named: HashSet<&String> = named.collect();
+    store.refresh(&draft.parts());
     let written: HashSet<String> =
         store.list(&draft.parts())?.into_iter().map(|p| p.name).collect();
     let committed = match named.iter().find(|name| !written.contains(**name)) {

@@ -69,6 +69,15 @@ impl Run {
         Self::open_described(options, true)
     }
 
+    /// About how many bytes its marks and samples have, once they are unpacked.
+    pub fn content_bytes(&self) -> u64 {
+        const USUAL_PACKING: u64 = 8;
+        let samples = self.samples.iter().flat_map(|samples| &samples.files).map(|one| &one.file);
+        let files = self.marks.iter().map(|marks| &marks.file).chain(samples);
+        let is_packed = |file: &InputFile| file.is_compressed() || file.is_parquet();
+        files.map(|file| file.size * if is_packed(file) { USUAL_PACKING } else { 1 }).sum()
+    }
+
     fn open_described(options: &RunOptions, is_allocated: bool) -> Result<(Self, Setup), Error> {
         options.check()?;
         let folder = Folder::list(Location::parse(&options.path)?)?;

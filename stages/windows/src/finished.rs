@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
+use smart_dataset::JobId;
 use smart_dataset::tables::iterations::Finished;
-use smart_dataset::{JobId, Rank};
 use smart_ingest::Run;
 
 use crate::bounds;
@@ -17,12 +17,11 @@ use crate::network::Network;
 pub fn finished(run: Run) -> Result<BTreeMap<JobId, Vec<Finished>>, Error> {
     Network::alone(1).execute(move |worker| {
         let run = Rc::new(run.clone());
-        let marks = Marks::read(worker, &run)?;
+        let marks = Marks::read(worker, &run, 1)?;
         let mut jobs = BTreeMap::new();
         // Its warnings are of cut lines and open iterations, which a running job always has.
         for job in bounds::jobs(worker, &run, &marks, &mut Vec::new())? {
-            let ranks = marks.series.range((job.id, Rank(0))..=(job.id, Rank(u32::MAX)));
-            let ranks: Vec<&Series> = ranks.map(|(_, series)| series).collect();
+            let ranks: Vec<&Series> = marks.of_job(job.id).map(|(_, series)| series).collect();
             let whole =
                 ranks[0].iterations.iter().filter_map(|&iteration| of_all(&run, &ranks, iteration));
             jobs.insert(job.id, whole.collect());

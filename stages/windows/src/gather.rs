@@ -1,8 +1,9 @@
-//! Sharing small values among all workers.
+//! Passing values among the workers. All must make the same call, and it waits for the last.
 
 use std::cell::RefCell;
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
 use timely::ExchangeData;
 use timely::dataflow::operators::vec::Broadcast;
 use timely::dataflow::operators::{Exchange, Inspect, Probe, ToStream};
@@ -10,32 +11,64 @@ use timely::worker::Worker;
 
 use crate::Error;
 
-/// Every worker's value, by worker. All workers must call it, and it waits for the last.
+/// Every worker's value, by worker.
 pub(crate) fn all_gather<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -> Vec<T> {
-    // As bytes, values of all types share one dataflow's code, which is slow to compile.
-    let bytes = bincode::serialize(&value).expect("timely sends it in the same way");
-    let decoded = |bytes: Vec<u8>| bincode::deserialize(&bytes).expect("a worker has encoded it");
-    gather(worker, bytes, true).into_iter().map(decoded).collect()
+    send(worker, vec![(0, value)], true)
 }
 
-/// As [`all_gather`], but the others get nothing. Its values may be large.
+/// Sends each value to the worker that it names. Returns those for this one, by sender.
+pub(crate) fn exchange<T: ExchangeData + Clone>(
+    worker: &mut Worker,
+    values: Vec<(usize, T)>,
+) -> Vec<T> {
+    send(worker, values, false)
+}
+
+/// As [`all_gather`], but the others get nothing.
 pub(crate) fn to_first<T: ExchangeData + Clone>(worker: &mut Worker, value: T) -> Vec<T> {
-    gather(worker, value, false)
+    exchange(worker, vec![(0, value)])
 }
 
-fn gather<T: ExchangeData + Clone>(worker: &mut Worker, value: T, to_all: bool) -> Vec<T> {
-    let gathered = Rc::new(RefCell::new(Vec::new()));
-    let inbox = Rc::clone(&gathered);
-    let message = (worker.index(), value);
+fn send<T: ExchangeData>(worker: &mut Worker, values: Vec<(usize, T)>, to_all: bool) -> Vec<T> {
+    if worker.peers() == 1 {
+        return values.into_iter().map(|(_, value)| value).collect();
+    }
+    // As bytes, values of all types share one dataflow's code, which is slow to compile.
+    let from = worker.index();
+    let encoded = |(to, value)| {
+        let bytes = bincode::serialize(&value).expect("timely sends it in the same way");
+        Message { from, to, bytes }
+    };
+    let decoded = |one: Message| bincode::deserialize(&one.bytes).expect("a worker has encoded it");
+    deliver(worker, values.into_iter().map(encoded).collect(), to_all)
+        .into_iter()
+        .map(decoded)
+        .collect()
+}
+
+#[derive(Clone, Serialize, Deserialize)]
+struct Message {
+    from: usize,
+    to: usize,
+    bytes: Vec<u8>,
+}
+
+fn deliver(worker: &mut Worker, messages: Vec<Message>, to_all: bool) -> Vec<Message> {
+    let received = Rc::new(RefCell::new(Vec::new()));
+    let inbox = Rc::clone(&received);
     let probe = worker.dataflow::<u8, _, _>(|scope| {
-        let stream = [message].to_stream(scope).container::<Vec<_>>();
-        let stream = if to_all { stream.broadcast() } else { stream.exchange(|_| 0) };
-        stream.inspect(move |item: &(usize, T)| inbox.borrow_mut().push(item.clone())).probe().0
+        let stream = messages.to_stream(scope).container::<Vec<_>>();
+        let stream = if to_all {
+            stream.broadcast()
+        } else {
+            stream.exchange(|one: &Message| one.to as u64)
+        };
+        stream.inspect(move |one: &Message| inbox.borrow_mut().push(one.clone())).probe().0
     });
     worker.step_or_park_while(None, || !probe.done());
-    let mut gathered = gathered.take();
-    gathered.sort_by_key(|item| item.0);
-    gathered.into_iter().map(|item| item.1).collect()
+    let mut received = received.take();
+    received.sort_by_key(|one| one.from);
+    received
 }
 
 /// Every worker's value, or the same error on all of them. This is how they stay in step.

@@ -1,8 +1,9 @@
 //! The dataflow from marks and samples to per-window port features.
 //!
-//! Every worker of every process runs the same steps on its share: [`update`] starts them. Marks
-//! are sharded by rank and samples by router. Window bounds and the roll-up over link classes are
-//! differential collections. [`slice()`] shards a trace of states in the same way, by resource.
+//! Every worker of every process runs the same steps on its share: [`update`] starts them. A small
+//! run is one worker's, whole. Of a large one, marks are sharded by rank, and samples by time or by
+//! router. Window bounds are a differential collection. [`slice()`] shards a trace of states in the
+//! same way, by resource.
 //!
 //! ```
 //! use smart_dataset::Store;
@@ -16,13 +17,16 @@
 //! # Ok::<(), smart_windows::Error>(())
 //! ```
 
+mod assemble;
 mod bounds;
 mod error;
 mod finished;
 mod gather;
+mod keeper;
 mod loss;
 mod marks;
 mod network;
+mod one_run;
 mod parts;
 mod pass;
 mod plan;
@@ -33,9 +37,12 @@ mod router;
 mod run;
 mod samples;
 mod scan;
+mod schedule;
 mod shard;
 mod slice;
+mod spill;
 mod stats;
+mod stretches;
 mod target;
 mod update;
 
@@ -43,7 +50,7 @@ pub use error::Error;
 pub use finished::finished;
 pub use network::Network;
 pub use report::{Outcome, Report, RunReport};
-pub use request::{Progress, Request};
+pub use request::{Conduct, Progress, Request, UpdatePolicy};
 pub use roll_up::{roll_up, sampled_times};
 pub use slice::{Sliced, Slicing, slice, slice_to_aggregate};
-pub use update::{UpdatePolicy, update, update_with};
+pub use update::{update, update_with};

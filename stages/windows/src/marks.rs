@@ -118,8 +118,8 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
-    /// Reads the run's marks. Only some workers may see an error.
-    pub(crate) fn read(worker: &mut Worker, run: &Rc<Run>) -> Result<Self, Error> {
+    /// Reads the run's marks. Only some workers may see an error. So many `workers` share the memory.
+    pub(crate) fn read(worker: &mut Worker, run: &Rc<Run>, workers: usize) -> Result<Self, Error> {
         let source = |file| Source { file, framing: Framing::Lines, wanted: None };
         let sources = run.marks.iter().map(|marks| source(marks.file.clone())).collect();
         let (peers, shared) = (worker.peers(), Rc::clone(run));
@@ -131,7 +131,7 @@ impl Marks {
             Ok(shares.into_iter().enumerate().collect())
         };
         let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let budget_bytes = smart_dataset::usable_bytes() / peers.min(cores);
+        let budget_bytes = smart_dataset::usable_bytes() / workers.min(cores);
         let mut marks = Self::default();
         let mut next_check = MANY_MARKS;
         scan(worker, sources, Order::SideBySide, parse, |file, (new, cut): (Vec<Mark>, _)| {
@@ -152,6 +152,13 @@ impl Marks {
             })?;
         }
         Ok(marks)
+    }
+
+    /// This worker's ranks of a job, in order.
+    pub(crate) fn of_job(&self, job: JobId) -> impl Iterator<Item = (Rank, &Series)> + Clone {
+        self.series
+            .range((job, Rank(0))..=(job, Rank(u32::MAX)))
+            .map(|(key, series)| (key.1, series))
     }
 
     fn add(&mut self, mark: Mark, run: &Run) -> Result<(), Error> {

@@ -2,11 +2,13 @@
 
 use std::any::Any;
 use std::net::TcpStream;
+use std::time::Instant;
 
 use timely::WorkerConfig;
 use timely::communication::Hooks;
+use timely::communication::allocator::thread::Thread;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
-use timely::communication::allocator::{AllocatorBuilder, ProcessBuilder};
+use timely::communication::allocator::{Allocator, AllocatorBuilder, ProcessBuilder};
 use timely::worker::Worker;
 
 use crate::Error;
@@ -48,4 +50,18 @@ impl Network {
         let results: Result<Vec<T>, String> = workers.map_err(failed)?.join().into_iter().collect();
         Ok(results.map_err(failed)?.swap_remove(0))
     }
+}
+
+/// Runs `work` in this thread, on a worker that has no peers.
+pub(crate) fn apart<T>(work: impl FnOnce(&mut Worker) -> T) -> T {
+    let mut worker = Worker::new(
+        WorkerConfig::default(),
+        Allocator::Thread(Thread::default()),
+        Some(Instant::now()),
+    );
+    let result = work(&mut worker);
+    while worker.has_dataflows() {
+        worker.step_or_park(None);
+    }
+    result
 }

@@ -28,7 +28,7 @@ impl Span {
     }
 
     /// The times whose samples can change these windows.
-    fn reach(&self, jobs: &[Job], samples: &Samples) -> (Nanos, Nanos) {
+    pub(crate) fn reach(&self, jobs: &[Job], samples: &Samples) -> (Nanos, Nanos) {
         let windows = self.windows(jobs);
         let margin = (REACH + 1.0) * samples.interval_ns;
         (windows[0].start - margin, windows[windows.len() - 1].end + margin)
@@ -82,6 +82,7 @@ pub(crate) fn spans(jobs: &[Job], ports: usize, newest: Option<usize>) -> Vec<Sp
 }
 
 /// What is known of the sample files' content.
+#[derive(Clone)]
 pub(crate) struct Survey {
     /// Changes with what every window depends on.
     pub(crate) settings: String,

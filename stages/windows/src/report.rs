@@ -1,6 +1,6 @@
 //! What an update did.
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 /// The result of [`crate::update`].
 #[derive(Clone, Debug, Serialize)]
@@ -12,7 +12,7 @@ pub struct Report {
 }
 
 /// What became of one run, or would in a dry run.
-#[derive(Clone, Debug, Default, Serialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct RunReport {
     /// The run's name.
     pub name: String,
@@ -31,7 +31,7 @@ pub struct RunReport {
 }
 
 /// See [`RunReport::outcome`].
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
 pub enum Outcome {
     /// It is new to the dataset.

@@ -40,3 +40,32 @@ impl Request {
         }
     }
 }
+
+/// How an update treats what is stored.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UpdatePolicy {
+    /// A run becomes whatever its files now hold.
+    Follow,
+    /// A run that would lose samples, jobs or iterations fails.
+    Keep,
+    /// As `Follow`, but it trusts nothing stored: it reads every part of the runs, rebuilds those
+    /// that are damaged or have no checksums, and gets past manifests that are lost.
+    Overwrite,
+}
+
+/// How an update goes about its work.
+#[derive(Clone, Copy, Debug)]
+pub struct Conduct {
+    /// What it does to stored runs.
+    pub policy: UpdatePolicy,
+    /// How long finished runs may wait to be committed.
+    pub commit_seconds: f64,
+    /// Says whether this process was asked to stop. Then all commit the finished runs, and fail.
+    pub is_stopped: fn() -> bool,
+}
+
+impl Default for Conduct {
+    fn default() -> Self {
+        Self { policy: UpdatePolicy::Follow, commit_seconds: 60.0, is_stopped: || false }
+    }
+}

@@ -2,16 +2,17 @@
 
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
 use smart_dataset::tables::{iterations, links};
 use smart_dataset::{InputRecord, JobEntry, Part, Rank, RouterId, RunEntry, Sampling};
 use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::bounds::{self, Job};
-use crate::gather::{agree, all_gather, decide};
+use crate::bounds::{self, Job, Window};
+use crate::gather::{agree, all_gather, decide, exchange};
 use crate::loss;
-use crate::marks::Marks;
+use crate::marks::{Marks, Series};
 use crate::pass::{Pass, sampled};
 use crate::plan::{self, Span, Survey, digest};
 use crate::router::MAX_IDLE_SAMPLES;
@@ -31,6 +32,14 @@ pub(crate) struct Stored<'a> {
     pub(crate) chooses_counters: bool,
 }
 
+/// A run as it is to be stored.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Built {
+    pub(crate) entry: RunEntry,
+    /// Its new files of the tables `groups` and `routers`.
+    pub(crate) areas: Vec<String>,
+}
+
 /// Brings a run's entry up to date.
 pub(crate) fn update(
     worker: &mut Worker,
@@ -39,7 +48,7 @@ pub(crate) fn update(
     run: Run,
     Stored { reusable: before, guarded, chooses_counters }: Stored<'_>,
     report: &mut RunReport,
-) -> Result<RunEntry, Error> {
+) -> Result<Built, Error> {
     let run = Rc::new(run);
     let mut warnings = run.warnings.clone();
     let (jobs, entries) = read_marks(worker, request, target, &run, before, &mut warnings)?;
@@ -70,15 +79,16 @@ pub(crate) fn update(
             Ok(target.put(&target.named("links", ""), encode)?)
         })?);
     }
+    let mut areas = Vec::new();
     if let Some((samples, _)) = sampled(&run) {
         check_interval(&run, samples, &jobs)?;
         let spans = plan::spans(&jobs, entry.ports, request.newest_windows);
         let windows = Windows { target, run: &run, samples, jobs: &jobs, spans };
-        windows.update(worker, request.dry_run, before, &mut entry, report)?;
+        areas = windows.update(worker, request.dry_run, before, &mut entry, report)?;
     }
     guarded.map_or(Ok(()), |old| loss::check_samples(old, &entry, chooses_counters))?;
     report.outcome = if before.is_some() { Outcome::Updated } else { Outcome::Built };
-    Ok(entry)
+    Ok(Built { entry, areas })
 }
 
 /// The jobs, and their entries with the `iterations` table written.
@@ -90,7 +100,7 @@ fn read_marks(
     before: Option<&RunEntry>,
     warnings: &mut Vec<String>,
 ) -> Result<(Vec<Job>, Vec<JobEntry>), Error> {
-    let marks = Marks::read(worker, run).map_err(Error::from);
+    let marks = Marks::read(worker, run, target.workers).map_err(Error::from);
     let noted = marks.as_ref().map(|marks| marks.warnings.clone()).map_err(Error::clone);
     let mut cuts = agree(worker, noted)?.concat();
     cuts.sort();
@@ -105,9 +115,7 @@ fn read_marks(
     }
     let mut entries = Vec::new();
     for job in &jobs {
-        let ranks: Vec<_> =
-            marks.series.range((job.id, Rank(0))..=(job.id, Rank(u32::MAX))).collect();
-        let hashes = ranks.iter().map(|&(&(_, rank), series)| {
+        let hashes = marks.of_job(job.id).map(|(rank, series)| {
             let mut hash = Xxh3::new();
             for row in job.windows.iter().filter_map(|window| series.row(rank, window.iteration)) {
                 let ids = [rank.0, row.node, row.terminal.0, row.iteration].map(u32::to_le_bytes);
@@ -124,22 +132,7 @@ fn read_marks(
         let files = match stored.find(|old| old.job == job.id && old.fingerprint == fingerprint) {
             Some(old) => old.files.clone(),
             None if request.dry_run => Vec::new(),
-            None => {
-                let batches = job.windows.chunks((ITERATION_ROWS / ranks.len().max(1)).max(1));
-                let written = batches.filter(|_| !ranks.is_empty()).map(|windows| {
-                    let of = |iteration| {
-                        ranks.iter().filter_map(move |(key, s)| s.row(key.1, iteration))
-                    };
-                    let rows: Vec<_> = windows.iter().flat_map(|w| of(w.iteration)).collect();
-                    let path = target.path("iterations", job.id, windows[0].iteration, 0);
-                    Ok(target.put(&path, |store, path| {
-                        iterations::encode(store, path, target.run, job.id, &rows)
-                    })?)
-                });
-                let mut files = agree(worker, written.collect::<Result<Vec<_>, Error>>())?.concat();
-                files.sort();
-                files
-            }
+            None => write_iterations(worker, target, job, marks.of_job(job.id))?,
         };
         entries.push(JobEntry {
             job: job.id,
@@ -153,6 +146,34 @@ fn read_marks(
         });
     }
     Ok((jobs, entries))
+}
+
+/// Writes a job's files of the `iterations` table. Each file's rows meet on one worker.
+fn write_iterations<'a>(
+    worker: &mut Worker,
+    target: &Target<'_>,
+    job: &Job,
+    ranks: impl Iterator<Item = (Rank, &'a Series)> + Clone,
+) -> Result<Vec<String>, Error> {
+    let length = (ITERATION_ROWS / job.terminals.len()).max(1);
+    let mut files = Vec::new();
+    for turn in job.windows.chunks(length * worker.peers()) {
+        let rows_of = |window: &Window| {
+            let iteration = window.iteration;
+            ranks.clone().filter_map(move |(rank, series)| series.row(rank, iteration))
+        };
+        let shares =
+            turn.chunks(length).map(|windows| Vec::from_iter(windows.iter().flat_map(rows_of)));
+        let mut rows = exchange(worker, shares.enumerate().collect()).concat();
+        rows.sort_unstable_by_key(|row| (row.iteration, row.rank));
+        let written = rows.first().map(|first| {
+            let encode =
+                |store: &_, path: &_| iterations::encode(store, path, target.run, job.id, &rows);
+            Ok(target.put(&target.path("iterations", job.id, first.iteration), encode)?)
+        });
+        files.extend(agree(worker, written.transpose())?.into_iter().flatten());
+    }
+    Ok(files)
 }
 
 /// Idle ports' samples are made up, so their number must be bounded.
@@ -180,7 +201,8 @@ struct Windows<'a> {
 }
 
 impl Windows<'_> {
-    /// Reuses the parts of `before` that still hold, and computes the others.
+    /// Reuses the parts of `before` that still hold, and computes the others. Returns their files of
+    /// `groups` and `routers`.
     fn update(
         &self,
         worker: &mut Worker,
@@ -188,7 +210,7 @@ impl Windows<'_> {
         before: Option<&RunEntry>,
         entry: &mut RunEntry,
         report: &mut RunReport,
-    ) -> Result<(), Error> {
+    ) -> Result<Vec<String>, Error> {
         let &Self { target, run, samples, jobs, .. } = self;
         let is_sparse = samples.kind == SampleKind::SparseLog;
         let mut survey = Survey::blank(run, samples);
@@ -215,7 +237,7 @@ impl Windows<'_> {
         report.computed = count(&due);
         report.reused = count(&self.spans) - count(&due);
         if dry_run {
-            return Ok(());
+            return Ok(Vec::new());
         }
 
         let wanted = match base {
@@ -225,23 +247,28 @@ impl Windows<'_> {
             None => vec![None; samples.files.len()],
         };
 
-        let made = Pass { target, run, jobs, spans: &due, wanted, clocks: &clocks }
-            .perform(worker, &mut survey)?;
-        report.samples_read = made.rows;
+        let pass = Pass { target, run, jobs, spans: &due, wanted, clocks: &clocks };
+        let made = match pass.by_time(worker, &mut survey)? {
+            Some(made) => made,
+            None => pass.by_router(worker, &mut survey)?,
+        };
+        report.samples_read = made.rows();
+        report.warnings.extend(made.warning);
 
-        let mut fresh = 0..;
+        let mut written = made.written.into_values();
+        let mut areas = Vec::new();
         for (span, part) in self.spans.iter().zip(reused) {
             let part = part.unwrap_or_else(|| {
-                let at = fresh.next().unwrap_or_default();
+                let files = written.next().expect("a pass writes each of its parts");
+                areas.extend(files.areas);
                 let windows = span.windows(jobs);
-                let shares = || made.written.iter().map(|written| &written[at]);
                 Part {
                     first: windows[0].iteration,
                     last: windows[windows.len() - 1].iteration,
                     fingerprint: span.fingerprint(jobs, samples, &survey),
-                    uncovered: shares().map(|share| share.uncovered).sum(),
-                    windows: shares().flat_map(|share| &share.windows).cloned().collect(),
-                    aggregates: shares().flat_map(|share| &share.aggregates).cloned().collect(),
+                    uncovered: files.uncovered,
+                    windows: vec![files.windows],
+                    aggregates: vec![files.aggregates],
                 }
             });
             entry.jobs[span.job].parts.push(part);
@@ -280,6 +307,6 @@ impl Windows<'_> {
             inputs: survey.inputs,
             clocks: if is_sparse { made.clocks } else { Vec::new() },
         });
-        Ok(())
+        Ok(areas)
     }
 }

@@ -1,5 +1,6 @@
 //! The passes over a run's samples: a survey of what changed, and the one that makes windows.
 
+use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
@@ -8,23 +9,25 @@ use smart_ingest::{Chunk, Run, SampleBatch, SampleKind};
 use timely::worker::Worker;
 
 use crate::Error;
+use crate::assemble::Written;
 use crate::gather::agree;
-use crate::parts::Written;
 use crate::pass::{Pass, sampled};
 use crate::plan::Survey;
 use crate::scan::{Order, Source, scan};
 use crate::shard::{Shard, Stop};
 
 /// A window stays open for this many sampling intervals, in case a rollback rewrites its end.
-const HOLD: f64 = 16.0;
+pub(crate) const HOLD: f64 = 16.0;
 
 /// A chunk as it was read.
 #[derive(Clone, Serialize, Deserialize)]
-struct Seen {
-    file: usize,
-    index: usize,
-    block: Block,
+pub(crate) struct Seen {
+    pub(crate) file: usize,
+    pub(crate) index: usize,
+    pub(crate) block: Block,
     cut: Option<u64>,
+    /// The port samples that were parsed.
+    rows: u64,
 }
 
 impl Survey {
@@ -60,9 +63,13 @@ impl Survey {
             let settled = earlier[file].as_ref().and_then(|old| Some(old.blocks.split_last()?.1));
             let same = settled.and_then(|blocks| blocks.get(chunk.index as usize));
             let seen = match same.filter(|b| b.offset == chunk.offset && b.hash == chunk.hash()) {
-                Some(block) => {
-                    Seen { file, index: chunk.index as usize, block: block.clone(), cut: None }
-                }
+                Some(block) => Seen {
+                    file,
+                    index: chunk.index as usize,
+                    block: block.clone(),
+                    cut: None,
+                    rows: 0,
+                },
                 None => parse(&shared, file, chunk, &mut [SampleBatch::default()])?,
             };
             Ok(vec![(index, seen)])
@@ -72,15 +79,15 @@ impl Survey {
             seen.push(new);
             Ok(())
         });
-        self.record(run, agree(worker, result.map(|()| seen))?.concat());
+        self.record(run, &agree(worker, result.map(|()| seen))?.concat());
         Ok(())
     }
 
-    fn record(&mut self, run: &Run, seen: Vec<Seen>) {
-        for Seen { file, index, block, cut } in seen {
+    pub(crate) fn record(&mut self, run: &Run, seen: &[Seen]) {
+        for &Seen { file, index, ref block, cut, .. } in seen {
             let input = &mut self.inputs[file];
             input.blocks.resize(input.blocks.len().max(index + 1), block.clone());
-            input.blocks[index] = block;
+            input.blocks[index] = block.clone();
             if let Some((offset, samples)) = cut.zip(run.samples.as_ref()) {
                 let warning =
                     samples.files[file].error_at(offset, "the last sample is cut; dropped");
@@ -95,7 +102,7 @@ fn sources(run: &Run, wanted: Vec<Option<Vec<(u32, u64)>>>) -> Vec<Source> {
     files.map(|(s, wanted)| Source { file: s.file.clone(), framing: s.framing(), wanted }).collect()
 }
 
-fn parse(
+pub(crate) fn parse(
     run: &Run,
     file: usize,
     chunk: &Chunk,
@@ -104,21 +111,33 @@ fn parse(
     let (samples, topology) = sampled(run).expect("only a run with samples has their chunks");
     let parsed = samples.files[file].parse(chunk, topology, batches)?;
     let block = Block { offset: chunk.offset, hash: chunk.hash(), span: parsed.span };
-    Ok(Seen { file, index: chunk.index as usize, block, cut: parsed.cut })
+    let values: usize = batches.iter().map(|batch| batch.values.len()).sum();
+    let rows = (values / samples.counters.len()) as u64;
+    Ok(Seen { file, index: chunk.index as usize, block, cut: parsed.cut, rows })
 }
 
 /// What all workers made of a pass.
+#[derive(Clone, Default, Serialize, Deserialize)]
 pub(crate) struct PassResult {
-    /// `[worker][part]`.
-    pub(crate) written: Vec<Vec<Written>>,
+    /// By the part's position in the pass.
+    pub(crate) written: BTreeMap<usize, Written>,
     pub(crate) clocks: Vec<Option<Clock>>,
-    /// Port samples read.
-    pub(crate) rows: u64,
+    /// Each chunk once.
+    pub(crate) seen: Vec<Seen>,
+    /// One that nobody has been told.
+    pub(crate) warning: Option<String>,
+}
+
+impl PassResult {
+    /// The port samples that were read.
+    pub(crate) fn rows(&self) -> u64 {
+        self.seen.iter().map(|seen| seen.rows).sum()
+    }
 }
 
 impl Pass<'_> {
-    /// Computes the windows, and records the blocks that it reads in `survey`.
-    pub(crate) fn perform(
+    /// Computes the windows with the routers shared out, and records what it reads in `survey`.
+    pub(crate) fn by_router(
         &self,
         worker: &mut Worker,
         survey: &mut Survey,
@@ -128,16 +147,19 @@ impl Pass<'_> {
         }
         // The second attempt writes files of the same names.
         agree(worker, self.target.store.flush().map_err(Error::from))?;
-        if worker.index() == 0 {
-            log::warn!(
-                "{}: samples are not in time order, so they are held in memory",
-                self.run.source
-            );
+        let source = &self.run.source;
+        let mut warning =
+            Some(format!("{source}: samples are not in time order, so they are held in memory"));
+        // If the memory runs out, there will be no report.
+        if let Some(warning) = warning.take_if(|_| self.target.progress.is_some()) {
+            log::warn!("{warning}");
         }
-        Ok(self.attempt(worker, survey, f64::INFINITY)?.expect("no window closes early"))
+        let made = self.attempt(worker, survey, f64::INFINITY)?.expect("no window closes early");
+        Ok(PassResult { warning, ..made })
     }
 
-    fn attempt(
+    /// None if a sample came more than `hold` intervals late.
+    pub(crate) fn attempt(
         &self,
         worker: &mut Worker,
         survey: &mut Survey,
@@ -156,7 +178,6 @@ impl Pass<'_> {
 
         let mut shard = Shard::new(worker, self, hold);
         let mut seen = Vec::new();
-        let mut rows = 0;
         let total =
             self.spans.last().and_then(|span| span.windows(self.jobs).last()).map(|w| w.end);
         let order = match samples.kind {
@@ -170,36 +191,32 @@ impl Pass<'_> {
             order,
             split,
             |file, (batch, new): (SampleBatch, Option<Seen>)| {
-                if let Some(((_, time), total)) =
-                    new.as_ref().and_then(|new| new.block.span).zip(total)
-                {
-                    (self.target.progress)(self.target.run, (time / total).min(1.0));
+                let time = new.as_ref().and_then(|new| Some(new.block.span?.1));
+                if let Some(((time, total), progress)) = time.zip(total).zip(self.target.progress) {
+                    progress(self.target.run, (time / total).min(1.0));
                 }
                 seen.extend(new);
-                rows += (batch.values.len() / samples.counters.len()) as u64;
+                self.target.check_not_stopped()?;
                 shard.add(file, &batch)
             },
         );
 
         let read = match read {
-            Ok(()) => Ok(Some((seen, rows))),
+            Ok(()) => Ok(Some(seen)),
             Err(Stop::Late) => Ok(None),
             Err(Stop::Failed(error)) => Err(error),
         };
         let Some(read) = agree(worker, read)?.into_iter().collect::<Option<Vec<_>>>() else {
             return Ok(None);
         };
-        let rows = read.iter().map(|share| share.1).sum();
-        survey.record(self.run, read.into_iter().flat_map(|share| share.0).collect());
+        let seen = read.concat();
+        survey.record(self.run, &seen);
 
         let finished = shard.finish(worker, &survey.inputs);
         let shares = agree(worker, finished)?;
         let clock = |router: usize| shares[router % peers].1[router / peers];
         let clocks = (0..topology.routers() as usize).map(clock).collect();
-        Ok(Some(PassResult {
-            written: shares.into_iter().map(|share| share.0).collect(),
-            clocks,
-            rows,
-        }))
+        let written = shares.into_iter().flat_map(|share| share.0).collect();
+        Ok(Some(PassResult { written, clocks, seen, warning: None }))
     }
 }

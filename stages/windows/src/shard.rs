@@ -1,12 +1,15 @@
 //! One worker's routers: their samples come in, and their windows go out as they close.
 
+use std::collections::BTreeMap;
+
 use smart_dataset::{Clock, InputRecord, Nanos, RouterId};
 use smart_ingest::{SampleBatch, SampleKind, Samples, Topology};
 use timely::worker::Worker;
 
 use crate::Error;
+use crate::assemble::{Summary, Written};
 use crate::bounds::Window;
-use crate::parts::{PartWriter, Place, Written};
+use crate::parts::PartWriter;
 use crate::pass::{Pass, sampled};
 use crate::router::Router;
 use crate::stats::Stats;
@@ -45,7 +48,9 @@ struct Record {
 /// A window to compute.
 struct Due {
     window: Window,
-    place: Place,
+    /// Its part's position in the pass, and its own in the part.
+    part: usize,
+    at: usize,
     /// The earliest start of this and every later window.
     needs_from: Nanos,
 }
@@ -55,7 +60,7 @@ fn queue(pass: &Pass<'_>) -> Vec<Due> {
     let mut queue = Vec::new();
     for (part, span) in pass.spans.iter().enumerate() {
         for (at, &window) in span.windows(pass.jobs).iter().enumerate() {
-            queue.push(Due { window, place: Place { part, window: at }, needs_from: 0.0 });
+            queue.push(Due { window, part, at, needs_from: 0.0 });
         }
     }
     queue.sort_by(|a, b| a.window.end.total_cmp(&b.window.end));
@@ -68,8 +73,12 @@ fn queue(pass: &Pass<'_>) -> Vec<Due> {
     queue
 }
 
+/// The parts that a worker wrote, by their position in the pass, and its routers' clocks.
+pub(crate) type Made = (BTreeMap<usize, Written>, Vec<Option<Clock>>);
+
 /// One worker's routers.
 pub(crate) struct Shard<'a> {
+    pass: &'a Pass<'a>,
     samples: &'a Samples,
     topology: &'a Topology,
     peers: usize,
@@ -98,13 +107,14 @@ impl<'a> Shard<'a> {
             }
         };
         Self {
+            pass,
             samples,
             topology,
             peers: worker.peers(),
             hold_ns: hold * samples.interval_ns,
             queue: queue(pass),
             routers: ids.map(start).collect(),
-            parts: PartWriter::new(worker, pass, &samples.counters, ports),
+            parts: PartWriter::new(worker, pass, ports),
             stats: Stats::default(),
             counts: Vec::new(),
         }
@@ -145,22 +155,35 @@ impl<'a> Shard<'a> {
             let newest = router.newest;
             self.close(at, Some(newest - self.hold_ns), newest)?;
         }
-        Ok(self.parts.write_totals()?)
+        Ok(self.parts.receive_all()?)
     }
 
-    /// Closes every window. Returns what was written, by part, and each router's clock.
+    /// Closes every window.
     pub(crate) fn finish(
         mut self,
         worker: &mut Worker,
         inputs: &[InputRecord],
-    ) -> Result<(Vec<Written>, Vec<Option<Clock>>), Error> {
+    ) -> Result<Made, Error> {
         // A file that lags says nothing of its routers' later samples, whatever the others hold.
         let ends: Vec<Nanos> = inputs.iter().map(InputRecord::end_ns).collect();
         let earliest = ends.iter().copied().fold(f64::MAX, f64::min);
-        let closed = (0..self.routers.len()).try_for_each(|at| {
-            let Router { clock, newest, .. } = self.routers[at].router;
-            self.close(at, None, clock.map_or(earliest, |clock| ends[clock.file]).max(newest))
-        });
+        let last_windows =
+            self.pass.spans.iter().filter_map(|span| span.windows(self.pass.jobs).last());
+        let part_ends: Vec<Nanos> = last_windows.map(|window| window.end).collect();
+        let mut close_all = |before: Option<Nanos>| {
+            for at in 0..self.routers.len() {
+                let Router { clock, newest, .. } = self.routers[at].router;
+                self.close(
+                    at,
+                    before,
+                    clock.map_or(earliest, |clock| ends[clock.file]).max(newest),
+                )?;
+            }
+            worker.step();
+            self.parts.receive_all()
+        };
+        // Part by part, so that few are unfinished at once.
+        let closed = part_ends.into_iter().map(Some).chain([None]).try_for_each(&mut close_all);
         let written = self.parts.finish(worker);
         Ok((closed.and(written)?, self.routers.iter().map(|open| open.router.clock).collect()))
     }
@@ -173,7 +196,8 @@ impl<'a> Shard<'a> {
             |due: &&Due| !links.is_empty() && before.is_none_or(|time| due.window.end < time);
         while let Some(due) = self.queue.get(*next).filter(is_due) {
             router.summarise(&due.window, until, self.samples, &mut self.stats, &mut self.counts);
-            self.parts.add(due.place, links, &self.stats.values, &self.counts)?;
+            let (counts, stats) = (&self.counts, &self.stats.values);
+            self.parts.add(due.part, &Summary { window: due.at, links, counts, stats })?;
             *next += 1;
         }
         router.forget(self.queue.get(*next).map_or(f64::MAX, |due| due.needs_from), self.samples);

@@ -1,6 +1,8 @@
-//! The names of the files that a worker writes.
+//! Where a worker writes a run, and whom it answers to.
 
 use smart_dataset::{Draft, JobId, Store};
+
+use crate::Error;
 
 /// Where one worker writes one run.
 pub(crate) struct Target<'a> {
@@ -9,8 +11,11 @@ pub(crate) struct Target<'a> {
     pub(crate) run: &'a str,
     /// The run's position in the request.
     pub(crate) number: usize,
-    pub(crate) worker: usize,
-    pub(crate) progress: &'a dyn Fn(&str, f64),
+    /// How many are at work, on this run or on others.
+    pub(crate) workers: usize,
+    /// None unless this worker tells the user how the run is going.
+    pub(crate) progress: Option<&'a dyn Fn(&str, f64)>,
+    pub(crate) is_stopped: fn() -> bool,
 }
 
 impl Target<'_> {
@@ -23,8 +28,16 @@ impl Target<'_> {
         self.store.put_part(path, encode(self.store, path)?)
     }
 
-    pub(crate) fn path(&self, table: &str, job: JobId, first: u32, piece: usize) -> String {
-        self.named(table, &format!("-job{job}-{first:08}-{}-{piece}", self.worker))
+    pub(crate) fn path(&self, table: &str, job: JobId, first: u32) -> String {
+        self.named(table, &format!("-job{job}-{first:08}"))
+    }
+
+    pub(crate) fn check_not_stopped(&self) -> Result<(), Error> {
+        if (self.is_stopped)() {
+            Err(Error::Machine("stopped by a signal".to_owned()))
+        } else {
+            Ok(())
+        }
     }
 
     pub(crate) fn named(&self, table: &str, rest: &str) -> String {

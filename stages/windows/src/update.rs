@@ -1,47 +1,33 @@
 //! Updating a dataset from runs.
+//!
+//! The workers go in rounds. In each they build whole runs side by side, or one sharded run
+//! together. The first worker, which alone holds the manifest, then takes what is finished.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, VecDeque};
+use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::traffic::Summary;
-use smart_dataset::{
-    Dataset, Draft, Manifest, RunEntry, Setup, Setups, commit_with, drop_damaged_versions,
-    is_sound, lost_runs,
-};
-use smart_ingest::{Run, RunOptions};
+use smart_dataset::Draft;
+use smart_ingest::Run;
 use timely::worker::Worker;
 
-use crate::gather::{agree, decide};
+use crate::gather::{all_gather, decide, exchange};
+use crate::keeper::Keeper;
+use crate::network::apart;
+use crate::one_run::{Done, Known, Task};
 use crate::plan::digest;
-use crate::run::{self, Stored};
-use crate::target::Target;
-use crate::{Error, Network, Outcome, Report, Request, RunReport};
+use crate::schedule::Schedule;
+use crate::{Conduct, Error, Network, Report, Request};
 
-/// How an update treats what is stored.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum UpdatePolicy {
-    /// A run becomes whatever its files now hold.
-    Follow,
-    /// A run that would lose samples, jobs or iterations fails.
-    Keep,
-    /// As `Follow`, but it trusts nothing stored: it reads every part of the runs, rebuilds those
-    /// that are damaged or have no checksums, and gets past manifests that are lost.
-    Overwrite,
-}
-
-/// Brings a dataset up to date with the runs, and commits one version.
+/// Brings a dataset up to date with the runs.
 ///
-/// A run with bad input is reported as [`Outcome::Failed`], and the others are stored.
+/// A run with bad input is reported as [`Outcome::Failed`](crate::Outcome), and the others are stored.
 pub fn update(network: Network, request: Request) -> Result<Report, Error> {
-    update_with(network, request, UpdatePolicy::Follow)
+    update_with(network, request, Conduct::default())
 }
 
-/// [`update`], with a choice of how to treat what is stored.
-pub fn update_with(
-    network: Network,
-    request: Request,
-    policy: UpdatePolicy,
-) -> Result<Report, Error> {
+/// [`update`], with a say in how it goes about that.
+pub fn update_with(network: Network, request: Request, conduct: Conduct) -> Result<Report, Error> {
     let mut names = BTreeMap::new();
     for run in &request.runs {
         if let Some(other) = names.insert(run.run_name(), &run.path) {
@@ -52,215 +38,137 @@ pub fn update_with(
             return Err(smart_ingest::Error::new(&run.path, cause).into());
         }
     }
-    let shared = request.clone();
-    let Work { is_first, start, done } =
-        network.execute(move |worker| work(worker, &shared, policy))??;
-    let Start { base, draft, lost } = start;
-    let store = &request.store;
-    if !is_first || request.dry_run {
-        let version = base.filter(|_| is_first).map(|manifest| manifest.version);
-        return Ok(Report { version, runs: done?.reports });
-    }
-
-    // Committing waits for the dataflow's end, which shows that every process came through.
-    let Done { entries, setups, reports } = done.inspect_err(|_| drop(draft.discard(store)))?;
-    let newest = commit_with(store, &draft, base, entries, setups)?;
-    if let Some(newest) =
-        newest.as_ref().filter(|_| policy == UpdatePolicy::Overwrite || !lost.is_empty())
-    {
-        drop_damaged_versions(store, newest, policy == UpdatePolicy::Overwrite)?;
-    }
-    Ok(Report { version: newest.map(|manifest| manifest.version), runs: reports })
+    network.execute(move |worker| Update::start(worker, &request, conduct)?.perform(worker))?
 }
 
-struct Work {
-    is_first: bool,
-    start: Start,
-    done: Result<Done, Error>,
-}
-
-/// The dataset as an update finds it.
-#[derive(Clone, Serialize, Deserialize)]
-struct Start {
-    base: Option<Manifest>,
-    draft: Draft,
-    /// The runs whose files cannot be used again.
-    lost: Vec<String>,
-}
-
-struct Done {
-    entries: Vec<RunEntry>,
-    /// Of the runs that were read anew.
-    setups: Setups,
-    reports: Vec<RunReport>,
-}
-
-impl Start {
-    fn find(request: &Request, policy: UpdatePolicy) -> Result<Self, Error> {
-        let store = &request.store;
-        let (base, draft) = if policy == UpdatePolicy::Overwrite {
-            Dataset::salvage(store)?
-        } else {
-            let base = Dataset::find(store)?.map(|dataset| dataset.manifest);
-            let draft = Draft::after(base.as_ref());
-            (base, draft)
-        };
-        let mut lost = base.as_ref().map_or(Ok(Vec::new()), |base| lost_runs(store, base))?;
-        if let Some(base) = base.as_ref().filter(|_| policy == UpdatePolicy::Overwrite) {
-            for run in request.runs.iter().filter_map(|options| base.run(&options.run_name())) {
-                lost.extend((!is_sound(store, run)?).then(|| run.name.clone()));
-            }
-        }
-        let is_asked = |name: &String| request.runs.iter().any(|run| run.run_name() == *name);
-        for name in lost.iter().filter(|name| !is_asked(name)) {
-            log::warn!("{store}: files of run {name} are missing or cut; name it to rebuild it");
-        }
-        Ok(Self { base, draft, lost })
-    }
-}
-
-fn work(worker: &mut Worker, request: &Request, policy: UpdatePolicy) -> Result<Work, Error> {
-    let start = decide(worker, || Start::find(request, policy))?;
-    let done = Update { request, policy, start: &start }.all_runs(worker);
-    Ok(Work { is_first: worker.index() == 0, start, done })
-}
-
+/// One worker's view of an update.
 struct Update<'a> {
     request: &'a Request,
-    policy: UpdatePolicy,
-    start: &'a Start,
+    conduct: Conduct,
+    /// The first worker's.
+    keeper: Option<Keeper<'a>>,
+    draft: Draft,
+    /// The runs that this worker has yet to build alone, by their position in the request.
+    whole: VecDeque<(usize, Known)>,
+    /// Those that all have yet to build together.
+    sharded: VecDeque<usize>,
 }
 
-impl Update<'_> {
-    fn all_runs(&self, worker: &mut Worker) -> Result<Done, Error> {
-        let mut entries = self.start.base.as_ref().map_or_else(Vec::new, |base| base.runs.clone());
-        let mut setups = Setups::new();
-        let mut reports = Vec::new();
-        for (number, options) in self.request.runs.iter().enumerate() {
-            let name = options.run_name();
-            let mut report = RunReport { name: name.clone(), ..RunReport::default() };
-            match self.one_run(worker, number, options, &mut report) {
-                Ok(Some((entry, setup))) => {
-                    let is_asked =
-                        |name: &str| self.request.runs.iter().any(|run| run.run_name() == name);
-                    let is_renamed =
-                        |old: &mut RunEntry| is_former_name(old, &entry) && !is_asked(&old.name);
-                    for old in entries.extract_if(.., is_renamed) {
-                        report
-                            .warnings
-                            .push(format!("{}: was stored as run {}", entry.source, old.name));
-                    }
-                    entries.retain(|old| old.name != name);
-                    entries.push(entry);
-                    setups.insert(name, setup);
-                }
-                Ok(None) => {}
-                Err(Error::Input(error)) if error.kind().is_bad_input() => {
-                    let error = Some(error.to_string());
-                    report = RunReport { name, error, ..RunReport::default() };
-                }
-                Err(other) => return Err(other),
+/// How a worker's round ended.
+#[derive(Clone, Serialize, Deserialize)]
+struct Standing {
+    /// Its whole runs that are still to do.
+    left: usize,
+    error: Option<Error>,
+    is_stopped: bool,
+}
+
+impl<'a> Update<'a> {
+    fn start(worker: &mut Worker, request: &'a Request, conduct: Conduct) -> Result<Self, Error> {
+        let mut keeper = None;
+        let (draft, fingerprints) = decide(worker, || {
+            let keeper = keeper.insert(Keeper::open(request, conduct)?);
+            Ok((keeper.draft(), keeper.fingerprints()))
+        })?;
+        let sizes = sizes(worker, request, &fingerprints);
+        let Schedule { whole, sharded } = Schedule::of(&sizes, worker.peers());
+
+        let mut orders = Vec::new();
+        if let Some(keeper) = &mut keeper {
+            (0..sizes.len()).filter(|&run| sizes[run].is_none()).for_each(|run| keeper.keep(run));
+            for (to, runs) in whole.into_iter().enumerate() {
+                orders.push((to, runs.into_iter().map(|run| (run, keeper.known(run))).collect()));
             }
-            let entry = entries.iter_mut().find(|entry| entry.name == report.name);
-            if let Some((entry, known)) = entry.zip(self.request.communication.get(&report.name)) {
-                describe(entry, known, &mut report);
-            }
-            reports.push(report);
         }
-        point_out_copies(&entries, &mut reports);
-        Ok(Done { entries, setups, reports })
+        let whole = exchange(worker, orders).swap_remove(0);
+        Ok(Self { request, conduct, keeper, draft, whole, sharded: sharded.into() })
     }
 
-    /// The run's new entry and its setup; none if it is unchanged.
-    fn one_run(
-        &self,
-        worker: &mut Worker,
-        number: usize,
-        options: &RunOptions,
-        report: &mut RunReport,
-    ) -> Result<Option<(RunEntry, Setup)>, Error> {
-        let &Self { request, policy, start: Start { base, draft, lost } } = self;
-        let name = &options.run_name();
-        let before = base.as_ref().and_then(|base| base.run(name));
-        let stored = Stored {
-            reusable: before.filter(|_| !lost.contains(name)),
-            guarded: before.filter(|_| policy == UpdatePolicy::Keep),
-            chooses_counters: options.counters.is_some(),
-        };
-        let changed = decide(worker, || {
-            let is_new = |(run, _): &(Run, Setup)| {
-                stored.reusable.is_none_or(|old| old.fingerprint != digest(run))
+    fn perform(mut self, worker: &mut Worker) -> Result<Report, Error> {
+        let mut has_whole = true;
+        loop {
+            let mut done = Vec::new();
+            let result = if has_whole {
+                self.build_whole(worker, &mut done)
+            } else {
+                self.build_sharded(worker, &mut done)
             };
-            Ok(Some(Run::open_with_setup(options)?).filter(is_new))
-        });
+            let is_stopped = (self.conduct.is_stopped)();
+            let here = Standing { left: self.whole.len(), error: result.err(), is_stopped };
+            let all = all_gather(worker, here);
+            let done: Vec<Vec<Done>> = exchange(worker, vec![(0, done)]);
 
-        let (store, progress) = (&request.store.writing_behind(), &*request.progress);
-        let target = Target { store, draft, run: name, number, worker: worker.index(), progress };
-        let update =
-            |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));
-        let updated = changed.and_then(|run| run.map(update).transpose());
-        agree(worker, store.flush().map_err(Error::from))?;
-
-        let Some((entry, setup)) = updated? else {
-            let before = before.expect("only a stored run can be unchanged");
-            let windows = before.jobs.iter().filter(|job| !job.parts.is_empty());
-            report.reused = windows.map(|job| job.iterations).sum();
-            (report.outcome, report.warnings) = (Outcome::Unchanged, before.warnings.clone());
-            return Ok(None);
-        };
-        report.warnings.clone_from(&entry.warnings);
-        report.warnings.extend(lost.contains(name).then(|| {
-            format!(
-                "{store}: files of run {name} were missing, damaged or without checksums; rebuilt"
-            )
-        }));
-        let replaced = before.filter(|old| old.source != entry.source);
-        report.warnings.extend(
-            replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),
-        );
-        Ok(Some((entry, setup)))
+            has_whole = all.iter().any(|standing| standing.left > 0);
+            let is_stopped = all.iter().any(|standing| standing.is_stopped);
+            let error = all.into_iter().find_map(|standing| standing.error);
+            let is_last = !has_whole && self.sharded.is_empty() && error.is_none();
+            self.draft = decide(worker, || {
+                let keeper = self.keeper.as_mut().expect("the first worker has it");
+                done.into_iter().flatten().for_each(|done| keeper.add(done));
+                match error {
+                    _ if is_last => keeper.finish(),
+                    _ if is_stopped => Err(keeper.stop()),
+                    Some(error) => Err(keeper.abandon(error)),
+                    None => keeper.commit_if_due(),
+                }?;
+                Ok(keeper.draft())
+            })?;
+            if is_last {
+                let (version, runs) = self.keeper.map(Keeper::into_report).unzip();
+                let runs = decide(worker, || Ok(runs.unwrap_or_default()))?;
+                return Ok(Report { version: version.flatten(), runs });
+            }
+        }
     }
-}
 
-/// A folder with one run below it is stored under the folder's name, until a second run comes.
-fn is_former_name(old: &RunEntry, new: &RunEntry) -> bool {
-    let Some(child) = new.source.strip_prefix(&format!("{}/", old.source)) else { return false };
-    let mut inputs = old.sampling.iter().flat_map(|sampling| &sampling.inputs);
-    let marks = |run: &RunEntry| Vec::from_iter(run.jobs.iter().map(|job| job.fingerprint.clone()));
-    marks(old) == marks(new) || inputs.any(|input| input.name.starts_with(&format!("{child}/")))
-}
-
-/// A simulation that is there twice counts twice in training, and may be tested on itself.
-fn point_out_copies(entries: &[RunEntry], reports: &mut [RunReport]) {
-    let mut by_marks = HashMap::<Vec<&str>, Vec<&RunEntry>>::new();
-    for entry in entries {
-        let marks = entry.jobs.iter().map(|job| job.fingerprint.as_str());
-        by_marks.entry(marks.collect()).or_default().push(entry);
+    /// Builds this worker's runs until a commit is due.
+    fn build_whole(&mut self, worker: &Worker, done: &mut Vec<Done>) -> Result<(), Error> {
+        let start = Instant::now();
+        while let Some((number, known)) = self.whole.pop_front() {
+            done.push(apart(|alone| self.task(worker, number, true).perform(alone, &known))?);
+            if let Some(keeper) = &self.keeper {
+                (self.request.progress)("runs", keeper.share_done(done.len() * worker.peers()));
+            }
+            if start.elapsed().as_secs_f64() >= self.conduct.commit_seconds {
+                break;
+            }
+        }
+        Ok(())
     }
-    for mut copies in by_marks.into_values().filter(|copies| copies.len() > 1) {
-        copies.sort_by_key(|entry| &entry.name);
-        for report in reports.iter_mut() {
-            let Some(at) = copies.iter().position(|copy| copy.name == report.name) else {
-                continue;
-            };
-            let other = copies[usize::from(at == 0)];
-            report.warnings.push(format!(
-                "{}: has the same marks as run {}, from {}; is it a copy?",
-                copies[at].source, other.name, other.source
-            ));
+
+    fn build_sharded(&mut self, worker: &mut Worker, done: &mut Vec<Done>) -> Result<(), Error> {
+        let number = self.sharded.pop_front().expect("there is no round after the last run");
+        let known = decide(worker, || Ok(self.keeper.as_ref().map(|keeper| keeper.known(number))))?;
+        let built = self.task(worker, number, false).perform(worker, &known.unwrap_or_default())?;
+        done.extend(self.keeper.is_some().then_some(built));
+        Ok(())
+    }
+
+    fn task(&self, worker: &Worker, number: usize, is_whole: bool) -> Task<'_> {
+        Task {
+            request: self.request,
+            conduct: self.conduct,
+            draft: &self.draft,
+            number,
+            speaks: !is_whole && worker.index() == 0,
+            workers: worker.peers(),
         }
     }
 }
 
-/// Stores how a run's jobs communicate.
-fn describe(entry: &mut RunEntry, known: &BTreeMap<String, Summary>, report: &mut RunReport) {
-    if report.outcome == Outcome::Unchanged && entry.communication != *known {
-        report.outcome = Outcome::Updated;
+/// By run, about how many bytes it has; none if it is as stored. The workers share the looking.
+fn sizes(worker: &mut Worker, request: &Request, stored: &[Option<String>]) -> Vec<Option<u64>> {
+    // One run has nothing to be weighed against.
+    if request.runs.len() == 1 {
+        return vec![Some(0)];
     }
-    entry.communication.clone_from(known);
-    for key in known.keys().filter(|key| !entry.jobs.iter().any(|job| job.is_called(key))) {
-        report
-            .warnings
-            .push(format!("{}: `communication` names {key}, which is no job", entry.source));
-    }
+    let size = |(options, stored): (_, &Option<String>)| match Run::open_with_setup(options) {
+        Ok((run, _)) => (Some(digest(&run)) != *stored).then(|| run.content_bytes()),
+        // Whoever is to build it meets the error again.
+        Err(_) => Some(0),
+    };
+    let (index, peers) = (worker.index(), worker.peers());
+    let here = request.runs.iter().zip(stored).skip(index).step_by(peers).map(size).collect();
+    let shares: Vec<Vec<Option<u64>>> = all_gather(worker, here);
+    (0..stored.len()).map(|run| shares[run % peers][run / peers]).collect()
 }

@@ -65,6 +65,17 @@ impl Columns {
     }
 
     fn encode(self, more: impl IntoIterator<Item = Self>) -> Result<Vec<u8>, ParquetError> {
+        let mut writer = self.start()?;
+        more.into_iter().try_for_each(|columns| columns.append_to(&mut writer))?;
+        writer.into_inner()
+    }
+
+    pub(super) fn append_to(self, writer: &mut ArrowWriter<Vec<u8>>) -> Result<(), ParquetError> {
+        writer.write(&RecordBatch::try_from_iter_with_nullable(self.0)?)
+    }
+
+    /// A file that starts with these rows.
+    pub(super) fn start(self) -> Result<ArrowWriter<Vec<u8>>, ParquetError> {
         // Dictionaries and statistics help readers of the keys, and only cost time on measurements.
         let mut properties = WriterProperties::builder()
             .set_compression(Compression::SNAPPY)
@@ -83,10 +94,7 @@ impl Columns {
             Some(properties.build()),
         )?;
         writer.write(&batch)?;
-        for columns in more {
-            writer.write(&RecordBatch::try_from_iter_with_nullable(columns.0)?)?;
-        }
-        writer.into_inner()
+        Ok(writer)
     }
 }
 

@@ -1,12 +1,13 @@
 //! `iterations`: when each rank finished each iteration.
 
 use arrow_array::types::Float64Type;
+use serde::{Deserialize, Serialize};
 
 use super::columns::{self, Columns};
 use crate::{Error, JobId, Nanos, Rank, Store, TerminalId};
 
 /// One iteration of one rank.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct RankIteration {
     /// The rank.
     pub rank: Rank,

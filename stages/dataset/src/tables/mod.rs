@@ -1,6 +1,7 @@
 //! The Parquet tables, each with its writer and reader.
 
 pub mod aggregates;
+pub mod areas;
 mod columns;
 pub mod errors;
 mod features;

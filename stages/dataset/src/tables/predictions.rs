@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow_array::BooleanArray;
 use arrow_array::types::Float64Type;
+use parquet::arrow::ArrowWriter;
 
 use super::columns::{self, Columns};
-use crate::{Error, JobId, Nanos, Rank, Store};
+use crate::{Error, JobId, Nanos, Rank, Store, Upload};
 
 /// One forecast for one rank.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -37,6 +38,38 @@ pub use ScoredForecast as Row;
 
 /// The content of the table's one file, which is to be stored at `path`.
 pub fn encode(store: &Store, path: &str, rows: &[ScoredForecast<'_>]) -> Result<Vec<u8>, Error> {
+    columns_of(rows).bytes([], store, path)
+}
+
+/// Writes the table row group by row group, so that it need not fit in memory.
+pub struct Writer {
+    parquet: ArrowWriter<Vec<u8>>,
+    upload: Upload,
+}
+
+impl Writer {
+    /// One without rows.
+    pub fn new(upload: Upload) -> Result<Self, Error> {
+        let parquet = columns_of(&[]).start().map_err(|error| upload.failed(error))?;
+        Ok(Self { parquet, upload })
+    }
+
+    /// Adds rows.
+    pub fn add(&mut self, rows: &[ScoredForecast<'_>]) -> Result<(), Error> {
+        let added = columns_of(rows).append_to(&mut self.parquet);
+        added.map_err(|error| self.upload.failed(error))?;
+        self.upload.write(&std::mem::take(self.parquet.inner_mut()))
+    }
+
+    /// The whole file, to be committed.
+    pub fn finish(mut self) -> Result<Upload, Error> {
+        let rest = self.parquet.into_inner().map_err(|error| self.upload.failed(error))?;
+        self.upload.write(&rest)?;
+        Ok(self.upload)
+    }
+}
+
+fn columns_of(rows: &[ScoredForecast<'_>]) -> Columns {
     let covered: BooleanArray = rows.iter().map(|row| Some(row.covered)).collect();
     Columns::default()
         .text("run", rows.iter().map(|row| row.run))
@@ -50,7 +83,6 @@ pub fn encode(store: &Store, path: &str, rows: &[ScoredForecast<'_>]) -> Result<
         .times("lower_ns", rows.iter().map(|row| row.interval_ns.0))
         .times("upper_ns", rows.iter().map(|row| row.interval_ns.1))
         .with("covered", Arc::new(covered), false)
-        .bytes([], store, path)
 }
 
 /// Calls `visit` with each row.

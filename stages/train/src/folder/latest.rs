@@ -26,6 +26,7 @@ impl Latest {
 
     /// The pointer in a folder, if it has one.
     pub fn find(store: &Store) -> Result<Option<Self>, Error> {
+        store.refresh("");
         Ok(optional(store.with_remedy(REMEDY).get_versioned(Self::FILE, FORMAT_VERSION))?)
     }
 

@@ -1,0 +1,121 @@
+//! One run of an update: whether it has changed, and what the report says of it.
+
+use serde::{Deserialize, Serialize};
+use smart_dataset::{Draft, RunEntry, Setup};
+use smart_ingest::Run;
+use timely::worker::Worker;
+
+use crate::gather::{agree, decide};
+use crate::plan::digest;
+use crate::run::{self, Built, Stored};
+use crate::target::Target;
+use crate::{Conduct, Error, Outcome, Request, RunReport, UpdatePolicy};
+
+/// What the dataset has of a run.
+#[derive(Clone, Default, Serialize, Deserialize)]
+pub(crate) struct Known {
+    pub(crate) entry: Option<RunEntry>,
+    /// Whether its files cannot be used again.
+    pub(crate) is_lost: bool,
+}
+
+/// What became of a run.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) struct Done {
+    /// Its position in the request.
+    pub(crate) number: usize,
+    pub(crate) report: RunReport,
+    /// None if it is unchanged, or has failed.
+    pub(crate) new: Option<(Built, Setup)>,
+}
+
+/// A run to bring up to date.
+pub(crate) struct Task<'a> {
+    pub(crate) request: &'a Request,
+    pub(crate) conduct: Conduct,
+    pub(crate) draft: &'a Draft,
+    /// Its position in the request.
+    pub(crate) number: usize,
+    /// Whether this worker tells the user how the run is going.
+    pub(crate) speaks: bool,
+    /// How many are at work on any run.
+    pub(crate) workers: usize,
+}
+
+impl Task<'_> {
+    /// Bad input is no error here: the report has it.
+    pub(crate) fn perform(&self, worker: &mut Worker, known: &Known) -> Result<Done, Error> {
+        let name = self.request.runs[self.number].run_name();
+        let mut report = RunReport { name: name.clone(), ..RunReport::default() };
+        let new = match self.update(worker, known, &name, &mut report) {
+            Err(Error::Input(error)) if error.kind().is_bad_input() => {
+                report = RunReport { name, error: Some(error.to_string()), ..RunReport::default() };
+                None
+            }
+            other => other?,
+        };
+        Ok(Done { number: self.number, report, new })
+    }
+
+    fn update(
+        &self,
+        worker: &mut Worker,
+        known: &Known,
+        name: &str,
+        report: &mut RunReport,
+    ) -> Result<Option<(Built, Setup)>, Error> {
+        let &Self { request, conduct, draft, number, speaks, workers } = self;
+        let options = &request.runs[number];
+        let before = known.entry.as_ref();
+        let stored = Stored {
+            reusable: before.filter(|_| !known.is_lost),
+            guarded: before.filter(|_| conduct.policy == UpdatePolicy::Keep),
+            chooses_counters: options.counters.is_some(),
+        };
+        let store = &request.store.writing_behind();
+        let progress = speaks.then_some(&*request.progress as _);
+        let is_stopped = conduct.is_stopped;
+        let target = Target { store, draft, run: name, number, workers, progress, is_stopped };
+
+        let changed = decide(worker, || {
+            target.check_not_stopped()?;
+            let is_new = |(run, _): &(Run, Setup)| {
+                stored.reusable.is_none_or(|old| old.fingerprint != digest(run))
+            };
+            Ok(Some(Run::open_with_setup(options)?).filter(is_new))
+        });
+        let update =
+            |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));
+        let updated = changed.and_then(|run| run.map(update).transpose());
+        agree(worker, store.flush().map_err(Error::from))?;
+
+        let Some((built, setup)) = updated? else {
+            *report = unchanged(before.expect("only a stored run can be unchanged"));
+            return Ok(None);
+        };
+        let entry = &built.entry;
+        report.warnings.extend_from_slice(&entry.warnings);
+        report.warnings.extend(known.is_lost.then(|| {
+            format!(
+                "{store}: files of run {name} were missing, damaged or without checksums; rebuilt"
+            )
+        }));
+        let replaced = before.filter(|old| old.source != entry.source);
+        report.warnings.extend(
+            replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),
+        );
+        Ok(Some((built, setup)))
+    }
+}
+
+/// The report on a run that is as it was stored.
+pub(crate) fn unchanged(entry: &RunEntry) -> RunReport {
+    let with_windows = entry.jobs.iter().filter(|job| !job.parts.is_empty());
+    RunReport {
+        name: entry.name.clone(),
+        outcome: Outcome::Unchanged,
+        reused: with_windows.map(|job| job.iterations).sum(),
+        warnings: entry.warnings.clone(),
+        ..RunReport::default()
+    }
+}
