@@ -6,7 +6,7 @@ use mpi::collective::SystemOperation;
 use mpi::datatype::PartitionMut;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
-use mpi::traits::{Communicator, CommunicatorCollectives};
+use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
 use smart_forecast::Collective;
 
 use super::sockets::unreachable;
@@ -15,6 +15,8 @@ use crate::error::Error;
 
 /// How long a process that failed waits to see whether all did.
 const GRACE: Duration = Duration::from_secs(3);
+/// MPI counts bytes in 32 bits.
+const MAX_MESSAGE: usize = 1 << 30;
 
 /// The fields are dropped in order, and dropping the universe finalises MPI.
 struct Mpi {
@@ -49,9 +51,7 @@ impl Collective for Mpi {
     fn all_reduce(&self, values: &mut [f32]) {
         self.work.all_reduce_into(&values.to_vec()[..], values, SystemOperation::sum());
     }
-}
 
-impl World for Mpi {
     fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
         let mut lengths = vec![0; self.count()];
         self.work.all_gather_into(&(bytes.len() as i32), &mut lengths[..]);
@@ -68,6 +68,24 @@ impl World for Mpi {
             .collect()
     }
 
+    fn to_first(&self, bytes: Vec<u8>, receive: &mut dyn FnMut(Vec<u8>)) {
+        if self.index() > 0 {
+            let first = self.work.process_at_rank(0);
+            first.send(&bytes.len());
+            return bytes.chunks(MAX_MESSAGE).for_each(|chunk| first.send(chunk));
+        }
+        receive(bytes);
+        for sender in (1..self.work.size()).map(|rank| self.work.process_at_rank(rank)) {
+            let mut bytes = vec![0u8; sender.receive::<usize>().0];
+            for chunk in bytes.chunks_mut(MAX_MESSAGE) {
+                sender.receive_into(chunk);
+            }
+            receive(bytes);
+        }
+    }
+}
+
+impl World for Mpi {
     fn finish(self: Box<Self>) {
         self.work.barrier();
     }

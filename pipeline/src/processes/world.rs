@@ -3,9 +3,6 @@
 use smart_forecast::{Alone, Collective};
 
 pub(super) trait World: Collective {
-    /// Every process's bytes, by process. They must not be empty: Open MPI takes the address of an
-    /// empty buffer for `MPI_IN_PLACE`.
-    fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>>;
     /// Ends after success, once all have got here.
     fn finish(self: Box<Self>);
     /// Ends every process after an error here. `tell` prints it, unless another process does.
@@ -13,10 +10,6 @@ pub(super) trait World: Collective {
 }
 
 impl World for Alone {
-    fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
-        vec![bytes]
-    }
-
     fn finish(self: Box<Self>) {}
 
     fn fail(self: Box<Self>, _: u8, tell: &dyn Fn() -> u8) {

@@ -18,14 +18,18 @@ pub fn log_errors(predicted: &[Nanos], actual: &[Nanos]) -> Vec<f64> {
         .collect()
 }
 
+/// Of one iteration's errors, those that [`margin`] reads.
+pub fn thinned(errors: &[f64]) -> Vec<f64> {
+    errors.iter().step_by(errors.len().div_ceil(RANKS)).copied().collect()
+}
+
 /// The log ratio that the next error stays within. `errors` holds the [`log_errors`] of earlier
 /// iterations, oldest first. There is none before the ninth iteration.
 pub fn margin(errors: &[Vec<f64>]) -> Option<f64> {
     let recent = &errors[errors.len().saturating_sub(MEMORY)..];
     // The finite-sample correction counts iterations, since those are what is exchangeable.
     let level = COVERAGE * (recent.len() + 1) as f64 / recent.len() as f64;
-    let some = recent.iter().flat_map(|ranks| ranks.iter().step_by(ranks.len().div_ceil(RANKS)));
-    let mut pooled: Vec<f64> = some.copied().collect();
+    let mut pooled: Vec<f64> = recent.iter().flat_map(|ranks| thinned(ranks)).collect();
     (level <= 1.0).then(|| {
         let at = (level * pooled.len() as f64).ceil() as usize - 1;
         *pooled.select_nth_unstable_by(at, f64::total_cmp).1

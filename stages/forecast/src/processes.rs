@@ -10,6 +10,30 @@ pub trait Collective {
     fn count(&self) -> usize;
     /// Replaces `values` by their sum over all processes, the same on each.
     fn all_reduce(&self, values: &mut [f32]);
+
+    /// Every process's bytes, by process. They must not be empty: Open MPI takes the address of an
+    /// empty buffer for `MPI_IN_PLACE`.
+    fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
+        // A sum with zeros passes bytes on, for an implementation that has nothing but sums.
+        let from = |sender: usize, own: &[u8], length: usize| -> Vec<u8> {
+            let mut values = vec![0.0; length];
+            if sender == self.index() {
+                values = own.iter().copied().map(f32::from).collect();
+            }
+            self.all_reduce(&mut values);
+            values.into_iter().map(|value| value as u8).collect()
+        };
+        let of_sender = |sender: usize| {
+            let length = from(sender, &bytes.len().to_le_bytes(), size_of::<usize>());
+            from(sender, &bytes, usize::from_le_bytes(length.try_into().unwrap_or_default()))
+        };
+        (0..self.count()).map(of_sender).collect()
+    }
+
+    /// On the first process, hands `receive` every process's bytes in turn.
+    fn to_first(&self, bytes: Vec<u8>, receive: &mut dyn FnMut(Vec<u8>)) {
+        self.all_gather(bytes).into_iter().filter(|_| self.index() == 0).for_each(receive);
+    }
 }
 
 /// A process on its own.
@@ -26,6 +50,10 @@ impl Collective for Alone {
     }
 
     fn all_reduce(&self, _: &mut [f32]) {}
+
+    fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
+        vec![bytes]
+    }
 }
 
 /// This process's part of `count` things.

@@ -20,6 +20,7 @@
 //! ```
 
 mod context;
+mod crew;
 mod data;
 mod error;
 mod fit;

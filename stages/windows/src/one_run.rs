@@ -73,7 +73,7 @@ impl Task<'_> {
             chooses_counters: options.counters.is_some(),
         };
         let store = &request.store.writing_behind();
-        let progress = speaks.then_some(&*request.progress as _);
+        let progress = speaks.then_some(&request.progress);
         let is_stopped = conduct.is_stopped;
         let target = Target { store, draft, run: name, number, workers, progress, is_stopped };
 

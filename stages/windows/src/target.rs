@@ -2,7 +2,7 @@
 
 use smart_dataset::{Draft, JobId, Store};
 
-use crate::Error;
+use crate::{Error, Progress};
 
 /// Where one worker writes one run.
 pub(crate) struct Target<'a> {
@@ -14,7 +14,7 @@ pub(crate) struct Target<'a> {
     /// How many are at work, on this run or on others.
     pub(crate) workers: usize,
     /// None unless this worker tells the user how the run is going.
-    pub(crate) progress: Option<&'a dyn Fn(&str, f64)>,
+    pub(crate) progress: Option<&'a Progress>,
     pub(crate) is_stopped: fn() -> bool,
 }
 

@@ -13,7 +13,7 @@ mod steady;
 pub use lags::{Coefficients, LagRidge, TrainingJob};
 pub use last::Last;
 pub use mean::Mean;
-pub use members::{Experience, Member, Members};
+pub use members::{Excerpt, Experience, Member, Members};
 pub use network::{Network, Optimiser, TrainingWindow};
 pub use start::Start;
 pub use steady::Steady;

@@ -50,6 +50,15 @@ impl Blend {
         }
     }
 
+    /// Adds the evidence of another over the same weights.
+    pub fn join(mut self, other: Self) -> Self {
+        self.candidates
+            .iter_mut()
+            .zip(other.candidates)
+            .for_each(|(own, other)| own.cost += other.cost);
+        self
+    }
+
     /// The posterior mean.
     pub fn weights(&self) -> Vec<f64> {
         let costs = || self.candidates.iter().map(|candidate| candidate.cost);

@@ -20,6 +20,8 @@ pub(crate) struct Job<'a> {
     pub(crate) terminals: Vec<TerminalId>,
     pub(crate) history: History,
     pub(crate) spans: Spans,
+    /// What was left out of its history.
+    pub(crate) warning: Option<String>,
 }
 
 impl<'a> Job<'a> {
@@ -48,18 +50,18 @@ impl<'a> Job<'a> {
                 .and_then(|iteration| history.push(iteration))
                 .map_err(|cause| Error::Request(format!("{name}: {cause}")))?;
         }
-        if let [first, others @ ..] = &timeless[..] {
+        let warning = timeless.split_first().map(|(first, others)| {
             let more = if others.is_empty() {
                 String::new()
             } else {
                 format!(" and {} more", others.len())
             };
-            log::warn!("{name}: a rank took no time in iteration {first}{more}; left out");
-        }
+            format!("{name}: a rank took no time in iteration {first}{more}; left out")
+        });
 
         let spans = split.of(history.past().len());
         let terminals = rows[..entry.ranks].iter().map(|rank| rank.terminal).collect();
-        Ok(Self { run, entry, terminals, history, spans })
+        Ok(Self { run, entry, terminals, history, spans, warning })
     }
 
     /// Adds the marks of the largest other jobs of its run.
@@ -81,14 +83,6 @@ impl<'a> Job<'a> {
     /// Makes all of it the test.
     pub(crate) fn hold_out(&mut self, horizon: usize) {
         self.spans = Spans::held_out(self.past().len(), horizon);
-    }
-
-    pub(crate) fn is_held_out(&self) -> bool {
-        self.spans.training.is_empty() && self.spans.validation.is_empty()
-    }
-
-    pub(crate) fn chosen(&self) -> Chosen<'a> {
-        Chosen { run: self.run, job: self.entry }
     }
 
     /// All that has happened.
@@ -116,7 +110,9 @@ impl<'a> Job<'a> {
 
 /// A stored job's iterations, without the network.
 pub fn history(store: &Store, run: &RunEntry, job: &JobEntry) -> Result<History, Error> {
-    Ok(Job::read(store, Chosen { run, job }, Split::default())?.history)
+    let job = Job::read(store, Chosen { run, job }, Split::default())?;
+    job.warning.iter().for_each(|warning| log::warn!("{warning}"));
+    Ok(job.history)
 }
 
 pub(crate) fn digest(value: &impl serde::Serialize) -> String {

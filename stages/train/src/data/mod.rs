@@ -1,6 +1,7 @@
 //! From a dataset's tables to the histories of the chosen jobs.
 
 pub(crate) mod job;
+pub(crate) mod jobs;
 pub(crate) mod network;
 pub(crate) mod ports;
 pub(crate) mod provenance;

@@ -47,14 +47,24 @@ pub(crate) struct RegionSource<'a> {
 /// Reads the network as one model sees it. Its jobs share one memory budget.
 pub(crate) struct NetworkReader<'a> {
     store: &'a Store,
-    scaler: &'a Scaler,
+    scaler: Scaler,
     settings: &'a Settings,
     cache: Arc<Cache>,
 }
 
 impl<'a> NetworkReader<'a> {
-    pub(crate) fn new(store: &'a Store, scaler: &'a Scaler, settings: &'a Settings) -> Self {
+    pub(crate) fn new(store: &'a Store, scaler: Scaler, settings: &'a Settings) -> Self {
         Self { store, scaler, settings, cache: Arc::new(Cache::new(settings.train.memory_mb)) }
+    }
+
+    /// Reads a job's roll-ups, and adds the network to it.
+    pub(crate) fn read_into(
+        &self,
+        job: &mut Job<'_>,
+        source: Option<RegionSource<'_>>,
+    ) -> Result<(), Error> {
+        let roll_ups = read_roll_ups(self.store, job, &self.scaler.counters)?;
+        self.add_to(job, roll_ups, source).map(drop)
     }
 
     /// Adds the network to a job, whose stored `roll_ups` have been read. Returns its regions.

@@ -4,9 +4,9 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Dataset, JobId};
-use smart_forecast::Iteration;
 
-use super::job::{Job, digest};
+use super::job::digest;
+use super::jobs::Jobs;
 use super::select::{Chosen, JobChoice, Selection};
 
 /// The data and the release behind a model or a score.
@@ -36,24 +36,22 @@ pub struct Provenance {
 }
 
 impl Provenance {
-    pub(crate) fn of(dataset: &Dataset, jobs: &[Job<'_>]) -> Self {
+    pub(crate) fn of(dataset: &Dataset, Jobs { chosen, outlines, .. }: &Jobs<'_, '_>) -> Self {
         let mut first_test = BTreeMap::new();
-        for job in jobs {
+        for (job, outline) in chosen.iter().zip(outlines) {
             let known = first_test.entry(job.run.name.clone()).or_default();
-            let (fitted, test) = job.past().iterations().split_at(job.spans.test.start);
-            let after = fitted.last().map_or(0, |last| last.number().saturating_add(1));
-            *known = test.first().map_or(after, Iteration::number).max(*known);
+            *known = outline.first_test.max(*known);
         }
-        let communication = jobs.iter().find_map(|job| job.run.communication_of(job.entry));
+        let communication = chosen.iter().find_map(|one| one.run.communication_of(one.job));
         Self {
             program_version: env!("CARGO_PKG_VERSION").to_owned(),
             dataset: dataset.store.to_string(),
             dataset_version: dataset.manifest.version,
             runs: first_test.keys().cloned().collect(),
-            job: jobs[0].entry.job,
-            workload: jobs.iter().find_map(|job| job.entry.workload.clone()),
+            job: chosen[0].job.job,
+            workload: chosen.iter().find_map(|one| one.job.workload.clone()),
             communication: communication.map(|summary| summary.description.clone()),
-            data: fingerprint(jobs.iter().map(Job::chosen)),
+            data: fingerprint(chosen.iter().copied()),
             first_test,
         }
     }

@@ -1,5 +1,7 @@
 //! From stored counters to inputs that are comparable between runs.
 
+use std::collections::BTreeMap;
+
 use serde::{Deserialize, Serialize};
 use smart_dataset::tables::STATS;
 use smart_dataset::tables::aggregates::LinkClass;
@@ -7,6 +9,8 @@ use smart_dataset::{Counter, Quantity, RunEntry};
 use smart_forecast::RollUps;
 
 use super::job::Job;
+use super::jobs::Jobs;
+use crate::error::Error;
 
 const CLASSES: usize = LinkClass::ALL.len();
 /// Keeps a feature that hardly moved in training from being blown up.
@@ -32,7 +36,7 @@ pub(crate) struct RunScale {
     factors: Vec<f32>,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Serialize, Deserialize)]
 struct Moments {
     count: f64,
     sum: f64,
@@ -46,6 +50,12 @@ impl Moments {
         self.squares += value * value;
     }
 
+    fn join(&mut self, other: Self) {
+        self.count += other.count;
+        self.sum += other.sum;
+        self.squares += other.squares;
+    }
+
     fn mean(&self) -> f64 {
         self.sum / self.count.max(1.0)
     }
@@ -56,10 +66,15 @@ impl Moments {
 }
 
 impl Scaler {
-    /// Learns from the training iterations alone. `roll_ups` has each job's, as they are stored.
-    pub(crate) fn fit(counters: Vec<Counter>, jobs: &[Job<'_>], roll_ups: &[Vec<RollUps>]) -> Self {
+    /// Learns from the training iterations alone. `roll_ups` has those of this process's jobs by
+    /// their place, as they are stored.
+    pub(crate) fn fit(
+        counters: Vec<Counter>,
+        jobs: &Jobs<'_, '_>,
+        roll_ups: &BTreeMap<usize, Vec<RollUps>>,
+    ) -> Result<Self, Error> {
         let mut scaler = Self {
-            bandwidths: jobs.iter().find_map(|job| job.run.sampling.as_ref()?.bandwidths),
+            bandwidths: jobs.chosen.iter().find_map(|job| job.run.sampling.as_ref()?.bandwidths),
             gains: vec![1.0; counters.len()],
             means: Vec::new(),
             deviations: Vec::new(),
@@ -67,7 +82,7 @@ impl Scaler {
         };
 
         let mut sizes = vec![0.0; scaler.counters.len()];
-        for class in scaler.moments(jobs, roll_ups, f32::abs).chunks(scaler.features()) {
+        for class in scaler.moments(jobs, roll_ups, f32::abs)?.chunks(scaler.features()) {
             for (size, statistics) in sizes.iter_mut().zip(class.chunks(STATS.len())) {
                 for statistic in statistics {
                     *size += statistic.mean() / (CLASSES * STATS.len()) as f64;
@@ -77,26 +92,27 @@ impl Scaler {
         scaler.gains =
             sizes.iter().map(|&size| if size > 1e-30 { size.recip() } else { 0.0 }).collect();
 
-        let compressed = scaler.moments(jobs, roll_ups, compress);
+        let compressed = scaler.moments(jobs, roll_ups, compress)?;
         scaler.means = compressed.iter().map(|feature| feature.mean() as f32).collect();
         scaler.deviations = compressed.iter().map(|feature| feature.deviation() as f32).collect();
-        scaler
+        Ok(scaler)
     }
 
     /// `[class][feature]`, of the scaled training values after `map`.
     fn moments(
         &self,
-        jobs: &[Job<'_>],
-        roll_ups: &[Vec<RollUps>],
+        jobs: &Jobs<'_, '_>,
+        roll_ups: &BTreeMap<usize, Vec<RollUps>>,
         map: fn(f32) -> f32,
-    ) -> Vec<Moments> {
+    ) -> Result<Vec<Moments>, Error> {
         let mut all = vec![Moments::default(); CLASSES * self.features()];
-        for (job, roll_ups) in jobs.iter().zip(roll_ups) {
+        let of_job = |place: usize, job: &Job<'_>| {
+            let mut own = all.clone();
             let factors = self.for_run(job.run).factors;
             // Iteration 0 holds the start-up.
-            for iteration in roll_ups[job.spans.training.clone()].iter().skip(1) {
+            for iteration in roll_ups[&place][job.spans.training.clone()].iter().skip(1) {
                 for ((moments, value), factor) in
-                    all.iter_mut().zip(&iteration.values).zip(&factors)
+                    own.iter_mut().zip(&iteration.values).zip(&factors)
                 {
                     let scaled = map(value * factor);
                     if !scaled.is_nan() {
@@ -104,8 +120,12 @@ impl Scaler {
                     }
                 }
             }
+            Ok(own)
+        };
+        for of_job in jobs.map_trained(of_job)? {
+            all.iter_mut().zip(of_job).for_each(|(sum, moments)| sum.join(moments));
         }
-        all
+        Ok(all)
     }
 
     /// The statistics of all counters.

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use serde::{Deserialize, Serialize};
+
 /// A split in time order. What is left after training and validation is the test.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Split {
@@ -19,7 +21,7 @@ impl Default for Split {
 }
 
 /// The positions that a [`Split`] gives each purpose in one job.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Spans {
     /// Scalers and weights see these alone.
     pub training: Range<usize>,
@@ -51,6 +53,10 @@ impl Spans {
     pub(crate) fn held_out(iterations: usize, horizon: usize) -> Self {
         let first = (horizon + 1).min(iterations);
         Self { training: 0..0, validation: first..first, test: first..iterations }
+    }
+
+    pub(crate) fn is_held_out(&self) -> bool {
+        self.training.is_empty() && self.validation.is_empty()
     }
 
     /// The positions that training forecasts from, when a forecast sees `history` durations.

@@ -1,5 +1,7 @@
 //! The network's training loop, with early stopping and checkpoints.
 
+use std::collections::BTreeMap;
+use std::ops::Range;
 use std::time::Instant;
 
 use rand::SeedableRng;
@@ -7,12 +9,13 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_forecast::kinds::{Network, TrainingWindow};
 use smart_forecast::statistics::mean;
-use smart_forecast::{Additive, Blend, Past, share};
+use smart_forecast::{Additive, Blend, Past};
 use smart_model::{Dropout, Kind, Weights};
 
 use super::pretrain::pretrain;
+use super::windows::Windows;
 use crate::context::Context;
-use crate::data::job::Job;
+use crate::data::jobs::Jobs;
 use crate::error::Error;
 use crate::folder::card::ModelCard;
 use crate::folder::checkpoint::{Checkpoints, Progress};
@@ -30,9 +33,10 @@ const LUCKY_GAIN: f64 = 0.5;
 /// Leaves the network with the weights that did best on validation, `card` with their blend, and
 /// `epochs` with those that finished. That holds after an error too. Where `auto` gains nothing from
 /// its network, the blend is left without one.
-pub(super) fn fit_network(
-    network: &mut Network<'_>,
-    jobs: &[&Job<'_>],
+pub(super) fn fit_network<'p>(
+    network: &mut Network<'p>,
+    jobs: &Jobs<'_, 'p>,
+    windows: &Windows<'_>,
     card: &mut ModelCard,
     epochs: &mut Vec<Epoch>,
     mut checkpoints: Checkpoints<'_>,
@@ -44,20 +48,14 @@ pub(super) fn fit_network(
     }
     let (progress, best) = checkpoints.resume(&mut *network.learner, card)?;
     network.follow(card.settings.online.every);
-    let mut origins = Vec::new();
-    for job in jobs {
-        let known = job.training();
-        let positions = job.spans.training_origins(network.config.t_in_llm);
-        origins.extend(positions.map(|position| Origin { known, position }));
-    }
-    let validated: usize = jobs.iter().map(|job| job.spans.validation.len()).sum();
+    let bar = (network.config.kind == Kind::Auto).then(|| validation_without(network, jobs));
+    let validated: usize = jobs.outlines.iter().map(|job| job.spans.validation.len()).sum();
     let gain = CLEAR_GAIN.max(LUCKY_GAIN / (validated as f64).sqrt());
-    let bar = (network.config.kind == Kind::Auto)
-        .then(|| (1.0 - gain) * validation_without(network, jobs));
+    let bar = bar.transpose()?.map(|mape| (1.0 - gain) * mape);
 
     let saved = Instant::now();
     let mut training =
-        Training { network, config, context, origins, checkpoints, progress, best, saved, bar };
+        Training { network, config, context, windows, checkpoints, progress, best, saved, bar };
     let result = training.run(jobs, card);
 
     let is_kept = training.has_gained();
@@ -75,18 +73,11 @@ pub(super) fn fit_network(
     result
 }
 
-/// Where a training window's forecast starts.
-struct Origin<'a> {
-    /// The job's training iterations.
-    known: Past<'a>,
-    position: usize,
-}
-
 struct Training<'a, 'p> {
     network: &'a mut Network<'p>,
     config: &'a Config,
     context: Context<'a>,
-    origins: Vec<Origin<'a>>,
+    windows: &'a Windows<'a>,
     checkpoints: Checkpoints<'a>,
     progress: Progress,
     best: Weights,
@@ -96,13 +87,14 @@ struct Training<'a, 'p> {
     bar: Option<f64>,
 }
 
-impl Training<'_, '_> {
-    fn run(&mut self, jobs: &[&Job<'_>], card: &ModelCard) -> Result<(), Error> {
+impl<'p> Training<'_, 'p> {
+    fn run(&mut self, jobs: &Jobs<'_, 'p>, card: &ModelCard) -> Result<(), Error> {
         if self.progress.epochs.is_empty() && self.progress.steps == 0 && self.config.epochs > 0 {
             pretrain(self.network, card, self.context)?;
         }
         // In order, each fit is made once. The windows come shuffled, and find them made.
-        for &Origin { known, position } in &self.origins {
+        for window in self.windows.stretches().flat_map(|(_, stretch)| stretch) {
+            let (known, position) = self.windows.origin(window, jobs);
             self.network.without_branches(known.until(position));
         }
 
@@ -116,11 +108,11 @@ impl Training<'_, '_> {
                 log::info!("stopping early: epoch {best} was the best");
                 break;
             }
-            let train_loss = 100.0 * self.epoch(epoch)?;
+            let train_loss = 100.0 * self.epoch(epoch, jobs)?;
             let (validation_mape, blend) = validate(self.network, jobs, card)?;
 
             let progress = &mut self.progress;
-            let windows = self.origins.len();
+            let windows = self.windows.count;
             let seconds = std::mem::take(&mut progress.seconds);
             log::info!(
                 "epoch {epoch}: training {train_loss:.3} %, validation {validation_mape:.3} %, \
@@ -144,29 +136,23 @@ impl Training<'_, '_> {
     }
 
     /// The rest of one pass over the windows. Returns their mean relative error.
-    ///
-    /// The windows are cut into one stretch for each place in a batch, and a step takes one window
-    /// of each. So the batches do not depend on the processes, and each reads only its stretches.
-    fn epoch(&mut self, epoch: usize) -> Result<f64, Error> {
+    fn epoch(&mut self, epoch: usize, jobs: &Jobs<'_, '_>) -> Result<f64, Error> {
         let &Config { seed, dropout, .. } = self.config;
-        let count = self.origins.len();
-        let batch = self.config.batch.min(count);
-        let stretch = |place: usize| {
-            let mut windows: Vec<usize> =
-                (place * count / batch..(place + 1) * count / batch).collect();
+        let &Windows { count, batch, .. } = self.windows;
+        let shuffled = |(place, stretch): (usize, Range<usize>)| {
+            let mut windows: Vec<usize> = stretch.collect();
             windows
                 .shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(derive(seed, [0, epoch, place])));
             windows
         };
-        let stretches: Vec<Vec<usize>> =
-            share(self.context.processes, batch).map(stretch).collect();
+        let stretches: Vec<Vec<usize>> = self.windows.stretches().map(shuffled).collect();
 
         let steps = count.div_ceil(batch);
         for step in self.progress.steps..steps {
             let clock = Instant::now();
             let mut windows = Vec::new();
             for &window in stretches.iter().filter_map(|stretch| stretch.get(step)) {
-                let Origin { known, position } = self.origins[window];
+                let (known, position) = self.windows.origin(window, jobs);
                 let seed = derive(seed, [1, epoch, window]);
                 windows.push(TrainingWindow {
                     known,
@@ -213,39 +199,44 @@ impl Training<'_, '_> {
 }
 
 /// The validation MAPE, with the blend that validation favours. The roll-ups keep their weight.
-fn validate(
-    network: &mut Network<'_>,
-    jobs: &[&Job<'_>],
+fn validate<'p>(
+    network: &mut Network<'p>,
+    jobs: &Jobs<'_, 'p>,
     card: &ModelCard,
 ) -> Result<(f64, Vec<f64>), Error> {
-    let mut forecasts = Vec::new();
-    for job in jobs {
+    let with_roll_ups = |branches: &[f64]| [&card.blend[..1], branches].concat();
+    let unknown = Blend::uniform(card.blend.len() - 1, card.spread);
+    let mut forecasts = BTreeMap::new();
+    let all = std::mem::replace(&mut network.processes, jobs.crew.within);
+    let evidence = jobs.map_trained(|place, job| {
         let known = job.past().until(job.spans.validation.end);
         let pasts: Vec<Past<'_>> = job.spans.validation.clone().map(|at| known.until(at)).collect();
-        forecasts.extend(network.components(&pasts)?.into_iter().map(|forecast| (forecast, known)));
-    }
+        let mut blend = unknown.clone();
+        for forecast in &*forecasts.entry(place).or_insert(network.components(&pasts)?) {
+            blend.observe(1.0, |branches| forecast.error(&with_roll_ups(branches), known));
+        }
+        Ok(blend)
+    });
+    network.processes = all;
 
-    let with_roll_ups = |branches: &[f64]| [&card.blend[..1], branches].concat();
-    let mut blend = Blend::uniform(card.blend.len() - 1, card.spread);
-    for (forecast, known) in &forecasts {
-        blend.observe(1.0, |branches| forecast.error(&with_roll_ups(branches), *known));
-    }
-
+    let blend = evidence?.into_iter().fold(unknown, Blend::join);
     let weights =
         if network.is_weighed() { with_roll_ups(&blend.weights()) } else { card.blend.clone() };
-    let errors = forecasts.iter().map(|(forecast, known)| forecast.error(&weights, *known));
-    Ok((100.0 * errors.sum::<f64>() / forecasts.len() as f64, weights))
+    let errors = jobs.map_trained(|place, job| {
+        let known = job.past().until(job.spans.validation.end);
+        Ok(Vec::from_iter(forecasts[&place].iter().map(|forecast| forecast.error(&weights, known))))
+    })?;
+    Ok((100.0 * mean(errors.into_iter().flatten()), weights))
 }
 
 /// The validation MAPE of what a network adds to.
-fn validation_without(network: &Network<'_>, jobs: &[&Job<'_>]) -> f64 {
-    100.0
-        * mean(jobs.iter().flat_map(|job| {
-            let known = job.past().until(job.spans.validation.end);
-            let origins = job.spans.validation.clone();
-            origins
-                .map(move |origin| network.without_branches(known.until(origin)).error(&[], known))
-        }))
+fn validation_without(network: &Network<'_>, jobs: &Jobs<'_, '_>) -> Result<f64, Error> {
+    let errors = jobs.map_trained(|_, job| {
+        let known = job.past().until(job.spans.validation.end);
+        let error = |origin| network.without_branches(known.until(origin)).error(&[], known);
+        Ok(Vec::from_iter(job.spans.validation.clone().map(error)))
+    })?;
+    Ok(100.0 * mean(errors.into_iter().flatten()))
 }
 
 /// A seed for one purpose, by SplitMix64's mixing.

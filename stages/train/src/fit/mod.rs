@@ -4,3 +4,4 @@ mod epochs;
 mod pretrain;
 mod start;
 pub(crate) mod train;
+mod windows;

@@ -1,15 +1,19 @@
 //! The model before any epoch: its scaler, its experience, and how good it is without a network.
 
+use std::collections::BTreeMap;
+
 use smart_dataset::{Counter, Store};
-use smart_forecast::intervals::{MEMORY, log_errors, margin};
-use smart_forecast::kinds::{Experience, LagRidge, Members, Start, TrainingJob};
+use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
+use smart_forecast::kinds::{Excerpt, Experience, LagRidge, Members, Start, TrainingJob};
 use smart_forecast::statistics::mean;
-use smart_forecast::{Additive, Blend, Forecaster, Past, Shape};
+use smart_forecast::{Additive, Blend, Forecaster, Shape};
 use smart_model::{Branch, Kind, StartFrom};
 
 use crate::data::job::Job;
+use crate::data::jobs::Jobs;
 use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
 use crate::data::provenance::Provenance;
+use crate::data::regions::JobRegions;
 use crate::data::scaler::Scaler;
 use crate::data::select::{Chosen, counters_read, warn_of_lacking};
 use crate::error::Error;
@@ -41,43 +45,77 @@ pub(super) fn counters(chosen: &[Chosen<'_>], kind: Kind) -> Result<Vec<Counter>
     Ok(counters)
 }
 
-/// Adds the network in `dataset` to the jobs, and fits all but the weights of a model for `out`.
+/// What a model has learnt of the network, and how it reads that of one more job.
+#[derive(Default)]
+pub(super) struct Machines<'a> {
+    scaler: Option<Scaler>,
+    regions: Vec<JobRegions>,
+    reader: Option<NetworkReader<'a>>,
+}
+
+impl<'a> Machines<'a> {
+    /// Adds the network in `dataset` to this process's jobs.
+    pub(super) fn fit(
+        dataset: &'a Store,
+        jobs: &mut Jobs<'_, '_>,
+        counters: Vec<Counter>,
+        settings: &'a Settings,
+    ) -> Result<Self, Error> {
+        if counters.is_empty() {
+            return Ok(Self::default());
+        }
+        let read = |(&place, job)| Ok((place, read_roll_ups(dataset, job, &counters)?));
+        let roll_ups: BTreeMap<_, _> = jobs.own.iter().map(read).collect::<Result<_, Error>>()?;
+        let scaler = Scaler::fit(counters, jobs, &roll_ups)?;
+        let reader = NetworkReader::new(dataset, scaler.clone(), settings);
+
+        let has_regions = settings.model.kind.network().contains(&Branch::Graph);
+        let mut regions = Vec::new();
+        for (job, roll_ups) in jobs.own.values_mut().zip(roll_ups.into_values()) {
+            let is_held_out = job.spans.is_held_out();
+            // A held-out job's are found as `evaluate` finds them: before its first forecast.
+            let first_origin = job.spans.test.start + 1 - settings.model.horizon;
+            let until = if is_held_out { first_origin } else { job.spans.training.end };
+            let source = has_regions.then_some(RegionSource { known: &[], until });
+            regions.extend(reader.add_to(job, roll_ups, source)?.filter(|_| !is_held_out));
+        }
+        Ok(Self {
+            scaler: Some(scaler),
+            regions: jobs.crew.gather(Ok(regions))?,
+            reader: Some(reader),
+        })
+    }
+
+    /// Adds the network to a job that another process has fitted it to.
+    pub(super) fn add_to(&self, job: &mut Job<'_>) -> Result<(), Error> {
+        let source = RegionSource { known: &self.regions, until: job.spans.training.end };
+        let source = (!self.regions.is_empty()).then_some(source);
+        self.reader.iter().try_for_each(|reader| reader.read_into(job, source))
+    }
+}
+
+/// Fits all but the weights of a model for `out`. Given every job as `lags`, it starts from the ridge
+/// of format 1.
 pub(super) fn fit(
-    dataset: &Store,
-    jobs: &mut [Job<'_>],
-    counters: Vec<Counter>,
+    jobs: &Jobs<'_, '_>,
+    Machines { scaler, regions, .. }: &Machines<'_>,
     provenance: Provenance,
     settings: &Settings,
     out: &Store,
-    is_format_1: bool,
+    lags: Option<&[Job<'_>]>,
 ) -> Result<Model, Error> {
     let config = &settings.model;
-    let names: Vec<String> = counters.iter().map(|counter| counter.name.clone()).collect();
-    let mut scaler = None;
-    let mut regions = Vec::new();
-    if !counters.is_empty() {
-        let roll_ups = jobs.iter().map(|job| read_roll_ups(dataset, job, &counters));
-        let roll_ups: Vec<_> = roll_ups.collect::<Result<_, _>>()?;
-        let scaler = scaler.insert(Scaler::fit(counters, jobs, &roll_ups));
-        let network = NetworkReader::new(dataset, scaler, settings);
-        let has_regions = config.kind.network().contains(&Branch::Graph);
-        for (job, roll_ups) in jobs.iter_mut().zip(roll_ups) {
-            // A held-out job's are found as `evaluate` finds them: before its first forecast.
-            let first_origin = job.spans.test.start + 1 - config.horizon;
-            let until = if job.is_held_out() { first_origin } else { job.spans.training.end };
-            let source = RegionSource { known: &[], until };
-            let found = network.add_to(job, roll_ups, has_regions.then_some(source))?;
-            regions.extend(found.filter(|_| !job.is_held_out()));
-        }
-    }
-
-    let jobs: Vec<&Job<'_>> = jobs.iter().filter(|job| !job.is_held_out()).collect();
-    let known: Vec<Past<'_>> = jobs.iter().map(|job| job.training()).collect();
+    let counters = scaler.iter().flat_map(|scaler| &scaler.counters);
+    let names: Vec<String> = counters.map(|counter| counter.name.clone()).collect();
+    let trained =
+        |before: usize| jobs.outlines[..before].iter().filter(|job| !job.spans.is_held_out());
+    let excerpts = jobs.map_trained(|place, job| {
+        Ok(Excerpt::of(job.training(), trained(place).count(), jobs.trained()))
+    })?;
     let shape = Shape::of(config, names.len());
-    let start = if is_format_1 {
-        lags(&jobs, shape)
-    } else {
-        Start::Members(Members::new(config.kind, shape, Experience::of(&known)))
+    let start = match lags {
+        Some(jobs) => Start::Lags(lag_ridge(jobs, shape)),
+        None => Start::Members(Members::new(config.kind, shape, Experience::of(excerpts))),
     };
     // A network starts from the ridge, so those two share what they work out.
     let is_ridge = !matches!(config.kind, Kind::Auto | Kind::Trees);
@@ -89,7 +127,7 @@ pub(super) fn fit(
         start.follow(if config.kind.learns() { settings.online.every } else { 0 });
         start
     };
-    let spread = training_error(&following(&start), &jobs, config.t_in_llm);
+    let spread = training_error(&following(&start), jobs, config.t_in_llm)?;
     let mut blend = vec![f64::from(config.start == StartFrom::None); 1 + config.network().len()];
     blend[0] = 0.0;
 
@@ -104,70 +142,77 @@ pub(super) fn fit(
         margins: Vec::new(),
         first_margins: Vec::new(),
     };
-    let signatures = jobs.iter().map(|job| job.signature()).collect();
-    let (weights, tuned, store) = (None, None, out.clone());
-    let mut model =
-        Model { card, scaler, start, ridge, signatures, regions, weights, tuned, store };
+    let mut model = Model {
+        signatures: trained(jobs.outlines.len()).map(|job| job.signature.clone()).collect(),
+        scaler: scaler.clone(),
+        regions: regions.clone(),
+        weights: None,
+        tuned: None,
+        store: out.clone(),
+        card,
+        start,
+        ridge,
+    };
     // The roll-ups have no weight yet, so a ridge's margins are those of the durations alone.
     let mut forecaster = model.without_network(config.kind, &following(&model.start), settings);
-    model.card.first_margins = training_margins(&mut *forecaster, &jobs, config.horizon)?;
+    let margins = (0..config.horizon).map(|ahead| training_margin(&mut *forecaster, jobs, ahead));
+    model.card.first_margins = margins.collect::<Result<_, _>>()?;
     model.card.margins.clone_from(&model.card.first_margins);
-    model.card.blend[0] = roll_up_weight(&following(&model.ridge), &jobs, spread);
+    model.card.blend[0] = roll_up_weight(&following(&model.ridge), jobs, spread)?;
     Ok(model)
 }
 
-/// The ridge of format 1.
-fn lags(jobs: &[&Job<'_>], shape: Shape) -> Start {
+fn lag_ridge(jobs: &[Job<'_>], shape: Shape) -> LagRidge {
     let jobs = jobs.iter().map(|job| TrainingJob {
         past: job.past().until(job.spans.validation.end),
         training: job.spans.training_origins(shape.history),
         validation: job.spans.validation.clone(),
     });
-    Start::Lags(LagRidge::fit(shape, &Vec::from_iter(jobs)))
+    LagRidge::fit(shape, &Vec::from_iter(jobs))
 }
 
-/// The mean relative error over each job's training windows.
-fn training_error(start: &Start, jobs: &[&Job<'_>], history: usize) -> f64 {
-    let errors = jobs.iter().flat_map(|job| {
+/// The mean relative error over the training windows.
+fn training_error(start: &Start, jobs: &Jobs<'_, '_>, history: usize) -> Result<f64, Error> {
+    let errors = jobs.map_trained(|_, job| {
         let known = job.training();
         let origins = job.spans.training_origins(history.min(known.len() - 2));
-        origins.map(move |origin| start.predict(known.until(origin)).error(&[], known))
-    });
-    mean(errors).clamp(1e-4, 1.0)
+        Ok(Vec::from_iter(
+            origins.map(|origin| start.predict(known.until(origin)).error(&[], known)),
+        ))
+    })?;
+    Ok(mean(errors.into_iter().flatten()).clamp(1e-4, 1.0))
 }
 
 /// The weight that validation gives the roll-ups.
-fn roll_up_weight(ridge: &Start, jobs: &[&Job<'_>], spread: f64) -> f64 {
-    let mut blend = Blend::uniform(1, spread);
-    for job in jobs {
+fn roll_up_weight(ridge: &Start, jobs: &Jobs<'_, '_>, spread: f64) -> Result<f64, Error> {
+    let evidence = jobs.map_trained(|_, job| {
+        let mut blend = Blend::uniform(1, spread);
         let known = job.past().until(job.spans.validation.end);
         for origin in job.spans.validation.clone() {
             let forecast = ridge.predict(known.until(origin));
             blend.observe(1.0, |weights| forecast.error(weights, known));
         }
-    }
-    blend.weights()[0]
+        Ok(blend)
+    })?;
+    Ok(evidence.into_iter().fold(Blend::uniform(1, spread), Blend::join).weights()[0])
 }
 
-/// By step of the horizon, the margin of the last training errors, or the largest if they are few.
-fn training_margins(
+/// The margin of each job's last training errors, or the largest if they are few.
+fn training_margin(
     forecaster: &mut dyn Forecaster,
-    jobs: &[&Job<'_>],
-    horizon: usize,
-) -> Result<Vec<f64>, Error> {
-    let mut margins = Vec::new();
-    for ahead in 0..horizon {
-        let mut errors = Vec::new();
-        for job in jobs {
-            let end = job.spans.training.end - ahead;
-            for origin in end.saturating_sub(MEMORY).max(2)..end {
-                let forecast = forecaster.forecast(job.past().until(origin))?;
-                let actual = job.past().iterations()[origin + ahead].durations_ns();
-                errors.push(log_errors(&forecast.steps[ahead], actual));
-            }
-        }
-        let largest = || errors.iter().flatten().copied().fold(0.0, f64::max);
-        margins.push(margin(&errors).unwrap_or_else(largest));
-    }
-    Ok(margins)
+    jobs: &Jobs<'_, '_>,
+    ahead: usize,
+) -> Result<f64, Error> {
+    let of_job = |_, job: &Job<'_>| {
+        let end = job.spans.training.end - ahead;
+        let error = |origin: usize| {
+            let forecast = forecaster.forecast(job.past().until(origin))?;
+            let actual = job.past().iterations()[origin + ahead].durations_ns();
+            Ok(thinned(&log_errors(&forecast.steps[ahead], actual)))
+        };
+        let origins = end.saturating_sub(MEMORY.div_ceil(jobs.trained())).max(2)..end;
+        origins.map(error).collect::<Result<Vec<_>, Error>>()
+    };
+    let errors = jobs.map_trained(of_job)?.concat();
+    Ok(margin(&errors).unwrap_or_else(|| errors.iter().flatten().copied().fold(0.0, f64::max)))
 }

@@ -3,9 +3,11 @@
 use smart_dataset::{Claim, Dataset, Store};
 
 use super::epochs::fit_network;
-use super::start;
+use super::start::{self, Machines};
+use super::windows::Windows;
 use crate::context::Context;
 use crate::data::job::Job;
+use crate::data::jobs::{Jobs, Outline};
 use crate::data::provenance::Provenance;
 use crate::data::select::{Chosen, Selection, check_test_runs};
 use crate::error::Error;
@@ -15,7 +17,7 @@ use crate::folder::metrics::{Epoch, Metrics};
 use crate::folder::model::Model;
 use crate::folder::occupied::check_folder;
 use crate::folder::results;
-use crate::score::cases::Cases;
+use crate::score::scores::Scores;
 use crate::settings::Settings;
 
 /// Trains a model, evaluates it, and stores both results in `out`.
@@ -30,28 +32,20 @@ pub fn train(
     let chosen = selection.resolve(dataset)?;
     check_test_runs(&chosen, &settings.split.test_runs)?;
     let chosen = long_enough(chosen, settings)?;
-    let jobs = chosen.iter().map(|&job| Job::read(&dataset.store, job, settings.split()));
-    let mut jobs: Vec<Job<'_>> = jobs.collect::<Result<_, _>>()?;
-    // Iterations that took no time are not in a history.
-    let is_short = |job: &mut Job<'_>| job.past().len() < settings.fewest_iterations();
-    let short: Vec<_> = jobs.extract_if(.., is_short).collect();
-    for job in short {
-        let text = format!("{}: too few of its iterations took any time", job.past().name());
-        if jobs.is_empty() {
-            return Err(Error::TooShort(text));
-        }
-        log::warn!("{text}; skipped");
-    }
-    for job in &mut jobs {
+    let counters = start::counters(&chosen, settings.model.kind)?;
+    let read = |chosen| {
+        let mut job = Job::read(&dataset.store, chosen, settings.split())?;
         job.read_company(&dataset.store)?;
         if settings.holds_out(&job.run.name) {
             job.hold_out(settings.model.horizon);
         }
-    }
-    if jobs.iter().all(Job::is_held_out) {
+        Ok(job)
+    };
+    let mut jobs = Jobs::read(chosen, context.processes, read)?;
+    drop_timeless(&mut jobs, settings)?;
+    if jobs.trained() == 0 {
         return Err(Error::Request("split.test_runs leaves no run to train on".to_owned()));
     }
-    let counters = start::counters(&chosen, settings.model.kind)?;
     let provenance = Provenance::of(dataset, &jobs);
 
     let claim = out.claim()?;
@@ -63,15 +57,19 @@ pub fn train(
     }
     let checkpoints = Checkpoints::open(out, &claim, settings, &provenance)?;
 
-    let is_format_1 = checkpoints.resumes_format_1();
-    let mut model =
-        start::fit(&dataset.store, &mut jobs, counters, provenance, settings, out, is_format_1)?;
+    let machines = Machines::fit(&dataset.store, &mut jobs, counters, settings)?;
+    let borrow = |chosen| read(chosen).and_then(|mut job| machines.add_to(&mut job).map(|()| job));
+    let all = || jobs.chosen.iter().copied().map(borrow).collect::<Result<Vec<_>, _>>();
+    let lags = checkpoints.resumes_format_1().then(all).transpose()?;
+    let mut model = start::fit(&jobs, &machines, provenance, settings, out, lags.as_deref())?;
     let mut epochs = Vec::new();
     let mut fitted = Ok(());
     let mut network = model.untrained_network(settings, context)?;
     if let Some(network) = &mut network {
-        let trained: Vec<&Job<'_>> = jobs.iter().filter(|job| !job.is_held_out()).collect();
-        fitted = fit_network(network, &trained, &mut model.card, &mut epochs, checkpoints, context);
+        let windows = Windows::of(&jobs, settings, context.processes, borrow)?;
+        let card = &mut model.card;
+        fitted = fit_network(network, &jobs, &windows, card, &mut epochs, checkpoints, context);
+        network.processes = jobs.crew.within;
     }
     let mut forecaster = match network.filter(|_| model.card.has_network()) {
         Some(network) => model.with_network(network, settings),
@@ -79,9 +77,9 @@ pub fn train(
     };
     let weights = forecaster.save().weights;
 
-    let scored =
-        fitted.and_then(|()| Cases::replay(&model, &mut *forecaster, &jobs, settings, context));
-    let mut cases = match scored {
+    let scored = fitted
+        .and_then(|()| Scores::of(&model, &mut *forecaster, &jobs, settings, &claim, context));
+    let mut scores = match scored {
         Err(Error::Diverged(place)) => {
             let kept = keep_best(&model, weights, &epochs, &claim, context)?;
             let advice = "Try a lower learning rate, with --overwrite";
@@ -89,12 +87,13 @@ pub fn train(
         }
         other => other?,
     };
-    model.card.margins = cases.margins(&model.card);
-    let metrics = cases.metrics(&model.card, settings, model.card.provenance.clone(), epochs);
+    let metrics = scores.metrics(&model.card, settings, model.card.provenance.clone(), epochs)?;
 
     if context.is_first() {
-        let results = results::files(&cases, out, &metrics, out)?;
-        model.save(weights, cases.tuned.take(), results, &claim)?;
+        model.card.margins = scores.margins(&model.card);
+        let mut files = results::files(&scores, out, &metrics, out)?;
+        files.extend(model.files(weights, scores.tuned.take())?);
+        claim.commit_with(scores.into_predictions()?, files)?;
         out.delete(CHECKPOINT)?;
         // A pointer would hide the model.
         out.delete(Latest::FILE)?;
@@ -139,6 +138,19 @@ fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<C
     Ok(long)
 }
 
+/// Leaves out the jobs that are too short without their iterations that took no time.
+fn drop_timeless(jobs: &mut Jobs<'_, '_>, settings: &Settings) -> Result<(), Error> {
+    let is_short = |job: &Outline| job.length() < settings.fewest_iterations();
+    while let Some(place) = jobs.outlines.iter().position(is_short) {
+        let text = format!("{}: too few of its iterations took any time", jobs.remove(place).name);
+        if jobs.outlines.iter().all(is_short) {
+            return Err(Error::TooShort(text));
+        }
+        log::warn!("{text}; skipped");
+    }
+    Ok(())
+}
+
 /// Stores what a training that diverged had reached, and says what the folder now holds.
 fn keep_best(
     model: &Model,
@@ -151,7 +163,7 @@ fn keep_best(
         return Ok("its earlier model");
     }
     if context.is_first() {
-        model.save(weights, None, results::none(), claim)?;
+        claim.commit([results::none(), model.files(weights, None)?].concat())?;
     }
     Ok(if epochs.is_empty() { "the linear predictor" } else { "the best epoch before that" })
 }

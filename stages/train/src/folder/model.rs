@@ -1,11 +1,11 @@
 //! A trained model in a store, and the forecaster that it makes.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Claim, Dataset, Store, optional};
+use smart_dataset::{Dataset, Store, optional};
 use smart_forecast::kinds::{
     Coefficients, Experience, LagRidge, Last, Mean, Members, Network, Optimiser, Start,
 };
-use smart_forecast::{Additive, Blended, Forecaster, History, Shape};
+use smart_forecast::{Additive, Alone, Blended, Collective, Forecaster, History, Shape};
 use smart_model::{Kind, RegionUse, Spec};
 
 use super::FORMAT_VERSION;
@@ -15,7 +15,8 @@ use super::results::Files;
 use super::tuned::Tuned;
 use crate::context::Context;
 use crate::data::job::Job;
-use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
+use crate::data::jobs::Jobs;
+use crate::data::network::{NetworkReader, RegionSource};
 use crate::data::ports;
 use crate::data::regions::JobRegions;
 use crate::data::scaler::Scaler;
@@ -134,14 +135,12 @@ impl Model {
         Self::open(&self.store).is_ok()
     }
 
-    /// Writes it beside its `results`. The card comes last, for scripts that wait for it.
-    pub(crate) fn save(
+    /// The card comes last, for scripts that wait for it.
+    pub(crate) fn files(
         &self,
         weights: Option<Vec<u8>>,
         tuned: Option<Tuned>,
-        mut results: Files,
-        claim: &Claim,
-    ) -> Result<(), Error> {
+    ) -> Result<Files, Error> {
         let linear = serde_json::to_vec(&LinearFile {
             format_version: FORMAT_VERSION,
             scaler: self.scaler.clone(),
@@ -150,13 +149,13 @@ impl Model {
             signatures: self.signatures.clone(),
             regions: self.regions.clone(),
         });
-        results.extend(Tuned::files(tuned, &self.store)?);
-        results.extend([
+        let mut files = Tuned::files(tuned, &self.store)?;
+        files.extend([
             (WEIGHTS, weights),
             (LINEAR, Some(linear.map_err(|error| self.store.damaged(LINEAR, error))?)),
             (CARD, Some(self.store.json(CARD, &self.card)?)),
         ]);
-        Ok(claim.commit(results)?)
+        Ok(files)
     }
 
     /// The chosen jobs of a dataset, with all that this model reads of the network.
@@ -167,8 +166,9 @@ impl Model {
         dataset: &Dataset,
         selection: &Selection,
     ) -> Result<Vec<History>, Error> {
-        let jobs = self.jobs(dataset, selection, &self.card.settings, |job| job.past().len())?;
-        Ok(jobs.into_iter().map(|job| job.history).collect())
+        let jobs =
+            self.jobs(dataset, selection, &self.card.settings, &Alone, |job| job.past().len())?;
+        Ok(jobs.own.into_values().map(|job| job.history).collect())
     }
 
     /// The forecaster as it was trained, before any online tuning. It is to be shown
@@ -270,35 +270,32 @@ impl Model {
     /// The jobs to use it on: the chosen ones, or else those of its workload or number.
     ///
     /// `first_origin` gives the position of a job's first forecast.
-    pub(crate) fn jobs<'a>(
+    pub(crate) fn jobs<'a, 'p>(
         &self,
         dataset: &'a Dataset,
         selection: &Selection,
         settings: &Settings,
+        processes: &'p dyn Collective,
         first_origin: impl Fn(&Job<'_>) -> usize,
-    ) -> Result<Vec<Job<'a>>, Error> {
+    ) -> Result<Jobs<'a, 'p>, Error> {
         let store = &dataset.store;
-        let network =
-            self.scaler.as_ref().map(|scaler| NetworkReader::new(store, scaler, settings));
-        let mut jobs = Vec::new();
+        let network = self.scaler.clone().map(|scaler| NetworkReader::new(store, scaler, settings));
         let all = self.choose(dataset, selection)?;
         all.iter().try_for_each(|&chosen| self.check_counters(chosen))?;
         warn_of_lacking(&all, &self.card.counters);
-        for chosen in all {
+        Jobs::read(all, processes, |chosen| {
             let mut job = Job::read(store, chosen, self.card.settings.split())?;
             job.read_company(store)?;
             let has_test_runs = !self.card.settings.split.test_runs.is_empty();
             if settings.holds_out(&job.run.name) || has_test_runs && !self.has_seen(&job) {
                 job.hold_out(settings.model.horizon);
             }
-            if let Some((network, scaler)) = network.as_ref().zip(self.scaler.as_ref()) {
+            if let Some(network) = &network {
                 let source = RegionSource { known: &self.regions, until: first_origin(&job) };
-                let roll_ups = read_roll_ups(store, &job, &scaler.counters)?;
-                network.add_to(&mut job, roll_ups, (!self.regions.is_empty()).then_some(source))?;
+                network.read_into(&mut job, (!self.regions.is_empty()).then_some(source))?;
             }
-            jobs.push(job);
-        }
-        Ok(jobs)
+            Ok(job)
+        })
     }
 
     pub(crate) fn choose<'a>(

@@ -1,11 +1,11 @@
 //! The files of scores, which `train` and `evaluate` both write.
 
 use smart_dataset::Store;
-use smart_dataset::tables::{errors, predictions};
+use smart_dataset::tables::errors;
 
 use super::metrics::{METRICS, Metrics};
 use crate::error::Error;
-use crate::score::cases::Cases;
+use crate::score::scores::Scores;
 
 const CONFIG: &str = "config.toml";
 /// The table of forecasts in a folder of results.
@@ -16,9 +16,9 @@ pub const ERRORS: &str = "errors.parquet";
 /// Files by name, as [`smart_dataset::Claim::commit`] takes them: one without content is removed.
 pub(crate) type Files = Vec<(&'static str, Option<Vec<u8>>)>;
 
-/// The metrics come last, for scripts that wait for them.
+/// All but the predictions. The metrics come last, for scripts that wait for them.
 pub(crate) fn files(
-    cases: &Cases<'_>,
+    scores: &Scores<'_>,
     model: &Store,
     metrics: &Metrics,
     out: &Store,
@@ -26,8 +26,7 @@ pub(crate) fn files(
     let config = toml::to_string(&metrics.settings).map_err(|error| out.damaged(CONFIG, error))?;
     Ok(vec![
         (CONFIG, Some(config.into())),
-        (PREDICTIONS, Some(predictions::encode(out, PREDICTIONS, &cases.table())?)),
-        (ERRORS, Some(errors::encode(out, ERRORS, &cases.errors(model))?)),
+        (ERRORS, Some(errors::encode(out, ERRORS, &scores.errors(model))?)),
         (METRICS, Some(out.json(METRICS, metrics)?)),
     ])
 }

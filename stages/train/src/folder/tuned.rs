@@ -9,6 +9,7 @@ use smart_forecast::{Forecaster, Past, State};
 use super::FORMAT_VERSION;
 use super::results::Files;
 use crate::data::job::Job;
+use crate::data::jobs::Outline;
 use crate::error::Error;
 
 const TUNED: &str = "tuned.json";
@@ -29,6 +30,22 @@ pub(crate) struct Tuned {
     weights: Option<Vec<u8>>,
 }
 
+/// A forecaster's state after one job.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Learnt {
+    seen: usize,
+    values: serde_json::Map<String, serde_json::Value>,
+    weights: Option<Vec<u8>>,
+}
+
+impl Learnt {
+    /// `forecaster` has just been tuned, once in `every` iterations.
+    pub(crate) fn of(forecaster: &dyn Forecaster, every: usize) -> Option<Self> {
+        let State { values, weights } = forecaster.save();
+        Some(Self { seen: forecaster.next_update()? - every, values, weights })
+    }
+}
+
 /// How a forecaster comes to what tuning has learnt of a job's past.
 enum Resumption {
     /// The stored state, as it is: the job is another simulation's.
@@ -40,14 +57,16 @@ enum Resumption {
 }
 
 impl Tuned {
-    /// `forecaster` has just been tuned on the last of `jobs`, once in `every` iterations.
-    pub(crate) fn of(forecaster: &dyn Forecaster, jobs: &[Job<'_>], every: usize) -> Option<Self> {
-        let State { values, weights } = forecaster.save();
+    /// `learnt` is of the last of `jobs`.
+    pub(crate) fn of(Learnt { seen, values, weights }: Learnt, jobs: &[Outline]) -> Option<Self> {
         Some(Self {
             format_version: FORMAT_VERSION,
-            starts: jobs.iter().map(|job| (job.signature(), job.spans.scored().start)).collect(),
-            signature: jobs.last()?.signature(),
-            seen: forecaster.next_update()? - every,
+            starts: jobs
+                .iter()
+                .map(|job| (job.signature.clone(), job.spans.scored().start))
+                .collect(),
+            signature: jobs.last()?.signature.clone(),
+            seen,
             values,
             weights,
         })

@@ -1,10 +1,10 @@
-//! Replaying the validation and test iterations into a model and into the cheap baselines.
+//! Replaying one job's validation and test iterations into a model and into the cheap baselines.
 
-use std::collections::BTreeMap;
-
+use serde::{Deserialize, Serialize};
 use smart_dataset::Nanos;
-use smart_forecast::intervals::{log_errors, margin};
-use smart_forecast::{Forecaster, Iteration, Replay, replay};
+use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
+use smart_forecast::statistics::mean;
+use smart_forecast::{Forecaster, Replay, State, replay};
 use smart_model::Kind;
 
 use crate::context::Context;
@@ -12,121 +12,181 @@ use crate::data::job::Job;
 use crate::error::Error;
 use crate::folder::metrics::Tuning;
 use crate::folder::model::Model;
-use crate::folder::tuned::Tuned;
+use crate::folder::tuned::Learnt;
 use crate::settings::Settings;
 
 /// Every predictor's forecast of one iteration from one origin.
-pub(crate) struct Case<'a> {
-    pub(crate) job: &'a Job<'a>,
-    pub(crate) position: usize,
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Case {
+    pub(crate) iteration: u32,
     /// How many iterations lie between the origin and it.
     pub(crate) ahead: usize,
+    pub(crate) is_test: bool,
     /// Whether the model had the samples that it reads.
     pub(crate) covered: bool,
-    /// `[predictor][rank]`, in the order of [`Cases::predictors`].
-    pub(crate) forecasts: Vec<Vec<Nanos>>,
-    /// By predictor, the time of the forecast from that origin, with its share of learning.
-    pub(crate) seconds: Vec<f64>,
+    /// The log ratio that bounds the model's 90 % interval, and the share of ranks within it.
+    pub(crate) margin: f64,
+    pub(crate) inside: f64,
+    /// The ranks' mean duration.
+    pub(crate) actual_ns: Nanos,
+    /// In the order of [`Scorer::predictors`].
+    pub(crate) misses: Vec<Miss>,
+    /// By rank, its duration and the model's forecast, until they are stored.
+    pub(crate) ranks: Vec<(Nanos, Nanos)>,
+    /// For the last cases of validation, some log errors of the model without online tuning.
+    pub(crate) offline_errors: Option<Vec<f64>>,
+}
+
+/// How far off one forecast was. Each value is a mean over the ranks.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Miss {
+    pub(crate) predicted_ns: Nanos,
+    pub(crate) relative: f64,
+    pub(crate) absolute_ns: Nanos,
+    pub(crate) rms_ns: Nanos,
+    /// The time of the forecast, with its share of learning.
+    pub(crate) seconds: f64,
+}
+
+impl Miss {
+    fn of(predicted: &[Nanos], actual: &[Nanos], seconds: f64) -> Self {
+        let errors = || predicted.iter().zip(actual).map(|(ours, truth)| (ours - truth).abs());
+        Self {
+            predicted_ns: mean(predicted.iter().copied()),
+            relative: mean(errors().zip(actual).map(|(error, truth)| error / truth)),
+            absolute_ns: mean(errors()),
+            rms_ns: mean(errors().map(|error| error * error)).sqrt(),
+            seconds,
+        }
+    }
+}
+
+/// What came of one job.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct JobScores {
+    /// By step of the horizon, and then in time order.
+    pub(crate) cases: Vec<Case>,
     /// Whether the model was trained on its simulation.
     pub(crate) is_seen: bool,
-    /// The log ratio that bounds the model's 90 % interval.
-    pub(crate) margin: f64,
+    pub(crate) tuning: Tuning,
+    /// For the last job, what online tuning had learnt by its end.
+    pub(crate) learnt: Option<Learnt>,
+    /// For `auto`, each member's weight after the last iteration.
+    pub(crate) members: Vec<(String, f64)>,
 }
 
-impl<'a> Case<'a> {
-    pub(crate) fn is_test(&self) -> bool {
-        self.job.spans.test.contains(&self.position)
-    }
-
-    pub(crate) fn actual(&self) -> &'a Iteration {
-        &self.job.past().iterations()[self.position]
-    }
-
-    pub(crate) fn log_errors(&self, predictor: usize) -> Vec<f64> {
-        log_errors(&self.forecasts[predictor], self.actual().durations_ns())
-    }
+/// Scores one job after the other. Each meets the model as it was trained.
+pub(crate) struct Scorer<'a> {
+    pub(crate) model: &'a Model,
+    pub(crate) forecaster: &'a mut dyn Forecaster,
+    pub(crate) trained: State,
+    pub(crate) settings: &'a Settings,
+    /// With the processes that share one job.
+    pub(crate) context: Context<'a>,
+    /// How many jobs have a validation span.
+    pub(crate) validated: usize,
 }
 
-/// The forecasts of every scored iteration.
-pub(crate) struct Cases<'a> {
+impl Scorer<'_> {
+    pub(crate) fn is_tuned(&self) -> bool {
+        self.settings.model.kind.learns() && self.settings.online.every > 0
+    }
+
     /// The model, the model without online tuning if that is on, and the baselines.
-    pub(crate) predictors: Vec<String>,
-    pub(crate) all: Vec<Case<'a>>,
-    /// None if the model was not tuned online.
-    pub(crate) tuning: Option<Tuning>,
-    /// What it had learnt by the end, likewise.
-    pub(crate) tuned: Option<Tuned>,
-    /// For `auto`, each member's weight after the last iteration, as a mean over the jobs.
-    pub(crate) members: BTreeMap<String, f64>,
-}
+    pub(crate) fn predictors(&self) -> Vec<String> {
+        let name = self.settings.model.kind.name();
+        let mut predictors = vec![name.to_owned()];
+        predictors.extend(self.is_tuned().then(|| format!("{name}_offline")));
+        predictors.extend(self.baselines().into_iter().map(|kind| kind.name().to_owned()));
+        predictors
+    }
 
-impl<'a> Cases<'a> {
-    /// `forecaster` is the model's. Each job meets it as it was trained.
-    pub(crate) fn replay(
-        model: &Model,
-        forecaster: &mut dyn Forecaster,
-        jobs: &'a [Job<'a>],
-        settings: &Settings,
-        context: Context<'_>,
-    ) -> Result<Self, Error> {
-        let kind = settings.model.kind;
-        let baselines = baselines(kind);
-        let mut tuning = (kind.learns() && settings.online.every > 0).then(Tuning::default);
-        let mut predictors = vec![kind.name().to_owned()];
-        predictors.extend(tuning.map(|_| format!("{}_offline", kind.name())));
-        predictors.extend(baselines.iter().map(|kind| kind.name().to_owned()));
+    pub(crate) fn score(&mut self, job: &Job<'_>, is_last: bool) -> Result<JobScores, Error> {
+        let Self { model, settings, context, .. } = *self;
+        let scored = job.spans.scored();
+        let origins = scored.start + 1 - settings.model.horizon..scored.end;
+        let quietly = |_| Ok::<_, Error>(());
+        let mut replays = vec![replay(self.forecaster, job.past(), origins.clone(), quietly)?];
 
-        let trained = forecaster.save();
-        let mut all = Vec::new();
-        let mut last_state = None;
-        for (done, job) in (1..).zip(jobs) {
-            let scored = job.spans.scored();
-            let origins = scored.start + 1 - settings.model.horizon..scored.end;
-            let quietly = |_| Ok::<_, Error>(());
-            let mut replays = vec![replay(forecaster, job.past(), origins.clone(), quietly)?];
-
-            if let Some(cost) = &mut tuning {
-                forecaster.start_tuning(scored.start);
-                let report = |done| report_tuning(done, context);
-                let tuned = replay(forecaster, job.past(), origins.clone(), report)?;
-                cost.updates += tuned.updates;
-                cost.seconds += tuned.update_seconds;
-                replays.insert(0, tuned);
-                if done == jobs.len() {
-                    last_state = Tuned::of(forecaster, jobs, settings.online.every);
-                }
-                forecaster.load(&trained)?;
+        let mut tuning = Tuning::default();
+        let mut learnt = None;
+        if self.is_tuned() {
+            self.forecaster.start_tuning(scored.start);
+            let report = |done| report_tuning(done, context);
+            let tuned = replay(self.forecaster, job.past(), origins.clone(), report)?;
+            tuning = Tuning { updates: tuned.updates, seconds: tuned.update_seconds };
+            replays.insert(0, tuned);
+            if is_last {
+                learnt = Learnt::of(self.forecaster, settings.online.every);
             }
-            for &kind in &baselines {
-                let mut baseline =
-                    model.without_network(kind, &model.start.of_kind(kind), settings);
-                baseline.start_tuning(scored.start);
-                replays.push(replay(&mut *baseline, job.past(), origins.clone(), quietly)?);
-            }
-            all.extend(cases(model, job, &mut replays, origins.start));
+            self.forecaster.load(&self.trained)?;
         }
-        let members = members(model, jobs, settings);
-        Ok(Self { predictors, all, tuning, tuned: last_state, members })
-    }
-}
+        for kind in self.baselines() {
+            let mut baseline = model.without_network(kind, &model.start.of_kind(kind), settings);
+            baseline.start_tuning(scored.start);
+            replays.push(replay(&mut *baseline, job.past(), origins.clone(), quietly)?);
+        }
 
-fn members(model: &Model, jobs: &[Job<'_>], settings: &Settings) -> BTreeMap<String, f64> {
-    let start = model.start_for(settings);
-    let mut means = BTreeMap::new();
-    let Some(members) = start.members().filter(|_| settings.model.kind == Kind::Auto) else {
-        return means;
-    };
-    for (member, weight) in jobs.iter().flat_map(|job| members.weights(job.past(), 0)) {
-        *means.entry(member.name().to_owned()).or_default() += weight / jobs.len() as f64;
+        let start = model.start_for(settings);
+        let blended = start.members().filter(|_| settings.model.kind == Kind::Auto);
+        let weights = blended.into_iter().flat_map(|members| members.weights(job.past(), 0));
+        Ok(JobScores {
+            cases: self.cases(job, &replays, origins.start),
+            is_seen: model.has_seen(job),
+            members: weights.map(|(member, weight)| (member.name().to_owned(), weight)).collect(),
+            tuning,
+            learnt,
+        })
     }
-    means
-}
 
-/// What a kind is compared with.
-fn baselines(kind: Kind) -> Vec<Kind> {
-    let mut baselines = vec![Kind::Ridge, Kind::Mean, Kind::Last];
-    baselines.retain(|&baseline| baseline != kind && (kind.learns() || !baseline.learns()));
-    baselines
+    /// What the model is compared with.
+    fn baselines(&self) -> Vec<Kind> {
+        let kind = self.settings.model.kind;
+        let mut baselines = vec![Kind::Ridge, Kind::Mean, Kind::Last];
+        baselines.retain(|&baseline| baseline != kind && (kind.learns() || !baseline.learns()));
+        baselines
+    }
+
+    /// Sorts each predictor's forecasts, from `first_origin` on, by the iteration that they are of.
+    fn cases(&self, job: &Job<'_>, replays: &[Replay], first_origin: usize) -> Vec<Case> {
+        let card = &self.model.card;
+        let validation = &job.spans.validation;
+        let newest =
+            validation.end.saturating_sub(MEMORY.div_ceil(self.validated.max(1)))..validation.end;
+        let mut cases = Vec::new();
+        for (ahead, &first_margin) in card.first_margins.iter().enumerate() {
+            let mut history: Vec<Vec<f64>> = Vec::new();
+            for position in job.spans.scored() {
+                let origin = position - ahead;
+                let at = origin - first_origin;
+                let forecast = |predictor: usize| &replays[predictor].forecasts[at].steps[ahead];
+                let actual = &job.past().iterations()[position];
+                let durations = actual.durations_ns();
+                let miss = |predictor| {
+                    Miss::of(forecast(predictor), durations, replays[predictor].seconds[at])
+                };
+                let offline = || thinned(&log_errors(forecast(self.is_tuned().into()), durations));
+                let errors = log_errors(forecast(0), durations);
+                // The last `ahead` iterations have not happened at the origin.
+                let margin =
+                    margin(&history[..history.len().saturating_sub(ahead)]).unwrap_or(first_margin);
+                cases.push(Case {
+                    iteration: actual.number(),
+                    ahead,
+                    is_test: job.spans.test.contains(&position),
+                    covered: card.counters.is_empty() || job.past().until(origin).is_sampled(),
+                    margin,
+                    inside: mean(errors.iter().map(|&error| f64::from(error <= margin))),
+                    actual_ns: actual.mean_ns(),
+                    misses: (0..replays.len()).map(miss).collect(),
+                    ranks: durations.iter().copied().zip(forecast(0).iter().copied()).collect(),
+                    offline_errors: newest.contains(&position).then(offline),
+                });
+                history.push(thinned(&errors));
+            }
+        }
+        cases
+    }
 }
 
 fn report_tuning(done: f64, context: Context<'_>) -> Result<(), Error> {
@@ -137,39 +197,4 @@ fn report_tuning(done: f64, context: Context<'_>) -> Result<(), Error> {
     } else {
         Ok(())
     }
-}
-
-/// Sorts each predictor's forecasts, from `first_origin` on, by the iteration that they are of.
-fn cases<'a>(
-    model: &Model,
-    job: &'a Job<'a>,
-    replays: &mut [Replay],
-    first_origin: usize,
-) -> Vec<Case<'a>> {
-    let is_seen = model.has_seen(job);
-    let mut cases = Vec::new();
-    for (ahead, &first_margin) in model.card.first_margins.iter().enumerate() {
-        let mut errors = Vec::new();
-        for position in job.spans.scored() {
-            let origin = position - ahead;
-            let take = |replay: &mut Replay| {
-                std::mem::take(&mut replay.forecasts[origin - first_origin].steps[ahead])
-            };
-            // The last `ahead` iterations have not happened at the origin.
-            let known_errors = &errors[..errors.len().saturating_sub(ahead)];
-            let case = Case {
-                job,
-                position,
-                ahead,
-                covered: model.card.counters.is_empty() || job.past().until(origin).is_sampled(),
-                forecasts: replays.iter_mut().map(take).collect(),
-                seconds: replays.iter().map(|one| one.seconds[origin - first_origin]).collect(),
-                is_seen,
-                margin: margin(known_errors).unwrap_or(first_margin),
-            };
-            errors.push(case.log_errors(0));
-            cases.push(case);
-        }
-    }
-    cases
 }

@@ -2,11 +2,12 @@
 
 use smart_dataset::{Dataset, Store};
 
-use super::cases::Cases;
+use super::scores::Scores;
 use crate::context::Context;
-use crate::data::job::Job;
+use crate::data::jobs::Outline;
 use crate::data::provenance::Provenance;
 use crate::data::select::{Chosen, Selection, check_test_runs};
+use crate::data::split::Spans;
 use crate::error::Error;
 use crate::folder::metrics::Metrics;
 use crate::folder::model::Model;
@@ -67,14 +68,15 @@ pub fn evaluate(
     context: Context<'_>,
 ) -> Result<Metrics, Error> {
     let horizon = settings.model.horizon;
-    let first_origin = |job: &Job<'_>| (job.spans.scored().start + 1).saturating_sub(horizon);
-    let jobs = model.jobs(dataset, selection, settings, first_origin)?;
+    let first_origin = |spans: &Spans| (spans.scored().start + 1).saturating_sub(horizon);
+    let jobs = model
+        .jobs(dataset, selection, settings, context.processes, |job| first_origin(&job.spans))?;
     if settings.split != model.card.settings.split {
-        check_test_runs(&Vec::from_iter(jobs.iter().map(Job::chosen)), &settings.split.test_runs)?;
+        check_test_runs(&jobs.chosen, &settings.split.test_runs)?;
     }
-    let is_short = |job: &&Job<'_>| first_origin(job) == 0 || job.spans.scored().is_empty();
-    if let Some(short) = jobs.iter().find(is_short).map(Job::past) {
-        return Err(too_short(short.name(), short.len()));
+    let is_short = |job: &&Outline| first_origin(&job.spans) == 0 || job.spans.scored().is_empty();
+    if let Some(short) = jobs.outlines.iter().find(is_short) {
+        return Err(too_short(&short.name, short.length()));
     }
     let provenance = Provenance::of(dataset, &jobs);
     let claim = out.claim()?;
@@ -83,11 +85,13 @@ pub fn evaluate(
         out.check_writable()?;
     }
 
-    let mut forecaster = model.forecaster(settings, context)?;
-    let cases = Cases::replay(model, &mut *forecaster, &jobs, settings, context)?;
-    let metrics = cases.metrics(&model.card, settings, provenance, Vec::new());
+    let mut forecaster =
+        model.forecaster(settings, Context { processes: jobs.crew.within, ..context })?;
+    let scores = Scores::of(model, &mut *forecaster, &jobs, settings, &claim, context)?;
+    let metrics = scores.metrics(&model.card, settings, provenance, Vec::new())?;
     if context.is_first() {
-        claim.commit(results::files(&cases, &model.store, &metrics, out)?)?;
+        let files = results::files(&scores, &model.store, &metrics, out)?;
+        claim.commit_with(scores.into_predictions()?, files)?;
     }
     Ok(metrics)
 }

@@ -4,4 +4,5 @@ pub(crate) mod cases;
 pub(crate) mod evaluate;
 pub(crate) mod linear;
 pub(crate) mod predict;
+pub(crate) mod scores;
 pub(crate) mod summary;

@@ -6,7 +6,7 @@ use serde::Serialize;
 use smart_dataset::{Dataset, JobId, Nanos};
 use smart_forecast::intervals::{MEMORY, log_errors, margin};
 use smart_forecast::kinds::Members;
-use smart_forecast::{Additive, Forecaster, Past};
+use smart_forecast::{Additive, Alone, Forecaster, Past};
 
 use crate::context::Context;
 use crate::data::job::Job;
@@ -69,7 +69,8 @@ pub fn predict(
     settings: &Settings,
     context: Context<'_>,
 ) -> Result<Prediction, Error> {
-    let jobs = model.jobs(dataset, selection, settings, |job| job.past().len())?;
+    let jobs = model.jobs(dataset, selection, settings, &Alone, |job| job.past().len())?;
+    let jobs = Vec::from_iter(jobs.own.into_values());
     let [job] = &jobs[..] else {
         return Err(Error::Request(format!(
             "{} jobs have that workload; choose one with --job N",

@@ -1,91 +1,78 @@
-//! What is stored of the scored forecasts: their metrics, their table, and the intervals' margins.
+//! What is stored of the scores: their metrics, each iteration's errors, and the intervals' margins.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use smart_dataset::Store;
 use smart_dataset::tables::errors::ScoredIteration;
-use smart_dataset::tables::predictions::ScoredForecast;
-use smart_dataset::{Rank, Store};
 use smart_forecast::intervals::margin;
-use smart_forecast::statistics::mean;
 use smart_model::Kind;
 
-use super::cases::{Case, Cases};
+use super::cases::Case;
+use super::scores::Scores;
 use crate::data::provenance::Provenance;
+use crate::data::select::Chosen;
+use crate::error::Error;
 use crate::folder::FORMAT_VERSION;
 use crate::folder::card::ModelCard;
-use crate::folder::metrics::{Epoch, Metrics, Score};
+use crate::folder::metrics::{Epoch, Metrics, Score, Tuning};
 use crate::settings::Settings;
 
-impl<'a> Cases<'a> {
+impl Scores<'_> {
     /// By step of the horizon, the margin of the stored model, from its validation errors.
     pub(crate) fn margins(&self, card: &ModelCard) -> Vec<f64> {
-        let offline = usize::from(self.tuning.is_some());
         let of_step = |(ahead, &first_margin): (usize, &f64)| {
-            let cases = self.all.iter().filter(|case| case.ahead == ahead && !case.is_test());
-            let errors: Vec<Vec<f64>> = cases.map(|case| case.log_errors(offline)).collect();
+            let cases = self.cases(false).filter(|(_, case)| case.ahead == ahead);
+            let errors = Vec::from_iter(cases.filter_map(|(_, case)| case.offline_errors.clone()));
             margin(&errors).unwrap_or(first_margin)
         };
         card.first_margins.iter().enumerate().map(of_step).collect()
     }
 
+    /// The first process's, on all.
     pub(crate) fn metrics(
         &self,
         card: &ModelCard,
         settings: &Settings,
         provenance: Provenance,
         epochs: Vec<Epoch>,
-    ) -> Metrics {
-        let (test, validation): (Vec<&Case<'_>>, Vec<_>) =
-            self.all.iter().partition(|case| case.is_test());
-        let scores = |cases: &[&Case<'_>]| {
+    ) -> Result<Metrics, Error> {
+        let scores = |is_test: bool| {
             let names = self.predictors.iter().cloned().enumerate();
-            names.map(|(predictor, name)| (name, score(cases, predictor))).collect()
+            names.map(|(predictor, name)| (name, self.score(is_test, predictor))).collect()
         };
+        let mut inside = Mean::default();
+        self.cases(true).for_each(|(job, case)| inside.add(job, case.inside));
 
-        let mut blend = self.members.clone();
+        let mut tuning = Tuning::default();
+        let mut blend = BTreeMap::new();
+        for (_, job) in self.jobs.values() {
+            tuning.updates += job.tuning.updates;
+            tuning.seconds += job.tuning.seconds;
+            for (member, weight) in &job.members {
+                *blend.entry(member.clone()).or_default() += weight / self.jobs.len() as f64;
+            }
+        }
         if !card.counters.is_empty() && !matches!(settings.model.kind, Kind::Auto | Kind::Trees) {
             blend.insert("aggregates".to_owned(), card.blend[0]);
         }
         for (branch, &weight) in settings.model.network().iter().zip(&card.blend[1..]) {
             blend.insert(branch.name().to_owned(), weight);
         }
-        Metrics {
+
+        let metrics = (!self.jobs.is_empty()).then(|| Metrics {
             format_version: FORMAT_VERSION,
             kind: settings.model.kind,
-            test: scores(&test),
-            validation: scores(&validation),
-            interval_coverage: coverage(&test),
-            online: self.tuning,
+            test: scores(true),
+            validation: scores(false),
+            interval_coverage: inside.value(),
+            online: self.is_tuned.then_some(tuning),
             blend,
             epochs,
             provenance,
             settings: settings.clone(),
-        }
-    }
-
-    /// The model's forecasts, rank by rank.
-    pub(crate) fn table(&self) -> Vec<ScoredForecast<'a>> {
-        let mut rows = Vec::new();
-        for case in &self.all {
-            let factor = case.margin.exp();
-            let durations = case.actual().durations_ns().iter().zip(&case.forecasts[0]);
-            for (rank, (&actual_ns, &predicted_ns)) in (0..).zip(durations) {
-                rows.push(ScoredForecast {
-                    run: &case.job.run.name,
-                    job: case.job.entry.job,
-                    rank: Rank(rank),
-                    iteration: case.actual().number(),
-                    horizon: case.ahead as u32 + 1,
-                    split: if case.is_test() { "test" } else { "validation" },
-                    actual_ns,
-                    predicted_ns,
-                    interval_ns: (predicted_ns / factor, predicted_ns * factor),
-                    covered: case.covered,
-                });
-            }
-        }
-        rows
+        });
+        Ok(self.crew.gather(Ok(Vec::from_iter(metrics)))?.swap_remove(0))
     }
 
     /// Every predictor's errors, iteration by iteration. `model` is the folder of the first.
@@ -94,89 +81,89 @@ impl<'a> Cases<'a> {
         let mut rows = Vec::new();
         for (predictor, name) in self.predictors.iter().enumerate() {
             let name: Arc<str> = name.as_str().into();
-            for case in &self.all {
-                let (actual, predicted) = (case.actual(), &case.forecasts[predictor]);
-                let errors = || predicted.iter().zip(actual.durations_ns()).map(|(a, b)| a - b);
-                let relative = errors().zip(actual.durations_ns()).map(|(error, ns)| error / ns);
-                rows.push(ScoredIteration {
-                    model: model.clone(),
-                    predictor: name.clone(),
-                    run: case.job.run.name.as_str().into(),
-                    job: case.job.entry.job,
-                    seen: case.is_seen,
-                    iteration: actual.number(),
-                    horizon: case.ahead as u32 + 1,
-                    is_test: case.is_test(),
-                    actual_ns: actual.mean_ns(),
-                    predicted_ns: mean(predicted.iter().copied()),
-                    relative: mean(relative.map(f64::abs)),
-                    absolute_ns: mean(errors().map(f64::abs)),
-                    rms_ns: mean(errors().map(|error| error * error)).sqrt(),
-                    inside: (predictor == 0).then(|| coverage(&[case])),
-                    seconds: Some(case.seconds[predictor]),
-                });
+            for (Chosen { run, job }, scores) in self.jobs.values() {
+                let run: Arc<str> = run.name.as_str().into();
+                rows.extend(scores.cases.iter().map(|case| {
+                    let miss = &case.misses[predictor];
+                    ScoredIteration {
+                        model: model.clone(),
+                        predictor: name.clone(),
+                        run: run.clone(),
+                        job: job.job,
+                        seen: scores.is_seen,
+                        iteration: case.iteration,
+                        horizon: case.ahead as u32 + 1,
+                        is_test: case.is_test,
+                        actual_ns: case.actual_ns,
+                        predicted_ns: miss.predicted_ns,
+                        relative: miss.relative,
+                        absolute_ns: miss.absolute_ns,
+                        rms_ns: miss.rms_ns,
+                        inside: (predictor == 0).then_some(case.inside),
+                        seconds: Some(miss.seconds),
+                    }
+                }));
             }
         }
         rows
     }
-}
 
-/// The share of values inside the model's intervals.
-fn coverage(cases: &[&Case<'_>]) -> f64 {
-    let mut inside = 0;
-    let mut values = 0;
-    for case in cases {
-        let errors = case.log_errors(0);
-        inside += errors.iter().filter(|&&error| error <= case.margin).count();
-        values += errors.len();
+    /// Those of the test, or those of validation.
+    fn cases(&self, is_test: bool) -> impl Iterator<Item = (Chosen<'_>, &Case)> {
+        let all = self
+            .jobs
+            .values()
+            .flat_map(|(job, scores)| scores.cases.iter().map(|case| (*job, case)));
+        all.filter(move |(_, case)| case.is_test == is_test)
     }
-    inside as f64 / values as f64
-}
 
-/// Relative errors, added up.
-#[derive(Default)]
-struct Errors {
-    sum: f64,
-    count: usize,
-}
+    fn score(&self, is_test: bool, predictor: usize) -> Score {
+        let mut total = Mean::default();
+        let mut by_horizon: BTreeMap<usize, Mean> = BTreeMap::new();
+        let mut by_run: BTreeMap<&str, Mean> = BTreeMap::new();
+        let mut by_sampling: BTreeMap<&str, Mean> = BTreeMap::new();
+        for (job, case) in self.cases(is_test) {
+            for mean in [
+                &mut total,
+                by_horizon.entry(case.ahead).or_default(),
+                by_run.entry(&job.run.name).or_default(),
+                by_sampling.entry(if case.covered { "covered" } else { "uncovered" }).or_default(),
+            ] {
+                mean.add(job, 100.0 * case.misses[predictor].relative);
+            }
+        }
+        if !by_sampling.contains_key("uncovered") {
+            by_sampling.clear();
+        }
 
-impl Errors {
-    fn mape(&self) -> f64 {
-        100.0 * self.sum / self.count as f64
-    }
-}
-
-fn score(cases: &[&Case<'_>], predictor: usize) -> Score {
-    let mut total = Errors::default();
-    let mut by_horizon: BTreeMap<usize, Errors> = BTreeMap::new();
-    let mut by_run: BTreeMap<&str, Errors> = BTreeMap::new();
-    let mut by_sampling: BTreeMap<&str, Errors> = BTreeMap::new();
-    for case in cases {
-        let actual = case.actual().durations_ns();
-        let ratios = case.forecasts[predictor].iter().zip(actual).map(|(ours, truth)| ours / truth);
-        let sum: f64 = ratios.map(|ratio| (ratio - 1.0).abs()).sum();
-        for errors in [
-            &mut total,
-            by_horizon.entry(case.ahead).or_default(),
-            by_run.entry(&case.job.run.name).or_default(),
-            by_sampling.entry(if case.covered { "covered" } else { "uncovered" }).or_default(),
-        ] {
-            errors.sum += sum;
-            errors.count += actual.len();
+        let mapes = |by_name: BTreeMap<&str, Mean>| {
+            by_name.into_iter().map(|(name, mean)| (name.to_owned(), mean.value())).collect()
+        };
+        Score {
+            mape: total.value(),
+            forecasts: total.ranks,
+            by_horizon: by_horizon.values().map(Mean::value).collect(),
+            by_run: mapes(by_run),
+            by_sampling: mapes(by_sampling),
         }
     }
-    if !by_sampling.contains_key("uncovered") {
-        by_sampling.clear();
+}
+
+/// A mean over the ranks of some iterations.
+#[derive(Default)]
+struct Mean {
+    sum: f64,
+    ranks: usize,
+}
+
+impl Mean {
+    /// Adds an iteration's mean.
+    fn add(&mut self, Chosen { job, .. }: Chosen<'_>, value: f64) {
+        self.sum += value * job.ranks as f64;
+        self.ranks += job.ranks;
     }
 
-    let mapes = |by_name: BTreeMap<&str, Errors>| {
-        by_name.into_iter().map(|(name, errors)| (name.to_owned(), errors.mape())).collect()
-    };
-    Score {
-        mape: total.mape(),
-        forecasts: total.count,
-        by_horizon: by_horizon.values().map(Errors::mape).collect(),
-        by_run: mapes(by_run),
-        by_sampling: mapes(by_sampling),
+    fn value(&self) -> f64 {
+        self.sum / self.ranks as f64
     }
 }

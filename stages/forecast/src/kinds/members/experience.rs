@@ -45,29 +45,46 @@ impl Opening {
     }
 }
 
-impl Experience {
-    /// That of these jobs, each up to the end of its training span.
-    pub fn of(jobs: &[Past<'_>]) -> Self {
-        let kept: Vec<&Past<'_>> =
-            jobs.iter().step_by(jobs.len().div_ceil(MAX_JOBS).max(1)).collect();
-        let share = (MAX_POINTS / kept.len().max(1)).min(MAX_POINTS_OF_JOB);
-        let mut stretches = Vec::new();
-        let mut jumps = Vec::new();
-        for job in kept {
-            job.with_points(|points| {
-                jumps.extend(points.windows(2).skip(1).map(|pair| pair[1].level - pair[0].centre));
-                let parts = match points.len().checked_sub(share) {
-                    None | Some(0) => vec![points],
-                    Some(cut) => vec![&points[..YOUTH], &points[YOUTH + cut..]],
-                };
-                let stretch = |part: &[Point]| Stretch {
-                    opening: Opening::of(points),
-                    points: part.to_vec(),
-                };
-                stretches.extend(parts.into_iter().filter(|part| !part.is_empty()).map(stretch));
-            });
+/// What one job adds to an [`Experience`].
+#[derive(Default, Serialize, Deserialize)]
+pub struct Excerpt {
+    stretches: Vec<Stretch>,
+    /// Each level's distance from the centre before it.
+    jumps: Vec<f64>,
+}
+
+impl Excerpt {
+    /// That of the job at some `place` among `count`, up to the end of its training span.
+    pub fn of(job: Past<'_>, place: usize, count: usize) -> Self {
+        let step = count.div_ceil(MAX_JOBS);
+        if !place.is_multiple_of(step) {
+            return Self::default();
         }
-        Self { spread: robust_spread(jumps.into_iter()), stretches }
+        let share = (MAX_POINTS / count.div_ceil(step)).min(MAX_POINTS_OF_JOB);
+        job.with_points(|points| {
+            let parts = match points.len().checked_sub(share) {
+                None | Some(0) => vec![points],
+                Some(cut) => vec![&points[..YOUTH], &points[YOUTH + cut..]],
+            };
+            let stretch =
+                |part: &[Point]| Stretch { opening: Opening::of(points), points: part.to_vec() };
+            Self {
+                stretches: parts.into_iter().filter(|part| !part.is_empty()).map(stretch).collect(),
+                jumps: points
+                    .windows(2)
+                    .skip(1)
+                    .map(|pair| pair[1].level - pair[0].centre)
+                    .collect(),
+            }
+        })
+    }
+}
+
+impl Experience {
+    /// That of some jobs.
+    pub fn of(jobs: Vec<Excerpt>) -> Self {
+        let spread = robust_spread(jobs.iter().flat_map(|job| &job.jumps).copied());
+        Self { spread, stretches: jobs.into_iter().flat_map(|job| job.stretches).collect() }
     }
 
     /// Whether a stored one can be computed with.

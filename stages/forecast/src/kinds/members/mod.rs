@@ -13,6 +13,6 @@ mod tests;
 mod trees;
 mod weights;
 
-pub use experience::Experience;
+pub use experience::{Excerpt, Experience};
 pub use member::Member;
 pub use predictor::Members;

@@ -6,7 +6,7 @@ use smart_model::Kind;
 
 use super::examples::Example;
 use super::ridge::Ridge;
-use super::{Experience, Member, Members};
+use super::{Excerpt, Experience, Member, Members};
 use crate::features::{CoRunner, Inputs, Shape};
 use crate::history::{History, Iteration, Past};
 use crate::statistics::mean;
@@ -31,7 +31,8 @@ fn job(seed: u64, length: u32, rule: impl Fn(u32, f64) -> f64) -> History {
 }
 
 fn following(kind: Kind, others: &[Past<'_>]) -> Members {
-    let mut members = Members::new(kind, SHAPE, Experience::of(others));
+    let excerpts = (0..others.len()).map(|at| Excerpt::of(others[at], at, others.len()));
+    let mut members = Members::new(kind, SHAPE, Experience::of(excerpts.collect()));
     members.follow(8);
     members
 }
