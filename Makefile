@@ -50,6 +50,7 @@ lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
 
 bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/dataset.py
+	$(PYTHON) tests/bench/scale.py
 	$(PYTHON) tests/bench/released.py
 	$(PYTHON) tests/bench/model.py
 	$(PYTHON) tests/bench/aggregate.py

@@ -1,19 +1,23 @@
 #!/bin/sh
 # Installs the system packages that building and testing need, or names them where apt is missing.
-# `cluster` adds Slurm, and `oracles` the programs that some tests skip without.
+# `cluster` adds Slurm and a second MPI, and `oracles` the programs that some tests skip without.
 set -eu
 
 case ${1:-} in
-cluster) extra="slurmctld slurmd slurm-client munge libpmix-dev" ;;
+cluster) extra="slurmctld slurmd slurm-client munge libpmix-dev mpich" ;;
 oracles) extra="chromium fonts-dejavu-core pajeng" ;;
 *) extra= ;;
 esac
 
+# Cray's MPI is in its compiler, and srun starts the processes.
+mpicc=${MPICC:-mpicc}
+[ -z "${CRAY_MPICH_DIR:-}" ] || mpicc=cc
+
 if ! command -v apt-get >/dev/null; then
-    for program in cc c++ pkg-config mpicc mpirun python3; do
+    for program in cc c++ pkg-config "$mpicc" python3; do
         if ! command -v "$program" >/dev/null; then
             echo "$program is missing. smart needs a C and a C++ compiler, pkg-config, libclang," >&2
-            echo "Open MPI with its headers, and Python 3 with venv for the tests." >&2
+            echo "an MPI with its headers, and Python 3 with venv for the tests." >&2
             exit 1
         fi
     done
@@ -25,7 +29,7 @@ for package in build-essential ca-certificates curl pkg-config libclang-dev pyth
     dpkg-query --status "$package" 2>/dev/null | grep -q '^Status: .* installed' || set -- "$@" "$package"
 done
 # A cluster's own MPI, from a module, is the one to build with.
-if ! mpicc -E -include mpi.h -x c /dev/null >/dev/null 2>&1 || ! command -v mpirun >/dev/null; then
+if ! "$mpicc" -E -include mpi.h -x c /dev/null >/dev/null 2>&1; then
     set -- "$@" libopenmpi-dev openmpi-bin
 fi
 [ $# -gt 0 ] || exit 0

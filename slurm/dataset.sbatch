@@ -1,7 +1,7 @@
 #!/bin/bash
 # The dataset alone: sbatch [OPTION...] slurm/dataset.sbatch CONFIG [--set KEY=VALUE]...
 #SBATCH --job-name=smart-dataset
-#SBATCH --requeue --open-mode=append
+#SBATCH --requeue --signal=B:USR1@120 --open-mode=append
 set -eo pipefail
 if [ -z "$SMART_SLURM" ]; then
     # Slurm runs a copy of this script, but knows the command that named it.

@@ -66,6 +66,8 @@ if [ -z "$address" ] && [ "${SLURM_JOB_NUM_NODES:-1}" -gt 1 ]; then
 fi
 
 prepare
+# After sbatch --export=NONE, srun would not tell the simulator where the server is.
+export SLURM_EXPORT_ENV=ALL
 log=$(mktemp) server='' simulator=''
 trap stop EXIT
 trap 'exit 143' TERM

@@ -13,16 +13,16 @@ gpu_options=(--gres=gpu:1)
 # Where a whole run, a sweep's trials and the nightly job go: cpu or gpu.
 train_on=cpu
 
-# How processes start: a value of `srun --mpi`, such as pmix or pmi2, or else mpirun.
+# How processes start: the value of `srun --mpi` that `smart doctor` names, or else mpirun.
 mpi=pmix
 # On nodes with several networks, the interface for the dataflow, such as ib0.
 interface=
 
-# How often a job requeues itself. Building a dataset has no checkpoints, and might never end.
+# How often a job requeues itself. One run that takes longer than a job to read would never be done.
 max_requeues=20
 
-# When the nightly job runs next, as `date --date` reads it.
-nightly_at='tomorrow 02:00'
+# When the nightly job runs next: a time of day, or anything else that `date --date` reads.
+nightly_at=02:00
 
 # Runs on the nodes, before smart does. Keep credentials out of this file: jobs inherit the AWS
 # variables of the shell that submits them.

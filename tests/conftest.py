@@ -4,8 +4,9 @@ import tempfile
 from pathlib import Path
 
 import pytest
-from harness import attempt, smart
-from services import Minio, Slurm
+import simulated as sim
+from harness import BINARY, ROOT, attempt, smart
+from services import Minio, Slurm, site
 from simulator import Simulator
 
 
@@ -82,6 +83,19 @@ def slurm():
             yield cluster
         finally:
             cluster.stop()
+
+
+@pytest.fixture
+def home(tmp_path, slurm):
+    """A folder with an awkward name, a copy of the scripts, a run and a config."""
+    home = tmp_path / 'it\'s a "$HOME" `dir`'
+    shutil.copytree(ROOT / "slurm", home / "slurm")
+    sim.write_run(home / "runs/a", iterations=60)
+    (home / "c.toml").write_text("out = 'out'\nruns = [{ path = 'runs/*' }]")
+    site(home, f"smart='{BINARY}'")
+    yield home
+    slurm.call("scancel", "--me")
+    slurm.drain()
 
 
 @pytest.fixture(scope="session")

@@ -14,7 +14,7 @@ ROOT = Path(__file__).parent.parent
 BINARY = os.environ.get("SMART_BINARY", str(ROOT / "target/release/smart"))
 MPIRUN = "mpirun --oversubscribe --bind-to none --mca mpi_yield_when_idle 1".split()
 MPIRUN += ["--allow-run-as-root"] * (os.geteuid() == 0)
-KEYS = ("run", "job", "iteration", "horizon", "rank", "router", "port", "class")
+KEYS = ("run", "job", "iteration", "horizon", "rank", "group", "router", "port", "class")
 
 
 def command(*args: object, processes: int = 1) -> list[str]:

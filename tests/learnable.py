@@ -34,7 +34,7 @@ def chaotic_run(run: Path, seed: int) -> Path:
 
 
 def alternating_run(run: Path, seed: int) -> Path:
-    """Each rank repeats its duration of three iterations before, and the ranks' mean says nothing."""
+    """Each rank repeats its duration of three iterations before. The ranks' mean says nothing."""
     random = np.random.default_rng(seed)
     pairs = random.uniform(-1, 1, (3, RANKS // 2))
     slowdown = np.resize(np.hstack([pairs, -pairs]), (ITERATIONS, RANKS))

@@ -88,5 +88,7 @@ def test_one_freak_iteration_spoils_no_later_forecast(codes, models, run, out, t
     smart("dataset", run, "--out", tmp_path / "dataset")
     smart("evaluate", models["df72-rand", 1], tmp_path / "dataset", "--out", out)
 
-    later = [predictions(f).filter(pl.col("iteration") > freak) for f in (out, models["df72-rand", 1])]
+    later = [
+        predictions(f).filter(pl.col("iteration") > freak) for f in (out, models["df72-rand", 1])
+    ]
     np.testing.assert_allclose(*(rows["predicted_ns"] for rows in later), rtol=0.1)

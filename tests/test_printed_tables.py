@@ -39,7 +39,9 @@ def measures(folder):
     )
 
     def sum_error(length):
-        ours, theirs = (np.convolve(x.mean(1), np.ones(length), "valid") for x in (predicted, actual))
+        ours, theirs = (
+            np.convolve(x.mean(1), np.ones(length), "valid") for x in (predicted, actual)
+        )
         return 100 * np.abs(ours / theirs - 1).mean()
 
     return {
@@ -121,7 +123,9 @@ def test_results_of_format_1_give_a_table(tmp_path):
 
 
 def test_a_sweep_writes_its_table(seeds, out):
-    changes = sets(f"runs={seeds[0].parent}/run", f"out={out}", "train.seed=0,1", "train.batch=8,16")
+    changes = sets(
+        f"runs={seeds[0].parent}/run", f"out={out}", "train.seed=0,1", "train.batch=8,16"
+    )
     (config := out.parent / "c.toml").write_text("")
     smart("sweep", config, *MLP, *changes)
     table = pl.read_csv(out / "sweep/table.csv").filter(pl.col("model").str.starts_with("mlp"))

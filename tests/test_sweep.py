@@ -45,7 +45,10 @@ def test_a_grid_is_ranked_by_validation_and_says_what_it_skips(config, out, tmp_
         None,
         None,
     ]
-    assert pl.read_csv(out / "sweep/leaderboard.csv").fill_null("").rows() == board.rows()
+    assert (
+        pl.read_csv(out / "sweep/leaderboard.csv").fill_null("")[:, :-2].rows()
+        == board[:, :-2].rows()
+    )
     best = board.row(0, named=True)
     winning = sets(*(f"{key}={best[key]}" for key in result["keys"]))
     alone = smart("train", out / "dataset", "--out", tmp_path / "m", *changes, *winning)
@@ -110,9 +113,28 @@ def test_a_dry_run_writes_nothing_and_its_scripts_keep_awkward_text(config, out,
     assert words[-4:] == [f"--set=model.llm={odd}", "--trial", "model.t_in_llm=8", ""]
 
 
-def test_the_shipped_sweep_has_27_trials(config, out):
-    changes = sets(f"runs={config.parent}/runs/a", f"out={out}")
-    assert len(smart("sweep", ROOT / "configs/sweep.toml", "--dry-run", *changes)["pending"]) == 27
+@pytest.mark.parametrize(("kind", "trials"), [("smart", 27), ("auto", 9), ("lstm", 3), ("last", 1)])
+def test_settings_that_a_kind_ignores_are_not_tried(config, out, kind, trials):
+    changes = sets(f"runs={config.parent}/runs/a", f"out={out}", f"model.kind={kind}")
+    plan = smart("sweep", ROOT / "configs/sweep.toml", "--dry-run", *changes)
+    assert len(plan["pending"]) == trials
+    assert (
+        sum(f"since {kind} ignores model.patch_len" in note for note in plan["skipped"])
+        == 27 - trials
+    )
+
+
+def test_seeds_are_folded_into_a_mean_and_a_deviation(config, out):
+    changes = sets("model.kind=lstm", "model.start=none", "train.epochs=1", "train.seed=1,2,3")
+    trials = pl.DataFrame(smart("sweep", config, *changes, *sets("model.t_in_llm=4,8"))["trials"])
+    assert trials["rank"].to_list() == [1, 1, 1, 2, 2, 2]
+    board = pl.read_csv(out / "sweep/leaderboard.csv")
+    assert board["rank", "train.seed", "seeds"].rows() == [(1, "1 2 3", 3), (2, "1 2 3", 3)]
+    for name in "validation_mape", "test_mape":
+        errors = trials[name].to_numpy().reshape(2, 3)
+        np.testing.assert_allclose(board[name], errors.mean(axis=1))
+        np.testing.assert_allclose(board[f"{name}_sd"], errors.std(axis=1, ddof=1))
+    assert f"{board['test_mape'][0]:.3f} ± " in (out / "sweep/report.html").read_text()
 
 
 @pytest.mark.parametrize(

@@ -96,6 +96,14 @@ impl Config {
         Self { given, overwrite, ..Self::default() }.with(changes)
     }
 
+    /// Fails unless it names runs and an `out`, which it returns.
+    pub fn check_is_project(&self) -> Result<&str, Error> {
+        self.out.as_deref().filter(|_| !self.runs.is_empty()).ok_or_else(|| {
+            let advice = "`smart example DIR` writes one to start from";
+            Error::bad_input(format!("the config needs `out` and a [[runs]] entry; {advice}"))
+        })
+    }
+
     /// This config after some `KEY=VALUE`. Its settings are not checked yet.
     pub fn with(&self, changes: &[String]) -> Result<Self, Error> {
         let mut given = self.given.clone();

@@ -7,7 +7,7 @@ use smart_dataset::{Location, Store};
 use smart_model::Device;
 
 use crate::pipeline::Pipeline;
-use crate::processes::Processes;
+use crate::processes::{self, Processes};
 
 /// A program that is asked something gets this long.
 const SECONDS: &str = "30";
@@ -130,10 +130,20 @@ fn slurm() -> Finding {
         format!("{cause}. Only slurm/ and `sweep --slurm` need it; use them on a login node")
     })?;
     let partitions = Vec::from_iter(partitions.split_whitespace()).join(", ");
-    match ask("srun", &["--mpi=list"])?.contains("pmix") {
-        true => Ok(format!("partitions: {partitions}; srun has pmix")),
+    let offered = ask("srun", &["--mpi=list"])?;
+    let spoken = match processes::library() {
+        None => return Ok(format!("partitions: {partitions}")),
+        Some(library) if library.contains("Open MPI") => "pmix",
+        Some(library) if library.contains("CRAY") => "cray_shasta",
+        // The other descendants of MPICH.
+        Some(_) => "pmi2",
+    };
+    match offered.contains(spoken) {
+        true => Ok(format!(
+            "partitions: {partitions}; srun has {spoken}, for mpi={spoken} in slurm/site.sh"
+        )),
         false => Err(format!(
-            "partitions: {partitions}; srun lacks pmix. Set mpi=pmi2 or mpi=mpirun in slurm/site.sh"
+            "partitions: {partitions}; srun lacks {spoken}. Set mpi=mpirun in slurm/site.sh"
         )),
     }
 }

@@ -34,13 +34,8 @@ impl<'a> Pipeline<'a> {
     }
 
     pub(crate) fn project(&self) -> Result<Project, Error> {
-        let runs = runs::resolve(self.config, &[])?;
-        let Some(out) = self.config.out.as_deref().filter(|_| !runs.is_empty()) else {
-            let advice = "`smart example DIR` writes one to start from";
-            let cause = format!("the config needs `out` and a [[runs]] entry; {advice}");
-            return Err(Error::bad_input(cause));
-        };
-        Ok(Project { out: Store::open(out)?, runs })
+        let out = self.config.check_is_project()?;
+        Ok(Project { runs: runs::resolve(self.config, &[])?, out: Store::open(out)? })
     }
 
     /// What this process trains with.

@@ -33,6 +33,15 @@ def show(work: str, cost: Cost, remark: str = "") -> None:
     row(work, f"{cost.seconds:.2f}", f"{cost.megabytes:.0f}", remark)
 
 
+def files(dataset: Path) -> int:
+    return len(list(dataset.glob("parts/**/*.parquet")))
+
+
+def ratios(large: Cost, small: Cost) -> str:
+    times, memory = large.seconds / small.seconds, large.megabytes / small.megabytes
+    return f"{times:.1f}× the time, {memory:.2f}× the memory"
+
+
 def tile(run: Path, copies: int) -> Path:
     measure(peer("tile_run.py", codes() / "same-run/text", run, copies))
     return run
@@ -81,8 +90,12 @@ def text_log(work: Path) -> None:
 
     shutil.rmtree(run)
     large = build(tile(run, 500), out, repeats=1)
-    ratios = large.seconds / ours.seconds, large.megabytes / ours.megabytes
-    show("smart, ten times the log", large, "{:.1f}× the time, {:.2f}× the memory".format(*ratios))
+    show("smart, ten times the log", large, ratios(large, ours))
+    one = build(run, out, "--threads", 1, repeats=1)
+    show("smart, that on one thread", one, f"{files(out):,} files")
+    two = build(run, out, "--threads", 1, processes=2, repeats=1)
+    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files"
+    show("smart, that on two processes of one thread", two, remark)
 
 
 def binary(work: Path) -> None:

@@ -84,7 +84,11 @@ def without_a_network(work: Path) -> None:
     for job in "lammps", "milc":
         options = ["--job", job, "--out", work / job, *sets("model.kind=auto")]
         cost = measure(command("train", work / "example", *options))
-        row(f"Training and scoring {job} of `example`", f"{cost.seconds:.1f}", f"{cost.megabytes:.0f}")
+        row(
+            f"Training and scoring {job} of `example`",
+            f"{cost.seconds:.1f}",
+            f"{cost.megabytes:.0f}",
+        )
     predict = command("predict", work / "milc", codes() / "df1056-rand", "--json")
     costs = [measure(predict) for _ in range(5)]
     forecast = statistics.median(json.loads(cost.output)["seconds"] for cost in costs)

@@ -119,3 +119,13 @@ class Slurm:
         """How a job ended, or each task of an array."""
         fields = self.call("scontrol", "show", "job", job).split()
         return sorted(field.split("=")[1] for field in fields if field.startswith("JobState="))
+
+
+def site(home: Path, *lines: str) -> None:
+    """Adds to the site's settings."""
+    with open(home / "slurm/site.sh", "a") as file:
+        print(*lines, sep="\n", file=file)
+
+
+def logs(home: Path) -> str:
+    return "".join(path.read_text() for path in sorted(home.glob("slurm-*.out")))

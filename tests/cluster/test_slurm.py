@@ -6,32 +6,10 @@ import subprocess
 
 import pytest
 import simulated as sim
-from harness import BINARY, ROOT, refusal, sets, smart, wait_for, weights
-from services import KEY, SECRET
+from harness import refusal, sets, smart, wait_for, weights
+from services import KEY, SECRET, logs, site
 
 GNN = sets("model.kind=gnn", "train.epochs=1")
-
-
-@pytest.fixture
-def home(tmp_path, slurm):
-    """A folder with an awkward name, a copy of the scripts, a run and a config."""
-    home = tmp_path / 'it\'s a "$HOME" `dir`'
-    shutil.copytree(ROOT / "slurm", home / "slurm")
-    sim.write_run(home / "runs/a", iterations=60)
-    (home / "c.toml").write_text("out = 'out'\nruns = [{ path = 'runs/*' }]")
-    site(home, f"smart='{BINARY}'")
-    yield home
-    slurm.call("scancel", "--me")
-    slurm.drain()
-
-
-def site(home, *lines):
-    with open(home / "slurm/site.sh", "a") as file:
-        print(*lines, sep="\n", file=file)
-
-
-def logs(home):
-    return "".join(path.read_text() for path in sorted(home.glob("slurm-*.out")))
 
 
 def test_two_nodes_take_the_example_from_s3_to_s3(slurm, minio, home, example_dataset, out):

@@ -1,6 +1,7 @@
 //! The processes that run one command together: those that MPI started, or this one alone.
 
 mod heartbeat;
+mod launcher;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod panics;
@@ -16,6 +17,7 @@ use smart_windows::Network;
 
 pub use self::heartbeat::Alarm;
 use self::heartbeat::{Heartbeat, Watch, Watching};
+use self::launcher::{Launch, number, step_tasks};
 use self::world::World;
 use crate::config::Config;
 use crate::error::Error;
@@ -43,12 +45,11 @@ impl Processes {
         config: &Config,
         alarm: &'static (dyn Fn(Alarm) + Send + Sync),
     ) -> Result<Self, Error> {
-        let launched_as =
-            ["OMPI_COMM_WORLD_RANK", "PMIX_RANK", "PMI_RANK"].into_iter().find_map(number);
+        let launch = Launch::find();
         let patience = Duration::from_secs(config.dataflow.timeout_seconds.get().into());
-        let watch = Watch { patience, alarm, speaks: launched_as.is_none_or(|index| index < 2) };
-        let _starting = launched_as.map(|_| watch.start_up());
-        let (world, host) = join()?;
+        let watch = Watch { patience, alarm, speaks: launch.is_none_or(|launch| launch.index < 2) };
+        let _starting = launch.map(|_| watch.start_up());
+        let (world, host) = join(launch)?;
         let mut processes = Self { world, ..Self::alone(1) };
 
         // Processes that may run on the same cores share them.
@@ -187,30 +188,36 @@ impl Processes {
     }
 }
 
-fn number(variable: &str) -> Option<usize> {
-    std::env::var(variable).ok()?.parse().ok()
+/// The MPI library of this binary, by its own account.
+pub(crate) fn library() -> Option<String> {
+    #[cfg(feature = "mpi")]
+    return Some(mpi::library());
+    #[cfg(not(feature = "mpi"))]
+    None
 }
 
 #[cfg(feature = "mpi")]
-fn join() -> Result<(Box<dyn World>, String), Error> {
-    // Starting MPI without a launcher takes time, and fails on some login nodes.
-    if ["OMPI_COMM_WORLD_SIZE", "PMIX_RANK", "PMI_RANK"]
-        .into_iter()
-        .any(|name| number(name).is_some())
-    {
-        return mpi::start();
+fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
+    let Some(Launch { count: launched, .. }) = launch else {
+        if step_tasks().is_some_and(|tasks| tasks > 1) {
+            log::warn!("srun started no MPI, so each task works alone; try srun --mpi=pmix");
+        }
+        return Ok((Box::new(Alone), String::new()));
+    };
+    let (world, host) = mpi::start()?;
+    if let Some(launched) = launched.filter(|_| world.count() == 1) {
+        return Err(Error::bad_input(format!(
+            "{launched} processes were started, but each is alone, since the launcher is not that \
+             of {}, which smart was built with. Use its mpirun, or build smart with the launcher's MPI",
+            mpi::library()
+        )));
     }
-    if number("SLURM_STEP_NUM_TASKS").is_some_and(|tasks| tasks > 1) {
-        log::warn!("srun started no MPI, so each task works alone; try srun --mpi=pmix");
-    }
-    Ok((Box::new(Alone), String::new()))
+    Ok((world, host))
 }
 
 #[cfg(not(feature = "mpi"))]
-fn join() -> Result<(Box<dyn World>, String), Error> {
-    let sizes =
-        ["OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS"].into_iter().filter_map(number);
-    match sizes.max() {
+fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
+    match launch.and_then(|launch| launch.count).or(step_tasks()) {
         Some(size @ 2..) => Err(Error::bad_input(format!(
             "{size} processes were started, but this binary was built without MPI \
              (--no-default-features)"

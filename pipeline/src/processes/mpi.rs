@@ -35,6 +35,13 @@ pub(super) fn start() -> Result<(Box<dyn World>, String), Error> {
     Ok((Box::new(Mpi { failures: work.duplicate(), work, _universe: universe }), host))
 }
 
+/// Its name and version.
+pub(super) fn library() -> String {
+    let account = mpi::environment::library_version().unwrap_or_default();
+    let name = account.split([',', '\n', '\0']).next().unwrap_or_default();
+    Vec::from_iter(name.split_whitespace()).join(" ")
+}
+
 pub(super) fn abort(status: u8) -> ! {
     SimpleCommunicator::world().abort(status.into())
 }

@@ -66,6 +66,8 @@ pub struct Plan {
     pub pending: Vec<String>,
     /// Slurm's jobs.
     pub scripts: Option<Scripts>,
+    /// In a dry run, the calls of `sbatch` that would be given those scripts.
+    pub submissions: Vec<String>,
     /// Their numbers, if they were submitted.
     pub jobs: Option<Vec<u64>>,
     /// What kind of failure it is, if a run cannot be read.
@@ -109,7 +111,16 @@ pub fn perform(
             let scripts =
                 slurm.map(|words| Scripts::new(&grid.base, &words, &pending)).transpose()?;
             let jobs = scripts.as_ref().filter(|_| !dry_run).map(Scripts::submit).transpose()?;
-            Ok(Outcome::Planned(Plan { home, pending, scripts, jobs, failure: data.failure }))
+            let submissions = scripts.as_ref().filter(|_| dry_run).map(Scripts::submissions);
+            let submissions = submissions.transpose()?.unwrap_or_default();
+            Ok(Outcome::Planned(Plan {
+                home,
+                pending,
+                scripts,
+                submissions,
+                jobs,
+                failure: data.failure,
+            }))
         }
         Action::Dataset => Ok(Outcome::Updated { is_whole: data.failure.is_none() }),
         Action::Trial(name) => run_one(&trials, &name).map(|()| Outcome::Tried(name)),

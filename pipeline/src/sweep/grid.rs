@@ -1,5 +1,6 @@
 //! From `[sweep]` and `--set KEY=A,B` to trials.
 
+use std::collections::HashMap;
 use std::path::Path;
 
 use toml::{Table, Value};
@@ -23,7 +24,7 @@ pub struct Grid {
     pub(crate) keys: Vec<String>,
     /// The combinations that can be tried.
     pub trials: Vec<Trial>,
-    /// The combinations that no model can have, each with the reason.
+    /// The combinations that no model can have, or that give an earlier one's, each with the reason.
     pub skipped: Vec<String>,
 }
 
@@ -57,7 +58,7 @@ impl Grid {
         let count = axes.iter().map(|(_, values)| values.len()).fold(1, usize::saturating_mul);
         if let Some((key, _)) = axes.iter().find(|(key, values)| {
             values.is_empty()
-                || key == "dataset.keep"
+                || ["dataset.keep", "dataset.commit_seconds"].contains(&key.as_str())
                 || !SWEPT.contains(&key.split('.').next().unwrap_or_default())
         }) {
             return Err(refuse(format!(
@@ -75,6 +76,8 @@ impl Grid {
         }
 
         let (mut trials, mut skipped) = (Vec::<Trial>::new(), Vec::new());
+        // By the settings that its kind reads, a trial's name.
+        let mut tried = HashMap::new();
         for number in 0..count {
             let pick = |rest: &mut usize, (key, values): &(String, Vec<String>)| {
                 let value = values[*rest % values.len()].clone();
@@ -91,15 +94,26 @@ impl Grid {
             } else {
                 format!("{SWEEP}/datasets/{of_dataset}")
             };
-            let (name, values) =
-                (name(pairs.iter()), pairs.into_iter().map(|pair| pair.1).collect());
-            match config.settings().check() {
-                _ if name.len() > MAX_NAME => {
-                    return Err(refuse(format!("{name} is too long for a folder's name")));
+            let settings = config.settings();
+            let (read, ignored): (Vec<_>, Vec<_>) =
+                pairs.iter().partition(|(key, _)| settings.reads(key));
+            let (read, name) = (name(read.into_iter()), name(pairs.iter()));
+            if name.len() > MAX_NAME {
+                return Err(refuse(format!("{name} is too long for a folder's name")));
+            }
+            match (settings.check(), tried.get(&read)) {
+                (Err(error), _) => skipped.push(format!("{name}: {error}")),
+                (Ok(()), Some(earlier)) if *earlier == name => {}
+                (Ok(()), Some(earlier)) => skipped.push(format!(
+                    "{name}: the same as {earlier}, since {} ignores {}",
+                    settings.model.kind.name(),
+                    Vec::from_iter(ignored.iter().map(|(key, _)| key.as_str())).join(" and ")
+                )),
+                (Ok(()), None) => {
+                    tried.insert(read, name.clone());
+                    let values = pairs.into_iter().map(|(_, value)| value).collect();
+                    trials.push(Trial { name, values, config, dataset });
                 }
-                _ if trials.iter().any(|trial| trial.name == name) => {}
-                Ok(()) => trials.push(Trial { name, values, config, dataset }),
-                Err(error) => skipped.push(format!("{name}: {error}")),
             }
         }
         Ok(Self { base, keys: axes.into_iter().map(|(key, _)| key).collect(), trials, skipped })

@@ -91,20 +91,34 @@ impl Scripts {
         })
     }
 
-    /// Submits them, each after the one before, and returns the jobs' numbers. The leaderboard is
-    /// made however the trials end.
-    pub(crate) fn submit(&self) -> Result<Vec<u64>, Error> {
-        let mut jobs: Vec<u64> = Vec::new();
+    /// Each script with its options, which end in the number of the job before it. The leaderboard
+    /// is made however the trials end.
+    fn steps(&self) -> impl Iterator<Item = (&String, &'static str)> {
         let steps = [
             (Some(&self.dataset), "cpu"),
             (self.trials.as_ref(), "\"$train_on\" --kill-on-invalid-dep=yes --dependency=afterok:"),
             (Some(&self.collect), "cpu --dependency=afterany:"),
         ];
-        for (script, options) in
-            steps.into_iter().filter_map(|(script, options)| Some((script?, options)))
-        {
+        steps.into_iter().filter_map(|(script, options)| Some((script?, options)))
+    }
+
+    /// The calls of `sbatch` that [`Self::submit`] would make.
+    pub(crate) fn submissions(&self) -> Result<Vec<String>, Error> {
+        let call = |(before, (_, options)): (usize, (&String, &str))| {
+            let before = if before > 0 { format!("JOB{before}") } else { String::new() };
+            let line = self.shell(&format!("dry_run=yes submit {options}{before}"), "");
+            line.map_err(|cause| Error::bad_input(format!("the site's settings: {cause}")))
+        };
+        self.steps().enumerate().map(call).collect()
+    }
+
+    /// Submits them, each after the one before, and returns the jobs' numbers.
+    pub(crate) fn submit(&self) -> Result<Vec<u64>, Error> {
+        let mut jobs: Vec<u64> = Vec::new();
+        for (script, options) in self.steps() {
             let before = jobs.last().map(u64::to_string).unwrap_or_default();
-            match self.sbatch(script, &format!("{options}{before}")) {
+            let answer = self.shell(&format!("submit {options}{before}"), script);
+            match answer.and_then(|number| number.parse().map_err(|_| number)) {
                 Ok(job) => jobs.push(job),
                 Err(cause) => {
                     // Half a sweep would run for nothing.
@@ -120,27 +134,23 @@ impl Scripts {
         Ok(jobs)
     }
 
-    fn sbatch(&self, script: &str, options: &str) -> Result<u64, String> {
+    /// The last line that a command prints with the site's settings, or else why it failed.
+    fn shell(&self, command: &str, input: &str) -> Result<String, String> {
         let run = || {
             let mut shell = Command::new("bash");
-            shell.args(["-c", &format!("{}submit {options}", self.prelude)]);
+            shell.args(["-c", &format!("{}{command}", self.prelude)]);
             let mut child = shell
                 .stdin(Stdio::piped())
                 .stdout(Stdio::piped())
                 .stderr(Stdio::piped())
                 .spawn()?;
             // If sbatch does not read it, its own error says why.
-            let _ = child.stdin.take().map(|mut input| input.write_all(script.as_bytes()));
+            let _ = child.stdin.take().map(|mut pipe| pipe.write_all(input.as_bytes()));
             child.wait_with_output()
         };
         let output = run().map_err(|error| error.to_string())?;
-        let [number, cause] = [&output.stdout, &output.stderr]
+        let [answer, cause] = [&output.stdout, &output.stderr]
             .map(|text| String::from_utf8_lossy(text).trim().to_owned());
-        number
-            .lines()
-            .last()
-            .and_then(|line| line.parse().ok())
-            .filter(|_| output.status.success())
-            .ok_or(cause)
+        answer.lines().last().filter(|_| output.status.success()).map(str::to_owned).ok_or(cause)
     }
 }

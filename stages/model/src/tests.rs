@@ -79,7 +79,7 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
             statistics: [90 + rank % 2, 112, 99],
         };
         Example {
-            features: Vec::new(),
+            features: noise(&format!("features {at}"), Example::FEATURES, 1.0),
             view: Some(Arc::clone(&view)),
             ports: (0..3)
                 .map(|step| noise(&format!("ports {at} {step}"), 11 * 5, 1.0).into())
@@ -184,6 +184,11 @@ fn the_lstm_equals_pytorchs() {
 }
 
 #[test]
+fn the_perceptron_equals_pytorchs() {
+    assert_matches_pytorch::<Flex>(Kind::Mlp, 2);
+}
+
+#[test]
 fn dcrnn_equals_a_version_with_dense_matrices() {
     assert_matches_pytorch::<Flex>(Kind::Dcrnn, 2);
 }
@@ -193,7 +198,7 @@ fn dcrnn_equals_a_version_with_dense_matrices() {
 #[ignore = "needs a GPU: make test-gpu"]
 fn the_gpu_equals_pytorch_as_the_cpu_does() {
     crate::Hardware::choose(crate::Device::Cuda, 1, 0).unwrap();
-    for kind in [Kind::Smart, Kind::Lstm, Kind::Dcrnn] {
+    for kind in [Kind::Smart, Kind::Lstm, Kind::Dcrnn, Kind::Mlp] {
         assert_matches_pytorch::<burn::backend::Cuda>(kind, 1);
     }
 }

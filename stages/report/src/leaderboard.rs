@@ -1,6 +1,9 @@
 //! A sweep's result, as it is stored.
 
+use std::collections::HashMap;
+
 use serde::{Deserialize, Serialize};
+use smart_tables::Estimate;
 
 /// `leaderboard.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -13,7 +16,7 @@ pub struct Leaderboard {
     pub keys: Vec<String>,
     /// By job, and then by validation error.
     pub trials: Vec<Entry>,
-    /// The combinations that no model can have.
+    /// The combinations that were not tried, each with the reason.
     pub skipped: Vec<String>,
 }
 
@@ -22,7 +25,7 @@ pub struct Leaderboard {
 pub struct Entry {
     /// The job, as its folder is named.
     pub job: String,
-    /// Its place among the job's finished trials, from 1.
+    /// Its place among the job's finished settings, from 1. Their seeds share one.
     pub rank: Option<u32>,
     /// The trial's folder.
     pub trial: String,
@@ -65,7 +68,71 @@ impl Status {
     }
 }
 
+/// The finished trials of one job that differ in their seed alone, or any other trial.
+#[derive(Clone, Debug, Serialize)]
+pub struct Setting {
+    /// The first of them, with their mean errors, and all seeds as its value of that key.
+    #[serde(flatten)]
+    pub entry: Entry,
+    /// Their positions in [`Leaderboard::trials`].
+    #[serde(skip)]
+    pub places: Vec<usize>,
+    /// How many they are.
+    pub seeds: usize,
+    /// The sample standard deviation of their validation errors; none of one seed.
+    pub validation_mape_sd: Option<f64>,
+    /// That of their test errors.
+    pub test_mape_sd: Option<f64>,
+}
+
+impl Setting {
+    /// Its validation and its test error, in words.
+    pub fn errors(&self) -> [Option<String>; 2] {
+        let Entry { validation_mape, test_mape, .. } = self.entry;
+        [(validation_mape, self.validation_mape_sd), (test_mape, self.test_mape_sd)].map(
+            |(mean, sd)| {
+                Some(format!(
+                    "{:.3}{}",
+                    mean?,
+                    sd.map(|sd| format!(" ± {sd:.3}")).unwrap_or_default()
+                ))
+            },
+        )
+    }
+}
+
 impl Leaderboard {
+    /// The trials with their seeds folded, in the order of each setting's first trial.
+    pub fn settings(&self) -> Vec<Setting> {
+        let seed = self.keys.iter().position(|key| key == "train.seed");
+        let mut numbers = HashMap::new();
+        let mut groups: Vec<Vec<usize>> = Vec::new();
+        for (place, entry) in self.trials.iter().enumerate() {
+            let is_kept = |at: &usize| Some(*at) != seed || entry.validation_mape.is_none();
+            let values =
+                Vec::from_iter((0..entry.values.len()).filter(is_kept).map(|at| &entry.values[at]));
+            let number = *numbers.entry((&entry.job, &entry.runs, values)).or_insert(groups.len());
+            groups.resize(groups.len().max(number + 1), Vec::new());
+            groups[number].push(place);
+        }
+        groups.into_iter().map(|places| self.folded(places, seed)).collect()
+    }
+
+    fn folded(&self, places: Vec<usize>, seed: Option<usize>) -> Setting {
+        let trials = || places.iter().map(|&place| &self.trials[place]);
+        let estimate = |error: fn(&Entry) -> Option<f64>| {
+            let estimate = Estimate::of(trials().map(error));
+            (estimate.map(|found| found.mean), estimate.and_then(|found| found.deviation))
+        };
+        let (validation_mape, validation_mape_sd) = estimate(|entry| entry.validation_mape);
+        let (test_mape, test_mape_sd) = estimate(|entry| entry.test_mape);
+        let mut entry = Entry { validation_mape, test_mape, ..self.trials[places[0]].clone() };
+        if let Some((at, value)) = seed.and_then(|at| Some((at, entry.values.get_mut(at)?))) {
+            *value = Vec::from_iter(trials().map(|trial| trial.values[at].as_str())).join(" ");
+        }
+        Setting { entry, seeds: places.len(), places, validation_mape_sd, test_mape_sd }
+    }
+
     /// The version of the format that this program writes, and the newest that it reads.
     pub const FORMAT_VERSION: u32 = 1;
 }

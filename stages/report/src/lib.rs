@@ -34,7 +34,7 @@ pub use aggregation::{aggregation_page, aggregation_page_with, curves};
 pub use diagnosis::{ExplainedJob, RunPictures, comparison_page, explanation_page, traces_page};
 pub use ends::EndBacktest;
 pub use heat::matrices;
-pub use leaderboard::{Entry, Leaderboard, Status};
+pub use leaderboard::{Entry, Leaderboard, Setting, Status};
 pub use models::models_page;
 pub use network::network_view;
 pub use picture::Picture;

@@ -4,7 +4,7 @@ use maud::{Markup, html};
 
 use crate::heat::error_map;
 use crate::page::{page, percent};
-use crate::{Entry, Leaderboard};
+use crate::{Entry, Leaderboard, Setting};
 
 /// The keys that heat maps go by if they are swept: across, down, and from map to map.
 const PREFERRED: [&str; 3] = ["model.patch_len", "model.t_in_llm", "model.t_in_gnn"];
@@ -14,7 +14,8 @@ const MAX_VALUES: usize = 16;
 
 impl Leaderboard {
     fn heat_maps(&self, entries: &[Entry]) -> Markup {
-        let mut keys = Vec::from_iter(0..self.keys.len());
+        let mut keys =
+            Vec::from_iter((0..self.keys.len()).filter(|&at| self.keys[at] != "train.seed"));
         keys.sort_by_key(|&at| {
             PREFERRED.iter().position(|key| *key == self.keys[at]).unwrap_or(usize::MAX)
         });
@@ -67,13 +68,18 @@ impl Entry {
 
 /// The report on a sweep.
 pub fn sweep_page(board: &Leaderboard) -> String {
-    let jobs = || board.trials.chunk_by(|a, b| a.job == b.job);
+    let settings = board.settings();
+    let jobs = || settings.chunk_by(|a, b| a.entry.job == b.entry.job);
+    let ranked = |all: &[Setting]| {
+        Vec::from_iter(all.iter().map(|one| one.entry.clone()).filter(|entry| entry.rank.is_some()))
+    };
     let body = html! {
-        @for best in jobs().map(|entries| &entries[0]) {
+        @for Setting { entry: best, seeds, .. } in jobs().map(|settings| &settings[0]) {
             p.answer {
                 @if best.rank.is_some() {
                     "On " (best.job) ", the best trial on validation is "
                     strong { (best.trial.replace(',', ", ")) }
+                    @if *seeds > 1 { ", as a mean with its other seeds" }
                     ". Its test error is " strong { (percent(best.test_mape)) " %" } ", against "
                     (percent(best.baseline_mape))
                     " % for the better of a rank's last time and its recent mean."
@@ -83,20 +89,20 @@ pub fn sweep_page(board: &Leaderboard) -> String {
             }
         }
         @for entries in jobs() {
-            h2 { (entries[0].job) }
-            (board.heat_maps(&entries[..entries.partition_point(|entry| entry.rank.is_some())]))
+            h2 { (entries[0].entry.job) }
+            (board.heat_maps(&ranked(entries)))
             table {
                 tr {
                     th { "Rank" } @for key in &board.keys { th { (key) } }
                     th { "validation MAPE (%)" } th { "test MAPE (%)" }
                     th { "dataset version" } th {}
                 }
-                @for entry in entries.iter().take(MAX_ROWS) {
+                @for setting in entries.iter().take(MAX_ROWS) {
+                    @let entry = &setting.entry;
                     tr.best[entry.rank == Some(1)] {
                         td { (entry.rank.map_or(entry.status.name().into(), |n| n.to_string())) }
                         @for value in &entry.values { td { (value) } }
-                        td { (entry.validation_mape.map_or("–".into(), |mape| format!("{mape:.3}"))) }
-                        td { (percent(entry.test_mape)) }
+                        @for error in setting.errors() { td { (error.as_deref().unwrap_or("–")) } }
                         td { @if let Some(version) = entry.dataset_version { (version) } }
                         td.words { (entry.error.as_deref().unwrap_or_default()) }
                     }
@@ -105,7 +111,7 @@ pub fn sweep_page(board: &Leaderboard) -> String {
             @if entries.len() > MAX_ROWS { p { "The other trials are in leaderboard.csv." } }
         }
         @if !board.skipped.is_empty() {
-            h2 { "Impossible combinations" }
+            h2 { "Combinations that were not tried" }
             ul { @for note in board.skipped.iter().take(MAX_ROWS) { li { (note) } } }
         }
         p {

@@ -16,7 +16,7 @@ pub struct Estimate {
 
 impl Estimate {
     /// None without a seed, or if one has no value.
-    pub(crate) fn of(values: impl Iterator<Item = Option<f64>>) -> Option<Self> {
+    pub fn of(values: impl Iterator<Item = Option<f64>>) -> Option<Self> {
         let values = values.collect::<Option<Vec<f64>>>()?;
         let centre = mean(values.iter().copied())?;
         let squares: f64 = values.iter().map(|value| (value - centre).powi(2)).sum();

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 use smart_forecast::Online;
-use smart_model::Device;
+use smart_model::{Branch, Device};
 
 use crate::data::split::Split;
 use crate::error::Error;
@@ -140,6 +140,23 @@ impl Settings {
             let matters = !["device", "memory_mb", "checkpoint_seconds"].contains(&key.as_str());
             (matters && wanted != value).then(|| format!("{section}.{key} = {value}, not {wanted}"))
         })
+    }
+
+    /// Whether the value of a key, such as `model.patch_len`, can change a forecast.
+    pub fn reads(&self, key: &str) -> bool {
+        let (model, kind) = (&self.model, self.model.kind);
+        let has_network = !kind.network().is_empty();
+        let reads_counters = kind.needs_ports() || kind.reads_roll_ups_alone();
+        match key.split_once('.').unwrap_or_default() {
+            ("model", "kind" | "horizon") | ("split", _) => true,
+            ("model", "t_in_llm") | ("online", "every") => kind.learns(),
+            ("model", "t_in_gnn") | ("dataset", _) => reads_counters,
+            ("model", "patch_len" | "backbone" | "rank_groups") => kind.has_language(),
+            ("model", "llm" | "llm_layers") => model.uses_gpt2(),
+            ("model", "features") => has_network && !kind.network().contains(&Branch::Mlp),
+            ("aggregate", _) => kind.network().contains(&Branch::Graph),
+            _ => has_network,
+        }
     }
 
     /// Refuses values that make no sense.

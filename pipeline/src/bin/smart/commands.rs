@@ -110,6 +110,10 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
             &smart::verify::verify(url)?,
         ),
         Command::Doctor { url } => render::checks(&pipeline.doctor(url.as_deref())),
+        Command::Check(_) => {
+            config.check_is_project()?;
+            Output::new(&json!({ "ok": true }), "the config is good".to_owned())
+        }
         Command::Fetch => {
             let name = config.settings().model.llm;
             let folder = smart_model::fetch(&name)?.display().to_string();

@@ -186,6 +186,9 @@ pub(crate) enum Command {
         /// The store to try [default: the config's `out`, or else this folder]
         url: Option<String>,
     },
+    /// Checks a config and its --set, without reading any run
+    #[command(after_help = "Example:\n  smart check demo/smart.toml --set model.kind=gnn")]
+    Check(Project),
     /// Prints the completions for a shell
     #[command(after_help = "Example:\n  source <(smart completions bash)")]
     Completions {
@@ -202,6 +205,7 @@ impl Command {
     pub(crate) fn config_file(&self) -> Option<&Path> {
         match self {
             Self::Run(project)
+            | Self::Check(project)
             | Self::Nightly(project)
             | Self::Sweep(SweepArgs { project, .. }) => project.file.as_deref(),
             _ => None,

@@ -11,6 +11,7 @@ pub(crate) fn output(grid: &Grid, outcome: Outcome, dry_run: bool) -> Output {
         Outcome::Ranked(None) => Output::none(),
         Outcome::Ranked(Some(Ranking { home, board, report, failure })) => {
             let mut result = json!(board);
+            result["settings"] = json!(board.settings());
             result["out"] = home.to_string().into();
             result["report"] = report.as_str().into();
             Output::new(&result, leaderboard(&board, &report)).failing(failure)
@@ -23,6 +24,7 @@ pub(crate) fn output(grid: &Grid, outcome: Outcome, dry_run: bool) -> Output {
                 "pending": plan.pending,
                 "skipped": grid.skipped,
                 "scripts": plan.scripts,
+                "submissions": plan.submissions,
                 "jobs": plan.jobs,
             });
             Output::new(&result, plan_text(grid, &plan)).failing(plan.failure)
@@ -34,9 +36,9 @@ pub(crate) fn output(grid: &Grid, outcome: Outcome, dry_run: bool) -> Output {
     }
 }
 
-fn plan_text(grid: &Grid, Plan { home, pending, scripts, jobs, .. }: &Plan) -> String {
+fn plan_text(grid: &Grid, Plan { home, pending, scripts, submissions, jobs, .. }: &Plan) -> String {
     let (all, due, skipped) = (grid.trials.len(), pending.len(), grid.skipped.len());
-    let mut lines = vec![format!("{all} trials, {due} to run; {skipped} impossible combinations")];
+    let mut lines = vec![format!("{all} trials, {due} to run; {skipped} combinations left out")];
     if let Some(jobs) = jobs {
         let numbers = Vec::from_iter(jobs.iter().map(u64::to_string)).join(", ");
         lines.push(format!(
@@ -57,22 +59,27 @@ fn plan_text(grid: &Grid, Plan { home, pending, scripts, jobs, .. }: &Plan) -> S
         .iter()
         .flat_map(|all| [Some(&all.dataset), all.trials.as_ref(), Some(&all.collect)]);
     lines.extend(texts.flatten().map(|script| format!("\n{script}")));
+    lines.extend(submissions.iter().cloned());
     lines.push(format!("dry run: nothing was written to {home}"));
     lines.join("\n")
 }
 
 fn leaderboard(board: &Leaderboard, page: &str) -> String {
     let mut lines = Vec::new();
-    for entries in board.trials.chunk_by(|a, b| a.job == b.job) {
+    for settings in board.settings().chunk_by(|a, b| a.entry.job == b.entry.job) {
         let keys = board.keys.iter().map(String::as_str);
         let header = Vec::from_iter(["rank"].into_iter().chain(keys).chain(["validation", "test"]));
-        let rows = entries.iter().map(|entry| {
+        let rows = settings.iter().map(|setting| {
+            let entry = &setting.entry;
             let rank = entry.rank.map_or(entry.status.name().to_owned(), |rank| rank.to_string());
-            let mapes = [entry.validation_mape, entry.test_mape]
-                .map(|mape| mape.map_or("-".to_owned(), |mape| format!("{mape:.3}")));
+            let mapes = setting.errors().map(|error| error.unwrap_or("-".to_owned()));
             [&[rank][..], &entry.values, &mapes].concat()
         });
-        lines.push(format!("MAPE in percent, {}\n{}\n", entries[0].job, table(header, 0, rows)));
+        lines.push(format!(
+            "MAPE in percent, {}\n{}\n",
+            settings[0].entry.job,
+            table(header, 0, rows)
+        ));
     }
     let lacking = board
         .trials

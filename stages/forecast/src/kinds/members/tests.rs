@@ -79,7 +79,8 @@ fn periods_are_found_from_the_data() {
 
 #[test]
 fn a_period_is_followed_when_it_slips() {
-    let is_peak = |number: u32| (number - number / 57) % 10 == 0 && number % 57 != 0;
+    let is_peak =
+        |number: u32| (number - number / 57).is_multiple_of(10) && !number.is_multiple_of(57);
     let job = job(4, 400, |number, _| 0.3 * f64::from(is_peak(number)));
     let errors = errors(&following(Kind::Auto, &[]), job.past(), 171..399);
     // Each of these four slips costs the peak that does not come, and the one that is late.

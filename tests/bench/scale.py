@@ -1,0 +1,132 @@
+"""Campaigns, concurrent jobs, and what the processes send each other. It needs 8 GB in TMPDIR."""
+
+import argparse
+import json
+import shutil
+import tempfile
+from pathlib import Path
+
+import numpy as np
+import simulated as sim
+from dataset import build, files, median, ratios, show, tile
+from harness import command, same_tables, sets, smart
+from measure import Cost, codes, header, measure, row
+from model import shortened
+
+ONE_THREAD = "--threads", 1
+
+
+def campaign(folder: Path, run: Path, count: int) -> Path:
+    folder.mkdir()
+    for number in range(count):
+        (folder / f"{number:03}").symlink_to(run)
+    return folder
+
+
+def runs(work: Path) -> None:
+    header("Work", "Seconds", "Peak MB", "")
+    few, many = (campaign(work / str(count), codes() / "example", count) for count in (20, 200))
+    out = work / "out"
+    small = build(few, out, *ONE_THREAD)
+    show("20 runs, one thread", small)
+    one = build(many, out, *ONE_THREAD, repeats=1)
+    show("200 runs, one thread", one, f"{ratios(one, small)}; {files(out):,} files")
+    two = build(many, out, *ONE_THREAD, processes=2, repeats=1)
+    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files"
+    show("200 runs, two processes of one thread", two, remark)
+    costs = []
+    for number in range(3):
+        (many / f"new{number}").symlink_to(codes() / "example")
+        costs.append(measure(command("dataset", many, "--out", out)))
+    show("One run more, with the folder of all named", median(costs))
+
+
+def jobs(work: Path) -> None:
+    header("Work", "Seconds", "Peak MB", "")
+    run, out = tile(work / "run", 1), work / "out"
+    (run / "workload.conf").unlink(missing_ok=True)
+    marks = run / "iteration-logs/pe=0.txt"
+    end_ns = max(float(line.split()[-1]) for line in marks.read_text().splitlines())
+    costs = []
+    for count in 10, 100:
+        lines = []
+        for job in range(count):
+            ends = np.random.default_rng(job).uniform(0.7, 1.3, 200).cumsum()
+            lines += sim.marks((ends * end_ns / ends[-1])[:, None] + [0, 1], job)
+        marks.write_text("".join(lines))
+        costs.append(build(run, out))
+        remark = f"{files(out)} files" + (f"; {ratios(*costs[::-1])}" if count > 10 else "")
+        show(f"{count} concurrent jobs of 200 iterations, on a log of 21 MB", costs[-1], remark)
+
+
+def training(work: Path) -> None:
+    header("Training on 50 runs", "One process", "Two", "")
+
+    def train(run: Path, count: int, *changes: str, processes: int = 1) -> Cost:
+        dataset = work / f"{run.name}-{count}-dataset"
+        if not dataset.exists():
+            smart("dataset", campaign(work / f"{run.name}-{count}", run, count), "--out", dataset)
+        shutil.rmtree(work / "model", ignore_errors=True)
+        options = ["--job", 1, "--out", work / "model", *ONE_THREAD, "--json"]
+        options += sets("train.epochs=1", *changes)
+        return measure(command("train", dataset, *options, processes=processes))
+
+    short = shortened(codes() / "example", work / "short", 50)
+    one, two = (train(short, 50, "model.kind=smart", processes=count) for count in (1, 2))
+    steps = [json.loads(cost.output)["epochs"][0]["seconds"] for cost in (one, two)]
+    for name, (a, b) in ("the command", (one.seconds, two.seconds)), ("its steps", steps):
+        row(f"`smart`, {name}, s", f"{a:.1f}", f"{b:.1f}", f"{a / b:.2f}× faster")
+
+    # What two short runs take is the program, and not data.
+    def data_megabytes(processes: int) -> float:
+        changes = "model.kind=gnn", "online.every=0"
+        full = train(codes() / "example", 50, *changes, processes=processes)
+        return full.megabytes - train(short, 2, *changes, processes=processes).megabytes
+
+    a, b = data_megabytes(1), data_megabytes(2)
+    row("`gnn`, MB of data in a process", f"{a:.0f}", f"{b:.0f}", f"{100 * b / a:.0f} %")
+
+
+def loopback() -> np.ndarray:
+    """The bytes and the packets that have been sent on it."""
+    line = next(line for line in open("/proc/net/dev") if line.strip().startswith("lo:"))
+    return np.array(line.split()[9:11], float)
+
+
+def traffic(work: Path) -> None:
+    """MPI is held to TCP, so that the loopback interface carries all. Nothing else may use that."""
+    counts = 2, 4, 8, 16
+    header("MB; packets, sent by each process", *(f"{count} processes" for count in counts))
+    env = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
+    many = campaign(work / "runs", codes() / "example", 32)
+    smart("dataset", many, "--out", work / "dataset")
+    train = ["train", work / "dataset", "--job", 1, "--run", "00?"]
+    commands: dict[str, list[object]] = {
+        "Starting alone": ["doctor", work],
+        "32 runs, each whole": ["dataset", many],
+        "A log of 1.07 GB, by time": ["dataset", tile(work / "long", 50)],
+        "A log of 43 MB, by router": ["dataset", tile(work / "short", 2)],
+        "An epoch of `gnn` on 10 runs": [*train, *sets("model.kind=gnn", "train.epochs=1")],
+    }
+    for name, words in commands.items():
+        cells = []
+        for count in counts:
+            out = ["--out", work / f"{name}-{count}"] * (words[0] != "doctor")
+            before = loopback()
+            smart(*words, *out, *ONE_THREAD, processes=count, env=env)
+            sent_bytes, packets = (loopback() - before) / count
+            cells.append(f"{sent_bytes / 1e6:.2f}; {packets:,.0f}")
+        row(name, *cells)
+        if words[0] == "dataset":
+            smart(*words, "--out", work / f"{name}-1")
+            assert same_tables(work / f"{name}-1", work / f"{name}-16")
+
+
+if __name__ == "__main__":
+    parts = {part.__name__: part for part in (runs, jobs, training, traffic)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", choices=parts)
+    only = parser.parse_args().only
+    for part in [parts[only]] if only else parts.values():
+        with tempfile.TemporaryDirectory() as folder:
+            part(Path(folder))
