@@ -142,7 +142,7 @@ def test_run_passes_over_a_run_of_marks_alone(tmp_path):
 
 def test_every_command_has_an_example_in_its_help_and_a_completion():
     listing = attempt("--help").stdout.split("Commands:")[1].split("\n\n")[0]
-    names = set(re.findall(r"^  (\w+)", listing, re.MULTILINE)) - {"help"}
+    names = set(re.findall(r"^  ([\w-]+)", listing, re.MULTILINE)) - {"help"}
     assert {"run", "sweep", "aggregate", "patterns", "report", "doctor"} < names
     script = smart("completions", "bash")["script"]
     for name in names:
@@ -191,7 +191,7 @@ def test_the_release_archive_works_outside_the_checkout(tmp_path):
         bin/smart nightly configs/nightly.toml --set model.kind=ridge &&
         slurm/submit sweep configs/sweep.toml --dry-run"""
     env = os.environ | {"PATH": "/usr/bin:/bin"}
-    assert "--array=0-26%8" in subprocess.check_output(
+    assert "--array=0-8%8" in subprocess.check_output(
         ["bash", "-c", steps], cwd=tmp_path, env=env, text=True
     )
     assert (tmp_path / "demo/results/report.html").exists()

@@ -9,7 +9,18 @@ from pathlib import Path
 import numpy as np
 import pytest
 import simulated as sim
-from harness import ROOT, attempt, manifest, refusal, same_tables, sets, smart, start, weights
+from harness import (
+    ROOT,
+    attempt,
+    manifest,
+    refusal,
+    same_tables,
+    sets,
+    smart,
+    start,
+    tables,
+    weights,
+)
 
 SEED = int(os.environ.get("SMART_FUZZ_SEED", 0))
 NETWORK = sets("model.kind=gnn", "train.epochs=1")
@@ -71,7 +82,8 @@ def stored(tmp_path_factory):
 def test_every_file_of_a_dataset(stored, out, tmp_path):
     score = ["evaluate", stored / "model", out, "--out", tmp_path / "scores"]
     expected = json.loads((stored / "model/metrics.json").read_text())["test"]
-    needed = [file for files in manifest(stored / "dataset")["tables"].values() for file in files]
+    listed = manifest(stored / "dataset")["tables"]
+    needed = [file for name in listed.keys() - {"groups", "routers"} for file in listed[name]]
     for name, fault in damaged_copies(stored / "dataset", out):
         assert same_or_named(score, "test", expected, name, "--overwrite") == (name in needed)
         is_pruning = (name, fault) == ("versions/00000001.json", "delete")
@@ -128,9 +140,9 @@ def test_a_damaged_checkpoint_is_refused(stored, out, tmp_path):
 
 
 @pytest.mark.parametrize("name", ["model.safetensors", "linear.json", "tuned.safetensors"])
-def test_another_models_file_is_refused(stored, out, name):
-    other = sets("train.seed=1", "model.t_in_llm=8")
-    smart("train", stored / "dataset", "--out", out, *NETWORK, *other)
+def test_another_models_file_is_refused(stored, run, out, name):
+    smart("dataset", sim.write_run(run, iterations=60, seed=9), "--out", run / "dataset")
+    smart("train", run / "dataset", "--out", out, *NETWORK)
     shutil.copyfile(stored / "model" / name, out / name)
     assert f"{name}: cut or damaged" in refusal("predict", out, stored / "run")
 
@@ -173,7 +185,9 @@ def test_format_1_is_parsed_and_overwrite_gives_it_checksums(tmp_path):
         assert name in found_by_verify(old)
     smart("dataset", old / "run", "--out", old / "dataset", "--overwrite")
     assert smart("info", old / "dataset", "--verify")["verified"]["checked"] > 0
-    assert same_tables(old / "dataset", ROOT / "tests/fixtures/format1/dataset")
+    new, before = tables(old / "dataset"), tables(ROOT / "tests/fixtures/format1/dataset")
+    assert new.keys() - before.keys() == {"groups", "routers"}
+    assert all(new[name].equals(before[name]) for name in before)
 
 
 def test_a_flipped_bit_in_a_part_of_format_1_is_no_panic(out):

@@ -95,7 +95,7 @@ def test_auto_takes_a_network_only_where_validation_shows_a_gain(campaign, out, 
     assert "auto ends with " in said and "no network" in said
     assert not (out / "model.safetensors").exists()
     blend = json.loads((out / "metrics.json").read_text())["blend"]
-    assert set(blend) == {"median", "ridge", "roll_ups", "trees"}
+    assert set(blend) == {"centre", "ridge", "roll_ups", "trees"}
     assert sum(blend.values()) == pytest.approx(1)
 
     run = learnable.alternating_run(tmp_path / "run", 0)

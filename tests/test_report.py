@@ -101,7 +101,7 @@ def test_a_sweeps_report_has_the_leaderboard_and_a_heat_map_for_each_t_in_gnn(
 ):
     sim.write_run(run, iterations=60)
     (tmp_path / "c.toml").write_text("out = 'out'\nruns = [{ path = 'run' }]")
-    grid = sets("model.t_in_gnn=1,2", "model.t_in_llm=4,8,16", "model.patch_len=1,2")
+    grid = sets("model.t_in_gnn=1,2", "model.t_in_llm=4,8,16", "online.every=4,8")
     result = smart("sweep", tmp_path / "c.toml", *grid, *sets("model.kind=ridge"))
     (out / "sweep/report.html").unlink()
     page = show(smart("report", out)["report"])

@@ -181,6 +181,6 @@ def test_predictions_are_stored_in_row_groups(run, out, tmp_path):
     smart("dataset", run, "--out", tmp_path / "dataset")
     smart("train", tmp_path / "dataset", "--out", out, *sets("model.kind=mean", "model.horizon=32"))
     path = out / "predictions.parquet"
-    groups = duckdb.sql(f"select max(row_group_id) + 1 from parquet_metadata('{path}')").fetchone()
-    assert groups[0] > 1 and pl.read_parquet(path).height == 40 * 1000 * 32
+    groups = duckdb.sql(f"select max(row_group_id) + 1 from parquet_metadata('{path}')").fetchall()
+    assert groups[0][0] > 1 and pl.read_parquet(path).height == 40 * 1000 * 32
     assert smart("info", out, "--verify")

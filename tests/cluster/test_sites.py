@@ -28,16 +28,16 @@ def successor(slurm, first):
 
 
 @pytest.mark.parametrize("setting", [[], ["nightly_at='tomorrow 02:00'"]])
-def test_the_nightly_series_outlives_the_night_that_has_no_two_oclock(slurm, home, setting):
-    # In this zone it is past noon, and the clocks go forward tomorrow.
+def test_the_nightly_series_outlives_the_day_that_has_no_two_oclock(slurm, home, setting):
+    # In this zone it is past noon, and the clocks went forward this morning.
     now = datetime.now(UTC)
-    tomorrow = (now + timedelta(days=1)).timetuple().tm_yday - 1
-    zone = {"TZ": f"AAA{now.hour - 12}BBB,{tomorrow}/2,{(tomorrow + 100) % 365}/2"}
+    today = now.timetuple().tm_yday - 1
+    zone = {"TZ": f"AAA{now.hour - 12}BBB,{today}/2,{(today + 100) % 365}/2"}
     assert subprocess.run(["date", "--date", "tomorrow 02:00"], env=os.environ | zone).returncode
     site(home, *setting)
     first = slurm.call(home / "slurm/submit", "nightly", "c.toml", *RIDGE, cwd=home, env=zone)
     start = datetime.fromisoformat(field(slurm, successor(slurm, first), "EligibleTime"))
-    assert timedelta(hours=12) < start.astimezone(UTC) - now < timedelta(hours=15), logs(home)
+    assert timedelta(hours=11) < start.astimezone(UTC) - now < timedelta(hours=13), logs(home)
 
 
 def test_the_successor_of_a_plain_sbatch_gets_as_many_tasks(slurm, home):
@@ -75,7 +75,19 @@ def test_commands_run_alone_in_an_interactive_shell(slurm, home, options):
 def test_another_mpis_launcher_is_refused(slurm, home):
     if not shutil.which("mpiexec.hydra"):
         lacking("`scripts/packages.sh cluster` installs MPICH")
-    launched = ["mpiexec.hydra", "-hosts", "127.0.0.1", "-n", "2", BINARY, "run", "c.toml", *RIDGE]
+    launched = [
+        "mpiexec.hydra",
+        "-launcher",
+        "fork",
+        "-hosts",
+        "127.0.0.1",
+        "-n",
+        "2",
+        BINARY,
+        "run",
+        "c.toml",
+        *RIDGE,
+    ]
     sbatch = ["sbatch", "--parsable", "--wrap", shlex.join(launched)]
     job = slurm.call(*sbatch, cwd=home)
     slurm.drain()
@@ -126,7 +138,7 @@ def test_a_dry_run_prints_the_calls_and_a_bad_setting_is_found_at_once(slurm, ho
 
 def test_a_campaign_on_s3_that_is_requeued_halfway_builds_no_run_twice(slurm, minio, home):
     for seed in range(60):
-        sim.write_run(home / f"many/{seed}", "binary", iterations=3000, seed=seed)
+        sim.write_run(home / f"many/{seed}", "binary", iterations=1000, seed=seed)
     (home / "c.toml").write_text("out = 's3://lab/campaign'\nruns = [{ path = 'many' }]")
     sbatch = ["sbatch", "--parsable", "--nodes=2", home / "slurm/dataset.sbatch", "c.toml"]
     job = slurm.call(*sbatch, cwd=home, env=minio.env)

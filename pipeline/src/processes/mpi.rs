@@ -59,6 +59,18 @@ impl Collective for Mpi {
         self.work.all_reduce_into(&values.to_vec()[..], values, SystemOperation::sum());
     }
 
+    fn sum_block(&self, values: Vec<f32>) -> Vec<f32> {
+        let mut block = vec![0.0; values.len() / self.count()];
+        self.work.reduce_scatter_block_into(&values[..], &mut block[..], SystemOperation::sum());
+        block
+    }
+
+    fn join_blocks(&self, block: Vec<f32>) -> Vec<f32> {
+        let mut all = vec![0.0; block.len() * self.count()];
+        self.work.all_gather_into(&block[..], &mut all[..]);
+        all
+    }
+
     fn all_gather(&self, bytes: Vec<u8>) -> Vec<Vec<u8>> {
         let mut lengths = vec![0; self.count()];
         self.work.all_gather_into(&(bytes.len() as i32), &mut lengths[..]);

@@ -80,7 +80,11 @@ impl Scripts {
             words(trials.iter().map(String::as_str))?
         );
         Ok(Self {
-            dataset: script("dataset", "", &format!("launch {command} --step dataset")),
+            dataset: script(
+                "dataset",
+                "#SBATCH --signal=B:USR1@120\n",
+                &format!("launch {command} --step dataset"),
+            ),
             trials: (count > 0).then(|| script("trial", &array, &each)),
             collect: script(
                 "collect",

@@ -53,22 +53,6 @@ impl Draft {
     }
 }
 
-/// What [`Draft::path`] made a part's name of.
-#[derive(PartialEq, Eq, Hash)]
-pub(crate) struct Place<'a> {
-    pub(crate) draft: &'a str,
-    pub(crate) table: &'a str,
-    pub(crate) label: &'a str,
-}
-
-impl<'a> Place<'a> {
-    pub(crate) fn of(file: &'a str) -> Option<Self> {
-        let mut names = file.split('/').skip(1);
-        let (draft, table, name) = (names.next()?, names.next()?, names.next()?);
-        Some(Self { draft, table, label: name.split('.').next()? })
-    }
-}
-
 /// The version that the draft of that name is for.
 pub(crate) fn version_of(name: &str) -> Option<u64> {
     let mut fields = name.split('-');

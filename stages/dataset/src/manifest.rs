@@ -4,7 +4,6 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use crate::draft::Place;
 use crate::tables::areas::{GROUPS, ROUTERS};
 use crate::traffic::Summary;
 use crate::{JobId, Nanos};
@@ -92,6 +91,22 @@ impl Manifest {
 
     pub(crate) fn areas(&self) -> impl Iterator<Item = &String> {
         [GROUPS, ROUTERS].into_iter().filter_map(|table| self.tables.get(table)).flatten()
+    }
+}
+
+/// What a part's name is made of: `parts/<draft>/<table>/<label>.<checksum>.parquet`.
+#[derive(PartialEq, Eq, Hash)]
+struct Place<'a> {
+    draft: &'a str,
+    table: &'a str,
+    label: &'a str,
+}
+
+impl<'a> Place<'a> {
+    fn of(file: &'a str) -> Option<Self> {
+        let mut names = file.split('/').skip(1);
+        let (draft, table, name) = (names.next()?, names.next()?, names.next()?);
+        Some(Self { draft, table, label: name.split('.').next()? })
     }
 }
 

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use smart_model::Shards;
+
 /// The processes that train or forecast together.
 pub trait Collective {
     /// This process's number.
@@ -10,6 +12,20 @@ pub trait Collective {
     fn count(&self) -> usize;
     /// Replaces `values` by their sum over all processes, the same on each.
     fn all_reduce(&self, values: &mut [f32]);
+
+    /// This process's block of the sum over all. `values` has one block for each, of equal length.
+    fn sum_block(&self, mut values: Vec<f32>) -> Vec<f32> {
+        self.all_reduce(&mut values);
+        values.drain(share_of(self.index(), self.count(), values.len())).collect()
+    }
+
+    /// Every process's block, one after the other. All are equally long.
+    fn join_blocks(&self, block: Vec<f32>) -> Vec<f32> {
+        let mut all = vec![0.0; block.len() * self.count()];
+        all[self.index() * block.len()..][..block.len()].copy_from_slice(&block);
+        self.all_reduce(&mut all);
+        all
+    }
 
     /// Every process's bytes, by process. They must not be empty: Open MPI takes the address of an
     /// empty buffer for `MPI_IN_PLACE`.
@@ -36,6 +52,23 @@ pub trait Collective {
     }
 }
 
+/// The processes, as an optimiser shares its step among them.
+pub struct Sharding<'a>(pub &'a dyn Collective);
+
+impl Shards for Sharding<'_> {
+    fn place(&self) -> (usize, usize) {
+        (self.0.index(), self.0.count())
+    }
+
+    fn sum_block(&self, values: Vec<f32>) -> Vec<f32> {
+        self.0.sum_block(values)
+    }
+
+    fn join_blocks(&self, block: Vec<f32>) -> Vec<f32> {
+        self.0.join_blocks(block)
+    }
+}
+
 /// A process on its own.
 #[derive(Clone, Copy, Debug)]
 pub struct Alone;
@@ -58,6 +91,9 @@ impl Collective for Alone {
 
 /// This process's part of `count` things.
 pub fn share(processes: &dyn Collective, count: usize) -> Range<usize> {
-    let edge = |process: usize| process * count / processes.count();
-    edge(processes.index())..edge(processes.index() + 1)
+    share_of(processes.index(), processes.count(), count)
+}
+
+fn share_of(process: usize, processes: usize, count: usize) -> Range<usize> {
+    process * count / processes..(process + 1) * count / processes
 }

@@ -28,6 +28,19 @@ pub(crate) fn median_in_place(values: &mut [f64]) -> f64 {
     below.map_or(upper, |below| upper.midpoint(below))
 }
 
+/// The mean of the middle half. Unlike the median, it stays put where values take turns at two
+/// levels. NaN of nothing.
+pub(crate) fn midmean(values: &[f64]) -> f64 {
+    let cut = (values.len() + 1) / 4;
+    let mut values = values.to_vec();
+    let kept = values.len() - 2 * cut;
+    if cut > 0 {
+        values.select_nth_unstable_by(cut, f64::total_cmp);
+        values[cut..].select_nth_unstable_by(kept, f64::total_cmp);
+    }
+    mean(values[cut..][..kept].iter().copied())
+}
+
 /// A standard deviation around zero that outliers do not move. It is never zero.
 pub(crate) fn robust_spread(values: impl Iterator<Item = f64>) -> f64 {
     let sizes: Vec<f64> = values.map(f64::abs).collect();

@@ -5,7 +5,8 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 
 use crate::error::Error;
 use crate::features::CoRunner;
-use crate::history::{History, Iteration};
+use crate::history::History;
+use crate::iteration::Iteration;
 
 const ITERATIONS: u32 = 128;
 const RANKS: usize = 4;

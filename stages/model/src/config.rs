@@ -32,7 +32,7 @@ pub enum Kind {
     Trees,
     /// A perceptron on the ridge's inputs.
     Mlp,
-    /// The median, the ridge and the trees, weighed by their recent errors. The perceptron joins
+    /// The usual level, the ridge and the trees, weighed by their recent errors. The perceptron joins
     /// them where validation shows a gain.
     Auto,
 }

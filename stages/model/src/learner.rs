@@ -30,6 +30,16 @@ pub struct Step<'a> {
 
 type AllReduce<'a> = dyn Fn(&mut [f32]) + 'a;
 
+/// Processes that cut a list of values into equal blocks, one for each.
+pub trait Shards {
+    /// This process's number, and how many there are.
+    fn place(&self) -> (usize, usize);
+    /// This process's block of the sum over all.
+    fn sum_block(&self, values: Vec<f32>) -> Vec<f32>;
+    /// Every process's block, one after the other.
+    fn join_blocks(&self, block: Vec<f32>) -> Vec<f32>;
+}
+
 /// A network with its weights and its optimiser's state.
 pub trait Learner {
     /// One forecast for each example.
@@ -38,6 +48,14 @@ pub trait Learner {
     /// Steps against the weighted sum of the relative errors, and returns that sum over all
     /// processes. If it or its gradient is not finite, the weights stay and NaN is returned.
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32;
+
+    /// The same, but each process may step only its block of the weights, and get the others.
+    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, _: &dyn Shards) -> f32 {
+        self.step(examples, step)
+    }
+
+    /// After sharded steps, gives every process the whole of the optimiser's state.
+    fn join_moments(&mut self, _: &dyn Shards) {}
 
     /// A copy of the weights.
     fn weights(&self) -> Weights;
@@ -62,6 +80,7 @@ pub(crate) struct Engine<B: Backend> {
     language: Option<(Words, Prompts<B>)>,
     layout: Vec<(String, [usize; 2])>,
     flat: Tensor<B, 1>,
+    /// Of all weights, or after a sharded step of this process's block.
     moments: Option<AdamWState<B, 1>>,
 }
 
@@ -136,6 +155,28 @@ impl<B: Backend> Engine<B> {
         Tensor::cat(flat.chain([loss.inner()]).collect(), 0)
     }
 
+    /// Some weights after AdamW's step. `length` is that of the gradient of all.
+    fn stepped(
+        &mut self,
+        weights: Tensor<B, 1>,
+        gradient: Tensor<B, 1>,
+        length: f32,
+        step: &Step<'_>,
+    ) -> Tensor<B, 1> {
+        let gradient = gradient * (step.clip / length).min(self.spec.spread.recip());
+        let optimiser = AdamWConfig::new().with_epsilon(1e-6).with_weight_decay(step.decay).build();
+        let (weights, moments) = optimiser.step(step.rate, weights, gradient, self.moments.take());
+        self.moments = moments;
+        weights
+    }
+
+    fn map_moments(&mut self, map: impl Fn(Tensor<B, 1>) -> Tensor<B, 1>) {
+        if let Some(AdamWState { momentum }) = &mut self.moments {
+            momentum.moment_1 = map(momentum.moment_1.clone());
+            momentum.moment_2 = map(momentum.moment_2.clone());
+        }
+    }
+
     /// The flat gradient of all examples, followed by their loss.
     pub(crate) fn gradient(&mut self, examples: &[Example]) -> Tensor<B, 1> {
         self.prepare(examples);
@@ -146,6 +187,14 @@ impl<B: Backend> Engine<B> {
         let sum = by_lane.into_iter().flatten().reduce(add);
         sum.unwrap_or_else(|| Tensor::zeros([self.flat.dims()[0] + 1], &self.device))
     }
+}
+
+/// The `count` values that the processes hold in blocks.
+fn joined<B: Backend>(block: Tensor<B, 1>, count: usize, shards: &dyn Shards) -> Tensor<B, 1> {
+    let device = block.device();
+    let mut all = shards.join_blocks(values(block));
+    all.truncate(count);
+    vector(all, &device)
 }
 
 impl<B: Backend> Learner for Engine<B> {
@@ -182,11 +231,45 @@ impl<B: Backend> Learner for Engine<B> {
             return f32::NAN;
         }
 
-        let gradient = gradient * (step.clip / length).min(self.spec.spread.recip());
-        let optimiser = AdamWConfig::new().with_epsilon(1e-6).with_weight_decay(step.decay).build();
-        (self.flat, self.moments) =
-            optimiser.step(step.rate, self.flat.clone(), gradient, self.moments.take());
+        self.flat = self.stepped(self.flat.clone(), gradient, length, step);
         loss
+    }
+
+    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
+        let count = self.flat.dims()[0];
+        let (index, processes) = shards.place();
+        let block = count.div_ceil(processes);
+        let mut gradient = values(self.gradient(examples));
+        let loss = gradient.pop().expect("the loss follows the gradient");
+        gradient.resize(block * processes, 0.0);
+        let gradient = vector::<B>(shards.sum_block(gradient), &self.device);
+
+        let squares = values((gradient.clone() * gradient.clone()).sum())[0];
+        let both = shards.join_blocks(vec![loss, squares]);
+        let [loss, squares] = [0, 1].map(|at| both.iter().skip(at).step_by(2).sum::<f32>());
+        if !(loss + squares).is_finite() {
+            return f32::NAN;
+        }
+
+        let device = self.device.clone();
+        let own = |all: Tensor<B, 1>| {
+            let mut own = values(all)
+                .get(index * block..)
+                .map_or(Vec::new(), |rest| rest[..block.min(rest.len())].to_vec());
+            own.resize(block, 0.0);
+            vector(own, &device)
+        };
+        self.map_moments(|moment| if moment.dims() == [count] { own(moment) } else { moment });
+        let stepped = self.stepped(own(self.flat.clone()), gradient, squares.sqrt(), step);
+        self.flat = joined(stepped, count, shards);
+        loss
+    }
+
+    fn join_moments(&mut self, shards: &dyn Shards) {
+        let count = self.flat.dims()[0];
+        self.map_moments(|moment| {
+            if moment.dims() == [count] { moment } else { joined(moment, count, shards) }
+        });
     }
 
     fn weights(&self) -> Weights {

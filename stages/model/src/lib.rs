@@ -57,7 +57,7 @@ pub use error::Error;
 pub use example::{Dropout, Example, Group};
 pub use graph::Graph;
 pub use hub::{cached, fetch};
-pub use learner::{Forecast, Learner, Step};
+pub use learner::{Forecast, Learner, Shards, Step};
 pub use regions::{RegionGraph, RegionUse};
 pub use spec::Spec;
 pub use tagger::{Tagged, Tagger};

@@ -20,6 +20,9 @@ pub(crate) struct Written {
     pub(crate) uncovered: usize,
 }
 
+/// Rows are turned into columns so many at a time, which the cache holds.
+const BLOCK_ROWS: usize = 64;
+
 /// One router in one window.
 pub(crate) struct Summary<'a> {
     /// The window's position in its part.
@@ -31,22 +34,53 @@ pub(crate) struct Summary<'a> {
     pub(crate) stats: &'a [f32],
 }
 
-impl<'a> Summary<'a> {
-    /// Adds it to the words in which summaries travel and wait.
+impl Summary<'_> {
+    /// Adds it to the words in which rows travel and wait.
     pub(crate) fn append_to(&self, words: &mut Vec<u32>) {
         words.extend([self.window as u32, self.links[0].router.0]);
         words.extend_from_slice(self.counts);
-        words.extend_from_slice(bytemuck::cast_slice(self.stats));
+        let stats: &[u32] = bytemuck::cast_slice(self.stats);
+        let of_stat = stats.len() / STATS.len();
+        let counters = of_stat / self.links.len();
+        for port in 0..self.links.len() {
+            for stat in 0..STATS.len() {
+                words.extend_from_slice(&stats[stat * of_stat + port * counters..][..counters]);
+            }
+        }
     }
+}
 
+/// A [`Summary`] as it arrives.
+struct Rows<'a> {
+    window: usize,
+    links: &'a [Link],
+    counts: &'a [u32],
+    /// `[port][stat][counter]`.
+    values: &'a [f32],
+}
+
+impl<'a> Rows<'a> {
     /// Takes the first from `words`.
     fn split_off(words: &mut &'a [u32], topology: &'a Topology, features: usize) -> Option<Self> {
         let head = words.split_off(..2)?;
         let links = topology.ports(RouterId(head[1]));
         let counts = words.split_off(..links.len())?;
-        let stats = bytemuck::cast_slice(words.split_off(..links.len() * features)?);
-        Some(Self { window: head[0] as usize, links, counts, stats })
+        let values = bytemuck::cast_slice(words.split_off(..links.len() * features)?);
+        Some(Self { window: head[0] as usize, links, counts, values })
     }
+}
+
+/// The columns of rows that are `[stat][counter]`.
+fn columns(rows: &[&[f32]], counters: usize) -> Features {
+    let mut columns =
+        Vec::from_iter((0..counters * STATS.len()).map(|_| Vec::with_capacity(rows.len())));
+    for block in rows.chunks(BLOCK_ROWS) {
+        for (at, column) in columns.iter_mut().enumerate() {
+            let feature = at % STATS.len() * counters + at / STATS.len();
+            column.extend(block.iter().map(|row| row[feature]));
+        }
+    }
+    Features(columns)
 }
 
 /// Features added up over some ports.
@@ -63,17 +97,11 @@ impl Sums {
         Self { values: vec![0.0; features], covered: 0, ports: 0 }
     }
 
-    fn add_port(&mut self, summary: &Summary<'_>, port: usize) {
-        let counters = self.values.len() / STATS.len();
+    fn add_port(&mut self, row: &[f32]) {
         self.ports += 1;
-        if summary.stats[port * counters].is_nan() {
-            return;
-        }
-        self.covered += 1;
-        let by_stat = summary.stats.chunks_exact(summary.links.len() * counters);
-        for (sums, values) in self.values.chunks_exact_mut(counters).zip(by_stat) {
-            let values = &values[port * counters..][..counters];
-            sums.iter_mut().zip(values).for_each(|(sum, &value)| *sum += f64::from(value));
+        if !row[0].is_nan() {
+            self.covered += 1;
+            self.values.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
         }
     }
 
@@ -83,16 +111,10 @@ impl Sums {
         self.ports += other.ports;
     }
 
-    /// Adds a row of means to a table's columns, and starts anew.
-    fn move_to(&mut self, ports: &mut Vec<u32>, Features(columns): &mut Features) {
-        let counters = self.values.len() / STATS.len();
-        columns.resize(self.values.len(), Vec::new());
+    /// Adds a row of means to a table, and starts anew.
+    fn move_to(&mut self, ports: &mut Vec<u32>, means: &mut Vec<f32>) {
         ports.push(self.covered);
-        for (stat, sums) in self.values.chunks_exact(counters).enumerate() {
-            for (columns, sum) in columns.chunks_exact_mut(STATS.len()).zip(sums) {
-                columns[stat].push((sum / f64::from(self.covered)) as f32);
-            }
-        }
+        means.extend(self.values.iter().map(|sum| (sum / f64::from(self.covered)) as f32));
         self.values.fill(0.0);
         (self.covered, self.ports) = (0, 0);
     }
@@ -125,7 +147,7 @@ impl<'a> Assembler<'a> {
     pub(crate) fn write(&self, part: usize, pieces: Vec<Vec<u32>>) -> Result<Written, Error> {
         let mut summaries = Vec::new();
         for mut words in pieces.iter().map(Vec::as_slice) {
-            let next = || Summary::split_off(&mut words, self.topology, self.features());
+            let next = || Rows::split_off(&mut words, self.topology, self.features());
             summaries.extend(std::iter::from_fn(next));
         }
         summaries.sort_unstable_by_key(|summary| (summary.window, summary.links[0].router));
@@ -158,28 +180,20 @@ impl<'a> Assembler<'a> {
         STATS.len() * self.counters.len()
     }
 
-    fn ports(&self, summaries: &[Summary<'_>], iterations: &[u32]) -> windows::Batch {
-        let counters = self.counters.len();
-        let column = |_| Vec::with_capacity(iterations.len() * self.groups.len());
-        let features = Features((0..self.features()).map(column).collect());
-        let mut rows = windows::Batch { features, ..windows::Batch::default() };
-        for &Summary { window, links, counts, stats } in summaries {
-            rows.iteration.extend(links.iter().map(|_| iterations[window]));
-            rows.router.extend(links.iter().map(|link| link.router.0));
-            rows.port.extend(links.iter().map(|link| link.port));
-            rows.samples.extend_from_slice(counts);
-            for (stat, values) in stats.chunks_exact(links.len() * counters).enumerate() {
-                for (counter, columns) in rows.features.0.chunks_exact_mut(STATS.len()).enumerate()
-                {
-                    columns[stat]
-                        .extend((0..links.len()).map(|port| values[port * counters + counter]));
-                }
-            }
+    fn ports(&self, summaries: &[Rows<'_>], iterations: &[u32]) -> windows::Batch {
+        let mut batch = windows::Batch::default();
+        let mut rows = Vec::with_capacity(iterations.len() * self.groups.len());
+        for &Rows { window, links, counts, values } in summaries {
+            batch.iteration.extend(links.iter().map(|_| iterations[window]));
+            batch.router.extend(links.iter().map(|link| link.router.0));
+            batch.port.extend(links.iter().map(|link| link.port));
+            batch.samples.extend_from_slice(counts);
+            rows.extend(values.chunks_exact(self.features()));
         }
-        rows
+        windows::Batch { features: columns(&rows, self.counters.len()), ..batch }
     }
 
-    fn roll_up(&self, part: usize, summaries: &[Summary<'_>], iterations: &[u32]) -> RollUps {
+    fn roll_up(&self, part: usize, summaries: &[Rows<'_>], iterations: &[u32]) -> RollUps {
         let mut terminals = self.pass.jobs[self.pass.spans[part].job].terminals.clone();
         terminals.sort_unstable();
         let class_of = |link: &Link| {
@@ -199,15 +213,16 @@ impl<'a> Assembler<'a> {
             routers,
             uncovered: 0,
         };
+        let [mut class_means, mut group_means, mut router_means] = [const { Vec::new() }; 3];
         for (window, &iteration) in summaries.chunk_by(|a, b| a.window == b.window).zip(iterations)
         {
             let mut first_port = 0;
             for summary in window {
-                for (port, &class) in
-                    classes[first_port..][..summary.links.len()].iter().enumerate()
+                for (row, &class) in
+                    summary.values.chunks_exact(self.features()).zip(&classes[first_port..])
                 {
-                    by_class[class].add_port(summary, port);
-                    of_router.add_port(summary, port);
+                    by_class[class].add_port(row);
+                    of_router.add_port(row);
                 }
                 let group = self.groups[first_port];
                 first_port += summary.links.len();
@@ -216,14 +231,14 @@ impl<'a> Assembler<'a> {
                 rows.iteration.push(iteration);
                 rows.group.push(group as u32);
                 rows.router.get_or_insert_default().push(summary.links[0].router.0);
-                of_router.move_to(&mut rows.ports, &mut rows.features);
+                of_router.move_to(&mut rows.ports, &mut router_means);
             }
 
             for (group, sums) in (0..).zip(&mut by_group) {
                 let rows = &mut all.groups;
                 rows.iteration.push(iteration);
                 rows.group.push(group);
-                sums.move_to(&mut rows.ports, &mut rows.features);
+                sums.move_to(&mut rows.ports, &mut group_means);
             }
             all.uncovered += usize::from(by_class.iter().any(|sums| sums.covered < sums.ports));
             for (class, sums) in LinkClass::ALL.into_iter().zip(&mut by_class) {
@@ -231,10 +246,16 @@ impl<'a> Assembler<'a> {
                     let rows = &mut all.classes;
                     rows.iteration.push(iteration);
                     rows.class.push(class);
-                    sums.move_to(&mut rows.ports, &mut rows.features);
+                    sums.move_to(&mut rows.ports, &mut class_means);
                 }
             }
         }
+        let features = |means: Vec<f32>| {
+            columns(&Vec::from_iter(means.chunks_exact(self.features())), self.counters.len())
+        };
+        all.classes.features = features(class_means);
+        all.groups.features = features(group_means);
+        all.routers.features = features(router_means);
         all
     }
 }

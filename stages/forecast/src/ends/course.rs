@@ -8,7 +8,8 @@ use smart_dataset::tables::iterations::Finished;
 use super::change::{Change, Persistence};
 use super::pace::MEMORY;
 use crate::error::Error;
-use crate::history::{History, Iteration, Past};
+use crate::history::{History, Past};
+use crate::iteration::Iteration;
 use crate::statistics::mean;
 
 /// An iteration that takes no time has no logarithm, so it is taken to last this long.

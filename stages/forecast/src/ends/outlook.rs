@@ -10,7 +10,7 @@ use super::job::Job;
 use super::pace::{MEMORY, Pace, since_step};
 use super::roll::{Arrival, Runner, roll};
 use crate::forecaster::Forecaster;
-use crate::history::Iteration;
+use crate::iteration::Iteration;
 use crate::kinds::Steady;
 
 /// The most jobs of one run. The work grows with the cube of their number.

@@ -2,7 +2,7 @@
 
 use smart_dataset::Nanos;
 
-use crate::history::Iteration;
+use crate::iteration::Iteration;
 use crate::statistics::mean;
 
 /// In iterations, how soon a lead becomes the usual one.

@@ -1,10 +1,10 @@
 //! Stretches of a job with one usual level.
 
 use super::company::Silence;
-use crate::history::Iteration;
-use crate::statistics::{median, robust_spread};
+use crate::iteration::Iteration;
+use crate::statistics::{median, midmean, robust_spread};
 
-/// The iterations whose median is a regime's centre.
+/// The iterations that give a regime's centre.
 pub(super) const WINDOW: usize = 512;
 /// The iterations whose distances from the centre give its spread.
 const SPREAD_WINDOW: usize = 64;
@@ -22,7 +22,7 @@ pub(super) struct Regime {
     pub(super) number: u32,
     /// Its first position.
     start: usize,
-    /// The median of its levels.
+    /// The mean of the middle half of its levels.
     pub(super) centre: f64,
     spread: f64,
     /// How many iterations must agree on a new level. One alone could be a spike.
@@ -55,7 +55,7 @@ impl Regime {
         }
 
         let levels = levels(self.newest(iterations, WINDOW));
-        self.centre = median(&levels);
+        self.centre = midmean(&levels);
         let recent = levels.iter().rev().take(SPREAD_WINDOW);
         self.spread = robust_spread(recent.map(|level| level - self.centre));
         change.is_some()

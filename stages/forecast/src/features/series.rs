@@ -8,7 +8,7 @@ use super::leads::{LEAD_INPUTS, Leads};
 use super::regimes::{Regime, WINDOW};
 use super::seasons::{REACH, SEASONS, Seasons, season};
 use super::view::offsets;
-use crate::history::{Iteration, RollUps};
+use crate::iteration::{Iteration, RollUps};
 
 /// A level further than this from the centre is an outlier, until so many earlier ones were alike.
 const OUTLIER: f64 = 0.5;
@@ -36,7 +36,7 @@ pub(crate) struct Point {
     pub(crate) regime: u32,
     /// The iterations since that was found.
     pub(crate) age: usize,
-    /// The regime's median level so far.
+    /// The regime's usual level so far.
     pub(crate) centre: f64,
     pub(super) periods: [u8; SEASONS],
     pub(super) lead_inputs: [f32; LEAD_INPUTS],

@@ -149,9 +149,7 @@ impl<'a> View<'a> {
         let lag = |back: usize| offsets.len().checked_sub(back).map_or(0.0, |at| offsets[at]);
         let middle = |count: usize| median(&offsets[offsets.len().saturating_sub(count)..]);
         // A spike has its own size, which the noise around it should not scale.
-        let with_spike = |expected: f64| {
-            [expected, (expected.abs() - SPIKE).clamp(0.0, SPIKE).copysign(expected)]
-        };
+        let with_spike = |expected: f64| [expected, (expected - SPIKE).clamp(0.0, SPIKE)];
 
         let mut inputs = Inputs::default();
         inputs.add([lag(1), lag(2)].into_iter().chain(MEDIANS.map(middle)));

@@ -1,6 +1,7 @@
 //! A job's last levels, relative to their median.
 
-use crate::history::{Iteration, Past};
+use crate::history::Past;
+use crate::iteration::Iteration;
 use crate::statistics::median;
 
 /// A step of this many spreads is a change of regime.

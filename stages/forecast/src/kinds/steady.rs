@@ -4,7 +4,8 @@ use smart_dataset::Nanos;
 
 use crate::error::Error;
 use crate::forecaster::{Forecast, Forecaster};
-use crate::history::{Iteration, Past};
+use crate::history::Past;
+use crate::iteration::Iteration;
 use crate::statistics::mean;
 
 /// The most iterations that it reads.

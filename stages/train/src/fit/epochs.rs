@@ -9,10 +9,11 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_forecast::kinds::{Network, TrainingWindow};
 use smart_forecast::statistics::mean;
-use smart_forecast::{Additive, Blend, Past};
+use smart_forecast::{Additive, Blend, Past, Sharding};
 use smart_model::{Dropout, Kind, Weights};
 
 use super::pretrain::pretrain;
+use super::seeds::derive;
 use super::windows::Windows;
 use crate::context::Context;
 use crate::data::jobs::Jobs;
@@ -188,6 +189,7 @@ impl<'p> Training<'_, 'p> {
         let is_old = self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds;
         let [is_due, is_stopped] = context.anywhere([is_due || is_old, (context.is_stopped)()]);
         if is_due || is_stopped {
+            self.network.learner.join_moments(&Sharding(context.processes));
             self.checkpoints.save(&*self.network.learner, &self.progress, &self.best, context)?;
             self.saved = Instant::now();
         }
@@ -237,10 +239,4 @@ fn validation_without(network: &Network<'_>, jobs: &Jobs<'_, '_>) -> Result<f64,
         Ok(Vec::from_iter(job.spans.validation.clone().map(error)))
     })?;
     Ok(100.0 * mean(errors.into_iter().flatten()))
-}
-
-/// A seed for one purpose, by SplitMix64's mixing.
-pub(super) fn derive(seed: u64, path: [usize; 3]) -> u64 {
-    let mix = |state: u64| rand::Rng::next_u64(&mut rand_xoshiro::SplitMix64::seed_from_u64(state));
-    path.into_iter().fold(mix(seed), |state, part| mix(state ^ part as u64))
 }

@@ -6,7 +6,7 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_forecast::kinds::{Network, TrainingWindow};
 use smart_forecast::{History, share, synthetic};
 
-use super::epochs::derive;
+use super::seeds::derive;
 use crate::context::Context;
 use crate::error::Error;
 use crate::folder::card::ModelCard;

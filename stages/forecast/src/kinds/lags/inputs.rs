@@ -4,7 +4,7 @@
 use smart_dataset::tables::aggregates::LinkClass;
 
 use crate::features::Shape;
-use crate::history::Iteration;
+use crate::iteration::Iteration;
 use crate::kinds::recent::Recent;
 use crate::statistics::mean;
 

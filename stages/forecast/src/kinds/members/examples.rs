@@ -45,12 +45,17 @@ impl Question {
         !view.is_outlier(target) && view.points[target].regime == view.points[origin - 1].regime
     }
 
-    /// The examples of a job's own past, topped up from other runs while it is young.
-    pub(super) fn following(self, points: &[Point], others: &Others<'_>) -> Vec<Example> {
+    /// The examples of a job's own past, topped up from so many other `runs` while it is young.
+    pub(super) fn following(
+        self,
+        points: &[Point],
+        others: &Others<'_>,
+        runs: usize,
+    ) -> Vec<Example> {
         let mut examples = self.own(points, others);
         let lacking = ENOUGH - examples.iter().map(|example| example.weight).sum::<f64>();
         if lacking > 0.0 && points.len() < ROWS {
-            let borrowed = self.youths(others);
+            let borrowed = self.youths(others, runs);
             let weight = (lacking / borrowed.len() as f64).min(1.0);
             examples.extend(borrowed.into_iter().map(|example| Example { weight, ..example }));
         }
@@ -84,9 +89,9 @@ impl Question {
 
     /// The first iterations of other runs, each as it looked then: with few cycles seen, and
     /// around a centre that was still unsure.
-    fn youths(self, others: &Others<'_>) -> Vec<Example> {
+    fn youths(self, others: &Others<'_>, runs: usize) -> Vec<Example> {
         let mut examples = Vec::new();
-        for stretch in others.0.iter().step_by(others.0.len().div_ceil(ROWS / YOUTH).max(1)) {
+        for stretch in others.0.iter().step_by(others.0.len().div_ceil(runs).max(1)) {
             let points = &stretch.points;
             let whole = View::of(points, self.shape, 1);
             let third_parties = others.without(&stretch.opening);

@@ -13,8 +13,8 @@ const MOST_FITS: usize = 128;
 /// One of the forecasts that `auto` weighs.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Member {
-    /// The median of the regime.
-    Median,
+    /// The centre of the regime.
+    Centre,
     /// The ridge on durations, leads and co-runners.
     Ridge,
     /// The ridge on those and on the roll-ups.
@@ -25,12 +25,12 @@ pub enum Member {
 
 impl Member {
     /// All of them.
-    pub const ALL: [Self; 4] = [Self::Median, Self::Ridge, Self::RollUps, Self::Trees];
+    pub const ALL: [Self; 4] = [Self::Centre, Self::Ridge, Self::RollUps, Self::Trees];
 
     /// As in a model's blend.
     pub fn name(self) -> &'static str {
         match self {
-            Self::Median => "median",
+            Self::Centre => "centre",
             Self::Ridge => "ridge",
             Self::RollUps => "roll_ups",
             Self::Trees => "trees",
@@ -40,9 +40,14 @@ impl Member {
     /// What it reads of all that a model does.
     pub(super) fn shape(self, all: Shape) -> Shape {
         match self {
-            Self::Median | Self::Ridge => all.without_counters(),
+            Self::Centre | Self::Ridge => all.without_counters(),
             Self::RollUps | Self::Trees => all,
         }
+    }
+
+    /// The other runs that a young job borrows examples from. An example costs trees far more.
+    pub(super) fn lenders(self) -> usize {
+        if self == Self::Trees { 2 } else { 8 }
     }
 
     /// The length of the past whose fit serves the forecast after `points`.
@@ -58,7 +63,7 @@ impl Member {
     }
 
     pub(super) fn fit(self, examples: impl FnOnce() -> Vec<Example>) -> Fit {
-        let examples = if self == Self::Median { Vec::new() } else { examples() };
+        let examples = if self == Self::Centre { Vec::new() } else { examples() };
         match self {
             _ if examples.iter().map(|example| example.weight).sum::<f64>() < FEWEST => Fit::Centre,
             Self::Trees => Fit::Trees(Trees::fit(&examples)),

@@ -171,7 +171,8 @@ impl Members {
         if memo.fits.get(&key).is_none_or(|(made_at, _)| *made_at != place) {
             let fit = member.fit(|| match place {
                 Some((_, length)) => {
-                    question.following(&points[..length], &others_of(&points[..length]))
+                    let known = &points[..length];
+                    question.following(known, &others_of(known), member.lenders())
                 }
                 None => question.trained(&self.experience),
             });

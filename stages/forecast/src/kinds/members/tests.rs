@@ -8,7 +8,8 @@ use super::examples::Example;
 use super::ridge::Ridge;
 use super::{Excerpt, Experience, Member, Members};
 use crate::features::{CoRunner, Inputs, Shape};
-use crate::history::{History, Iteration, Past};
+use crate::history::{History, Past};
+use crate::iteration::Iteration;
 use crate::statistics::mean;
 use crate::synthetic::synthetic;
 
@@ -85,6 +86,15 @@ fn a_period_is_followed_when_it_slips() {
     let errors = errors(&following(Kind::Auto, &[]), job.past(), 171..399);
     // Each of these four slips costs the peak that does not come, and the one that is late.
     assert!(errors.iter().filter(|&&error| error > 0.1).count() <= 8);
+}
+
+#[test]
+fn two_levels_that_take_turns_are_told_apart() {
+    let job = job(6, 150, |number, _| 0.7 * f64::from(number % 2));
+    let trained = Experience::of(vec![Excerpt::of(job.past().until(90), 0, 1)]);
+    let as_trained = errors(&Members::new(Kind::Ridge, SHAPE, trained), job.past(), 90..150);
+    assert!(mean(as_trained.into_iter()) < 2.0 * NOISE);
+    assert!(mean_error(Kind::Auto, &job, 90..150) < 2.0 * NOISE);
 }
 
 #[test]

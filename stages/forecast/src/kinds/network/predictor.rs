@@ -9,7 +9,7 @@ use crate::forecaster::State;
 use crate::history::Past;
 use crate::kinds::recent::Recent;
 use crate::kinds::start::Start;
-use crate::processes::{Collective, share};
+use crate::processes::{Collective, Sharding, share};
 
 /// Examples that are held at once while forecasting.
 const FORECAST_BATCH: usize = 64;
@@ -86,7 +86,10 @@ impl Network<'_> {
             clip: self.optimiser.clip as f32,
             all_reduce: if self.processes.count() > 1 { Some(&all_reduce) } else { None },
         };
-        Ok(self.learner.step(&examples, &step).into())
+        Ok(f64::from(match step.all_reduce {
+            Some(_) => self.learner.step_sharded(&examples, &step, &Sharding(self.processes)),
+            None => self.learner.step(&examples, &step),
+        }))
     }
 
     /// A window's examples. Steps that have not happened get no weight in the loss.
