@@ -16,7 +16,7 @@ submit() (
         exit
     fi
     # What describes this job would pass for a description of the new one.
-    for name in ${SLURM_JOB_ID:+"${!SLURM_@}"}; do
+    for name in ${SLURM_JOB_ID:+"${!SLURM_@}" PMI_RANK PMIX_RANK}; do
         case $name in SLURM_CONF* | SLURM_CLUSTERS) ;; *) unset "$name" ;; esac
     done
     number=$(sbatch --parsable "$@") || exit
@@ -27,6 +27,8 @@ submit() (
 # processes store their work, and requeues the job.
 launch() {
     local launcher=() signalled='' child status=0
+    # A job that was submitted from the shell of srun --pty has inherited that shell's rank.
+    unset PMI_RANK PMIX_RANK
     prepare
     # After sbatch --export=NONE, srun would hand the processes nothing of what prepare has set.
     export SLURM_EXPORT_ENV=ALL

@@ -6,7 +6,7 @@ if [[ $1 = --site=* ]]; then
     SMART_SITE=${1#*=}
     shift
 fi
-SMART_SITE=$(readlink -f "${SMART_SITE:-$SMART_SLURM/site.sh}")
+SMART_SITE=$(readlink -m "${SMART_SITE:-$SMART_SLURM/site.sh}")
 export SMART_SLURM SMART_SITE
 # The release archive and a checkout have the binary here.
 export PATH=$PATH:$SMART_SLURM/../bin:$SMART_SLURM/../target/release

@@ -17,18 +17,18 @@ begin=${nightly_at#tomorrow }
 [[ $begin =~ ^[0-9]{1,2}(:[0-9]{2}){1,2}$ ]] || begin=$(date --date "$nightly_at" +%FT%T) || begin=now+1day
 
 # Where the site asks for nothing, the next job gets what this one was given on sbatch's command line.
-like_this=(--partition "$SLURM_JOB_PARTITION" --time "$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %l)")
+limit=$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %l) || limit=
+like_this=(--partition "$SLURM_JOB_PARTITION" ${limit:+--time "$limit"} ${SLURM_JOB_QOS:+--qos "$SLURM_JOB_QOS"})
 like_this+=(${SLURM_JOB_ACCOUNT:+--account "$SLURM_JOB_ACCOUNT"} ${SLURM_EXPORT_ENV:+--export "$SLURM_EXPORT_ENV"})
 if [ "$train_on" = cpu ] && [ ${#cpu_options[@]} = 0 ]; then
     like_this+=(--nodes "$SLURM_JOB_NUM_NODES" ${SLURM_NTASKS:+--ntasks "$SLURM_NTASKS"})
     like_this+=(${SLURM_CPUS_PER_TASK:+--cpus-per-task "$SLURM_CPUS_PER_TASK"})
 fi
-job_options=("${like_this[@]}" "${job_options[@]}")
 
+next=("$train_on" --job-name "$SLURM_JOB_NAME" --begin "$begin" "$SMART_SLURM/nightly.sbatch" "--site=$SMART_SITE" "$@")
 # The next night comes first, so that no failure of this one can end the series.
 if [ -z "$(squeue --me --noheader --name "$SLURM_JOB_NAME" --states PENDING)" ]; then
-    submit "$train_on" --job-name "$SLURM_JOB_NAME" --begin "$begin" \
-        "$SMART_SLURM/nightly.sbatch" "--site=$SMART_SITE" "$@" ||
-        echo "error: the next night could not be scheduled" >&2
+    (job_options=("${like_this[@]}" "${job_options[@]}") && submit "${next[@]}") ||
+        submit "${next[@]}" || echo "error: the next night could not be scheduled" >&2
 fi
 launch nightly "$@"

@@ -24,8 +24,8 @@ max_requeues=20
 # When the nightly job runs next: a time of day, or anything else that `date --date` reads.
 nightly_at=02:00
 
-# Runs on the nodes, before smart does. Keep credentials out of this file: jobs inherit the AWS
-# variables of the shell that submits them.
+# Runs before smart does: on the nodes, and where submit checks the config. Keep credentials out of
+# this file: jobs inherit the AWS variables of the shell that submits them.
 prepare() {
     # module load openmpi cuda
     # export HF_HOME=/scratch/$USER/huggingface

@@ -68,8 +68,7 @@ def test_it_beats_the_mean_on_a_machine_that_it_never_saw(reference, out, tmp_pa
 
 def test_it_beats_last_and_mean_in_the_first_iterations_of_unseen_runs(reference, out):
     smart("cross-validate", reference, "--job", "lammps", "--out", out, *AUTO)
-    folds = [path.parent for path in out.glob("*/metrics.json")]
-    rows = smart("table", *folds, "--iterations", "5-30")["rows"]
+    rows = smart("table", out, "--iterations", "5-30")["rows"]
     errors = {row["model"]: row["mape"]["mean"] for row in rows if row["run"] is None}
     assert errors["auto"] < min(errors["last"], errors["mean"])
 

@@ -39,9 +39,8 @@ def measures(folder):
     )
 
     def sum_error(length):
-        ours, theirs = (
-            np.convolve(x.mean(1), np.ones(length), "valid") for x in (predicted, actual)
-        )
+        theirs = np.convolve(actual.mean(1), np.ones(length), "valid")
+        ours = length * predicted.mean(1)[: len(theirs)]
         return 100 * np.abs(ours / theirs - 1).mean()
 
     return {

@@ -116,3 +116,24 @@ def test_pretraining_follows_its_seed(campaign, tmp_path):
     assert pretrained("a", 2) == pretrained("b", 2) != pretrained("c", 0)
     changes = sets("model.kind=gnn", "model.pretrain=2")
     assert "synthetic jobs lack" in refusal("train", campaign, "--out", tmp_path / "d", *changes)
+
+
+def test_models_are_compared_on_shared_iterations_and_only_seeds_are_averaged(campaign, tmp_path):
+    held_out, other = tmp_path / "held-out", tmp_path / "other"
+    smart("train", campaign, "--out", held_out, *RIDGE, *sets("split.test_runs=c"))
+    smart("train", campaign, "--run", "a,b", "--out", other, *RIDGE, *sets("train.seed=1"))
+    done = attempt("evaluate", held_out, other, campaign, "--run", "a,c", "--out", tmp_path / "e")
+    assert "counting the 12 iterations" in done.stderr and "fitted to all of run a" in done.stderr
+    rows = [row for row in smart("table", tmp_path / "e", held_out)["rows"] if row["run"] == "c"]
+    assert {(row["model"], row["seeds"], row["iterations"]) for row in rows} == {
+        (name, 1, 12) for name in ("ridge (held-out)", "ridge (other)", "last", "mean")
+    }
+    unfair = ["--run", "a", "--out", tmp_path / "f", *sets("split.test_runs=a")]
+    assert "no fair test" in attempt("evaluate", other, campaign, *unfair).stderr
+
+
+def test_a_run_that_is_too_short_to_train_on_can_be_the_test(run, out, tmp_path):
+    short = sim.write_run(tmp_path / "short", iterations=10, seed=1)
+    smart("dataset", sim.write_run(run, iterations=60), short, "--out", tmp_path / "dataset")
+    options = ["--out", out, *RIDGE, *sets("split.test_runs=short")]
+    assert smart("train", tmp_path / "dataset", *options)["test"]["ridge"]["forecasts"] == 8 * 4

@@ -49,15 +49,14 @@ impl Pipeline<'_> {
     ) -> Result<Tabled, Error> {
         let dataset = self.open_dataset(dataset)?;
         let out = Store::open(out)?;
-        let mut settings = self.config.settings();
+        let settings = self.config.settings();
         if !settings.split.test_runs.is_empty() {
             let cause =
                 "cross-validate holds out each run in turn, so split.test_runs must be empty";
             return Err(Error::bad_input(cause));
         }
         let selection = choice::selection(&dataset, selection)?;
-        settings.split.test_runs.clone_from(&selection.runs);
-        let runs = smart_train::long_runs(&dataset, &selection, &settings)?;
+        let runs = smart_train::testable_runs(&dataset, &selection, &settings)?;
         if runs.len() < 2 {
             let cause =
                 format!("cross-validate needs two runs with the job, and has {}", runs.join(""));

@@ -7,7 +7,7 @@ use smart_dataset::tables::errors::ScoredIteration;
 use smart_dataset::{JobId, Store};
 use smart_tables::Scored;
 pub use smart_tables::{Estimate, Row, Table};
-use smart_train::{Errors, Settings};
+use smart_train::{ERRORS, Errors, Latest, Settings};
 
 use crate::error::Error;
 use crate::pipeline::Pipeline;
@@ -47,8 +47,11 @@ impl Pipeline<'_> {
         out: Option<&str>,
     ) -> Result<Tabled, Error> {
         self.check_alone("a table takes a moment; start it")?;
-        let stores = folders.iter().map(|folder| Store::open(folder));
-        let mut all = named(&stores.collect::<Result<Vec<Store>, _>>()?)?;
+        let mut stores = Vec::new();
+        for folder in folders {
+            stores.extend(results_in(Store::open(folder)?)?);
+        }
+        let mut all = named(&stores)?;
         if let Some(range) = &iterations {
             all.iter_mut()
                 .for_each(|one| one.errors.rows.retain(|row| range.contains(&row.iteration)));
@@ -77,6 +80,17 @@ impl Pipeline<'_> {
     }
 }
 
+/// A folder of results; or those within it, as `cross-validate` and `evaluate` leave them.
+fn results_in(folder: Store) -> Result<Vec<Store>, Error> {
+    let mut within = Vec::new();
+    if !(folder.has(ERRORS)? || folder.has(Latest::FILE)?) {
+        for inner in folder.folders()? {
+            within.extend(inner.has(ERRORS)?.then_some(inner));
+        }
+    }
+    Ok(if within.is_empty() { vec![folder] } else { within })
+}
+
 pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
     out.put(CSV, table.csv())?;
     Ok(out.put(LATEX, table.latex())?)
@@ -84,9 +98,8 @@ pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
 
 /// Each model is called by its kind, and by the settings in which those of that kind differ.
 fn named(folders: &[Store]) -> Result<Vec<Named>, Error> {
-    let mut known = BTreeSet::new();
-    let unique = folders.iter().filter(|folder| known.insert(folder.to_string()));
-    let all: Vec<Errors> = unique.map(Errors::open).collect::<Result<_, _>>()?;
+    let mut all: Vec<Errors> = folders.iter().map(Errors::open).collect::<Result<_, _>>()?;
+    drop_repeats(&mut all);
     let keys: Vec<_> =
         all.iter().map(|one| one.settings.as_ref().map(by_key).unwrap_or_default()).collect();
     let defaults = by_key(&Settings::default());
@@ -94,6 +107,7 @@ fn named(folders: &[Store]) -> Result<Vec<Named>, Error> {
         let kin = || all.iter().zip(&keys).filter(|(other, _)| other.predictor == one.predictor);
         let tells = |(key, value): &(&String, &String)| {
             !UNNAMED.contains(&key.as_str())
+                && one.settings.as_ref().is_some_and(|settings| settings.reads(key))
                 && defaults.get(*key) != Some(value)
                 && (*key == "model.start" || kin().any(|(_, keys)| keys.get(*key) != Some(value)))
         };
@@ -102,14 +116,15 @@ fn named(folders: &[Store]) -> Result<Vec<Named>, Error> {
     };
     let names: Vec<String> = all.iter().zip(&keys).map(name).collect();
 
-    // Two that are alike in all that and meet on a job are no seeds: they had other training data.
-    let seed = |at: usize| keys[at].get("train.seed");
-    let jobs: Vec<BTreeSet<(&str, JobId)>> = all.iter().map(test_jobs).collect();
-    let has_twin = |at: usize| {
-        let is_alike = |other: usize| (&names[other], seed(other)) == (&names[at], seed(at));
-        (0..all.len())
-            .any(|other| other != at && is_alike(other) && !jobs[other].is_disjoint(&jobs[at]))
+    // Two of one name that meet on a job are averaged only if they are seeds of one training.
+    let jobs: Vec<_> = all.iter().map(test_jobs).collect();
+    let are_rivals = |a: usize, b: usize| {
+        let differ_in = |key: &str| keys[a].get(key) != keys[b].get(key);
+        let are_seeds = differ_in("train.seed") && !differ_in("split.test_runs");
+        let mut shared = jobs[a].iter().filter_map(|(job, seen)| Some((seen, jobs[b].get(job)?)));
+        a != b && names[a] == names[b] && shared.any(|(ours, theirs)| !are_seeds || ours != theirs)
     };
+    let has_twin = |at: usize| (0..all.len()).any(|other| are_rivals(at, other));
     let models = || all.iter().filter_map(|one| Some(&*one.rows.first()?.model));
     let shared = shared_folder(&Vec::from_iter(models()));
     let told_apart = |at: usize| match all[at].rows.first().filter(|_| has_twin(at)) {
@@ -138,8 +153,53 @@ fn by_key(settings: &Settings) -> BTreeMap<String, String> {
     keys
 }
 
-fn test_jobs(errors: &Errors) -> BTreeSet<(&str, JobId)> {
-    errors.rows.iter().filter(|row| row.is_test).map(|row| (&*row.run, row.job)).collect()
+/// By job that it was tested on, whether the model had seen that.
+fn test_jobs(errors: &Errors) -> BTreeMap<(&str, JobId), bool> {
+    errors
+        .rows
+        .iter()
+        .filter(|row| row.is_test)
+        .map(|row| ((&*row.run, row.job), row.seen))
+        .collect()
+}
+
+/// Keeps one result of a model on a job, unless the settings of scoring differ.
+fn drop_repeats(all: &mut [Errors]) {
+    let mut known = BTreeSet::new();
+    for Errors { settings, rows, .. } in all {
+        let mut keys = settings.as_ref().map(by_key).unwrap_or_default();
+        keys.retain(|key, _| !UNNAMED.contains(&key.as_str()));
+        let place = |row: &ScoredIteration| (row.model.clone(), row.run.clone(), row.job);
+        let mut own = BTreeSet::from_iter(rows.iter().filter(|row| row.is_test).map(place));
+        own.retain(|place| known.insert((place.clone(), keys.clone())));
+        rows.retain(|row| own.contains(&place(row)));
+    }
+}
+
+/// Errors on different iterations cannot be compared, so each job keeps those that all have.
+fn keep_shared_iterations(scored: &mut [Scored]) {
+    let mut by_job: BTreeMap<_, Vec<BTreeSet<u32>>> = BTreeMap::new();
+    for Scored { forecasts, .. } in &*scored {
+        let mut own: BTreeMap<_, BTreeSet<u32>> = BTreeMap::new();
+        for row in forecasts {
+            own.entry((row.run.clone(), row.job)).or_default().insert(row.iteration);
+        }
+        own.into_iter().for_each(|(job, tested)| by_job.entry(job).or_default().push(tested));
+    }
+    let mut shared = BTreeMap::new();
+    for ((run, job), tests) in by_job {
+        let common = tests.iter().fold(tests[0].clone(), |common, tested| &common & tested);
+        if tests.iter().any(|tested| tested.len() > common.len()) {
+            let count = common.len();
+            log::warn!(
+                "run {run} job {job}: the tests differ; counting the {count} iterations that all share"
+            );
+        }
+        shared.insert((run, job), common);
+    }
+    for Scored { forecasts, .. } in scored {
+        forecasts.retain(|row| shared[&(row.run.clone(), row.job)].contains(&row.iteration));
+    }
 }
 
 /// The models on their tests. Each job's baselines are those of the first folder that has them,
@@ -166,5 +226,6 @@ pub(crate) fn compared(all: Vec<Named>) -> Table {
             scored.push(Scored { name: first.predictor.to_string(), forecasts });
         }
     }
+    keep_shared_iterations(&mut scored);
     Table::of(&scored)
 }

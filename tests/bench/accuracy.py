@@ -26,9 +26,11 @@ SETTINGS = {
     "`ridge`": "model.kind=ridge",
     "`trees`": "model.kind=trees",
     "`mlp`": "model.kind=mlp",
-    "`mlp`, pretrained": "model.kind=mlp model.pretrain=256",
+    "`mlp`, pretrained": "model.kind=mlp model.pretrain=64",
     "`lstm`": f"model.kind=lstm {RECURRENT}",
-    "`lstm`, features, pretrained": "model.kind=lstm model.features=true model.pretrain=256",
+    "`lstm`, features, pretrained": (
+        "model.kind=lstm model.features=true model.pretrain=64 train.epochs=2"
+    ),
     "`dcrnn`": f"model.kind=dcrnn {RECURRENT}",
     "`gnn`": "model.kind=gnn",
     "`smart`": "model.kind=smart",
@@ -37,12 +39,14 @@ SETTINGS = {
     "Plain SMART": "model.kind=smart model.start=none",
 }
 DESIGNS = ["`auto`", "`ridge`", "`mlp`", "`mlp`, pretrained", "`lstm`, features, pretrained"]
-SEEDS = {"`auto`": 3, "`mlp`": 3, "`lstm`": 3, "Plain LSTM": 3}
+SEEDS = {"`mlp`": 3, "`lstm`": 3, "Plain LSTM": 3}
+# Without --full, the paper's networks get one job of each machine: the two shortest.
+SHORTEST = [("example", 1), ("df1056-rand", 0)]
 CAMPAIGNS = {
-    "milc": "df72-rand,df72-cont,df72-bursty,example,df1056-rand",
+    "milc": "df72-rand,df72-cont,df72-bursty,df1056-rand",
     "lammps": "df72-rand,df72-cont,example",
 }
-CHRONOS = "amazon/chronos-2"
+CHRONOS = "amazon/chronos-bolt-small"
 
 
 def slug(label: str) -> str:
@@ -59,9 +63,10 @@ def trained(results: Results, label: str, job: Job, seed: int = 0) -> Path:
     return results.folder(name, *train, *sets(f"train.seed={seed}"))
 
 
-def jobs_of(label: str) -> list[Job]:
-    """The slow networks get the seven small jobs alone."""
-    return JOBS if label in DESIGNS or label == "`trees`" else SEVEN
+def jobs_of(label: str, is_full: bool) -> list[Job]:
+    if label in DESIGNS or label == "`trees`":
+        return JOBS
+    return [job for job in JOBS if job != MARKS_ALONE] if is_full else SHORTEST
 
 
 def peers(results: Results) -> list[Path]:
@@ -110,25 +115,30 @@ def cell(row: Any, measure: str = "mape", unit: float = 1, digits: int = 2) -> s
     return f"{mean / unit:.{digits}f}{spread}"
 
 
-def predictors(results: Results) -> None:
+def predictors(results: Results, is_full: bool) -> None:
     def folders(jobs: list[Job]) -> list[Path]:
         trials = [(label, seed) for label in SETTINGS for seed in range(SEEDS.get(label, 1))]
-        return [trained(results, a, job, b) for a, b in trials for job in jobs_of(a) if job in jobs]
+        wanted = [(a, job, b) for a, b in trials for job in jobs_of(a, is_full) if job in jobs]
+        return [trained(results, *trial) for trial in wanted]
 
     others, best = peers(results), best_cheap(results)
     found = table(results, "predictors", folders(JOBS) + others)
 
-    def ratio(label: str, jobs: list[Job]) -> float:
-        return geometric_mean(found[label][job]["mape"]["mean"] / best[job] for job in jobs)
+    def ratio(label: str, jobs: list[Job]) -> str:
+        if not all(job in found[label] for job in jobs):
+            return ""
+        return (
+            f"{geometric_mean(found[label][job]['mape']['mean'] / best[job] for job in jobs):.3f}"
+        )
 
     def marked(row: Any) -> str:
         return cell(row) + "\\*" * bool(row and row["against"] and row["p_value"] < 0.05)
 
     six = [job for job in SEVEN if job != HALVED]
-    order = sorted(found, key=lambda label: ratio(label, SEVEN))
+    order = [*SETTINGS, *sorted(found.keys() - SETTINGS.keys())]
     rows = [
         [label, *(marked(found[label].get(job)) for job in JOBS)]
-        + [f"{ratio(label, jobs):.3f}" for jobs in (SEVEN, six)]
+        + [ratio(label, jobs) for jobs in (SEVEN, six)]
         for label in order
     ]
     rows.append(["Best cheap peer", *(best.get(job, "") for job in JOBS), 1, 1])
@@ -150,6 +160,7 @@ def predictors(results: Results) -> None:
         "Coverage, %": ("coverage", 1, 1),
         "Cost, ms": ("cost_ms", 1, 1),
     }
+    order = [label for label in order if (None, None) in found.get(label, {})]
     rows = [[a, *(cell(found[a][None, None], *how) for how in measures.values())] for a in order]
     publish("measures", ["", *measures], rows)
 
@@ -200,6 +211,8 @@ def designs(results: Results) -> None:
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    stored = Results(parser.parse_args().out)
+    parser.add_argument("--full", action="store_true", help="the paper's networks on every job")
+    args = parser.parse_args()
+    stored = Results(args.out)
     designs(stored)
-    predictors(stored)
+    predictors(stored, args.full)

@@ -11,17 +11,18 @@ import polars as pl
 import simulated as sim
 import zstandard
 from harness import command, same_tables, table
-from measure import Cost, codes, header, measure, peer, row
+from measure import Cost, codes, header, measure, on_own_cores, peer, row
 
 REPEATS = 3
 
 
-def build(run: Path, out: Path, *args: object, processes: int = 1, repeats: int = REPEATS) -> Cost:
-    """The median of fresh builds."""
+def build(run: Path, out: Path, processes: int | None = None, repeats: int = REPEATS) -> Cost:
+    """The median of fresh builds: by so many processes of one core, or else with every core."""
     costs = []
     for _ in range(repeats):
         shutil.rmtree(out, ignore_errors=True)
-        costs.append(measure(command("dataset", run, "--out", out, *args, processes=processes)))
+        words = "dataset", run, "--out", out
+        costs.append(measure(on_own_cores(words, processes) if processes else command(*words)))
     return median(costs)
 
 
@@ -67,14 +68,14 @@ def text_log(work: Path) -> None:
     duckdb = measure(peer("windows_duckdb.py", run, work / "duckdb.parquet"))
     show("Polars, 1.07 GB log", polars)
     show("DuckDB", duckdb)
-    one = build(run, out, "--threads", 1)
-    two = build(run, out, "--threads", 1, processes=2)
+    one = build(run, out, processes=1)
+    two = build(run, out, processes=2)
     ours = build(run, out)
     assert_equal_values(out, work / "polars.parquet")
     speedup = min(polars.seconds, duckdb.seconds) / ours.seconds
     show("smart", ours, f"{speedup:.1f}× faster than the faster peer, and equal in values")
-    show("smart, one thread", one)
-    show("smart, two processes of one thread", two, f"{one.seconds / two.seconds:.2f}× faster")
+    show("smart, one core", one)
+    show("smart, two processes of one core", two, f"{one.seconds / two.seconds:.2f}× faster")
     again = measure(command("dataset", run, "--out", out))
     show("smart, unchanged input", again, f"{100 * again.seconds / ours.seconds:.1f} % of a build")
 
@@ -91,11 +92,11 @@ def text_log(work: Path) -> None:
     shutil.rmtree(run)
     large = build(tile(run, 500), out, repeats=1)
     show("smart, ten times the log", large, ratios(large, ours))
-    one = build(run, out, "--threads", 1, repeats=1)
-    show("smart, that on one thread", one, f"{files(out):,} files")
-    two = build(run, out, "--threads", 1, processes=2, repeats=1)
+    one = build(run, out, processes=1, repeats=1)
+    show("smart, that on one core", one, f"{files(out):,} files")
+    two = build(run, out, processes=2, repeats=1)
     remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files"
-    show("smart, that on two processes of one thread", two, remark)
+    show("smart, that on two processes of one core", two, remark)
 
 
 def binary(work: Path) -> None:

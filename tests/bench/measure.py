@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from harness import ROOT
+from harness import ROOT, command
 
 
 @dataclass
@@ -35,6 +35,15 @@ def measure(command: Sequence[object]) -> Cost:
     *output, last = done.stdout.splitlines()
     seconds, kibibytes = map(float, last.split())
     return Cost(seconds, kibibytes * 1024 / 1e6, "\n".join(output))
+
+
+def on_own_cores(args: Sequence[object], processes: int) -> list[str]:
+    """As under Slurm. Otherwise a single process would write its files on the spare core."""
+    full = command(*args, "--threads", 1, processes=processes)
+    if processes == 1:
+        return ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0))), *full]
+    full[full.index("--bind-to") + 1] = "core"
+    return full
 
 
 def peer(script: str, *args: object) -> list[object]:

@@ -7,7 +7,7 @@ from pathlib import Path
 from harness import sets
 from results import Results, metrics, publish
 
-JOBS = [("df72-bursty", 0), ("df72-rand", 1), ("df1056-rand", 0)]
+JOBS = [("example", 1), ("df1056-rand", 0)]
 
 
 def cell(results: Results, run: str, job: int, p: float, coarsen: str) -> str:

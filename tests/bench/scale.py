@@ -9,11 +9,9 @@ from pathlib import Path
 import numpy as np
 import simulated as sim
 from dataset import build, files, median, ratios, show, tile
-from harness import command, same_tables, sets, smart
-from measure import Cost, codes, header, measure, row
+from harness import command, sets, smart
+from measure import Cost, codes, header, measure, on_own_cores, row
 from model import shortened
-
-ONE_THREAD = "--threads", 1
 
 
 def campaign(folder: Path, run: Path, count: int) -> Path:
@@ -27,18 +25,19 @@ def runs(work: Path) -> None:
     header("Work", "Seconds", "Peak MB", "")
     few, many = (campaign(work / str(count), codes() / "example", count) for count in (20, 200))
     out = work / "out"
-    small = build(few, out, *ONE_THREAD)
-    show("20 runs, one thread", small)
-    one = build(many, out, *ONE_THREAD, repeats=1)
-    show("200 runs, one thread", one, f"{ratios(one, small)}; {files(out):,} files")
-    two = build(many, out, *ONE_THREAD, processes=2, repeats=1)
+    small = build(few, out, processes=1)
+    show("20 runs, one core", small)
+    one = build(many, out, processes=1, repeats=1)
+    show("200 runs, one core", one, f"{ratios(one, small)}; {files(out):,} files")
+    two = build(many, out, processes=2, repeats=1)
     remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files"
-    show("200 runs, two processes of one thread", two, remark)
-    costs = []
-    for number in range(3):
-        (many / f"new{number}").symlink_to(codes() / "example")
-        costs.append(measure(command("dataset", many, "--out", out)))
-    show("One run more, with the folder of all named", median(costs))
+    show("200 runs, two processes of one core", two, remark)
+    for named in "it", "all":
+        costs = []
+        for new in (many / f"{named}{number}" for number in range(3)):
+            new.symlink_to(codes() / "example")
+            costs.append(measure(command("dataset", new if named == "it" else many, "--out", out)))
+        show(f"One run more, naming {named}", median(costs))
 
 
 def jobs(work: Path) -> None:
@@ -67,11 +66,11 @@ def training(work: Path) -> None:
         if not dataset.exists():
             smart("dataset", campaign(work / f"{run.name}-{count}", run, count), "--out", dataset)
         shutil.rmtree(work / "model", ignore_errors=True)
-        options = ["--job", 1, "--out", work / "model", *ONE_THREAD, "--json"]
-        options += sets("train.epochs=1", *changes)
-        return measure(command("train", dataset, *options, processes=processes))
+        options = ["--job", 1, "--out", work / "model", "--json"]
+        options += sets("train.epochs=1", "online.every=0", *changes)
+        return measure(on_own_cores(["train", dataset, *options], processes))
 
-    short = shortened(codes() / "example", work / "short", 50)
+    short = shortened(codes() / "example", work / "short", 40)
     one, two = (train(short, 50, "model.kind=smart", processes=count) for count in (1, 2))
     steps = [json.loads(cost.output)["epochs"][0]["seconds"] for cost in (one, two)]
     for name, (a, b) in ("the command", (one.seconds, two.seconds)), ("its steps", steps):
@@ -79,7 +78,7 @@ def training(work: Path) -> None:
 
     # What two short runs take is the program, and not data.
     def data_megabytes(processes: int) -> float:
-        changes = "model.kind=gnn", "online.every=0"
+        changes = "model.kind=gnn", "aggregate.coarsen=true"
         full = train(codes() / "example", 50, *changes, processes=processes)
         return full.megabytes - train(short, 2, *changes, processes=processes).megabytes
 
@@ -95,15 +94,18 @@ def loopback() -> np.ndarray:
 
 def traffic(work: Path) -> None:
     """MPI is held to TCP, so that the loopback interface carries all. Nothing else may use that."""
-    counts = 2, 4, 8, 16
+    counts = 2, 4, 16
     header("MB; packets, sent by each process", *(f"{count} processes" for count in counts))
     env = {"OMPI_MCA_btl": "self,tcp", "OMPI_MCA_btl_tcp_if_include": "lo"}
-    many = campaign(work / "runs", codes() / "example", 32)
+    many = campaign(work / "runs", codes() / "example", 10)
     smart("dataset", many, "--out", work / "dataset")
-    train = ["train", work / "dataset", "--job", 1, "--run", "00?"]
+    train = ["train", work / "dataset", "--job", 1]
     commands: dict[str, list[object]] = {
-        "Starting alone": ["doctor", work],
-        "32 runs, each whole": ["dataset", many],
+        "Starting alone": ["count-processes"],
+        "128 small runs, each whole": [
+            "dataset",
+            campaign(work / "small", sim.write_run(work / "one"), 128),
+        ],
         "A log of 1.07 GB, by time": ["dataset", tile(work / "long", 50)],
         "A log of 43 MB, by router": ["dataset", tile(work / "short", 2)],
         "An epoch of `gnn` on 10 runs": [*train, *sets("model.kind=gnn", "train.epochs=1")],
@@ -111,15 +113,18 @@ def traffic(work: Path) -> None:
     for name, words in commands.items():
         cells = []
         for count in counts:
-            out = ["--out", work / f"{name}-{count}"] * (words[0] != "doctor")
+            out = ["--out", work / f"{name}-{count}"] * (len(words) > 1)
             before = loopback()
-            smart(*words, *out, *ONE_THREAD, processes=count, env=env)
+            smart(*words, *out, "--threads", 1, processes=count, env=env)
             sent_bytes, packets = (loopback() - before) / count
             cells.append(f"{sent_bytes / 1e6:.2f}; {packets:,.0f}")
         row(name, *cells)
         if words[0] == "dataset":
-            smart(*words, "--out", work / f"{name}-1")
-            assert same_tables(work / f"{name}-1", work / f"{name}-16")
+            # A file's name has its checksum.
+            first, last = (
+                sorted(f.name for f in work.glob(f"{name}-{n}/parts/*/*/*")) for n in (2, 16)
+            )
+            assert first and first == last
 
 
 if __name__ == "__main__":

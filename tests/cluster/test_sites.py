@@ -72,6 +72,21 @@ def test_commands_run_alone_in_an_interactive_shell(slurm, home, options):
     assert (home / "counts").read_text().split() == ["1", "1", tasks], (home / "errors").read_text()
 
 
+def test_a_job_that_is_submitted_from_an_interactive_shell_runs(slurm, home):
+    (home / "typed.sh").write_text("slurm/submit run c.toml --set model.kind=ridge")
+    shell = "srun --mpi=pmix --pty bash typed.sh"
+    slurm.call("script", "--quiet", "--command", shell, "/dev/null", cwd=home)
+    slurm.drain()
+    assert (home / "out/report.html").exists(), logs(home)
+
+
+def test_a_binary_that_runs_only_on_the_nodes_can_be_submitted(slurm, home):
+    site(home, 'prepare() { : "${SLURM_JOB_ID:?}"; }')
+    job = slurm.call(home / "slurm/submit", "run", "c.toml", *RIDGE, cwd=home)
+    slurm.drain()
+    assert slurm.states(job) == ["COMPLETED"], logs(home)
+
+
 def test_another_mpis_launcher_is_refused(slurm, home):
     if not shutil.which("mpiexec.hydra"):
         lacking("`scripts/packages.sh cluster` installs MPICH")

@@ -201,7 +201,10 @@ impl<'a> Trials<'a> {
     /// Those of a trial's jobs that have scores. Trials that differ in their seed alone get one name.
     pub(super) fn errors(&self, trial: &Trial, entries: &[Entry]) -> Result<Vec<Named>, Error> {
         let swept = self.grid.keys.iter().zip(&trial.values);
-        let told = swept.filter(|(key, _)| !["model.kind", "train.seed"].contains(&key.as_str()));
+        let told = swept.filter(|(key, _)| {
+            !["model.kind", "train.seed"].contains(&key.as_str())
+                && trial.config.settings().reads(key)
+        });
         let settings = String::from_iter(told.map(|(key, value)| format!(" {key}={value}")));
         let mut all = Vec::new();
         for Task { name, folder, .. } in self.tasks(trial)? {

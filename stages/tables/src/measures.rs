@@ -43,19 +43,18 @@ pub(crate) fn mean_of(
 
 /// The mean relative error of the sum over each `length` consecutive iterations.
 ///
-/// They are forecast a horizon at a time, as a simulation would ask for them.
+/// All are forecast from before the first, as for a simulation that skips them. The mean of the
+/// horizon's forecasts stands for those beyond it.
 pub(crate) fn sum_error(forecasts: &Forecasts<'_>, length: u32) -> Option<f64> {
-    let horizon = forecasts.iter().map(|one| one.horizon).max()?.max(1);
+    let horizon = forecasts.iter().map(|one| one.horizon).max()?.clamp(1, length);
     let by_place: BTreeMap<(u32, u32), &ScoredIteration> =
         forecasts.iter().map(|&one| ((one.iteration, one.horizon), one)).collect();
     let from = |first: u32| {
-        let (mut predicted, mut actual) = (0.0, 0.0);
-        for ahead in 0..length {
-            let one = by_place.get(&(first.checked_add(ahead)?, 1 + ahead % horizon))?;
-            predicted += one.predicted_ns;
-            actual += one.actual_ns;
-        }
-        Some((predicted / actual - 1.0f64).abs())
+        let at = |ahead: u32, step: u32| by_place.get(&(first.checked_add(ahead)?, step));
+        let actual = (0..length).map(|ahead| Some(at(ahead, 1)?.actual_ns)).sum::<Option<f64>>()?;
+        let forecast = (0..horizon).map(|ahead| Some(at(ahead, ahead + 1)?.predicted_ns));
+        let predicted = forecast.sum::<Option<f64>>()? * f64::from(length) / f64::from(horizon);
+        Some((predicted / actual - 1.0).abs())
     };
     mean(by_place.keys().filter(|(_, step)| *step == 1).filter_map(|&(first, _)| from(first)))
 }

@@ -34,7 +34,7 @@ pub use data::provenance::Provenance;
 pub use data::select::{JobChoice, Selection, jobs};
 pub use data::split::{Spans, Split};
 pub use error::Error;
-pub use fit::train::{long_runs, train};
+pub use fit::train::{testable_runs, train};
 pub use folder::FORMAT_VERSION;
 pub use folder::card::{ModelCard, ModelCard as Card};
 pub use folder::errors::Errors;

@@ -118,6 +118,11 @@ impl Settings {
         self.split().shortest_with(self.history() + MIN_WINDOWS + self.model.horizon)
     }
 
+    /// The same for the job of a run, which needs far fewer if it is held out.
+    pub(crate) fn fewest_iterations_in(&self, run: &str) -> usize {
+        if self.holds_out(run) { self.model.horizon + 2 } else { self.fewest_iterations() }
+    }
+
     /// The key that adds most to [`Self::fewest_iterations`], if one can be lowered.
     pub(crate) fn longest_key(&self) -> Option<&'static str> {
         let model = &self.model;

@@ -104,7 +104,9 @@ impl<'a> NetworkReader<'a> {
         ports: &Ports,
         source: RegionSource<'_>,
     ) -> Result<JobRegions, Error> {
-        if let Some(known) = source.known.iter().find(|known| known.are_of(job, ports)) {
+        // Runs that start alike may have gone on differently.
+        let alike = source.known.iter().filter(|known| known.are_of(job, ports));
+        if let Some(known) = alike.min_by_key(|known| known.run != job.run.name) {
             return Ok(known.clone());
         }
         let counters = &self.scaler.counters;

@@ -17,7 +17,7 @@ const MAX_PARTS: usize = 32;
 /// One job's regions, as a model stores them.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct JobRegions {
-    run: String,
+    pub(super) run: String,
     signature: String,
     #[serde(flatten)]
     pub(crate) regions: Regions,

@@ -10,6 +10,7 @@ use crate::data::job::Job;
 use crate::data::jobs::{Jobs, Outline};
 use crate::data::provenance::Provenance;
 use crate::data::select::{Chosen, Selection, check_test_runs};
+use crate::data::split::Spans;
 use crate::error::Error;
 use crate::folder::checkpoint::{CHECKPOINT, Checkpoints};
 use crate::folder::latest::Latest;
@@ -101,13 +102,15 @@ pub fn train(
     Ok(metrics)
 }
 
-/// The chosen runs whose job is long enough to train on.
-pub fn long_runs(
+/// The chosen runs whose job is long enough to be held out as a test.
+pub fn testable_runs(
     dataset: &Dataset,
     selection: &Selection,
     settings: &Settings,
 ) -> Result<Vec<String>, Error> {
-    let chosen = long_enough(selection.resolve(dataset)?, settings)?;
+    let mut chosen = selection.resolve(dataset)?;
+    chosen
+        .retain(|one| !Spans::held_out(one.job.iterations, settings.model.horizon).test.is_empty());
     let mut names: Vec<String> = chosen.iter().map(|job| job.run.name.clone()).collect();
     names.dedup();
     Ok(names)
@@ -116,11 +119,19 @@ pub fn long_runs(
 /// Leaves out the jobs that are too short, unless they are all there is.
 fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<Chosen<'a>>, Error> {
     let needed = settings.fewest_iterations();
-    let (long, short): (Vec<_>, Vec<_>) =
-        chosen.into_iter().partition(|chosen| chosen.job.iterations >= needed);
+    let is_long =
+        |one: &Chosen<'_>| one.job.iterations >= settings.fewest_iterations_in(&one.run.name);
+    let (long, short): (Vec<_>, Vec<_>) = chosen.into_iter().partition(is_long);
     let horizon = settings.model.horizon;
     let ahead = if horizon > 1 { format!(" and a horizon of {horizon}") } else { String::new() };
     for Chosen { run, job } in short {
+        if settings.holds_out(&run.name) {
+            let name = &run.name;
+            let count = job.iterations;
+            return Err(Error::TooShort(format!(
+                "test run {name} has {count} iterations, too few to score"
+            )));
+        }
         let text = format!(
             "run {} job {} has {} iterations, and training with a history of {}{ahead} needs {needed}",
             run.name,
@@ -140,7 +151,10 @@ fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<C
 
 /// Leaves out the jobs that are too short without their iterations that took no time.
 fn drop_timeless(jobs: &mut Jobs<'_, '_>, settings: &Settings) -> Result<(), Error> {
-    let is_short = |job: &Outline| job.length() < settings.fewest_iterations();
+    let is_short = |job: &Outline| match job.spans.is_held_out() {
+        true => job.spans.test.is_empty(),
+        false => job.length() < settings.fewest_iterations(),
+    };
     while let Some(place) = jobs.outlines.iter().position(is_short) {
         let text = format!("{}: too few of its iterations took any time", jobs.remove(place).name);
         if jobs.outlines.iter().all(is_short) {

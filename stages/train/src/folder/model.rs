@@ -260,11 +260,11 @@ impl Model {
     }
 
     /// Whether it was trained on that simulation, under any name.
-    pub(crate) fn has_seen(&self, job: &Job<'_>) -> bool {
+    pub(crate) fn has_seen(&self, run: &String, signature: &String) -> bool {
         if self.signatures.is_empty() {
-            return self.card.provenance.runs.contains(&job.run.name);
+            return self.card.provenance.runs.contains(run);
         }
-        self.signatures.contains(&job.signature())
+        self.signatures.contains(signature)
     }
 
     /// The jobs to use it on: the chosen ones, or else those of its workload or number.
@@ -287,7 +287,9 @@ impl Model {
             let mut job = Job::read(store, chosen, self.card.settings.split())?;
             job.read_company(store)?;
             let has_test_runs = !self.card.settings.split.test_runs.is_empty();
-            if settings.holds_out(&job.run.name) || has_test_runs && !self.has_seen(&job) {
+            if settings.holds_out(&job.run.name)
+                || has_test_runs && !self.has_seen(&job.run.name, &job.signature())
+            {
                 job.hold_out(settings.model.horizon);
             }
             if let Some(network) = &network {

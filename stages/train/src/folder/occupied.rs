@@ -22,7 +22,8 @@ fn trained<'a>(
     settings: &Settings,
 ) -> Result<Vec<Chosen<'a>>, Error> {
     let mut chosen = selection.resolve(dataset)?;
-    chosen.retain(|chosen| chosen.job.iterations >= settings.fewest_iterations());
+    chosen
+        .retain(|chosen| chosen.job.iterations >= settings.fewest_iterations_in(&chosen.run.name));
     Ok(chosen)
 }
 

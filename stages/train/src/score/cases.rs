@@ -132,7 +132,7 @@ impl Scorer<'_> {
         let weights = blended.into_iter().flat_map(|members| members.weights(job.past(), 0));
         Ok(JobScores {
             cases: self.cases(job, &replays, origins.start),
-            is_seen: model.has_seen(job),
+            is_seen: model.has_seen(&job.run.name, &job.signature()),
             members: weights.map(|(member, weight)| (member.name().to_owned(), weight)).collect(),
             tuning,
             learnt,

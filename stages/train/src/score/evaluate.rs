@@ -78,6 +78,15 @@ pub fn evaluate(
     if let Some(short) = jobs.outlines.iter().find(is_short) {
         return Err(too_short(&short.name, short.length()));
     }
+    for (Chosen { run, .. }, Outline { name, signature, spans, .. }) in
+        jobs.chosen.iter().zip(&jobs.outlines)
+    {
+        if spans.test.is_empty() {
+            log::warn!("{} was fitted to all of {name}, so it has no test there", model.store);
+        } else if spans.is_held_out() && model.has_seen(&run.name, signature) {
+            log::warn!("{} was trained on {name}, so all of that is no fair test", model.store);
+        }
+    }
     let provenance = Provenance::of(dataset, &jobs);
     let claim = out.claim()?;
     check_scores(out, model, settings, &provenance, context.overwrite)?;

@@ -119,11 +119,15 @@ fn dataset_text(manifest: &Manifest, store: &Store, versions: &[u64]) -> String 
 
 fn model_text(card: &ModelCard, store: &Store) -> String {
     let Provenance { dataset, dataset_version, program_version, .. } = &card.provenance;
+    let held_out = match &card.settings.split.test_runs[..] {
+        [] => String::new(),
+        runs => format!(" (with {} held out)", runs.join(", ")),
+    };
     let counters =
         if card.counters.is_empty() { "none".to_owned() } else { card.counters.join(", ") };
     format!(
         "{store}: {} model with {} parameters, format {}, written by smart {program_version}\n\
-         trained on {}, in {dataset} version {dataset_version}\ncounters: {counters}\n\n{}",
+         trained on {}{held_out}, in {dataset} version {dataset_version}\ncounters: {counters}\n\n{}",
         card.settings.model.kind.name(),
         card.parameters,
         card.format_version,

@@ -6,7 +6,7 @@ use super::member::Member;
 pub(super) const JUDGED: usize = 128;
 /// In iterations, how soon an error counts half.
 const HALF_LIFE: f64 = 64.0;
-/// As a log. A spike that nobody foresaw would otherwise make all members look alike.
+/// As a log, the most that the least error counts. A spike that nobody foresaw would otherwise make all members look alike.
 const MAX_ERROR: f64 = 0.3;
 /// A member whose errors are a tenth larger loses a factor of 1.1 to this power for each iteration
 /// that shows it.
@@ -22,8 +22,10 @@ pub(super) fn weights(errors: impl Iterator<Item = ByMember>) -> ByMember {
     for (age, errors) in (0..).zip(errors) {
         let weight = 0.5f64.powf(f64::from(age) / HALF_LIFE);
         evidence += weight;
+        let errors = errors.map(f64::abs);
+        let unforeseen = (errors.into_iter().fold(f64::INFINITY, f64::min) - MAX_ERROR).max(0.0);
         for (loss, error) in losses.iter_mut().zip(errors) {
-            *loss += weight * error.abs().min(MAX_ERROR);
+            *loss += weight * (error - unforeseen);
         }
     }
     let least = losses.into_iter().fold(f64::INFINITY, f64::min);
