@@ -20,7 +20,7 @@ use crate::spill::{Spill, Spilt};
 const PIECE_WORDS: usize = 64 * 1024;
 const UNSENT_WORDS: usize = 4 << 20;
 /// What one worker holds of its unfinished parts. The rest waits on disk.
-const BUDGET_WORDS: usize = 16 << 20;
+const BUDGET_WORDS: usize = 12 << 20;
 
 /// Some summaries of one part.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -43,6 +43,7 @@ struct Unfinished {
 pub(crate) struct PartWriter<'a> {
     pass: &'a Pass<'a>,
     assembler: Assembler<'a>,
+    worker: Worker,
     /// All of the machine's.
     ports: usize,
     index: usize,
@@ -78,6 +79,7 @@ impl<'a> PartWriter<'a> {
         });
         Self {
             assembler: Assembler::new(pass),
+            worker: worker.clone(),
             ports: topology.links().len(),
             index: worker.index(),
             missing: pass.spans.iter().map(|span| span.range.len() * own_ports).collect(),
@@ -113,7 +115,9 @@ impl<'a> PartWriter<'a> {
             Some(input) if part % self.owners != self.index => {
                 input.send(piece);
                 input.advance_to(input.time() + 1);
-                Ok(())
+                // With many jobs one batch of samples makes many pieces, and the others' would pile up.
+                self.worker.step();
+                self.receive_all()
             }
             _ => self.receive(piece),
         }

@@ -205,9 +205,10 @@ pub(crate) fn scan<T: ExchangeData + Clone, E: From<Error>>(
         }
         worker.step_or_park(Some(std::time::Duration::from_millis(2)));
         let complete = |round: &u64| !probe.less_equal(round);
-        let mut rounds = rounds.borrow_mut();
-        while let Some(entry) = rounds.first_entry().filter(|entry| complete(entry.key())) {
-            let mut shares = entry.remove();
+        // `consume` may step the worker, which adds to the rounds.
+        let next =
+            || Some(rounds.borrow_mut().first_entry().filter(|at| complete(at.key()))?.remove());
+        while let Some(mut shares) = next() {
             shares.sort_by_key(|share| (share.0, share.1));
             if result.is_ok() {
                 result = shares.into_iter().try_for_each(|(file, _, item)| consume(file, item?));
