@@ -68,7 +68,7 @@ def phases(job: Job, other: Job) -> np.ndarray:
     """[iteration, feature]: how far a co-runner is into its iteration. Zero once it has ended."""
     now = np.r_[0.0, job.end_ns.max(axis=1)[:-1]]
     ends = np.r_[0.0, other.end_ns.max(axis=1)]
-    done = np.searchsorted(ends, now, side="right") - 1
+    done = np.asarray(np.searchsorted(ends, now, side="right")) - 1
     phase = (now - ends[done]) * done / np.maximum(ends[done], 1)
     angles = 2 * np.pi * np.outer(np.minimum(phase, 1), (1, 2, 3))
     return np.c_[phase, np.sin(angles), np.cos(angles)] * (done < len(other.end_ns))[:, None]
@@ -81,7 +81,8 @@ def ports(job: Job, shape: Shape, times: np.ndarray, values: np.ndarray) -> Grou
     kind[shape.port_of(job.nodes)] = 3
     means = np.hstack([values[:, kind == k].mean(axis=1) for k in np.unique(kind)])
     means = np.vstack([np.zeros_like(means[:1]), means])
-    newest = np.searchsorted(times, np.r_[0.0, job.end_ns.max(axis=1)[:-1]], side="right")
+    starts = np.r_[0.0, job.end_ns.max(axis=1)[:-1]]
+    newest = np.asarray(np.searchsorted(times, starts, side="right"))
     windows = [means[min(a + 1, b) : b + 1].mean(axis=0) for a, b in zip(np.r_[0, newest], newest)]
     return {"window": np.array(windows), "latest": means[newest]}
 
