@@ -4,12 +4,15 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 
-use crate::tables::areas::{GROUPS, ROUTERS};
 use crate::traffic::Summary;
 use crate::{JobId, Nanos};
 
 /// The version of the stored format that this program writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
+/// The table of roll-ups by group.
+pub const GROUPS: &str = "groups";
+/// The table of roll-ups by router.
+pub const ROUTERS: &str = "routers";
 
 /// One committed version of a dataset.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -2,12 +2,8 @@
 
 use super::columns::Columns;
 use super::features::Features;
+pub use crate::manifest::{GROUPS, ROUTERS};
 use crate::{Counter, Error, JobId, Store};
-
-/// The table by group.
-pub const GROUPS: &str = "groups";
-/// The table by router.
-pub const ROUTERS: &str = "routers";
 
 /// Rows of either table, column by column.
 #[derive(Clone, Debug, Default)]

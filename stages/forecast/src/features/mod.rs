@@ -5,12 +5,14 @@
 
 mod company;
 mod leads;
+mod point;
 mod regimes;
 mod seasons;
 mod series;
 mod view;
 
 pub use company::{CoRunner, MAX_CO_RUNNERS};
-pub(crate) use series::{Point, Series};
+pub(crate) use point::Point;
+pub(crate) use series::Series;
 pub use view::Shape;
 pub(crate) use view::{Inputs, View};

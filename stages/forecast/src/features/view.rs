@@ -5,9 +5,9 @@ use smart_dataset::tables::aggregates::LinkClass;
 use smart_model::Config;
 
 use super::company::{MAX_CO_RUNNERS, PHASE_INPUTS};
+use super::point::{MAX_COUNTERS, Point};
 use super::regimes::WINDOW;
 use super::seasons::{REACH, season};
-use super::series::{MAX_COUNTERS, Point};
 use crate::statistics::median;
 
 /// The offsets whose medians are inputs.

@@ -92,7 +92,7 @@ pub fn train(
 
     if context.is_first() {
         model.card.margins = scores.margins(&model.card);
-        let mut files = results::files(&scores, out, &metrics, out)?;
+        let mut files = results::files(&scores.errors(out), &metrics, out)?;
         files.extend(model.files(weights, scores.tuned.take())?);
         claim.commit_with(scores.into_predictions()?, files)?;
         out.delete(CHECKPOINT)?;

@@ -1,11 +1,10 @@
 //! The files of scores, which `train` and `evaluate` both write.
 
 use smart_dataset::Store;
-use smart_dataset::tables::errors;
+use smart_dataset::tables::errors::{self, ScoredIteration};
 
 use super::metrics::{METRICS, Metrics};
 use crate::error::Error;
-use crate::score::scores::Scores;
 
 const CONFIG: &str = "config.toml";
 /// The table of forecasts in a folder of results.
@@ -18,15 +17,14 @@ pub(crate) type Files = Vec<(&'static str, Option<Vec<u8>>)>;
 
 /// All but the predictions. The metrics come last, for scripts that wait for them.
 pub(crate) fn files(
-    scores: &Scores<'_>,
-    model: &Store,
+    errors: &[ScoredIteration],
     metrics: &Metrics,
     out: &Store,
 ) -> Result<Files, Error> {
     let config = toml::to_string(&metrics.settings).map_err(|error| out.damaged(CONFIG, error))?;
     Ok(vec![
         (CONFIG, Some(config.into())),
-        (ERRORS, Some(errors::encode(out, ERRORS, &scores.errors(model))?)),
+        (ERRORS, Some(errors::encode(out, ERRORS, errors)?)),
         (METRICS, Some(out.json(METRICS, metrics)?)),
     ])
 }

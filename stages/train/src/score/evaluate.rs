@@ -99,7 +99,7 @@ pub fn evaluate(
     let scores = Scores::of(model, &mut *forecaster, &jobs, settings, &claim, context)?;
     let metrics = scores.metrics(&model.card, settings, provenance, Vec::new())?;
     if context.is_first() {
-        let files = results::files(&scores, &model.store, &metrics, out)?;
+        let files = results::files(&scores.errors(&model.store), &metrics, out)?;
         claim.commit_with(scores.into_predictions()?, files)?;
     }
     Ok(metrics)
