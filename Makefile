@@ -5,7 +5,14 @@ SMART := $(TARGET)/release/smart
 VENV := $(TARGET)/venv
 PYTHON := SMART_BINARY=$(SMART) PYTHONPATH=tests:tests/peers $(VENV)/bin/python -B
 
-.PHONY: build demo dist test test-cluster test-codes test-gpu lint bench accuracy packages
+# The oldest CUDA that the kit runs on.
+export CUDARC_CUDA_VERSION ?= 13000
+
+# Builds into $(TARGET)/$(1). It shares the compiled crates, and leaves the usual binary as it is.
+build_apart = CARGO_BUILD_BUILD_DIR=$(TARGET) CARGO_TARGET_DIR=$(TARGET)/$(1) cargo build --release --locked
+
+.PHONY: build demo dist gpu-kit test test-cluster test-codes test-kit test-vulkan test-gpu
+.PHONY: lint bench accuracy packages
 
 build: packages
 	cargo build --release --locked
@@ -20,10 +27,14 @@ demo: build
 dist: build
 	scripts/dist.sh $(SMART) dist
 
+gpu-kit: packages
+	$(call build_apart,kit) --no-default-features --features "smart/cuda $(FEATURES)"
+	scripts/gpu-kit.sh $(TARGET)/kit/release/smart dist
+
 test: build $(VENV)/tests.installed
 	cargo test --release --locked
 	cargo build --release --locked --example forecast
-	$(PYTHON) -m pytest -q --ignore tests/cluster --ignore tests/codes
+	$(PYTHON) -m pytest -q --ignore tests/cluster --ignore tests/codes --ignore tests/gpu
 
 test-cluster: build $(VENV)/tests.installed
 	@scripts/packages.sh cluster
@@ -33,19 +44,27 @@ test-cluster: build $(VENV)/tests.installed
 test-codes: build $(VENV)/tests.installed
 	SMART_TEST_ALL=1 CODES_RUNS=$(TARGET)/codes $(PYTHON) -m pytest -q -s tests/codes
 
-test-gpu: packages $(VENV)/tests.installed $(VENV)/bench.installed
-	cargo build --release --locked --features smart/cuda
-	cargo test --release --locked --features smart/cuda -- --ignored
-	$(PYTHON) tests/bench/model.py --device cuda
+# Needs the CUDA toolkit in CUDA_HOME, but no GPU.
+test-kit: gpu-kit $(VENV)/tests.installed
+	$(PYTHON) -m pytest -q tests/gpu --ignore tests/gpu/test_vulkan.py
+
+test-vulkan: $(VENV)/tests.installed
+	@scripts/packages.sh vulkan
+	$(call build_apart,vulkan) --features "smart/wgpu $(FEATURES)"
+	$(subst $(SMART),$(TARGET)/vulkan/release/smart,$(PYTHON)) -m pytest -q tests/gpu/test_vulkan.py
+
+test-gpu: gpu-kit $(VENV)/bench.installed
+	tar --extract --file dist/gpu-kit.tar.gz --directory $(TARGET)/kit
+	PYTHON=$(VENV)/bin/python $(TARGET)/kit/gpu-kit/run.sh cuda dist/gpu-kit.json
 
 lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
 	cargo fmt --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 	cargo clippy --release --locked --all-targets --no-default-features -- -D warnings
 	cargo clippy --release --locked --all-targets --all-features -- -D warnings
-	$(VENV)/bin/shellcheck --external-sources .ci/run scripts/*.sh slurm/*
+	$(VENV)/bin/shellcheck --external-sources .ci/run kit/*.sh scripts/*.sh slurm/*
 	$(VENV)/bin/ruff check --no-cache
-	$(VENV)/bin/ruff format --no-cache --check tests
+	$(VENV)/bin/ruff format --no-cache --check kit tests
 	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
 
 bench: build $(VENV)/tests.installed $(VENV)/bench.installed

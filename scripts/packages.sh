@@ -1,11 +1,13 @@
 #!/bin/sh
 # Installs the system packages that building and testing need, or names them where apt is missing.
-# `cluster` adds Slurm and a second MPI, and `oracles` the programs that some tests skip without.
+# `cluster` adds Slurm and a second MPI, `oracles` the programs that some tests skip without, and
+# `vulkan` Mesa's drivers.
 set -eu
 
 case ${1:-} in
 cluster) extra="slurmctld slurmd slurm-client munge libpmix-dev mpich" ;;
 oracles) extra="chromium fonts-dejavu-core pajeng" ;;
+vulkan) extra="libvulkan1 mesa-vulkan-drivers" ;;
 *) extra= ;;
 esac
 

@@ -58,8 +58,8 @@ impl Pipeline<'_> {
         let selection = choice::selection(&dataset, selection)?;
         let runs = smart_train::testable_runs(&dataset, &selection, &settings)?;
         if runs.len() < 2 {
-            let cause =
-                format!("cross-validate needs two runs with the job, and has {}", runs.join(""));
+            let found = runs.first().map_or("none that is long enough", String::as_str);
+            let cause = format!("cross-validate needs two runs with the job, and has {found}");
             return Err(Error::bad_input(cause).at(&dataset.store));
         }
 

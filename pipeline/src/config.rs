@@ -144,6 +144,10 @@ impl Config {
         let mut settings = trained.clone();
         settings.train.device = self.train.device;
         settings.train.memory_mb = self.train.memory_mb;
+        settings.model.pass_mb = self.model.pass_mb;
+        if is_given("model", "llm_precision") {
+            settings.model.llm_precision = self.model.llm_precision;
+        }
         if is_given("model", "llm") {
             settings.model.llm.clone_from(&self.model.llm);
         }

@@ -4,7 +4,7 @@ use std::process::{Command, Stdio};
 
 use serde::Serialize;
 use smart_dataset::{Location, Store};
-use smart_model::Device;
+use smart_model::{Device, Gpu};
 
 use crate::pipeline::Pipeline;
 use crate::processes::{self, Processes};
@@ -97,9 +97,10 @@ fn mpi(processes: &Processes) -> Finding {
 
 fn gpu() -> Finding {
     let advice = "Training uses the CPU. A GPU takes a binary built with `--features smart/cuda`, \
-        the NVIDIA driver, and the CUDA toolkit's NVRTC";
-    let gpus = smart_model::gpus().map_err(|cause| format!("{cause}. {advice}"));
-    gpus.map(|_| "CUDA has a GPU".to_owned())
+        the NVIDIA driver, and the CUDA toolkit's NVRTC and headers";
+    let of_one = |gpu: Gpu| gpu.probe().map(|()| format!("{gpu} multiplies rightly"));
+    let tried = smart_model::gpus().and_then(|all| all.into_iter().map(of_one).collect());
+    tried.map(|all: Vec<String>| all.join("; ")).map_err(|cause| format!("{cause}. {advice}"))
 }
 
 fn gpt2(name: &str) -> Finding {

@@ -23,6 +23,7 @@ mod choice;
 mod comparisons;
 mod config;
 pub mod datasets;
+pub mod device_check;
 pub mod diagnosis;
 pub mod doctor;
 pub mod ends;

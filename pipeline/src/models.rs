@@ -115,7 +115,7 @@ impl Pipeline<'_> {
         }
         dataset.manifest.runs[0].warnings.iter().for_each(|warning| log::warn!("{warning}"));
 
-        let context = self.context()?;
+        let context = self.context(&settings.model)?;
         let prediction = smart_train::predict(&model, &dataset, &selection, &settings, context)?;
         if !prediction.covered {
             log::warn!(

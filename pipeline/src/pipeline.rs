@@ -2,7 +2,7 @@
 
 use smart_dataset::Store;
 use smart_ingest::RunOptions;
-use smart_model::Hardware;
+use smart_model::{Branch, Device, Hardware};
 use smart_train::Context;
 
 use crate::config::Config;
@@ -38,10 +38,16 @@ impl<'a> Pipeline<'a> {
         Ok(Project { runs: runs::resolve(self.config, &[])?, out: Store::open(out)? })
     }
 
-    /// What this process trains with.
-    pub(crate) fn context(&self) -> Result<Context<'a>, Error> {
+    /// What this process runs a model with.
+    pub(crate) fn context(&self, model: &smart_model::Config) -> Result<Context<'a>, Error> {
         let processes = self.processes;
-        let device = self.config.settings().train.device;
+        let device = match self.config.settings().train.device {
+            // Waking a GPU takes longer than these take to train.
+            Device::Auto if model.network().iter().all(|&branch| branch == Branch::Mlp) => {
+                Device::Cpu
+            }
+            device => device,
+        };
         Ok(Context {
             processes: processes.collective(),
             hardware: Hardware::choose(device, processes.threads, processes.local_index())?,
@@ -59,7 +65,7 @@ impl<'a> Pipeline<'a> {
 
     /// The same for a given model.
     pub(crate) fn prepare_for(&self, model: &smart_model::Config) -> Result<Context<'a>, Error> {
-        let context = self.processes.agree(self.context())?;
+        let context = self.processes.agree(self.context(model))?;
         if model.uses_gpt2() {
             let fetch = || smart_model::fetch(&model.llm).map(drop).map_err(Error::from);
             // The first downloads it, and then the others look.

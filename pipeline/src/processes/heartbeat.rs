@@ -25,7 +25,7 @@ const DATAGRAM: usize = size_of::<Token>() + size_of::<u64>();
 pub enum Alarm {
     /// It is being waited for.
     Waiting(String),
-    /// It is given up, and all processes are about to end.
+    /// It is given up, or a GPU is, and all processes are about to end.
     Lost(Error),
 }
 

@@ -3,6 +3,8 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
+use smart_model::Fault;
+
 use super::heartbeat::Alarm;
 use crate::error::Error;
 
@@ -19,6 +21,10 @@ pub(super) fn end_all(
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         let _first = FIRST.lock();
+        if let Some(Fault(cause)) = panic.payload().downcast_ref() {
+            alarm(Alarm::Lost(Error::machine(cause)));
+            return abort();
+        }
         let Some(name) = lost_process().and_then(|index| names.get(index)) else {
             report(panic);
             return abort();

@@ -145,6 +145,16 @@ pub enum Backbone {
     Attention,
 }
 
+/// The numbers that GPT-2's weights are kept and multiplied in.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Precision {
+    /// As they were published.
+    F32,
+    /// Half as wide, for a GPU's tensor cores.
+    Bf16,
+}
+
 /// What a network adds to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -208,6 +218,8 @@ pub struct Config {
     pub llm: String,
     /// How many of its layers run.
     pub llm_layers: usize,
+    /// See [`Precision`].
+    pub llm_precision: Precision,
     /// GPT-2, or its small stand-in.
     pub backbone: Backbone,
     /// See [`RankGroups`].
@@ -218,6 +230,8 @@ pub struct Config {
     pub features: bool,
     /// The synthetic jobs that a network is trained on first.
     pub pretrain: usize,
+    /// About how much of a GPU's memory one pass may fill; 0 is a quarter of it.
+    pub pass_mb: usize,
 }
 
 impl Default for Config {
@@ -230,11 +244,13 @@ impl Default for Config {
             horizon: 1,
             llm: "openai-community/gpt2".to_owned(),
             llm_layers: 6,
+            llm_precision: Precision::F32,
             backbone: Backbone::Gpt2,
             rank_groups: RankGroups::Auto,
             start: StartFrom::Ridge,
             features: false,
             pretrain: 0,
+            pass_mb: 0,
         }
     }
 }

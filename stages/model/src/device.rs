@@ -3,9 +3,9 @@
 use burn::backend::Flex;
 use serde::{Deserialize, Serialize};
 
-use crate::lanes::Lanes;
-use crate::learner::Engine;
-use crate::{Error, Learner, Spec};
+use crate::batching::Batching;
+use crate::engine::Engine;
+use crate::{Error, Gpu, Learner, Spec, gpus};
 
 /// The value of `train.device`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -16,7 +16,8 @@ pub enum Device {
     Auto,
     /// The CPU.
     Cpu,
-    /// A GPU, or an error.
+    /// A GPU, or an error. In a build with `wgpu`, it need not be NVIDIA's.
+    #[serde(alias = "gpu")]
     Cuda,
 }
 
@@ -31,12 +32,25 @@ pub struct Hardware {
 
 impl Hardware {
     /// `local_index` is the process's number on its node; the node's GPUs are dealt out by it.
+    /// A GPU is chosen only once it has multiplied two matrices rightly.
     pub fn choose(device: Device, threads: usize, local_index: usize) -> Result<Self, Error> {
-        let gpu = match (device != Device::Cpu).then(gpus) {
+        let working = || {
+            let mut all = gpus()?;
+            let gpu = all.swap_remove(local_index % all.len());
+            if device == Device::Auto && gpu.is_emulated {
+                return Err(format!("{gpu} is emulated"));
+            }
+            gpu.probe().map(|()| gpu)
+        };
+        let gpu = match (device != Device::Cpu).then(working) {
             None => None,
-            Some(Ok(count)) => Some(local_index % count),
+            Some(Ok(gpu)) => {
+                log::info!("using {gpu}");
+                Some(gpu.index)
+            }
             Some(Err(cause)) if device == Device::Cuda => {
-                return Err(Error::Setting(format!("train.device is cuda, but {cause}")));
+                let value = if cfg!(feature = "wgpu") { "gpu" } else { "cuda" };
+                return Err(Error::Setting(format!("train.device is {value}, but {cause}")));
             }
             Some(Err(cause)) => {
                 log::info!("using the CPU, since {cause}; threads per process: {threads}");
@@ -49,39 +63,17 @@ impl Hardware {
 
 /// A network with weights drawn from `seed`, the same on every process and device.
 pub fn learner(spec: Spec, seed: u64, hardware: Hardware) -> Result<Box<dyn Learner>, Error> {
-    let threads = hardware.threads;
-    #[cfg(feature = "cuda")]
-    if let Some(index) = hardware.gpu {
-        let device = burn::backend::cuda::CudaDevice::new(index);
-        let engine =
-            Engine::<burn::backend::Cuda>::new(spec, seed, device, Lanes::new(threads, 1))?;
-        return Ok(Box::new(engine));
-    }
-    Ok(Box::new(Engine::<Flex>::new(spec, seed, Default::default(), Lanes::new(threads, threads))?))
-}
-
-/// How many GPUs there are, or why there is none.
-#[cfg(feature = "cuda")]
-pub fn gpus() -> Result<usize, String> {
-    // The back end panics without these libraries.
-    #[expect(unsafe_code, reason = "looking for a library loads it, which runs its initialisers")]
-    let (driver, compiler) = unsafe {
-        (cudarc::driver::sys::is_culib_present(), cudarc::nvrtc::sys::is_culib_present())
-    };
-    if !driver {
-        return Err("no NVIDIA driver (libcuda) was found".to_owned());
-    }
-    if !compiler {
-        return Err("the CUDA toolkit's libnvrtc was not found".to_owned());
-    }
-    match cudarc::driver::CudaContext::device_count() {
-        Ok(count @ 1..) => Ok(count as usize),
-        _ => Err("no GPU is visible (see CUDA_VISIBLE_DEVICES)".to_owned()),
+    match hardware.gpu {
+        Some(index) => Gpu::at(index).map_err(Error::Setting)?.learner(spec, seed),
+        None => on_the_cpu(spec, seed, Batching::Cache, hardware.threads),
     }
 }
 
-/// How many GPUs there are, or why there is none.
-#[cfg(not(feature = "cuda"))]
-pub fn gpus() -> Result<usize, String> {
-    Err("this binary was built without `--features cuda`".to_owned())
+pub(crate) fn on_the_cpu(
+    spec: Spec,
+    seed: u64,
+    batching: Batching,
+    threads: usize,
+) -> Result<Box<dyn Learner>, Error> {
+    Ok(Box::new(Engine::<Flex>::new(spec, seed, Default::default(), batching, threads)?))
 }

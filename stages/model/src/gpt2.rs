@@ -2,14 +2,15 @@
 
 use burn::tensor::activation::sigmoid;
 use burn::tensor::backend::Backend;
+use burn::tensor::{DType, Tensor, TensorData};
 
-use crate::Error;
-use crate::layers::{attend, standardise, with_positions};
+use crate::layers::{attend, multiply, standardise, with_positions};
 use crate::pretrained::Pretrained;
 use crate::weights::{Matrix, matrix};
+use crate::{Config, Error, Precision};
 
 /// A layer's maps, with their inputs and outputs in multiples of the width. Norms have no inputs.
-const MAPS: [(&str, usize, usize); 6] = [
+pub(crate) const MAPS: [(&str, usize, usize); 6] = [
     ("ln_1", 0, 1),
     ("attn.c_attn", 1, 3),
     ("attn.c_proj", 1, 1),
@@ -19,6 +20,7 @@ const MAPS: [(&str, usize, usize); 6] = [
 ];
 
 /// By layer, the keys and the values of earlier tokens, each as `[sequence, token · width]`.
+/// One row may stand for all sequences.
 pub(crate) type Past<B> = Vec<[Matrix<B>; 2]>;
 
 /// The first layers of GPT-2.
@@ -33,10 +35,10 @@ pub(crate) struct Gpt2<B: Backend> {
 impl<B: Backend> Gpt2<B> {
     pub(crate) fn load(
         files: &Pretrained,
-        layers: usize,
+        config: &Config,
         device: &B::Device,
     ) -> Result<Self, Error> {
-        let shape = &files.shape;
+        let (shape, layers) = (&files.shape, config.llm_layers);
         let width = shape.n_embd;
         if layers > shape.n_layer {
             let folder = files.folder.display();
@@ -49,10 +51,14 @@ impl<B: Backend> Gpt2<B> {
         let read =
             |name: &str, size: [usize; 2]| Ok(matrix(files.tensor(name, size)?, size[1], device));
         let map = |layer: usize, (name, inputs, outputs): (&str, usize, usize)| {
-            let weight = read(
-                &format!("h.{layer}.{name}.weight"),
-                [(inputs * width).max(1), outputs * width],
-            )?;
+            let size = [(inputs * width).max(1), outputs * width];
+            let weight =
+                TensorData::new(files.tensor(&format!("h.{layer}.{name}.weight"), size)?, size);
+            let is_halved = inputs > 0 && config.llm_precision == Precision::Bf16;
+            let weight = Tensor::from_data(
+                weight,
+                (device, if is_halved { DType::BF16 } else { DType::F32 }),
+            );
             Ok([weight, read(&format!("h.{layer}.{name}.bias"), [1, outputs * width])?])
         };
         let layers =
@@ -101,7 +107,7 @@ impl<B: Backend> Gpt2<B> {
             let norm = |at: usize, x| {
                 standardise(x, self.epsilon) * maps[at][0].clone() + maps[at][1].clone()
             };
-            let map = |at: usize, x: Matrix<B>| x.matmul(maps[at][0].clone()) + maps[at][1].clone();
+            let map = |at: usize, x: Matrix<B>| product(x, &maps[at][0]) + maps[at][1].clone();
 
             let all = map(1, norm(0, states.clone()));
             let part = |at: usize| all.clone().narrow(1, at * width, width);
@@ -114,6 +120,14 @@ impl<B: Backend> Gpt2<B> {
             states = states.clone() + map(5, gelu(map(4, norm(3, states))));
         }
         (standardise(states, self.epsilon), present)
+    }
+}
+
+/// The product is taken in the precision of the weights. Sums, norms and attention stay in f32.
+fn product<B: Backend>(input: Matrix<B>, weights: &Matrix<B>) -> Matrix<B> {
+    match weights.dtype() {
+        DType::F32 => multiply(input, weights.clone()),
+        narrow => input.cast(narrow).matmul(weights.clone()).cast(DType::F32),
     }
 }
 

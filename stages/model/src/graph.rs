@@ -32,8 +32,8 @@ impl Graph {
         (self.routers[router].len() + usize::from(peer.is_some())) as f32
     }
 
-    /// Appends one router's rows of D^-½ A D^-½ X, padded with zeros to the radix. `features` is
-    /// X, as `[port][feature]`. The clique's messages are one sum.
+    /// Appends one router's rows of D^-½ A D^-½ X. `features` is X, as `[port][feature]`.
+    /// The clique's messages are one sum.
     pub(crate) fn propagate(&self, router: usize, features: &[f32], out: &mut Vec<f32>) {
         let width = features.len() / self.ports.len();
         let add = |sum: &mut [f32], port: usize| {
@@ -46,7 +46,6 @@ impl Graph {
             add(&mut clique, port);
         }
 
-        let end = out.len() + self.radix * width;
         for port in self.routers[router].clone() {
             let start = out.len();
             out.extend_from_slice(&clique);
@@ -56,6 +55,5 @@ impl Graph {
             let scale = self.degree(port).sqrt().recip();
             out[start..].iter_mut().for_each(|value| *value *= scale);
         }
-        out.resize(end, 0.0);
     }
 }

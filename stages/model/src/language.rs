@@ -3,18 +3,19 @@
 use burn::tensor::backend::Backend;
 
 use crate::embedding::Embedding;
-use crate::gpt2::{Gpt2, Past};
 use crate::layers::{Attention, Layer, Linear, WIDTH, with_positions};
+use crate::pass::Pass;
 use crate::pretrained::Pretrained;
-use crate::weights::{Init, Matrix, Source, matrix};
-use crate::{Config, Error, Example};
+use crate::prompt::Frozen;
+use crate::weights::{Init, Matrix, Source};
+use crate::{Config, Error};
 
 const PROTOTYPES: usize = 1000;
 
 /// Word embeddings from all over the vocabulary, scaled to unit variance.
 pub(crate) struct Words {
     values: Vec<f32>,
-    width: usize,
+    pub(crate) width: usize,
 }
 
 impl Words {
@@ -26,9 +27,6 @@ impl Words {
         Ok(Self { values, width: files.shape.n_embd })
     }
 }
-
-/// GPT-2, and the prompts of a pass's groups.
-pub(crate) type Frozen<B> = (Gpt2<B>, Past<B>);
 
 enum Body<B: Backend> {
     /// A learned map from the vocabulary can reach any matrix, so the prototypes are learned as one.
@@ -78,23 +76,18 @@ impl<B: Backend> Language<B> {
         Self { patch, body, narrow: Linear::new(source, "language.narrow", [states, WIDTH], 1.0) }
     }
 
-    pub(crate) fn embed(
-        &self,
-        examples: &[Example],
-        config: &Config,
-        frozen: Option<&Frozen<B>>,
-        device: &B::Device,
-    ) -> Embedding<B> {
-        let groups = || examples.iter().flat_map(|example| &example.groups);
-        let patches = groups().flat_map(|group| group.series.windows(config.patch_len)).flatten();
-        let patches =
-            self.patch.forward(matrix(patches.copied().collect(), config.patch_len, device));
-        let sequences = groups().count();
+    pub(crate) fn embed(&self, pass: &Pass<'_, B>, frozen: Option<&Frozen<B>>) -> Embedding<B> {
+        let (examples, config) = (pass.examples, &pass.spec.config);
+        let groups = examples.iter().flat_map(|example| &example.groups);
+        let patches = groups.flat_map(|group| group.series.windows(config.patch_len)).flatten();
+        let patches = pass.matrix(patches.copied().collect(), [config.patches(), config.patch_len]);
+        let patches = self.patch.forward(patches);
+        let sequences = patches.dims()[0] / config.patches();
         let states = match &self.body {
             Body::Reprogrammed { prototypes, attention, widen } => {
-                let (gpt2, prompts) = frozen.expect("prototypes come with GPT-2");
+                let frozen = frozen.expect("prototypes come with GPT-2");
                 let words = attention.forward(patches.clone(), prototypes.clone(), 1);
-                gpt2.forward(widen.forward(patches + words), sequences, prompts).0
+                frozen.states(widen.forward(patches + words), sequences)
             }
             Body::Attention { positions, layer } => {
                 let patches = with_positions(patches, positions.clone());
@@ -103,11 +96,9 @@ impl<B: Backend> Language<B> {
         };
 
         let mut of_rank = Vec::new();
-        let mut rank_features = Vec::new();
         let mut first = 0;
         for example in examples {
             of_rank.extend(example.group_of.iter().map(|group| first + group));
-            rank_features.extend_from_slice(&example.history);
             first += example.groups.len();
         }
         let rows = self.narrow.forward(states.reshape([sequences as i32, -1]));
@@ -115,7 +106,7 @@ impl<B: Backend> Language<B> {
             rows,
             counts: examples.iter().map(|e| e.groups.len()).collect(),
             of_rank,
-            rank_features,
+            rank_features: pass.histories(),
         }
     }
 }

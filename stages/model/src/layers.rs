@@ -12,6 +12,16 @@ pub(crate) const WIDTH: usize = 128;
 const HEADS: usize = 8;
 const EPSILON: f32 = 1e-5;
 
+/// A matrix product. A test can have it rounded as a GPU's is.
+pub(crate) fn multiply<B: Backend, const D: usize>(
+    a: Tensor<B, D>,
+    b: Tensor<B, D>,
+) -> Tensor<B, D> {
+    #[cfg(test)]
+    let [a, b] = [a, b].map(crate::rounding::rounded);
+    a.matmul(b)
+}
+
 /// An affine map.
 pub(crate) struct Linear<B: Backend> {
     weight: Matrix<B>,
@@ -35,7 +45,7 @@ impl<B: Backend> Linear<B> {
 
     pub(crate) fn forward(&self, input: Matrix<B>) -> Matrix<B> {
         let gain = gain(input.dims()[1]);
-        let product = input.matmul(self.weight.clone());
+        let product = multiply(input, self.weight.clone());
         (if gain < 1.0 { product * gain } else { product }) + self.bias.clone()
     }
 }
@@ -73,8 +83,8 @@ impl<B: Backend> Norm<B> {
 /// Scaled dot-product attention on `[sequence · step, width]`. `mask` is `[query, key]`, and is
 /// added to the scores.
 ///
-/// The keys and values come in stretches that follow each other. Kept apart, a frozen stretch
-/// costs no gradient.
+/// The keys and values come in stretches that follow each other, each as `[sequence, step · width]`,
+/// or with one row for all sequences. Kept apart, a frozen stretch costs no gradient.
 pub(crate) fn attend<B: Backend>(
     queries: Matrix<B>,
     stretches: Vec<[Matrix<B>; 2]>,
@@ -83,13 +93,14 @@ pub(crate) fn attend<B: Backend>(
 ) -> Matrix<B> {
     let [rows, width] = queries.dims();
     let by_head = |all: Matrix<B>| {
-        let steps = all.shape().num_elements() / (sequences * width);
-        all.reshape([sequences, steps, heads, width / heads]).swap_dims(1, 2)
+        let [sequences, length] = all.dims();
+        all.reshape([sequences, length / width, heads, width / heads]).swap_dims(1, 2)
     };
-    let queries = by_head(queries / ((width / heads) as f32).sqrt());
+    let queries = queries / ((width / heads) as f32).sqrt();
+    let queries = by_head(queries.reshape([sequences as i32, -1]));
     let (keys, values): (Vec<_>, Vec<_>) =
         stretches.into_iter().map(|pair| <(_, _)>::from(pair.map(by_head))).unzip();
-    let scores = keys.into_iter().map(|keys| queries.clone().matmul(keys.swap_dims(2, 3)));
+    let scores = keys.into_iter().map(|keys| multiply(queries.clone(), keys.swap_dims(2, 3)));
     let scores = scores.reduce(|a, b| Tensor::cat(vec![a, b], 3)).expect("there are keys");
     let weights = softmax(mask.into_iter().fold(scores, |sum, mask| sum + mask.unsqueeze()), 3);
 
@@ -100,7 +111,7 @@ pub(crate) fn attend<B: Backend>(
         end += steps;
         let stretch =
             if is_whole { weights.clone() } else { weights.clone().narrow(3, end - steps, steps) };
-        stretch.matmul(values)
+        multiply(stretch, values)
     });
     mixed.reduce(|a, b| a + b).expect("there are values").swap_dims(1, 2).reshape([rows, width])
 }
@@ -138,9 +149,10 @@ impl<B: Backend> Attention<B> {
         memory: Matrix<B>,
         sequences: usize,
     ) -> Matrix<B> {
-        let (keys, values) = (self.key.forward(memory.clone()), self.value.forward(memory));
+        let stretch = [&self.key, &self.value]
+            .map(|map| map.forward(memory.clone()).reshape([sequences as i32, -1]));
         let queries = self.query.forward(input);
-        self.output.forward(attend(queries, vec![[keys, values]], [sequences, HEADS], None))
+        self.output.forward(attend(queries, vec![stretch], [sequences, HEADS], None))
     }
 }
 

@@ -22,14 +22,18 @@
 //! # Ok::<(), smart_model::Error>(())
 //! ```
 
+mod batching;
+pub mod check;
 mod checkpoint;
 mod config;
 mod device;
 mod download;
 mod embedding;
+mod engine;
 mod error;
 mod example;
 mod gpt2;
+mod gpu;
 mod graph;
 mod hub;
 mod lanes;
@@ -38,10 +42,13 @@ mod layers;
 mod learner;
 mod mlp;
 mod network;
+mod pass;
 mod pretrained;
 mod prompt;
 mod recurrent;
 mod regions;
+#[cfg(test)]
+mod rounding;
 mod spatial;
 mod spec;
 mod tagger;
@@ -51,10 +58,11 @@ mod view;
 mod weights;
 
 pub use checkpoint::{Checkpoint, Moments, check_safetensors};
-pub use config::{Backbone, Branch, Config, Kind, RankGroups, StartFrom};
-pub use device::{Device, Hardware, gpus, learner};
+pub use config::{Backbone, Branch, Config, Kind, Precision, RankGroups, StartFrom};
+pub use device::{Device, Hardware, learner};
 pub use error::Error;
 pub use example::{Dropout, Example, Group};
+pub use gpu::{Api, Fault, Gpu, cuda_path_to_set, gpus};
 pub use graph::Graph;
 pub use hub::{cached, fetch};
 pub use learner::{Forecast, Learner, Shards, Step};

@@ -3,11 +3,12 @@
 use burn::tensor::activation::relu;
 use burn::tensor::backend::Backend;
 
+use crate::Example;
 use crate::embedding::Embedding;
 use crate::layers::Linear;
+use crate::pass::Pass;
 use crate::recurrent::HIDDEN;
-use crate::weights::{Source, matrix};
-use crate::{Example, Spec};
+use crate::weights::Source;
 
 pub(crate) struct Mlp<B: Backend> {
     first: Linear<B>,
@@ -23,24 +24,17 @@ impl<B: Backend> Mlp<B> {
     }
 
     /// One row for each example, which its ranks share.
-    pub(crate) fn embed(
-        &self,
-        examples: &[Example],
-        spec: &Spec,
-        device: &B::Device,
-    ) -> Embedding<B> {
-        let features = examples.iter().flat_map(|example| &example.features).copied().collect();
-        let hidden = relu(self.first.forward(matrix(features, Example::FEATURES, device)));
+    pub(crate) fn embed(&self, pass: &Pass<'_, B>) -> Embedding<B> {
+        let features = pass.examples.iter().flat_map(|e| &e.features).copied().collect();
+        let hidden = relu(self.first.forward(pass.matrix(features, [1, Example::FEATURES])));
         let rows = relu(self.second.forward(hidden.clone())) + hidden;
 
-        let of_ranks = |(row, example): (usize, &Example)| {
-            std::iter::repeat_n(row, example.history.len() / spec.config.t_in_llm)
-        };
+        let of_ranks = |(row, ranks)| std::iter::repeat_n(row, ranks);
         Embedding {
             rows,
-            counts: vec![1; examples.len()],
-            of_rank: examples.iter().enumerate().flat_map(of_ranks).collect(),
-            rank_features: examples.iter().flat_map(|example| &example.history).copied().collect(),
+            counts: vec![1; pass.examples.len()],
+            of_rank: pass.ranks().enumerate().flat_map(of_ranks).collect(),
+            rank_features: pass.histories(),
         }
     }
 }

@@ -3,13 +3,15 @@
 use burn::tensor::backend::Backend;
 
 use crate::embedding::Embedding;
-use crate::language::{Frozen, Language, Words};
-use crate::layers::{Linear, WIDTH, pick};
+use crate::language::{Language, Words};
+use crate::layers::{Linear, WIDTH};
 use crate::mlp::Mlp;
+use crate::pass::Pass;
+use crate::prompt::Frozen;
 use crate::recurrent::{Dcrnn, HIDDEN, Lstm};
 use crate::spatial::Spatial;
-use crate::weights::{Matrix, Source, matrix};
-use crate::{Branch, Example, RegionUse, Spec};
+use crate::weights::{Matrix, Source};
+use crate::{Branch, RegionUse, Spec};
 
 /// The layers of one [`Branch`].
 enum Body<B: Backend> {
@@ -33,19 +35,13 @@ impl<B: Backend> Body<B> {
         }
     }
 
-    fn embed(
-        &self,
-        examples: &[Example],
-        spec: &Spec,
-        frozen: Option<&Frozen<B>>,
-        device: &B::Device,
-    ) -> Embedding<B> {
+    fn embed(&self, pass: &Pass<'_, B>, frozen: Option<&Frozen<B>>) -> Embedding<B> {
         match self {
-            Self::Graph(body) => body.embed(examples, spec, device),
-            Self::Language(body) => body.embed(examples, &spec.config, frozen, device),
-            Self::Lstm(body) => body.embed(examples, spec, device),
-            Self::Dcrnn(body) => body.embed(examples, spec, device),
-            Self::Mlp(body) => body.embed(examples, spec, device),
+            Self::Graph(body) => body.embed(pass),
+            Self::Language(body) => body.embed(pass, frozen),
+            Self::Lstm(body) => body.embed(pass),
+            Self::Dcrnn(body) => body.embed(pass),
+            Self::Mlp(body) => body.embed(pass),
         }
     }
 }
@@ -107,29 +103,22 @@ impl<B: Backend> Network<B> {
     }
 
     /// By branch, what it adds to the log of each forecast, as `[example · rank, horizon]`.
-    pub(crate) fn forward(
-        &self,
-        examples: &[Example],
-        spec: &Spec,
-        frozen: Option<&Frozen<B>>,
-        device: &B::Device,
-    ) -> Vec<Matrix<B>> {
+    pub(crate) fn forward(&self, pass: &Pass<'_, B>, frozen: Option<&Frozen<B>>) -> Vec<Matrix<B>> {
         let mut outputs = Vec::new();
         for (branch, (body, head)) in self.bodies.iter().zip(&self.heads).enumerate() {
-            let Embedding { rows, counts, of_rank, rank_features } =
-                body.embed(examples, spec, frozen, device);
+            let Embedding { rows, counts, of_rank, rank_features } = body.embed(pass, frozen);
 
             let width = rows.dims()[1];
             let mut masks: Vec<f32> = Vec::new();
-            for (example, &count) in examples.iter().zip(&counts) {
+            for (example, &count) in pass.examples.iter().zip(&counts) {
                 masks.extend(example.mask(branch, width).repeat(count));
             }
-            let shared = head.shared.forward(rows * matrix::<B>(masks, width, device));
+            let shared = head.shared.forward(rows * pass.matrix(masks, [1, width]));
 
             let features = rank_features.len() / of_rank.len();
-            let per_rank = head.per_rank.forward(matrix(rank_features, features, device));
+            let per_rank = head.per_rank.forward(pass.matrix(rank_features, [1, features]));
 
-            outputs.push((pick(shared, of_rank.into_iter()) + per_rank) * spec.spread);
+            outputs.push((pass.pick(shared, of_rank) + per_rank) * pass.spec.spread);
         }
         outputs
     }

@@ -2,6 +2,9 @@
 //!
 //! Attention is causal and GPT-2 is frozen, so a prompt's keys and values depend on its own words
 //! alone, and need no gradient. It ends in three numbers, of one token each.
+//!
+//! A CPU keeps the keys and values of the numbers too. Gathering those would cost a device more
+//! launches than all the rest, so there the numbers run with the patches.
 
 use std::collections::{BTreeSet, HashMap};
 
@@ -9,6 +12,7 @@ use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
 use tokenizers::Tokenizer;
 
+use crate::batching::Batching;
 use crate::gpt2::{Gpt2, Past};
 use crate::layers::pick;
 use crate::pretrained::Pretrained;
@@ -39,9 +43,31 @@ pub(crate) fn text(spec: &Spec) -> String {
     )
 }
 
+/// GPT-2, and the prompts of one pass's sequences.
+pub(crate) struct Frozen<B: Backend> {
+    gpt2: Gpt2<B>,
+    past: Past<B>,
+    /// The tokens of the prompts that are not in `past`, as `[sequence, token · width]`.
+    unread: Option<Matrix<B>>,
+}
+
+impl<B: Backend> Frozen<B> {
+    /// The final states of the tokens after the prompts, which come as `[sequence · token, width]`.
+    pub(crate) fn states(&self, tokens: Matrix<B>, sequences: usize) -> Matrix<B> {
+        let Some(unread) = &self.unread else {
+            return self.gpt2.forward(tokens, sequences, &self.past).0;
+        };
+        let [rows, width] = tokens.dims();
+        let length = rows / sequences * width;
+        let all = Tensor::cat(vec![unread.clone(), tokens.reshape([sequences, length])], 1);
+        let states = self.gpt2.forward(all.reshape([-1, width as i32]), sequences, &self.past).0;
+        states.reshape([sequences as i32, -1]).narrow(1, unread.dims()[1], length)
+    }
+}
+
 /// GPT-2 and the prompts that it has read.
 pub(crate) struct Prompts<B: Backend> {
-    pub(crate) gpt2: Gpt2<B>,
+    gpt2: Gpt2<B>,
     fixed: Past<B>,
     /// The numbers that are one token, in order.
     numbers: Vec<u32>,
@@ -80,7 +106,7 @@ impl<B: Backend> Prompts<B> {
             Ok(matrix(files.words(ids.iter().map(|&id| id as usize))?, files.shape.n_embd, device))
         };
         let (numbers, ids): (Vec<u32>, Vec<u32>) = numbers.into_iter().unzip();
-        let gpt2 = Gpt2::load(files, spec.config.llm_layers, device)?;
+        let gpt2 = Gpt2::load(files, &spec.config, device)?;
         let fixed = gpt2.forward(embed(&words)?, 1, &Past::new()).1;
         Ok(Self { gpt2, fixed, numbers, embeddings: embed(&ids)?, cache: HashMap::new() })
     }
@@ -96,11 +122,7 @@ impl<B: Backend> Prompts<B> {
         let new: Vec<Statistics> =
             wanted.into_iter().filter(|key| !self.cache.contains_key(key)).collect();
         for keys in new.chunks(BATCH) {
-            let numbers = &self.numbers;
-            let nearest = |wanted: &u32| {
-                (0..numbers.len()).min_by_key(|&at| numbers[at].abs_diff(*wanted)).unwrap_or(0)
-            };
-            let tokens = pick(self.embeddings.clone(), keys.as_flattened().iter().map(nearest));
+            let tokens = self.tokens(keys);
             let repeat =
                 |pair: &[Matrix<B>; 2]| pair.clone().map(|row| row.repeat_dim(0, keys.len()));
             let past = self.fixed.iter().map(repeat).collect();
@@ -114,8 +136,37 @@ impl<B: Backend> Prompts<B> {
         }
     }
 
-    /// The past of one sequence for each of `keys`, which must be prepared.
-    pub(crate) fn past(&self, keys: &[Statistics]) -> Past<B> {
+    /// For one sequence for each of `keys`, on a back end that wraps this one. For a CPU, the keys
+    /// must be prepared.
+    pub(crate) fn frozen<T: Backend>(
+        &self,
+        mut keys: Vec<Statistics>,
+        batching: Batching,
+        lift: fn(Matrix<B>) -> Matrix<T>,
+    ) -> Frozen<T> {
+        keys.resize(batching.padded(keys.len()), Statistics::default());
+        let (past, unread) = match batching {
+            Batching::Cache => (self.past(&keys), None),
+            Batching::Device { .. } => {
+                (self.fixed.clone(), Some(self.tokens(&keys).reshape([keys.len() as i32, -1])))
+            }
+        };
+        let past = past.into_iter().map(|pair| pair.map(lift)).collect();
+        Frozen { gpt2: self.gpt2.lift(lift), past, unread: unread.map(lift) }
+    }
+
+    /// The embeddings of the nearest numbers that are one token, as `[key · number, width]`.
+    fn tokens(&self, keys: &[Statistics]) -> Matrix<B> {
+        let numbers = &self.numbers;
+        let nearest = |&wanted: &u32| {
+            let above = numbers.partition_point(|&number| number < wanted).min(numbers.len() - 1);
+            let around = [above.saturating_sub(1), above].into_iter();
+            around.min_by_key(|&at| numbers[at].abs_diff(wanted)).unwrap_or(above)
+        };
+        pick(self.embeddings.clone(), keys.as_flattened().iter().map(nearest))
+    }
+
+    fn past(&self, keys: &[Statistics]) -> Past<B> {
         let of_layer = |(layer, fixed): (usize, &[Matrix<B>; 2])| {
             [0, 1].map(|at| {
                 let parts = keys.iter().flat_map(|key| [&fixed[at], &self.cache[key][layer][at]]);

@@ -4,10 +4,12 @@ use burn::tensor::Tensor;
 use burn::tensor::activation::sigmoid;
 use burn::tensor::backend::Backend;
 
+use crate::Spec;
+use crate::batching::Batching;
 use crate::embedding::Embedding;
 use crate::layers::{Linear, pick};
+use crate::pass::Pass;
 use crate::weights::{Matrix, Source, matrix};
-use crate::{Example, Spec};
 
 pub(crate) const HIDDEN: usize = 64;
 /// A diffusion convolution sees a node itself, and one and two steps of a random walk.
@@ -20,13 +22,11 @@ fn tanh<B: Backend>(x: Matrix<B>) -> Matrix<B> {
 /// One row for each rank.
 fn by_rank<B: Backend>(
     rows: Matrix<B>,
-    examples: &[Example],
-    spec: &Spec,
+    pass: &Pass<'_, B>,
     rank_features: Vec<f32>,
 ) -> Embedding<B> {
-    let counts =
-        examples.iter().map(|example| example.history.len() / spec.config.t_in_llm).collect();
-    Embedding { of_rank: (0..rows.dims()[0]).collect(), rows, counts, rank_features }
+    let of_rank = (0..pass.ranks().sum()).collect();
+    Embedding { rows, counts: pass.ranks().collect(), of_rank, rank_features }
 }
 
 pub(crate) struct Lstm<B: Backend> {
@@ -42,26 +42,22 @@ impl<B: Backend> Lstm<B> {
         }
     }
 
-    pub(crate) fn embed(
-        &self,
-        examples: &[Example],
-        spec: &Spec,
-        device: &B::Device,
-    ) -> Embedding<B> {
-        let history: Vec<f32> =
-            examples.iter().flat_map(|example| &example.history).copied().collect();
-        let steps = spec.config.t_in_llm;
-        let mut hidden = Tensor::zeros([history.len() / steps, HIDDEN], device);
+    pub(crate) fn embed(&self, pass: &Pass<'_, B>) -> Embedding<B> {
+        let history = pass.histories();
+        let steps = pass.spec.config.t_in_llm;
+        let rows = pass.batching.padded(history.len() / steps);
+        let mut hidden = Tensor::zeros([rows, HIDDEN], pass.device);
         let mut cell = hidden.clone();
         for step in 0..steps {
-            let input = matrix(history[step..].iter().step_by(steps).copied().collect(), 1, device);
+            let input =
+                pass.matrix(history[step..].iter().step_by(steps).copied().collect(), [1, 1]);
             let gates = self.input.forward(input) + self.state.forward(hidden);
             let gate = |at: usize| gates.clone().narrow(1, at * HIDDEN, HIDDEN);
             // The forget gate starts open.
             cell = sigmoid(gate(1) + 1.0) * cell + sigmoid(gate(0)) * tanh(gate(2));
             hidden = sigmoid(gate(3)) * tanh(cell.clone());
         }
-        by_rank(hidden, examples, spec, history)
+        by_rank(hidden, pass, history)
     }
 }
 
@@ -80,29 +76,31 @@ impl<B: Backend> Dcrnn<B> {
         }
     }
 
-    /// The examples share a view. Nodes are `[example][router][port]`, padded to the radix.
-    pub(crate) fn embed(
-        &self,
-        examples: &[Example],
-        spec: &Spec,
-        device: &B::Device,
-    ) -> Embedding<B> {
-        let view = examples[0].view();
-        let graph = &view.graph;
+    /// Nodes are `[example][router][port]`, padded to the radix.
+    pub(crate) fn embed(&self, pass: &Pass<'_, B>) -> Embedding<B> {
+        let &Pass { examples, spec, device, batching } = pass;
         let width = spec.features + 1;
-        let cliques = examples.len() * graph.routers.len();
-        let nodes = cliques * graph.radix;
-        let size = graph.routers.len() * graph.radix;
+        let radix = pass.radix();
+        let mut routers = 0;
+        let mut first_routers = Vec::new();
+        for example in examples {
+            first_routers.push(routers);
+            routers += example.view().graph.routers.len();
+        }
+        let cliques = batching.padded(routers);
+        let nodes = cliques * radix;
         let node = |at: usize, port: usize| {
+            let graph = &examples[at].view().graph;
             let router = graph.ports[port].0;
-            at * size + router * graph.radix + port - graph.routers[router].start
+            (first_routers[at] + router) * radix + port - graph.routers[router].start
         };
 
         // By node: its link's other end, and the shares of a step that come from each side.
         let mut peers = vec![0; nodes];
         let mut from_clique = vec![0.0f32; nodes];
         let mut from_peer = vec![0.0f32; nodes];
-        for at in 0..examples.len() {
+        for (at, example) in examples.iter().enumerate() {
+            let graph = &example.view().graph;
             for port in 0..graph.ports.len() {
                 let here = node(at, port);
                 let share = graph.degree(port).recip();
@@ -119,9 +117,14 @@ impl<B: Backend> Dcrnn<B> {
         let from_peer = matrix::<B>(from_peer, 1, device);
 
         let walk = |x: Matrix<B>| {
-            let sums = x.clone().reshape([cliques as i32, graph.radix as i32, -1]).sum_dim(1);
-            let sums =
-                pick(sums.reshape([cliques as i32, -1]), (0..nodes).map(|at| at / graph.radix));
+            let sums = x.clone().reshape([cliques as i32, radix as i32, -1]).sum_dim(1);
+            let sums = match batching {
+                Batching::Cache => {
+                    pick(sums.reshape([cliques as i32, -1]), (0..nodes).map(|at| at / radix))
+                }
+                // A device adds up the gradient of a pick row by row, and that of this at once.
+                Batching::Device { .. } => sums.repeat_dim(1, radix).reshape([nodes as i32, -1]),
+            };
             sums * from_clique.clone() + pick(x, peers.iter().copied()) * from_peer.clone()
         };
         let diffuse = |input: &Matrix<B>, state: Matrix<B>| {
@@ -139,7 +142,9 @@ impl<B: Backend> Dcrnn<B> {
                 for (port, features) in example.ports[step].chunks(spec.features).enumerate() {
                     input[node(at, port) * width..][..spec.features].copy_from_slice(features);
                 }
-                for (&port, durations) in view.ports.iter().zip(example.history.chunks(history)) {
+                for (&port, durations) in
+                    example.view().ports.iter().zip(example.history.chunks(history))
+                {
                     let duration = (history + step).checked_sub(steps).map(|at| durations[at]);
                     input[node(at, port) * width + spec.features] = duration.unwrap_or(0.0);
                 }
@@ -151,10 +156,10 @@ impl<B: Backend> Dcrnn<B> {
             hidden = (candidate.clone() + update * (hidden - candidate)) * present.clone();
         }
 
-        let active =
-            (0..examples.len()).flat_map(|at| view.ports.iter().map(move |&p| node(at, p)));
+        let active = (0..examples.len())
+            .flat_map(|at| examples[at].view().ports.iter().map(move |&p| node(at, p)));
         let rank_features =
             examples.iter().flat_map(|example| example.rank_ports(spec.features)).collect();
-        by_rank(pick(hidden, active), examples, spec, rank_features)
+        by_rank(pass.pick(hidden, active.collect()), pass, rank_features)
     }
 }

@@ -5,13 +5,15 @@
 
 use std::collections::BTreeSet;
 
+use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 use burn::tensor::backend::Backend;
 
 use crate::embedding::Embedding;
 use crate::layers::{Layer, Linear, Norm, WIDTH, pick, with_positions};
+use crate::pass::Pass;
 use crate::weights::{Init, Matrix, Source, matrix};
-use crate::{Example, RegionGraph, RegionUse, Spec};
+use crate::{Example, RegionUse, Spec, View};
 
 const DEPTH: usize = 2;
 
@@ -53,19 +55,15 @@ impl<B: Backend> Spatial<B> {
         }
     }
 
-    /// The examples share a view.
-    pub(crate) fn embed(
-        &self,
-        examples: &[Example],
-        spec: &Spec,
-        device: &B::Device,
-    ) -> Embedding<B> {
-        let view = examples[0].view();
+    pub(crate) fn embed(&self, pass: &Pass<'_, B>) -> Embedding<B> {
+        let &Pass { examples, spec, .. } = pass;
         let steps = spec.config.t_in_gnn;
-        let regions = view.regions.as_deref().filter(|_| spec.regions != RegionUse::None);
-        let (messages, of_rank) = match regions.filter(|_| spec.regions == RegionUse::Coarsened) {
-            Some(regions) => self.over_regions(examples, regions, spec, device),
-            None => (self.over_ports(examples, spec, device), view.routers().collect()),
+        let (messages, rows_of_ranks) = match spec.regions {
+            RegionUse::Coarsened if examples[0].view().regions.is_some() => self.over_regions(pass),
+            _ => {
+                let routers = examples.iter().map(|example| example.view().routers().collect());
+                (self.over_ports(pass), routers.collect())
+            }
         };
 
         let sequences = messages.dims()[0] / steps;
@@ -79,7 +77,9 @@ impl<B: Backend> Spatial<B> {
         });
 
         let mut rank_features = Vec::new();
-        for newest in examples.iter().map(|example| &example.ports[steps - 1]) {
+        for example in examples {
+            let (view, newest) = (example.view(), &example.ports[steps - 1]);
+            let regions = view.regions.as_deref().filter(|_| spec.regions != RegionUse::None);
             let means = regions.map(|regions| (regions, regions.means(newest)));
             for &port in &view.ports {
                 rank_features.extend_from_slice(&newest[port * spec.features..][..spec.features]);
@@ -89,51 +89,71 @@ impl<B: Backend> Spatial<B> {
             }
         }
 
-        let count = sequences / examples.len();
-        Embedding {
-            rows,
-            counts: vec![count; examples.len()],
-            of_rank: (0..examples.len())
-                .flat_map(|at| of_rank.iter().map(move |row| at * count + row))
-                .collect(),
-            rank_features,
+        let mut counts = Vec::new();
+        let mut of_rank = Vec::new();
+        let mut first = 0;
+        for own_rows in rows_of_ranks {
+            let count = own_rows.iter().max().map_or(0, |last| last + 1);
+            of_rank.extend(own_rows.iter().map(|row| first + row));
+            counts.push(count);
+            first += count;
         }
+        Embedding { rows, counts, of_rank, rank_features }
     }
 
     /// What the second layer gets at the terminals of each active router, as
     /// `[example · router · step, width]`.
-    fn over_ports(&self, examples: &[Example], spec: &Spec, device: &B::Device) -> Matrix<B> {
-        let view = examples[0].view();
-        let graph = &view.graph;
+    fn over_ports(&self, pass: &Pass<'_, B>) -> Matrix<B> {
+        let (radix, features) = (pass.radix(), pass.spec.features);
         // Both are `[example][router][step][port]`. The first propagation has no parameters.
         let mut propagated = Vec::new();
         let mut to_terminal = Vec::new();
-        for example in examples {
-            for &router in &view.active {
+        for example in pass.examples {
+            let View { graph, active, .. } = example.view();
+            for &router in active {
                 let ports = &graph.routers[router];
-                for features in &example.ports {
-                    graph.propagate(router, features, &mut propagated);
+                for window in &example.ports {
                     let weight = |port| (graph.degree(port) * ports.len() as f32).sqrt().recip();
                     to_terminal.extend(ports.clone().map(weight));
-                    to_terminal.resize(to_terminal.len() + graph.radix - ports.len(), 0.0);
+                    to_terminal.resize(to_terminal.len() + radix - ports.len(), 0.0);
+                    graph.propagate(router, window, &mut propagated);
+                    propagated.resize(to_terminal.len() * features, 0.0);
                 }
             }
         }
 
-        let rows = to_terminal.len() / graph.radix;
-        let first = relu(self.gcn[0].forward(matrix(propagated, spec.features, device)));
-        let messages = first * matrix(to_terminal, 1, device);
-        messages.reshape([rows, graph.radix, WIDTH]).sum_dim(1).reshape([rows, WIDTH])
+        let of_router = pass.spec.config.t_in_gnn * radix;
+        let first = relu(self.gcn[0].forward(pass.matrix(propagated, [of_router, features])));
+        let messages = first * pass.matrix(to_terminal, [of_router, 1]);
+        let rows = messages.dims()[0] / radix;
+        messages.reshape([rows, radix, WIDTH]).sum_dim(1).reshape([rows, WIDTH])
     }
 
-    /// The same for each region that has a rank, and by rank the position of its region.
-    fn over_regions(
+    /// The same for each region that has a rank, and by example and rank the position of its region.
+    fn over_regions(&self, pass: &Pass<'_, B>) -> (Matrix<B>, Vec<Vec<usize>>) {
+        let mut parts = Vec::new();
+        let mut rows_of_ranks = Vec::new();
+        for alike in pass.examples.chunk_by(|a, b| std::ptr::eq(a.view(), b.view())) {
+            let (messages, of_rank) = self.over_regions_of_one_view(alike, pass.spec, pass.device);
+            parts.push(messages);
+            rows_of_ranks.extend(std::iter::repeat_n(of_rank, alike.len()));
+        }
+
+        let steps = pass.spec.config.t_in_gnn;
+        let rows: usize = parts.iter().map(|part| part.dims()[0]).sum();
+        let padding = pass.batching.padded(rows / steps) * steps - rows;
+        parts.extend((padding > 0).then(|| Tensor::zeros([padding, WIDTH], pass.device)));
+        (Tensor::cat(parts, 0), rows_of_ranks)
+    }
+
+    fn over_regions_of_one_view(
         &self,
         examples: &[Example],
-        regions: &RegionGraph,
         spec: &Spec,
         device: &B::Device,
     ) -> (Matrix<B>, Vec<usize>) {
+        let regions =
+            examples[0].view().regions.as_deref().expect("all views have regions, or none");
         let of_rank = examples[0].view().ports.iter().map(|&port| regions.of_port[port]);
         let active = Vec::from_iter(BTreeSet::from_iter(of_rank.clone()));
         let edges = || {

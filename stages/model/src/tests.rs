@@ -5,9 +5,9 @@ use std::sync::Arc;
 use burn::backend::{Autodiff, Flex};
 use serde_json::Value;
 
+use crate::batching::Batching;
+use crate::engine::Engine;
 use crate::gpt2::{Gpt2, Past};
-use crate::lanes::Lanes;
-use crate::learner::Engine;
 use crate::pretrained::Pretrained;
 use crate::weights::{matrix, values};
 use crate::{
@@ -97,15 +97,7 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
     (0..count).map(example).collect()
 }
 
-fn engine<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) -> Engine<B> {
-    engine_with(kind, lanes, RegionUse::None)
-}
-
-fn engine_with<B: burn::tensor::backend::Backend>(
-    kind: Kind,
-    lanes: usize,
-    regions: RegionUse,
-) -> Engine<B> {
+fn engine(kind: Kind, batching: Batching, regions: RegionUse) -> Engine<Flex> {
     let config =
         Config { kind, t_in_gnn: 3, t_in_llm: 6, horizon: 2, llm_layers: 2, ..Config::default() };
     let spec = Spec {
@@ -116,7 +108,7 @@ fn engine_with<B: burn::tensor::backend::Backend>(
         regions,
         spread: 0.05,
     };
-    let mut engine = Engine::new(spec, 0, Default::default(), Lanes::new(lanes, lanes)).unwrap();
+    let mut engine = Engine::new(spec, 0, Default::default(), batching, 2).unwrap();
     let mut weights = engine.weights();
     let draw = |(name, [rows, columns]): &(String, [usize; 2])| {
         let inputs = *rows as f32;
@@ -131,9 +123,17 @@ fn engine_with<B: burn::tensor::backend::Backend>(
     engine
 }
 
+/// In the passes of a CPU, in one pass of a device, and in a device's passes of one example.
+fn assert_matches_pytorch(kind: Kind) {
+    for batching in
+        [Batching::Cache, Batching::Device { bytes: usize::MAX }, Batching::Device { bytes: 0 }]
+    {
+        assert_engine_matches_pytorch(kind, engine(kind, batching, RegionUse::None));
+    }
+}
+
 /// With autodiff off and on, for a batch in uneven lanes and for one rank of one window.
-fn assert_matches_pytorch<B: burn::tensor::backend::Backend>(kind: Kind, lanes: usize) {
-    let mut engine = engine::<B>(kind, lanes);
+fn assert_engine_matches_pytorch(kind: Kind, mut engine: Engine<Flex>) {
     for (count, ranks) in [(3, 3), (1, 1)] {
         let (examples, wanted) =
             (examples(count, ranks), expected(&format!("{} {count} {ranks}", kind.name())));
@@ -161,7 +161,12 @@ fn assert_matches_pytorch<B: burn::tensor::backend::Backend>(kind: Kind, lanes: 
 fn gpt2_gives_the_states_and_input_gradients_of_transformers() {
     let Some(files) = pretrained() else { return };
     let (device, wanted) = (Default::default(), expected("gpt2"));
-    let gpt2 = Gpt2::<Autodiff<Flex>>::load(&files, 12, &device).unwrap();
+    let gpt2 = Gpt2::<Autodiff<Flex>>::load(
+        &files,
+        &Config { llm_layers: 12, ..Config::default() },
+        &device,
+    )
+    .unwrap();
     let tokens = matrix(noise("tokens", 10 * 768, 0.3), 768, &device).require_grad();
     let states = gpt2.forward(tokens.clone(), 2, &Past::new()).0;
     let gradients =
@@ -174,38 +179,29 @@ fn gpt2_gives_the_states_and_input_gradients_of_transformers() {
 #[test]
 fn smart_equals_a_plain_version_without_the_savings() {
     if pretrained().is_some() {
-        assert_matches_pytorch::<Flex>(Kind::Smart, 2);
+        assert_matches_pytorch(Kind::Smart);
     }
 }
 
 #[test]
 fn the_lstm_equals_pytorchs() {
-    assert_matches_pytorch::<Flex>(Kind::Lstm, 2);
+    assert_matches_pytorch(Kind::Lstm);
 }
 
 #[test]
 fn the_perceptron_equals_pytorchs() {
-    assert_matches_pytorch::<Flex>(Kind::Mlp, 2);
+    assert_matches_pytorch(Kind::Mlp);
 }
 
 #[test]
 fn dcrnn_equals_a_version_with_dense_matrices() {
-    assert_matches_pytorch::<Flex>(Kind::Dcrnn, 2);
-}
-
-#[cfg(feature = "cuda")]
-#[test]
-#[ignore = "needs a GPU: make test-gpu"]
-fn the_gpu_equals_pytorch_as_the_cpu_does() {
-    crate::Hardware::choose(crate::Device::Cuda, 1, 0).unwrap();
-    for kind in [Kind::Smart, Kind::Lstm, Kind::Dcrnn, Kind::Mlp] {
-        assert_matches_pytorch::<burn::backend::Cuda>(kind, 1);
-    }
+    assert_matches_pytorch(Kind::Dcrnn);
 }
 
 #[test]
 fn steps_lower_the_loss_and_one_that_is_not_finite_changes_nothing() {
-    let (mut engine, mut examples) = (engine::<Flex>(Kind::Gnn, 1), examples(2, 3));
+    let (mut engine, mut examples) =
+        (engine(Kind::Gnn, Batching::Cache, RegionUse::None), examples(2, 3));
     let step = Step { rate: 1e-3, decay: 0.0, clip: 5.0, all_reduce: None };
     let losses: Vec<f32> = (0..30).map(|_| engine.step(&examples, &step)).collect();
     assert!(losses[29] < 0.7 * losses[0], "{losses:?}");
@@ -226,7 +222,7 @@ fn with_a_region_for_each_port_the_coarse_graph_is_the_fine_one() {
             let view = Arc::new(View::new(graph, ports).with_regions(regions));
             examples.iter_mut().for_each(|example| example.view = Some(Arc::clone(&view)));
             [RegionUse::Features, RegionUse::Coarsened].map(|regions| {
-                let mut engine = engine_with::<Flex>(Kind::Gnn, 1, regions);
+                let mut engine = engine(Kind::Gnn, Batching::Cache, regions);
                 [engine.predict(&examples).concat().concat(), values(engine.gradient(&examples))]
             })
         };

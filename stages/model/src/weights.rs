@@ -28,7 +28,9 @@ pub(crate) fn vector<B: Backend>(values: Vec<f32>, device: &B::Device) -> Tensor
 
 /// A tensor's values on the host.
 pub(crate) fn values<B: Backend, const D: usize>(tensor: Tensor<B, D>) -> Vec<f32> {
-    tensor.into_data().into_vec().expect("every tensor here is f32")
+    // A device reports here what went wrong in any kernel since the last read.
+    let data = tensor.try_into_data().unwrap_or_else(|error| panic!("{error}"));
+    data.into_vec().expect("every tensor here is f32")
 }
 
 /// How a matrix starts.

@@ -142,7 +142,8 @@ impl Settings {
             sections.flat_map(|(section, keys)| keys.iter().map(move |key| (section, key)));
         keys.find_map(|(section, (key, value))| {
             let wanted = new.get(section)?.get(key)?;
-            let matters = !["device", "memory_mb", "checkpoint_seconds"].contains(&key.as_str());
+            let matters =
+                !["device", "memory_mb", "pass_mb", "checkpoint_seconds"].contains(&key.as_str());
             (matters && wanted != value).then(|| format!("{section}.{key} = {value}, not {wanted}"))
         })
     }
@@ -157,7 +158,7 @@ impl Settings {
             ("model", "t_in_llm") | ("online", "every") => kind.learns(),
             ("model", "t_in_gnn") | ("dataset", _) => reads_counters,
             ("model", "patch_len" | "backbone" | "rank_groups") => kind.has_language(),
-            ("model", "llm" | "llm_layers") => model.uses_gpt2(),
+            ("model", "llm" | "llm_layers" | "llm_precision") => model.uses_gpt2(),
             ("model", "features") => has_network && !kind.network().contains(&Branch::Mlp),
             ("aggregate", _) => kind.network().contains(&Branch::Graph),
             _ => has_network,

@@ -11,7 +11,7 @@ use smart_dataset::Draft;
 use smart_ingest::Run;
 use timely::worker::Worker;
 
-use crate::gather::{all_gather, decide, exchange};
+use crate::gather::{all_gather, decide, exchange, to_first};
 use crate::keeper::Keeper;
 use crate::network::apart;
 use crate::one_run::{Done, Known, Task};
@@ -96,7 +96,7 @@ impl<'a> Update<'a> {
             let is_stopped = (self.conduct.is_stopped)();
             let here = Standing { left: self.whole.len(), error: result.err(), is_stopped };
             let all = all_gather(worker, here);
-            let done: Vec<Vec<Done>> = exchange(worker, vec![(0, done)]);
+            let done: Vec<Vec<Done>> = to_first(worker, done);
 
             has_whole = all.iter().any(|standing| standing.left > 0);
             let is_stopped = all.iter().any(|standing| standing.is_stopped);

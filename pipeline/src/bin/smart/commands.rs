@@ -3,7 +3,7 @@
 use clap::CommandFactory;
 use serde_json::json;
 use smart::sweep::{self, Grid};
-use smart::{Config, Error, Pipeline, Processes};
+use smart::{Config, Error, Pipeline, Processes, device_check};
 
 use crate::cli::{Cli, Command};
 use crate::render::{self, Output};
@@ -96,6 +96,14 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
         Command::Aggregate(args) => pipeline
             .aggregate(&args.request())?
             .map_or_else(Output::none, render::aggregate::output),
+        Command::CheckDevice { out, peer, no_timing } => {
+            let request = device_check::Request {
+                out: out.clone(),
+                peer: peer.clone(),
+                skips_timing: *no_timing,
+            };
+            render::device::output(&pipeline.check_device(&request)?)
+        }
         // The others are the work of one process.
         _ if !processes.is_first() => Output::none(),
         Command::Sweep(_) => unreachable!("it has returned above"),

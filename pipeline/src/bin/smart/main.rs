@@ -18,6 +18,13 @@ use crate::commands::Loaded;
 use crate::render::Output;
 
 fn main() -> ExitCode {
+    if let Some(toolkit) = smart_model::cuda_path_to_set() {
+        #[expect(unsafe_code, reason = "the CUDA back end has no other setting for it")]
+        // SAFETY: there is no other thread yet.
+        unsafe {
+            std::env::set_var("CUDA_PATH", toolkit);
+        }
+    }
     let cli = Cli::try_parse().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
             print_error(error.to_string().trim_start_matches("error: ").trim_end());

@@ -7,7 +7,7 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
-use smart_forecast::kinds::{Network, TrainingWindow};
+use smart_forecast::kinds::{Batcher, Network, TrainingWindow};
 use smart_forecast::statistics::mean;
 use smart_forecast::{Additive, Blend, Past, Sharding};
 use smart_model::{Dropout, Kind, Weights};
@@ -149,22 +149,32 @@ impl<'p> Training<'_, 'p> {
         let stretches: Vec<Vec<usize>> = self.windows.stretches().map(shuffled).collect();
 
         let steps = count.div_ceil(batch);
-        for step in self.progress.steps..steps {
-            let clock = Instant::now();
+        let (all, roll_up_weight) = (self.windows, self.progress.blend[0]);
+        let examples_of = |batcher: Batcher<'_>, step: usize| {
             let mut windows = Vec::new();
             for &window in stretches.iter().filter_map(|stretch| stretch.get(step)) {
-                let (known, position) = self.windows.origin(window, jobs);
+                let (known, position) = all.origin(window, jobs);
                 let seed = derive(seed, [1, epoch, window]);
                 windows.push(TrainingWindow {
                     known,
-                    start: self.network.without_branches(known.until(position)),
+                    start: batcher.without_branches(known.until(position)),
                     dropout: Some(Dropout { rate: dropout as f32, seed }),
                 });
             }
+            batcher.examples(&windows, batch, roll_up_weight)
+        };
+
+        let mut prepared = None;
+        for step in self.progress.steps..steps {
+            let clock = Instant::now();
+            let examples =
+                prepared.take().unwrap_or_else(|| examples_of(self.network.batcher(), step))?;
             let rate = self.learning_rate((epoch - 1) * steps + step, self.config.epochs * steps);
 
             let progress = &mut self.progress;
-            progress.loss += self.network.step(&windows, batch, progress.blend[0], rate)?;
+            progress.loss += self.network.step_while(&examples, rate, |batcher| {
+                prepared = Some(examples_of(batcher, step + 1));
+            });
             if !progress.loss.is_finite() {
                 return Err(Error::Diverged(format!("in step {} of epoch {epoch}", step + 1)));
             }

@@ -186,6 +186,19 @@ pub(crate) enum Command {
         /// The store to try [default: the config's `out`, or else this folder]
         url: Option<String>,
     },
+    /// Compares every network on train.device with the CPU, and times it there
+    #[command(after_help = "Example:\n  smart check-device --set train.device=cpu --no-timing")]
+    CheckDevice {
+        /// Also writes the results to this JSON file, as they come
+        #[arg(long, value_name = "FILE")]
+        out: Option<PathBuf>,
+        /// PyTorch's timings, as the GPU kit's peer.py prints them
+        #[arg(long, value_name = "FILE")]
+        peer: Option<PathBuf>,
+        /// Only compares
+        #[arg(long)]
+        no_timing: bool,
+    },
     /// Checks a config and its --set, without reading any run
     #[command(after_help = "Example:\n  smart check demo/smart.toml --set model.kind=gnn")]
     Check(Project),

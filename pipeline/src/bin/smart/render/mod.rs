@@ -2,6 +2,7 @@
 
 pub(crate) mod aggregate;
 pub(crate) mod dataset;
+pub(crate) mod device;
 pub(crate) mod diagnosis;
 pub(crate) mod ends;
 pub(crate) mod info;

@@ -1,7 +1,9 @@
 //! A network on top of the linear predictor. SMART and its rivals differ only in their branches.
 
+mod batches;
 mod examples;
 mod groups;
 mod predictor;
 
-pub use predictor::{Network, Optimiser, TrainingWindow};
+pub use batches::{Batcher, TrainingWindow};
+pub use predictor::{Network, Optimiser};

@@ -1,13 +1,13 @@
 //! A network's forecasts and optimiser steps, shared among the processes.
 
-use smart_model::{Config, Dropout, Example, Learner, StartFrom, Step};
+use smart_model::{Config, Example, Learner, Shards, StartFrom, Step};
 
+use super::batches::{Batcher, TrainingWindow};
 use super::examples::Blocks;
-use crate::components::{self, Additive, Components, Stretch};
+use crate::components::{Additive, Components, Stretch};
 use crate::error::Error;
 use crate::forecaster::State;
 use crate::history::Past;
-use crate::kinds::recent::Recent;
 use crate::kinds::start::Start;
 use crate::processes::{Collective, Sharding, share};
 
@@ -40,29 +40,15 @@ pub struct Optimiser {
     pub clip: f64,
 }
 
-/// A forecast to learn from.
-pub struct TrainingWindow<'a> {
-    /// The job, as far as it may be seen. It goes on after the forecast's origin.
-    pub known: Past<'a>,
-    /// The forecast without the network, whose error the network is to explain.
-    pub start: Components,
-    /// None while tuning online.
-    pub dropout: Option<Dropout>,
-}
-
 impl Network<'_> {
+    /// What makes its batches.
+    pub fn batcher(&self) -> Batcher<'_> {
+        Batcher { start: &self.start, config: &self.config }
+    }
+
     /// What it adds to, after a past that is not empty.
     pub fn without_branches(&self, past: Past<'_>) -> Components {
-        if self.config.start == StartFrom::Ridge {
-            return self.start.predict(past);
-        }
-        // The network's inputs are relative to this, so it is no more than their unit.
-        let median = Recent::of(past, self.config.t_in_llm, self.start.spread()).base;
-        let step = components::Step {
-            start: vec![median; past.ranks()],
-            additions: vec![vec![0.0; past.ranks()]],
-        };
-        Components { origin: past.len(), steps: vec![step; self.config.horizon] }
+        self.batcher().without_branches(past)
     }
 
     /// One optimiser step on this process's windows, of `batch` on all processes.
@@ -75,46 +61,29 @@ impl Network<'_> {
         roll_up_weight: f64,
         learning_rate: f64,
     ) -> Result<f64, Error> {
-        let mut examples = Vec::new();
-        for window in windows {
-            examples.extend(self.with_targets(window, batch, roll_up_weight)?);
-        }
+        let examples = self.batcher().examples(windows, batch, roll_up_weight)?;
+        Ok(self.step_while(&examples, learning_rate, |_| {}))
+    }
+
+    /// The same on a [`Batcher`]'s examples. `meanwhile` can make the next while a GPU is busy.
+    pub fn step_while(
+        &mut self,
+        examples: &[Example],
+        learning_rate: f64,
+        mut meanwhile: impl FnMut(Batcher<'_>),
+    ) -> f64 {
         let all_reduce = |values: &mut [f32]| self.processes.all_reduce(values);
+        let is_shared = self.processes.count() > 1;
         let step = Step {
             rate: learning_rate,
             decay: self.optimiser.weight_decay as f32,
             clip: self.optimiser.clip as f32,
-            all_reduce: if self.processes.count() > 1 { Some(&all_reduce) } else { None },
+            all_reduce: is_shared.then_some(&all_reduce),
         };
-        Ok(f64::from(match step.all_reduce {
-            Some(_) => self.learner.step_sharded(&examples, &step, &Sharding(self.processes)),
-            None => self.learner.step(&examples, &step),
-        }))
-    }
-
-    /// A window's examples. Steps that have not happened get no weight in the loss.
-    fn with_targets(
-        &self,
-        &TrainingWindow { known, ref start, dropout }: &TrainingWindow<'_>,
-        batch: usize,
-        roll_up_weight: f64,
-    ) -> Result<Vec<Example>, Error> {
-        let happened = &known.iterations()[start.origin..];
-        let weight = 1.0 / (batch * known.ranks() * happened.len().min(start.steps.len())) as f32;
-        let blocks = Blocks::new(&self.config, known.ranks());
-        let mut examples = blocks.examples(known.until(start.origin), &self.start, &self.config)?;
-
-        for (example, ranks) in examples.iter_mut().zip(blocks.ranks) {
-            example.dropout = dropout;
-            for rank in ranks {
-                for (ahead, step) in start.steps.iter().enumerate() {
-                    let actual = happened.get(ahead).map(|done| done.durations_ns()[rank].ln());
-                    let left = actual.map(|actual| actual - step.log(&[roll_up_weight], rank));
-                    example.targets.push(left.map_or((0.0, 0.0), |left| (left as f32, weight)));
-                }
-            }
-        }
-        Ok(examples)
+        let sharding = Sharding(self.processes);
+        let shards = is_shared.then_some::<&dyn Shards>(&sharding);
+        let batcher = Batcher { start: &self.start, config: &self.config };
+        f64::from(self.learner.step_while(examples, &step, shards, &mut || meanwhile(batcher)))
     }
 
     /// The branches' outputs as `[past][branch][rank][step]`. Each process computes those of a

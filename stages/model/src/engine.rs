@@ -1,0 +1,307 @@
+//! Forecasts and optimiser steps on one back end.
+//!
+//! A device runs behind the host, and every read waits for it. So a step of one process reads once,
+//! at its end, and so does a call for forecasts.
+
+use burn::backend::Autodiff;
+use burn::optim::{AdamWConfig, AdamWState, AdaptiveMomentumState, SimpleOptimizer};
+use burn::tensor::Tensor;
+use burn::tensor::backend::Backend;
+
+use crate::batching::Batching;
+use crate::lanes::Lanes;
+use crate::language::Words;
+use crate::network::Network;
+use crate::pass::Pass;
+use crate::pretrained::Pretrained;
+use crate::prompt::{Prompts, Statistics};
+use crate::weights::{Init, Matrix, values, vector};
+use crate::{Error, Example, Forecast, Learner, Moments, Shards, Spec, Step, Weights, fetch};
+
+/// The parameters are one flat tensor, and so are the gradient and the optimiser's moments.
+pub(crate) struct Engine<B: Backend> {
+    spec: Spec,
+    device: B::Device,
+    batching: Batching,
+    lanes: Lanes,
+    language: Option<(Words, Prompts<B>)>,
+    layout: Vec<(String, [usize; 2])>,
+    flat: Tensor<B, 1>,
+    /// Of all weights, or after a sharded step of this process's block.
+    moments: Option<AdamWState<B, 1>>,
+}
+
+impl<B: Backend> Engine<B> {
+    pub(crate) fn new(
+        spec: Spec,
+        seed: u64,
+        device: B::Device,
+        batching: Batching,
+        threads: usize,
+    ) -> Result<Self, Error> {
+        let load = || {
+            let files = Pretrained::open(&fetch(&spec.config.llm)?)?;
+            Ok((Words::read(&files)?, Prompts::new(&files, &spec, &device)?))
+        };
+        let language = spec.config.uses_gpt2().then(load).transpose()?;
+        let words = language.as_ref().map(|language| &language.0);
+        let Weights { layout, values } =
+            Weights::draw::<B>(seed, &device, |source| drop(Network::new(source, &spec, words)));
+        let flat = vector(values, &device);
+        let lanes = Lanes::new(threads);
+        Ok(Self { spec, device, batching, lanes, language, layout, flat, moments: None })
+    }
+
+    /// Calls `work` with each lane's passes. A device has one lane, on this thread: another would
+    /// have a stream of its own, whose errors no read here would report.
+    fn in_lanes<T: Send>(
+        &mut self,
+        examples: &[Example],
+        work: impl Fn(&Self, Vec<&[Example]>) -> T + Sync,
+    ) -> Vec<T> {
+        let width = self.language.as_ref().map_or(0, |(words, _)| words.width);
+        let of_lane = |engine: &Self, lane: &[Example]| {
+            work(engine, engine.batching.passes(lane, &engine.spec, width))
+        };
+        if let Batching::Device { .. } = self.batching {
+            return vec![of_lane(self, examples)];
+        }
+        self.lanes.fit(examples.len());
+        if let Some((_, prompts)) = &mut self.language {
+            prompts.prepare(statistics(examples));
+        }
+        self.lanes.run(examples, |lane| of_lane(self, lane))
+    }
+
+    fn pass<'a, T: Backend<Device = B::Device>>(&'a self, examples: &'a [Example]) -> Pass<'a, T> {
+        Pass { examples, spec: &self.spec, device: &self.device, batching: self.batching }
+    }
+
+    /// Runs one pass on a back end that wraps this one. `parameter` makes each trained matrix.
+    fn forward<T: Backend<Device = B::Device>>(
+        &self,
+        examples: &[Example],
+        lift: fn(Matrix<B>) -> Matrix<T>,
+        mut parameter: impl FnMut(Matrix<B>) -> Matrix<T>,
+    ) -> Vec<Matrix<T>> {
+        let mut end = 0;
+        let source = &mut |_, shape: [usize; 2], _: Init<'_>| {
+            let size = shape[0] * shape[1];
+            end += size;
+            parameter(self.flat.clone().narrow(0, end - size, size).reshape(shape))
+        };
+        let (words, prompts) = self.language.as_ref().map(|both| (&both.0, &both.1)).unzip();
+        let network = Network::new(source, &self.spec, words);
+        let frozen = prompts
+            .map(|prompts| prompts.frozen(statistics(examples).collect(), self.batching, lift));
+        network.forward(&self.pass(examples), frozen.as_ref())
+    }
+
+    fn forecasts(&self, passes: Vec<&[Example]>) -> Vec<Forecast> {
+        let outputs = passes.iter().flat_map(|pass| self.forward::<B>(pass, |x| x, |x| x));
+        let outputs: Vec<Matrix<B>> = outputs.collect();
+        let all = if outputs.is_empty() { Vec::new() } else { values(Tensor::cat(outputs, 0)) };
+
+        let config = &self.spec.config;
+        let mut rest = all.as_slice();
+        let mut forecasts = Vec::new();
+        for examples in passes {
+            let ranks = Vec::from_iter(self.pass::<B>(examples).ranks());
+            let padded = self.batching.padded(ranks.iter().sum());
+            let mut branches = Vec::from_iter(
+                config.network().iter().flat_map(|_| rest.split_off(..padded * config.horizon)),
+            );
+            for count in ranks {
+                let own =
+                    branches.iter_mut().flat_map(|left| left.split_off(..count * config.horizon));
+                forecasts.push(own.map(<[f32]>::to_vec).collect());
+            }
+        }
+        forecasts
+    }
+
+    /// The flat gradient of one pass, followed by its loss.
+    fn pass_gradient(&self, examples: &[Example]) -> Tensor<B, 1> {
+        let mut parameters = Vec::new();
+        let outputs = self.forward::<Autodiff<B>>(examples, Tensor::from_inner, |inner| {
+            parameters.push(Tensor::from_inner(inner).require_grad());
+            parameters[parameters.len() - 1].clone()
+        });
+
+        let (targets, weights) = examples.iter().flat_map(|e| &e.targets).copied().unzip();
+        let pass = self.pass::<Autodiff<B>>(examples);
+        let [targets, weights] =
+            [targets, weights].map(|all| pass.matrix(all, [1, self.spec.config.horizon]));
+        let errors = outputs.into_iter().fold(-targets, |sum, output| sum + output);
+        let loss = ((errors.exp() - 1.0).abs() * weights).sum();
+
+        let mut gradients = loss.backward();
+        let flat = parameters.iter().map(|parameter| {
+            let gradient = parameter.grad_remove(&mut gradients).expect("every parameter is used");
+            gradient.reshape([-1])
+        });
+        Tensor::cat(flat.chain([loss.inner()]).collect(), 0)
+    }
+
+    /// The flat gradient of all examples, followed by their loss.
+    pub(crate) fn gradient(&mut self, examples: &[Example]) -> Tensor<B, 1> {
+        let add = |a: Tensor<B, 1>, b| a + b;
+        let by_lane = self.in_lanes(examples, |engine, passes| {
+            passes.into_iter().map(|pass| engine.pass_gradient(pass)).reduce(add)
+        });
+        let sum = by_lane.into_iter().flatten().reduce(add);
+        sum.unwrap_or_else(|| Tensor::zeros([self.flat.dims()[0] + 1], &self.device))
+    }
+
+    /// Some weights and their moments after AdamW's step. `length` is that of the gradient of all.
+    fn stepped(
+        &self,
+        weights: Tensor<B, 1>,
+        gradient: Tensor<B, 1>,
+        length: Tensor<B, 1>,
+        step: &Step<'_>,
+    ) -> (Tensor<B, 1>, Option<AdamWState<B, 1>>) {
+        let scale = (length.full_like(step.clip) / length).clamp_max(self.spec.spread.recip());
+        let optimiser = AdamWConfig::new().with_epsilon(1e-6).with_weight_decay(step.decay).build();
+        optimiser.step(step.rate, weights, gradient * scale, self.moments.clone())
+    }
+
+    /// `sum` is this process's gradient and loss.
+    fn step_whole(
+        &mut self,
+        mut sum: Tensor<B, 1>,
+        step: &Step<'_>,
+        meanwhile: &mut dyn FnMut(),
+    ) -> f32 {
+        let count = self.flat.dims()[0];
+        if let Some(all_reduce) = step.all_reduce {
+            let mut host = values(sum);
+            all_reduce(&mut host);
+            sum = vector(host, &self.device);
+        }
+
+        let loss = sum.clone().narrow(0, count, 1);
+        let gradient = sum.narrow(0, 0, count);
+        let length = (gradient.clone() * gradient.clone()).sum().sqrt();
+        let stepped = self.stepped(self.flat.clone(), gradient, length.clone(), step);
+        let both = Tensor::cat(vec![loss, length], 0);
+        meanwhile();
+
+        let both = values(both);
+        if !both.iter().all(|value| value.is_finite()) {
+            return f32::NAN;
+        }
+        (self.flat, self.moments) = stepped;
+        both[0]
+    }
+
+    /// MPI takes the gradient and the new weights from the host, so this reads twice.
+    fn step_block(&mut self, sum: Tensor<B, 1>, step: &Step<'_>, shards: &dyn Shards) -> f32 {
+        let count = self.flat.dims()[0];
+        let (index, processes) = shards.place();
+        let block = count.div_ceil(processes);
+        let mut gradient = values(sum);
+        let loss = gradient.pop().expect("the loss follows the gradient");
+        gradient.resize(block * processes, 0.0);
+        let gradient = shards.sum_block(gradient);
+
+        let squares: f64 = gradient.iter().map(|&slope| f64::from(slope * slope)).sum();
+        let both = shards.join_blocks(vec![loss, squares as f32]);
+        let [loss, squares] = [0, 1].map(|at| both.iter().skip(at).step_by(2).sum::<f32>());
+        if !(loss + squares).is_finite() {
+            return f32::NAN;
+        }
+
+        let device = self.device.clone();
+        let own = |all: Tensor<B, 1>| {
+            let padded = Tensor::cat(vec![all, Tensor::zeros([processes], &device)], 0);
+            padded.narrow(0, index * block, block)
+        };
+        self.map_moments(|moment| if moment.dims() == [count] { own(moment) } else { moment });
+        let [gradient, length] = [gradient, vec![squares.sqrt()]].map(|host| vector(host, &device));
+        let (stepped, moments) = self.stepped(own(self.flat.clone()), gradient, length, step);
+        self.moments = moments;
+        self.flat = joined(stepped, count, shards);
+        loss
+    }
+
+    fn map_moments(&mut self, map: impl Fn(Tensor<B, 1>) -> Tensor<B, 1>) {
+        if let Some(AdamWState { momentum }) = &mut self.moments {
+            momentum.moment_1 = map(momentum.moment_1.clone());
+            momentum.moment_2 = map(momentum.moment_2.clone());
+        }
+    }
+}
+
+fn statistics(examples: &[Example]) -> impl Iterator<Item = Statistics> {
+    examples.iter().flat_map(|example| &example.groups).map(|group| group.statistics)
+}
+
+/// The `count` values that the processes hold in blocks.
+fn joined<B: Backend>(block: Tensor<B, 1>, count: usize, shards: &dyn Shards) -> Tensor<B, 1> {
+    let device = block.device();
+    let mut all = shards.join_blocks(values(block));
+    all.truncate(count);
+    vector(all, &device)
+}
+
+impl<B: Backend> Learner for Engine<B> {
+    fn predict(&mut self, examples: &[Example]) -> Vec<Forecast> {
+        self.in_lanes(examples, Self::forecasts).concat()
+    }
+
+    fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32 {
+        self.step_while(examples, step, None, &mut || {})
+    }
+
+    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
+        self.step_while(examples, step, Some(shards), &mut || {})
+    }
+
+    fn step_while(
+        &mut self,
+        examples: &[Example],
+        step: &Step<'_>,
+        shards: Option<&dyn Shards>,
+        meanwhile: &mut dyn FnMut(),
+    ) -> f32 {
+        let sum = self.gradient(examples);
+        let Some(shards) = shards else { return self.step_whole(sum, step, meanwhile) };
+        meanwhile();
+        self.step_block(sum, step, shards)
+    }
+
+    fn join_moments(&mut self, shards: &dyn Shards) {
+        let count = self.flat.dims()[0];
+        self.map_moments(|moment| {
+            if moment.dims() == [count] { moment } else { joined(moment, count, shards) }
+        });
+    }
+
+    fn weights(&self) -> Weights {
+        Weights { layout: self.layout.clone(), values: values(self.flat.clone()) }
+    }
+
+    fn moments(&self) -> Option<Moments> {
+        let momentum = &self.moments.as_ref()?.momentum;
+        Some(Moments {
+            steps: momentum.time,
+            values: [&momentum.moment_1, &momentum.moment_2].map(|m| values(m.clone())),
+        })
+    }
+
+    fn resume(&mut self, weights: &Weights, moments: Option<Moments>) {
+        self.flat = vector(weights.values.clone(), &self.device);
+        self.moments = moments.map(|Moments { steps, values }| {
+            let [moment_1, moment_2] = values.map(|moment| vector(moment, &self.device));
+            AdamWState {
+                momentum: AdaptiveMomentumState {
+                    time: steps,
+                    moment_1,
+                    moment_2,
+                    max_moment_2: None,
+                },
+            }
+        });
+    }
+}

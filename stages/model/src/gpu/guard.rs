@@ -1,0 +1,128 @@
+//! Noticing that a GPU has failed.
+//!
+//! cubecl panics on most failures, and on running out of memory too. It does so on threads of its
+//! own, which catch the panic and go on with the next kernel. Only a panic hook sees that.
+
+use std::cell::Cell;
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::{Mutex, Once, PoisonError};
+
+use super::{Fault, Gpu};
+use crate::{Example, Forecast, Learner, Moments, Shards, Step, Weights};
+
+/// How cubecl's names for its threads start.
+const DEVICE_THREADS: [&str; 2] = ["DSU-", "DSD-"];
+/// How CUDA, cubecl and wgpu say it.
+const OUT_OF_MEMORY: [&str; 4] =
+    ["out_of_memory", "out of memory", "outofmemory", "can't allocate buffer"];
+/// A compiler's error ends with the whole source of the kernel.
+const MAX_CAUSE: usize = 400;
+
+/// The message of the first panic. Later ones only follow from it.
+static FIRST: Mutex<Option<String>> = Mutex::new(None);
+
+thread_local! {
+    static IS_ATTEMPTING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// What `work` returns, or the cause of a panic in it or on a device's threads.
+pub(super) fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, String> {
+    static HOOK: Once = Once::new();
+    let first = || FIRST.lock().unwrap_or_else(PoisonError::into_inner);
+    HOOK.call_once(|| {
+        let other_panics = panic::take_hook();
+        panic::set_hook(Box::new(move |panic| {
+            let thread = std::thread::current();
+            let name = thread.name().unwrap_or_default();
+            if IS_ATTEMPTING.get() || DEVICE_THREADS.iter().any(|start| name.starts_with(start)) {
+                first().get_or_insert_with(|| in_brief(panic.payload_as_str().unwrap_or_default()));
+            } else {
+                other_panics(panic);
+            }
+        }));
+    });
+
+    let before = IS_ATTEMPTING.replace(true);
+    let result = panic::catch_unwind(AssertUnwindSafe(work));
+    IS_ATTEMPTING.set(before);
+    match (result, first().take()) {
+        (Ok(value), None) => Ok(value),
+        (_, cause) => Err(cause.unwrap_or_default()),
+    }
+}
+
+fn in_brief(message: &str) -> String {
+    let line = Vec::from_iter(message.split_whitespace()).join(" ");
+    line.chars().take(MAX_CAUSE).collect()
+}
+
+/// Turns a failure into a [`Fault`].
+pub(super) struct Guard {
+    pub(super) gpu: Gpu,
+    pub(super) pass_mb: usize,
+}
+
+impl Guard {
+    pub(super) fn run<T>(&self, work: impl FnOnce() -> T) -> T {
+        attempt(work).unwrap_or_else(|cause| panic::panic_any(self.fault(&cause)))
+    }
+
+    fn fault(&self, cause: &str) -> Fault {
+        let Self { gpu, pass_mb } = self;
+        let lowercase = cause.to_lowercase();
+        Fault(if OUT_OF_MEMORY.iter().any(|words| lowercase.contains(words)) {
+            format!(
+                "{gpu} is out of memory. Lower model.pass_mb, which comes to {pass_mb}, and if \
+                 that is not enough, model.llm_layers. Give each process a GPU of its own"
+            )
+        } else {
+            format!("{gpu} has failed: {cause}. train.device=cpu does without it")
+        })
+    }
+}
+
+/// A learner whose results are never those of a device that has failed.
+pub(super) struct Guarded {
+    pub(super) guard: Guard,
+    pub(super) learner: Box<dyn Learner>,
+}
+
+impl Learner for Guarded {
+    fn predict(&mut self, examples: &[Example]) -> Vec<Forecast> {
+        self.guard.run(|| self.learner.predict(examples))
+    }
+
+    fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32 {
+        self.guard.run(|| self.learner.step(examples, step))
+    }
+
+    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
+        self.guard.run(|| self.learner.step_sharded(examples, step, shards))
+    }
+
+    fn step_while(
+        &mut self,
+        examples: &[Example],
+        step: &Step<'_>,
+        shards: Option<&dyn Shards>,
+        meanwhile: &mut dyn FnMut(),
+    ) -> f32 {
+        self.guard.run(|| self.learner.step_while(examples, step, shards, meanwhile))
+    }
+
+    fn join_moments(&mut self, shards: &dyn Shards) {
+        self.guard.run(|| self.learner.join_moments(shards));
+    }
+
+    fn weights(&self) -> Weights {
+        self.guard.run(|| self.learner.weights())
+    }
+
+    fn moments(&self) -> Option<Moments> {
+        self.guard.run(|| self.learner.moments())
+    }
+
+    fn resume(&mut self, weights: &Weights, moments: Option<Moments>) {
+        self.guard.run(|| self.learner.resume(weights, moments));
+    }
+}

@@ -1,0 +1,46 @@
+//! Some examples on their way through a network together.
+
+use burn::tensor::backend::Backend;
+
+use crate::batching::Batching;
+use crate::layers::pick;
+use crate::weights::{Matrix, matrix};
+use crate::{Example, Spec};
+
+/// Its tensors may end in rows of padding. Nothing picks those, so they get no gradient.
+pub(crate) struct Pass<'a, B: Backend> {
+    pub(crate) examples: &'a [Example],
+    pub(crate) spec: &'a Spec,
+    pub(crate) device: &'a B::Device,
+    pub(crate) batching: Batching,
+}
+
+impl<B: Backend> Pass<'_, B> {
+    /// Host values as `[item · rows, columns]`, with items of zeros as padding.
+    pub(crate) fn matrix(&self, mut values: Vec<f32>, [rows, columns]: [usize; 2]) -> Matrix<B> {
+        let item = rows * columns;
+        values.resize(self.batching.padded(values.len() / item) * item, 0.0);
+        matrix(values, columns, self.device)
+    }
+
+    /// The rows at those positions, with the first row as padding.
+    pub(crate) fn pick(&self, rows: Matrix<B>, mut positions: Vec<usize>) -> Matrix<B> {
+        positions.resize(self.batching.padded(positions.len()), 0);
+        pick(rows, positions.into_iter())
+    }
+
+    /// By example, how many ranks it has.
+    pub(crate) fn ranks(&self) -> impl Iterator<Item = usize> {
+        self.examples.iter().map(|example| example.history.len() / self.spec.config.t_in_llm)
+    }
+
+    /// `[example][rank][step]`.
+    pub(crate) fn histories(&self) -> Vec<f32> {
+        self.examples.iter().flat_map(|example| &example.history).copied().collect()
+    }
+
+    /// The most ports of a router in any of the examples.
+    pub(crate) fn radix(&self) -> usize {
+        self.examples.iter().map(|example| example.view().graph.radix).max().unwrap_or(0)
+    }
+}
