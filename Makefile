@@ -10,6 +10,7 @@ export CUDARC_CUDA_VERSION ?= 13000
 
 # Builds into $(TARGET)/$(1). It shares the compiled crates, and leaves the usual binary as it is.
 build_apart = CARGO_BUILD_BUILD_DIR=$(TARGET) CARGO_TARGET_DIR=$(TARGET)/$(1) cargo build --release --locked
+python_apart = $(subst $(SMART),$(TARGET)/$(1)/release/smart,$(PYTHON))
 
 .PHONY: build demo dist gpu-kit test test-cluster test-codes test-kit test-vulkan test-gpu
 .PHONY: lint bench accuracy packages
@@ -46,12 +47,12 @@ test-codes: build $(VENV)/tests.installed
 
 # Needs the CUDA toolkit in CUDA_HOME, but no GPU.
 test-kit: gpu-kit $(VENV)/tests.installed
-	$(PYTHON) -m pytest -q tests/gpu --ignore tests/gpu/test_vulkan.py
+	$(call python_apart,kit) -m pytest -q tests/gpu --ignore tests/gpu/test_vulkan.py
 
 test-vulkan: $(VENV)/tests.installed
 	@scripts/packages.sh vulkan
 	$(call build_apart,vulkan) --features "smart/wgpu $(FEATURES)"
-	$(subst $(SMART),$(TARGET)/vulkan/release/smart,$(PYTHON)) -m pytest -q tests/gpu/test_vulkan.py
+	$(call python_apart,vulkan) -m pytest -q tests/gpu/test_vulkan.py
 
 test-gpu: gpu-kit $(VENV)/bench.installed
 	tar --extract --file dist/gpu-kit.tar.gz --directory $(TARGET)/kit

@@ -93,7 +93,9 @@ class Language(nn.Module):
         patches = self.patch(batch.history.flatten(0, 1).unfold(1, PATCH, 1))
         words = self.prototypes
         mixed, _ = self.reprogram(patches.flatten(0, 1), words, words, need_weights=False)
-        prompts = self.words(torch.randint(VOCABULARY, (len(patches), PROMPT_TOKENS)))
+        prompts = self.words(
+            torch.randint(VOCABULARY, (len(patches), PROMPT_TOKENS), device=words.device)
+        )
         tokens = torch.cat([prompts, self.widen(mixed.view_as(patches))], 1)
         mask = nn.Transformer.generate_square_subsequent_mask(tokens.shape[1], tokens.device)
         states = self.llm(tokens, mask, is_causal=True)[:, PROMPT_TOKENS:]
@@ -114,7 +116,7 @@ class Dcrnn(nn.Module):
             once = propagate(batch.edges, unmoved)
             return torch.cat([unmoved, once, propagate(batch.edges, once)], -1)
 
-        state = torch.zeros(len(batch.ports), len(batch.edges), HIDDEN)
+        state = batch.ports.new_zeros(len(batch.ports), len(batch.edges), HIDDEN)
         for nodes in batch.ports.unbind(1):
             reset, update = self.gates(diffuse(nodes, state)).sigmoid().chunk(2, -1)
             state = self.candidate(diffuse(nodes, reset * state)).tanh().lerp(state, update)
@@ -146,11 +148,11 @@ class Mlp(nn.Module):
 
 
 KINDS: dict[str, list[type[Graph | Language | Dcrnn | Lstm | Mlp]]] = {
+    "smart": [Graph, Language],
     "gnn": [Graph],
     "dcrnn": [Dcrnn],
     "lstm": [Lstm],
     "mlp": [Mlp],
-    "smart": [Graph, Language],
     "llm": [Language],
 }
 
@@ -180,11 +182,13 @@ def seconds(work: Callable[[], object], warm_ups: int) -> float | None:
     return statistics.median_high(times)
 
 
-def measure(kind: str, is_gpu: bool) -> dict[str, float | None]:
+def measure(kind: str, device: str) -> dict[str, float | None]:
     """The inputs are on the device already, which `smart`'s are not."""
-    network, windows, warm_ups = Network(kind), 16 if is_gpu else 2, 2 if is_gpu else 0
+    windows, warm_ups = (16, 2) if device == "cuda" else (2, 0)
+    with torch.device(device):
+        network = Network(kind)
+        trained, forecast = random_batch(windows, 36, 5, 2, 36), random_batch(1, 264, 11, 4, 512)
     optimiser = torch.optim.AdamW([p for p in network.parameters() if p.requires_grad], 1e-5)
-    trained, forecast = random_batch(windows, 36, 5, 2, 36), random_batch(1, 264, 11, 4, 512)
 
     def step() -> float:
         optimiser.zero_grad()
@@ -206,13 +210,12 @@ def main() -> None:
     parser.add_argument("device", choices=["cuda", "cpu"])
     parser.add_argument("out", type=Path)
     args = parser.parse_args()
-    torch.set_default_device(args.device)
     # As `smart` multiplies on a GPU.
     torch.backends.cuda.matmul.allow_tf32 = True
 
     timings = {}
     for kind in KINDS:
-        timings[kind] = measure(kind, args.device == "cuda")
+        timings[kind] = measure(kind, args.device)
         args.out.write_text(json.dumps({"version": torch.__version__, "timings": timings}))
 
 

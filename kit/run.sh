@@ -35,6 +35,7 @@ if ! smart doctor "$work" >"$work/doctor"; then
     exit 2
 fi
 
+rm -f -- "$out"
 set -- check-device --out "$out"
 python=${PYTHON:-python3}
 if "$python" -c 'import torch' 2>/dev/null; then
@@ -48,7 +49,7 @@ fi
 
 status=0
 smart "$@" || status=$?
-if [ "$status" = 137 ]; then
+if [ "$status" -ge 124 ] && [ $(($(date +%s) + 1)) -ge "$deadline" ]; then
     echo "error: cut off after $seconds s. The compiled kernels are kept, so run it again" >&2
     status=1
 fi

@@ -16,7 +16,7 @@ use crate::pipeline::Pipeline;
 pub struct Request {
     /// A file for the report, which is written again after each result, in case the command is cut off.
     pub out: Option<PathBuf>,
-    /// What `kit/peer.py` printed.
+    /// What `kit/peer.py` wrote.
     pub peer: Option<PathBuf>,
     /// Whether to compare alone.
     pub skips_timing: bool,
@@ -33,7 +33,7 @@ pub struct Report {
     pub autotune: bool,
     /// Those of the CPU.
     pub threads: usize,
-    /// Whether every comparison has been made, and is within its bounds.
+    /// Whether every comparison has been made and is within its bounds, and no timed result is NaN.
     pub ok: bool,
     /// Whether the timings are all there too.
     pub complete: bool,
@@ -52,7 +52,7 @@ pub struct Report {
 pub struct Peer {
     /// PyTorch's.
     pub version: String,
-    /// By kind.
+    /// By kind, in f32 and with a pass through GPT-2 for each rank.
     pub timings: BTreeMap<String, PeerTiming>,
 }
 
@@ -100,6 +100,7 @@ impl Pipeline<'_> {
             save(&mut report)?;
             log::info!("timing {}", work.name);
             report.timings.extend(bench.time(work)?);
+            report.ok &= report.timings.iter().all(|timing| timing.is_finite);
         }
         report.complete = true;
         save(&mut report)?;
@@ -110,7 +111,7 @@ impl Pipeline<'_> {
 fn read_peer(path: &Path) -> Result<Peer, Error> {
     let bytes = std::fs::read(path).map_err(|error| Error::bad_input(error).at(path.display()))?;
     serde_json::from_slice(&bytes).map_err(|error| {
-        Error::bad_input(format!("is not what peer.py prints: {error}")).at(path.display())
+        Error::bad_input(format!("is not what peer.py writes: {error}")).at(path.display())
     })
 }
 

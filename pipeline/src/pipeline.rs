@@ -66,6 +66,7 @@ impl<'a> Pipeline<'a> {
     /// The same for a given model.
     pub(crate) fn prepare_for(&self, model: &smart_model::Config) -> Result<Context<'a>, Error> {
         let context = self.processes.agree(self.context(model))?;
+        self.warn_of_mixed_devices(context.hardware);
         if model.uses_gpt2() {
             let fetch = || smart_model::fetch(&model.llm).map(drop).map_err(Error::from);
             // The first downloads it, and then the others look.
@@ -73,6 +74,19 @@ impl<'a> Pipeline<'a> {
             self.processes.agree(fetch())?;
         }
         Ok(context)
+    }
+
+    /// Only the first process logs its own choice.
+    fn warn_of_mixed_devices(&self, hardware: Hardware) {
+        let has_gpu = self.processes.all_gather(&hardware.gpu.is_some());
+        let without = self.processes.names().into_iter().zip(&has_gpu).filter(|(_, has)| !**has);
+        let without = Vec::from_iter(without.map(|(name, _)| name));
+        if has_gpu.contains(&true) && !without.is_empty() {
+            log::warn!(
+                "every step will wait for the CPU of {}; `smart doctor` there says why no GPU works",
+                without.join(", ")
+            );
+        }
     }
 
     /// Refuses a launcher for a command that one process does. `reason` says why.

@@ -1,6 +1,5 @@
 """Training and prediction beside PyTorch, with 12 layers of GPT-2 and a history of 8."""
 
-import argparse
 import json
 import os
 import statistics
@@ -26,10 +25,10 @@ def shortened(run: Path, out: Path, iterations: int) -> Path:
     return out
 
 
-def compare(work: Path, device: str) -> None:
+def compare(work: Path) -> None:
     threads = len(os.sched_getaffinity(0))
     small, large = codes() / "df72-bursty", codes() / "df1056-rand"
-    settings = [*PAPER, *sets(f"train.device={device}")]
+    settings = [*PAPER, *sets("train.device=cpu")]
 
     def window_seconds(iterations: int, *args: object, processes: int = 1) -> float:
         run, dataset = work / f"run{iterations}", work / f"dataset{iterations}"
@@ -57,16 +56,15 @@ def compare(work: Path, device: str) -> None:
             f"{ours:.3f}",
             f"{theirs / ours:.1f}× faster",
         )
-    if device == "cpu":
-        for groups, iterations in ("each", 42), ("auto", 229):
-            options = ["--threads", "1", *sets(f"model.rank_groups={groups}")]
-            one, two = (window_seconds(iterations, *options, processes=count) for count in (1, 2))
-            remark = f"{one / two:.2f}× faster than one, at {one:.3f}"
-            row(f"Two processes of one thread, `{groups}`", "", f"{two:.3f}", remark)
+    for groups, iterations in ("each", 42), ("auto", 229):
+        options = ["--threads", "1", *sets(f"model.rank_groups={groups}")]
+        one, two = (window_seconds(iterations, *options, processes=count) for count in (1, 2))
+        remark = f"{one / two:.2f}× faster than one, at {one:.3f}"
+        row(f"Two processes of one thread, `{groups}`", "", f"{two:.3f}", remark)
 
     times, megabytes = torch(large, "--predict-only", "--repeats", 1)
     for groups in "auto", "each":
-        options = sets(f"model.rank_groups={groups}", f"train.device={device}")
+        options = sets(f"model.rank_groups={groups}", "train.device=cpu")
         predict = command("predict", work / "model", large, "--json", *options)
         costs = [measure(predict) for _ in range(3 if groups == "auto" else 1)]
         ours = statistics.median(json.loads(cost.output)["seconds"] for cost in costs)
@@ -98,8 +96,6 @@ def without_a_network(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--device", choices=["cpu", "cuda"], default="cpu")
     with tempfile.TemporaryDirectory() as folder:
         without_a_network(Path(folder))
-        compare(Path(folder), parser.parse_args().device)
+        compare(Path(folder))

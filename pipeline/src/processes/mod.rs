@@ -91,7 +91,7 @@ impl Processes {
         granted
     }
 
-    fn names(&self) -> Vec<String> {
+    pub(crate) fn names(&self) -> Vec<String> {
         let name = |(index, host)| format!("process {index} on {host}");
         self.hosts.iter().enumerate().map(name).collect()
     }

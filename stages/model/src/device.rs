@@ -7,6 +7,9 @@ use crate::batching::Batching;
 use crate::engine::Engine;
 use crate::{Error, Gpu, Learner, Spec, gpus};
 
+/// One thread queues operations, one fuses them and one launches them. They wait by spinning.
+const GPU_CORES: usize = 3;
+
 /// The value of `train.device`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "snake_case")]
@@ -46,6 +49,12 @@ impl Hardware {
             None => None,
             Some(Ok(gpu)) => {
                 log::info!("using {gpu}");
+                let cores = std::thread::available_parallelism().map_or(GPU_CORES, usize::from);
+                if cores < GPU_CORES {
+                    log::warn!(
+                        "{GPU_CORES} threads keep a GPU busy, but this process may use {cores} cores"
+                    );
+                }
                 Some(gpu.index)
             }
             Some(Err(cause)) if device == Device::Cuda => {

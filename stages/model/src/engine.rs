@@ -166,65 +166,6 @@ impl<B: Backend> Engine<B> {
         optimiser.step(step.rate, weights, gradient * scale, self.moments.clone())
     }
 
-    /// `sum` is this process's gradient and loss.
-    fn step_whole(
-        &mut self,
-        mut sum: Tensor<B, 1>,
-        step: &Step<'_>,
-        meanwhile: &mut dyn FnMut(),
-    ) -> f32 {
-        let count = self.flat.dims()[0];
-        if let Some(all_reduce) = step.all_reduce {
-            let mut host = values(sum);
-            all_reduce(&mut host);
-            sum = vector(host, &self.device);
-        }
-
-        let loss = sum.clone().narrow(0, count, 1);
-        let gradient = sum.narrow(0, 0, count);
-        let length = (gradient.clone() * gradient.clone()).sum().sqrt();
-        let stepped = self.stepped(self.flat.clone(), gradient, length.clone(), step);
-        let both = Tensor::cat(vec![loss, length], 0);
-        meanwhile();
-
-        let both = values(both);
-        if !both.iter().all(|value| value.is_finite()) {
-            return f32::NAN;
-        }
-        (self.flat, self.moments) = stepped;
-        both[0]
-    }
-
-    /// MPI takes the gradient and the new weights from the host, so this reads twice.
-    fn step_block(&mut self, sum: Tensor<B, 1>, step: &Step<'_>, shards: &dyn Shards) -> f32 {
-        let count = self.flat.dims()[0];
-        let (index, processes) = shards.place();
-        let block = count.div_ceil(processes);
-        let mut gradient = values(sum);
-        let loss = gradient.pop().expect("the loss follows the gradient");
-        gradient.resize(block * processes, 0.0);
-        let gradient = shards.sum_block(gradient);
-
-        let squares: f64 = gradient.iter().map(|&slope| f64::from(slope * slope)).sum();
-        let both = shards.join_blocks(vec![loss, squares as f32]);
-        let [loss, squares] = [0, 1].map(|at| both.iter().skip(at).step_by(2).sum::<f32>());
-        if !(loss + squares).is_finite() {
-            return f32::NAN;
-        }
-
-        let device = self.device.clone();
-        let own = |all: Tensor<B, 1>| {
-            let padded = Tensor::cat(vec![all, Tensor::zeros([processes], &device)], 0);
-            padded.narrow(0, index * block, block)
-        };
-        self.map_moments(|moment| if moment.dims() == [count] { own(moment) } else { moment });
-        let [gradient, length] = [gradient, vec![squares.sqrt()]].map(|host| vector(host, &device));
-        let (stepped, moments) = self.stepped(own(self.flat.clone()), gradient, length, step);
-        self.moments = moments;
-        self.flat = joined(stepped, count, shards);
-        loss
-    }
-
     fn map_moments(&mut self, map: impl Fn(Tensor<B, 1>) -> Tensor<B, 1>) {
         if let Some(AdamWState { momentum }) = &mut self.moments {
             momentum.moment_1 = map(momentum.moment_1.clone());
@@ -251,24 +192,55 @@ impl<B: Backend> Learner for Engine<B> {
     }
 
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32 {
-        self.step_while(examples, step, None, &mut || {})
+        let mut sum = self.gradient(examples);
+        let count = self.flat.dims()[0];
+        if let Some(all_reduce) = step.all_reduce {
+            let mut host = values(sum);
+            all_reduce(&mut host);
+            sum = vector(host, &self.device);
+        }
+
+        let loss = sum.clone().narrow(0, count, 1);
+        let gradient = sum.narrow(0, 0, count);
+        let length = (gradient.clone() * gradient.clone()).sum().sqrt();
+        let stepped = self.stepped(self.flat.clone(), gradient, length.clone(), step);
+
+        let both = values(Tensor::cat(vec![loss, length], 0));
+        if !both.iter().all(|value| value.is_finite()) {
+            return f32::NAN;
+        }
+        (self.flat, self.moments) = stepped;
+        both[0]
     }
 
+    /// MPI takes the gradient and the new weights from the host, so this reads twice.
     fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
-        self.step_while(examples, step, Some(shards), &mut || {})
-    }
+        let count = self.flat.dims()[0];
+        let (index, processes) = shards.place();
+        let block = count.div_ceil(processes);
+        let mut gradient = values(self.gradient(examples));
+        let loss = gradient.pop().expect("the loss follows the gradient");
+        gradient.resize(block * processes, 0.0);
+        let gradient = shards.sum_block(gradient);
 
-    fn step_while(
-        &mut self,
-        examples: &[Example],
-        step: &Step<'_>,
-        shards: Option<&dyn Shards>,
-        meanwhile: &mut dyn FnMut(),
-    ) -> f32 {
-        let sum = self.gradient(examples);
-        let Some(shards) = shards else { return self.step_whole(sum, step, meanwhile) };
-        meanwhile();
-        self.step_block(sum, step, shards)
+        let squares: f64 = gradient.iter().map(|&slope| f64::from(slope * slope)).sum();
+        let both = shards.join_blocks(vec![loss, squares as f32]);
+        let [loss, squares] = [0, 1].map(|at| both.iter().skip(at).step_by(2).sum::<f32>());
+        if !(loss + squares).is_finite() {
+            return f32::NAN;
+        }
+
+        let device = self.device.clone();
+        let own = |all: Tensor<B, 1>| {
+            let padded = Tensor::cat(vec![all, Tensor::zeros([processes], &device)], 0);
+            padded.narrow(0, index * block, block)
+        };
+        self.map_moments(|moment| if moment.dims() == [count] { own(moment) } else { moment });
+        let [gradient, length] = [gradient, vec![squares.sqrt()]].map(|host| vector(host, &device));
+        let (stepped, moments) = self.stepped(own(self.flat.clone()), gradient, length, step);
+        self.moments = moments;
+        self.flat = joined(stepped, count, shards);
+        loss
     }
 
     fn join_moments(&mut self, shards: &dyn Shards) {

@@ -10,6 +10,7 @@ use crate::weights::{Init, Matrix, Source};
 /// The width of the embeddings.
 pub(crate) const WIDTH: usize = 128;
 const HEADS: usize = 8;
+const MANY_ROWS: usize = 512;
 const EPSILON: f32 = 1e-5;
 
 /// A matrix product. A test can have it rounded as a GPU's is.
@@ -46,8 +47,26 @@ impl<B: Backend> Linear<B> {
     pub(crate) fn forward(&self, input: Matrix<B>) -> Matrix<B> {
         let gain = gain(input.dims()[1]);
         let product = multiply(input, self.weight.clone());
-        (if gain < 1.0 { product * gain } else { product }) + self.bias.clone()
+        by_row(if gain < 1.0 { product * gain } else { product }, self.bias.clone(), Tensor::add)
     }
+}
+
+/// Combines each of `rows` with one trained `row`.
+///
+/// Its gradient is a sum over all rows, which a GPU leaves to one thread for each column. With
+/// many rows laid side by side, that is two short sums.
+fn by_row<B: Backend>(
+    rows: Matrix<B>,
+    row: Matrix<B>,
+    combine: fn(Matrix<B>, Matrix<B>) -> Matrix<B>,
+) -> Matrix<B> {
+    let [count, width] = rows.dims();
+    if count < MANY_ROWS || !count.is_multiple_of(8) || !B::ad_enabled(&row.device()) {
+        return combine(rows, row);
+    }
+    let abreast = 1 << count.trailing_zeros().min(count.ilog2() / 2);
+    let repeated = row.repeat_dim(0, abreast).reshape([1, abreast * width]);
+    combine(rows.reshape([count / abreast, abreast * width]), repeated).reshape([count, width])
 }
 
 /// Adam moves every weight equally far, so a map with many inputs would outrun the others.
@@ -76,7 +95,8 @@ impl<B: Backend> Norm<B> {
     }
 
     pub(crate) fn forward(&self, rows: Matrix<B>) -> Matrix<B> {
-        standardise(rows, EPSILON) * (self.scale.clone() + 1.0) + self.shift.clone()
+        let scaled = by_row(standardise(rows, EPSILON), self.scale.clone() + 1.0, Tensor::mul);
+        by_row(scaled, self.shift.clone(), Tensor::add)
     }
 }
 
@@ -202,8 +222,15 @@ pub(crate) fn pick<B: Backend>(
     rows: Matrix<B>,
     positions: impl Iterator<Item = usize>,
 ) -> Matrix<B> {
+    let positions = indices(positions, &rows.device());
+    rows.select(0, positions)
+}
+
+pub(crate) fn indices<B: Backend>(
+    positions: impl Iterator<Item = usize>,
+    device: &B::Device,
+) -> Tensor<B, 1, Int> {
     let positions: Vec<i32> = positions.map(|at| at as i32).collect();
     let shape = [positions.len()];
-    let indices = Tensor::<B, 1, Int>::from_data(TensorData::new(positions, shape), &rows.device());
-    rows.select(0, indices)
+    Tensor::from_data(TensorData::new(positions, shape), device)
 }

@@ -45,21 +45,6 @@ pub trait Learner {
         self.step(examples, step)
     }
 
-    /// Either of these. It calls `meanwhile` once, while a device is busy with the step.
-    fn step_while(
-        &mut self,
-        examples: &[Example],
-        step: &Step<'_>,
-        shards: Option<&dyn Shards>,
-        meanwhile: &mut dyn FnMut(),
-    ) -> f32 {
-        meanwhile();
-        match shards {
-            Some(shards) => self.step_sharded(examples, step, shards),
-            None => self.step(examples, step),
-        }
-    }
-
     /// After sharded steps, gives every process the whole of the optimiser's state.
     fn join_moments(&mut self, _: &dyn Shards) {}
 

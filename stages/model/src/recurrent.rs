@@ -7,7 +7,7 @@ use burn::tensor::backend::Backend;
 use crate::Spec;
 use crate::batching::Batching;
 use crate::embedding::Embedding;
-use crate::layers::{Linear, pick};
+use crate::layers::{Linear, indices, pick};
 use crate::pass::Pass;
 use crate::weights::{Matrix, Source, matrix};
 
@@ -95,8 +95,8 @@ impl<B: Backend> Dcrnn<B> {
             (first_routers[at] + router) * radix + port - graph.routers[router].start
         };
 
-        // By node: its link's other end, and the shares of a step that come from each side.
-        let mut peers = vec![0; nodes];
+        // By node: its link's other end or else itself, and the shares of a step from each side.
+        let mut peers = Vec::from_iter(0..nodes);
         let mut from_clique = vec![0.0f32; nodes];
         let mut from_peer = vec![0.0f32; nodes];
         for (at, example) in examples.iter().enumerate() {
@@ -111,6 +111,7 @@ impl<B: Backend> Dcrnn<B> {
                 }
             }
         }
+        let peers = indices::<B>(peers.into_iter(), device);
         let present = from_clique.iter().map(|&share| f32::from(share > 0.0));
         let present = matrix::<B>(present.collect(), 1, device);
         let from_clique = matrix::<B>(from_clique, 1, device);
@@ -118,14 +119,19 @@ impl<B: Backend> Dcrnn<B> {
 
         let walk = |x: Matrix<B>| {
             let sums = x.clone().reshape([cliques as i32, radix as i32, -1]).sum_dim(1);
-            let sums = match batching {
-                Batching::Cache => {
-                    pick(sums.reshape([cliques as i32, -1]), (0..nodes).map(|at| at / radix))
-                }
-                // A device adds up the gradient of a pick row by row, and that of this at once.
-                Batching::Device { .. } => sums.repeat_dim(1, radix).reshape([nodes as i32, -1]),
+            let (sums, at_peers) = match batching {
+                Batching::Cache => (
+                    pick(sums.reshape([cliques as i32, -1]), (0..nodes).map(|at| at / radix)),
+                    x.select(0, peers.clone()),
+                ),
+                // A device adds up the gradient of a pick row by row, and that of these at once.
+                // The second must take no row twice.
+                Batching::Device { .. } => (
+                    sums.repeat_dim(1, radix).reshape([nodes as i32, -1]),
+                    x.gather_nd(peers.clone().reshape([nodes, 1])),
+                ),
             };
-            sums * from_clique.clone() + pick(x, peers.iter().copied()) * from_peer.clone()
+            sums * from_clique.clone() + at_peers * from_peer.clone()
         };
         let diffuse = |input: &Matrix<B>, state: Matrix<B>| {
             let unmoved = Tensor::cat(vec![input.clone(), state], 1);

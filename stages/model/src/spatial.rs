@@ -68,7 +68,8 @@ impl<B: Backend> Spatial<B> {
 
         let sequences = messages.dims()[0] / steps;
         let input = with_positions(relu(self.gcn[1].forward(messages)), self.positions.clone());
-        let newest = pick(input.clone(), (1..=sequences).map(|sequence| sequence * steps - 1));
+        let newest =
+            input.clone().reshape([sequences, steps * WIDTH]).narrow(1, (steps - 1) * WIDTH, WIDTH);
         let memory =
             self.encoder.iter().fold(input, |x, layer| layer.forward(x.clone(), x, sequences));
         let rows = self.decoder.iter().fold(newest, |query, layer| {

@@ -41,6 +41,7 @@ pub struct Case {
     pub name: String,
     config: Config,
     regions: RegionUse,
+    jobs: &'static [Job],
 }
 
 /// Every kind of network, and every setting that runs other code.
@@ -55,12 +56,16 @@ pub fn cases() -> Vec<Case> {
         name: format!("{}{remark}", config.kind.name()),
         config,
         regions,
+        jobs: &JOBS,
     };
     let of_kind = |kind| Config { kind, ..usual.clone() };
-    let kinds = [Kind::Mlp, Kind::Lstm, Kind::Dcrnn, Kind::Gnn, Kind::Llm, Kind::Smart];
+    let kinds = [Kind::Smart, Kind::Gnn, Kind::Llm, Kind::Dcrnn, Kind::Lstm, Kind::Mlp];
     let mut cases = Vec::from(kinds.map(|kind| case("", of_kind(kind), RegionUse::None)));
     let halved = Config { llm_precision: Precision::Bf16, ..of_kind(Kind::Llm) };
+    let grouped = Config { rank_groups: RankGroups::Auto, ..of_kind(Kind::Smart) };
     cases.extend([
+        // Large tensors take other kernels.
+        Case { jobs: &[Job::LARGE], ..case(", 512 ranks", grouped, RegionUse::None) },
         case(", horizon 3", Config { horizon: 3, ..of_kind(Kind::Smart) }, RegionUse::None),
         case(", regions", of_kind(Kind::Gnn), RegionUse::Features),
         case(", coarsened", of_kind(Kind::Gnn), RegionUse::Coarsened),
@@ -136,7 +141,8 @@ impl Bench {
         let mut reference =
             on_the_cpu(self.spec(exact, case.regions), SEED, Batching::Cache, self.threads)?;
 
-        let examples = JOBS.map(|job| job.examples(&spec.config, 2)).concat();
+        let examples =
+            Vec::from_iter(case.jobs.iter().flat_map(|job| job.examples(&spec.config, 2)));
         let weights = stirred(reference.weights());
         let wanted = results(&mut *reference, &weights, &examples, None);
         let found = results(&mut *device, &weights, &examples, Some(&wanted.gradient));

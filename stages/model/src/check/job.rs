@@ -29,6 +29,10 @@ impl Job {
     /// Six statistics of eleven counters, and the kind of link.
     pub(super) const FEATURES: usize = 69;
 
+    /// The paper's small and large machines.
+    pub(super) const SMALL: Self = Self { routers: 36, links: 5, terminals: 2, ranks: 36 };
+    pub(super) const LARGE: Self = Self { routers: 264, links: 11, terminals: 4, ranks: 512 };
+
     /// The examples of so many windows, with targets.
     pub(super) fn examples(self, config: &Config, windows: usize) -> Vec<Example> {
         let mut random = Xoshiro256PlusPlus::seed_from_u64(SEED + self.ranks as u64);

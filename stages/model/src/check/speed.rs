@@ -9,8 +9,6 @@ use super::job::Job;
 use crate::batching::Batching;
 use crate::{Config, Error, Kind, Precision, RankGroups, RegionUse, Step};
 
-const TRAINED: Job = Job { routers: 36, links: 5, terminals: 2, ranks: 36 };
-const FORECAST: Job = Job { routers: 264, links: 11, terminals: 4, ranks: 512 };
 /// A CPU would take minutes for those of a GPU.
 const GPU_WINDOWS: usize = 16;
 const CPU_WINDOWS: usize = 2;
@@ -50,6 +48,8 @@ pub struct Timing {
     pub name: String,
     /// Its `model.kind`.
     pub kind: Kind,
+    /// Whether every loss and forecast was.
+    pub is_finite: bool,
     /// The windows of a training step.
     pub batch: usize,
     /// A training step over its windows, each of 36 ranks on 252 ports.
@@ -73,15 +73,19 @@ impl Bench {
         let is_real = self.gpu.as_ref().is_some_and(|gpu| !gpu.is_emulated);
         let batch = if is_real { GPU_WINDOWS } else { CPU_WINDOWS };
 
-        let examples = TRAINED.examples(config, batch);
+        let examples = Job::SMALL.examples(config, batch);
         let step = Step { rate: 1e-5, decay: 0.01, clip: 5.0, all_reduce: None };
+        let mut is_finite = true;
         // The first step makes the moments, with other kernels than those that update them.
-        let steps = timed(2, || _ = learner.step(&examples, &step));
-        let examples = FORECAST.examples(config, 1);
-        let forecasts = timed(1, || _ = learner.predict(&examples));
+        let steps = timed(2, || is_finite &= learner.step(&examples, &step).is_finite());
+        let examples = Job::LARGE.examples(config, 1);
+        let forecasts = timed(1, || {
+            is_finite &= learner.predict(&examples).concat().concat().iter().all(|x| x.is_finite());
+        });
         Ok(Some(Timing {
             name: work.name.clone(),
             kind: config.kind,
+            is_finite,
             batch,
             window_seconds: steps.median / batch as f64,
             forecast_seconds: forecasts.median,

@@ -4,7 +4,7 @@
 //! own, which catch the panic and go on with the next kernel. Only a panic hook sees that.
 
 use std::cell::Cell;
-use std::panic::{self, AssertUnwindSafe};
+use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Mutex, Once, PoisonError};
 
 use super::{Fault, Gpu};
@@ -35,7 +35,7 @@ pub(super) fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, String> {
             let thread = std::thread::current();
             let name = thread.name().unwrap_or_default();
             if IS_ATTEMPTING.get() || DEVICE_THREADS.iter().any(|start| name.starts_with(start)) {
-                first().get_or_insert_with(|| in_brief(panic.payload_as_str().unwrap_or_default()));
+                first().get_or_insert_with(|| in_brief(panic));
             } else {
                 other_panics(panic);
             }
@@ -51,9 +51,20 @@ pub(super) fn attempt<T>(work: impl FnOnce() -> T) -> Result<T, String> {
     }
 }
 
-fn in_brief(message: &str) -> String {
+/// One line, which ends with the place that raised it.
+fn in_brief(panic: &PanicHookInfo<'_>) -> String {
+    let message = panic.payload_as_str().unwrap_or_default().replace("No backtrace available", "");
     let line = Vec::from_iter(message.split_whitespace()).join(" ");
-    line.chars().take(MAX_CAUSE).collect()
+    let place = panic.location().map(|place| {
+        let file = Vec::from_iter(place.file().rsplit('/').take(2));
+        format!(" (at {}/{}:{})", file[file.len() - 1], file[0], place.line())
+    });
+    String::from_iter(line.chars().take(MAX_CAUSE)) + &place.unwrap_or_default()
+}
+
+pub(super) fn is_out_of_memory(cause: &str) -> bool {
+    let lowercase = cause.to_lowercase();
+    OUT_OF_MEMORY.iter().any(|words| lowercase.contains(words))
 }
 
 /// Turns a failure into a [`Fault`].
@@ -69,12 +80,13 @@ impl Guard {
 
     fn fault(&self, cause: &str) -> Fault {
         let Self { gpu, pass_mb } = self;
-        let lowercase = cause.to_lowercase();
-        Fault(if OUT_OF_MEMORY.iter().any(|words| lowercase.contains(words)) {
+        Fault(if is_out_of_memory(cause) {
             format!(
                 "{gpu} is out of memory. Lower model.pass_mb, which comes to {pass_mb}, and if \
                  that is not enough, model.llm_layers. Give each process a GPU of its own"
             )
+        } else if cause.contains("Failed to write to chunk") {
+            format!("the cache of kernels cannot be written: {cause}. Set SMART_KERNEL_CACHE")
         } else {
             format!("{gpu} has failed: {cause}. train.device=cpu does without it")
         })
@@ -98,16 +110,6 @@ impl Learner for Guarded {
 
     fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
         self.guard.run(|| self.learner.step_sharded(examples, step, shards))
-    }
-
-    fn step_while(
-        &mut self,
-        examples: &[Example],
-        step: &Step<'_>,
-        shards: Option<&dyn Shards>,
-        meanwhile: &mut dyn FnMut(),
-    ) -> f32 {
-        self.guard.run(|| self.learner.step_while(examples, step, shards, meanwhile))
     }
 
     fn join_moments(&mut self, shards: &dyn Shards) {

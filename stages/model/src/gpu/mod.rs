@@ -6,6 +6,8 @@ mod description;
 #[cfg(feature = "gpu")]
 mod guard;
 #[cfg(feature = "gpu")]
+mod kernels;
+#[cfg(feature = "gpu")]
 mod runtime;
 #[cfg(feature = "wgpu")]
 mod vulkan;

@@ -1,18 +1,13 @@
-//! What CUDA and Vulkan share: cubecl's settings, the probe, and a learner's size.
+//! What CUDA and Vulkan share: the probe, and the size of a learner's passes.
 
 use std::collections::BTreeMap;
-use std::env;
-use std::path::PathBuf;
-use std::sync::{Mutex, Once, PoisonError};
+use std::sync::{Mutex, PoisonError};
 
 use burn::tensor::DType;
 use burn::tensor::backend::Backend;
-use cubecl::config::autotune::AutotuneLevel;
-use cubecl::config::cache::CacheConfig;
-use cubecl::config::{CubeClRuntimeConfig, RuntimeConfig};
 
-use super::Gpu;
-use super::guard::{Guard, Guarded, attempt};
+use super::guard::{Guard, Guarded, attempt, is_out_of_memory};
+use super::{Gpu, kernels};
 use crate::batching::Batching;
 use crate::engine::Engine;
 use crate::weights::{matrix, values};
@@ -27,13 +22,14 @@ const SIDE: usize = 64;
 pub(super) fn probe<B: Backend>(gpu: &Gpu, device: &B::Device) -> Result<(), String> {
     static TRIED: Mutex<BTreeMap<usize, Result<(), String>>> = Mutex::new(BTreeMap::new());
     let multiply = || {
-        configure(gpu);
+        let _copied = kernels::configure(gpu);
         // Every entry of the product is 1, in any precision.
         let factor = |value: f32| matrix::<B>(vec![value; SIDE * SIDE], SIDE, device);
         let product = attempt(|| values(factor(1.0).matmul(factor(1.0 / SIDE as f32))));
         match product {
             Ok(product) if product.iter().all(|&entry| entry == 1.0) => Ok(()),
             Ok(_) => Err(format!("{gpu} multiplies wrongly")),
+            Err(cause) if is_out_of_memory(&cause) => Err(format!("{gpu} has no memory left")),
             Err(cause) => Err(format!("{gpu} cannot multiply: {cause}")),
         }
     };
@@ -60,36 +56,4 @@ pub(super) fn learner<B: Backend>(
     let guard = Guard { gpu: gpu.clone(), pass_mb };
     let engine = guard.run(|| Engine::<B>::new(spec, seed, device, batching, 1))?;
     Ok(Box::new(Guarded { guard, learner: Box::new(engine) }))
-}
-
-/// cubecl takes its settings once, before its first use.
-fn configure(gpu: &Gpu) {
-    static ONCE: Once = Once::new();
-    ONCE.call_once(|| {
-        let mut config = CubeClRuntimeConfig::default();
-        config.streaming.max_streams = 1;
-        // Tuning compiles every candidate, so sizes that are near each other share a result.
-        config.autotune.level = AutotuneLevel::Minimal;
-        let folder = kernel_cache(gpu);
-        match std::fs::create_dir_all(&folder).and_then(|()| tempfile::tempfile_in(&folder)) {
-            Ok(_) => config.compilation.cache = Some(CacheConfig::File(folder.clone())),
-            Err(error) => log::warn!(
-                "{}: {error}. Every command will compile its kernels again; set SMART_KERNEL_CACHE",
-                folder.display()
-            ),
-        }
-        config.autotune.cache = CacheConfig::File(folder);
-        CubeClRuntimeConfig::set(config.override_from_env());
-    });
-}
-
-/// cubecl's own keys leave out the GPU and the compiler, and a cluster's nodes share one home.
-fn kernel_cache(gpu: &Gpu) -> PathBuf {
-    let variable = |name| env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from);
-    let caches = variable("XDG_CACHE_HOME").or(env::home_dir().map(|home| home.join(".cache")));
-    let usual = caches.unwrap_or_else(env::temp_dir).join("smart/kernels");
-    let words = format!("{} {}", gpu.name, gpu.software);
-    let words = words.split(|c: char| !(c.is_ascii_alphanumeric() || c == '.'));
-    let name = Vec::from_iter(words.filter(|word| !word.is_empty())).join("-");
-    variable("SMART_KERNEL_CACHE").unwrap_or(usual).join(name)
 }

@@ -150,31 +150,34 @@ impl<'p> Training<'_, 'p> {
 
         let steps = count.div_ceil(batch);
         let (all, roll_up_weight) = (self.windows, self.progress.blend[0]);
-        let examples_of = |batcher: Batcher<'_>, step: usize| {
-            let mut windows = Vec::new();
-            for &window in stretches.iter().filter_map(|stretch| stretch.get(step)) {
-                let (known, position) = all.origin(window, jobs);
-                let seed = derive(seed, [1, epoch, window]);
-                windows.push(TrainingWindow {
-                    known,
-                    start: batcher.without_branches(known.until(position)),
-                    dropout: Some(Dropout { rate: dropout as f32, seed }),
-                });
+        // It finds a step's windows here, and returns what makes their examples on any thread.
+        let examples_of = |step: usize| {
+            let numbers = stretches.iter().filter_map(|stretch| stretch.get(step));
+            let origins = Vec::from_iter(numbers.map(|&window| (window, all.origin(window, jobs))));
+            move |batcher: Batcher<'_>| {
+                let mut windows = Vec::new();
+                for (window, (known, position)) in origins {
+                    let seed = derive(seed, [1, epoch, window]);
+                    windows.push(TrainingWindow {
+                        known,
+                        start: batcher.without_branches(known.until(position)),
+                        dropout: Some(Dropout { rate: dropout as f32, seed }),
+                    });
+                }
+                batcher.examples(&windows, batch, roll_up_weight)
             }
-            batcher.examples(&windows, batch, roll_up_weight)
         };
 
         let mut prepared = None;
         for step in self.progress.steps..steps {
             let clock = Instant::now();
-            let examples =
-                prepared.take().unwrap_or_else(|| examples_of(self.network.batcher(), step))?;
+            let examples = prepared.unwrap_or_else(|| examples_of(step)(self.network.batcher()))?;
             let rate = self.learning_rate((epoch - 1) * steps + step, self.config.epochs * steps);
+            let (loss, next) = self.network.step_beside(&examples, rate, examples_of(step + 1));
+            prepared = Some(next);
 
             let progress = &mut self.progress;
-            progress.loss += self.network.step_while(&examples, rate, |batcher| {
-                prepared = Some(examples_of(batcher, step + 1));
-            });
+            progress.loss += loss;
             if !progress.loss.is_finite() {
                 return Err(Error::Diverged(format!("in step {} of epoch {epoch}", step + 1)));
             }

@@ -192,7 +192,7 @@ pub(crate) enum Command {
         /// Also writes the results to this JSON file, as they come
         #[arg(long, value_name = "FILE")]
         out: Option<PathBuf>,
-        /// PyTorch's timings, as the GPU kit's peer.py prints them
+        /// PyTorch's timings, as the GPU kit's peer.py writes them
         #[arg(long, value_name = "FILE")]
         peer: Option<PathBuf>,
         /// Only compares

@@ -23,6 +23,9 @@ pub(crate) fn output(report: &Report) -> Output {
             report.timings.iter().map(|timing| timed(timing, report)),
         ));
     }
+    if report.pytorch.is_some() {
+        paragraphs.push("PyTorch runs each rank through GPT-2, in f32.".to_owned());
+    }
     Output::new(report, paragraphs.join("\n\n")).failing((!report.ok).then_some(ErrorKind::Machine))
 }
 
@@ -43,7 +46,7 @@ fn timed(timing: &Timing, report: &Report) -> [String; 5] {
     let millis =
         |seconds: Option<f64>| seconds.map_or(String::new(), |s| format!("{:.2}", 1e3 * s));
     [
-        timing.name.clone(),
+        timing.name.clone() + if timing.is_finite { "" } else { " (not finite)" },
         millis(Some(timing.window_seconds)),
         millis(peer.and_then(|peer| peer.window_seconds)),
         millis(Some(timing.forecast_seconds)),

@@ -1,6 +1,6 @@
 //! A network's forecasts and optimiser steps, shared among the processes.
 
-use smart_model::{Config, Example, Learner, Shards, StartFrom, Step};
+use smart_model::{Config, Example, Learner, StartFrom, Step};
 
 use super::batches::{Batcher, TrainingWindow};
 use super::examples::Blocks;
@@ -62,28 +62,23 @@ impl Network<'_> {
         learning_rate: f64,
     ) -> Result<f64, Error> {
         let examples = self.batcher().examples(windows, batch, roll_up_weight)?;
-        Ok(self.step_while(&examples, learning_rate, |_| {}))
+        Ok(step(&mut *self.learner, &examples, learning_rate, self.optimiser, self.processes))
     }
 
-    /// The same on a [`Batcher`]'s examples. `meanwhile` can make the next while a GPU is busy.
-    pub fn step_while(
+    /// The same on a [`Batcher`]'s examples, while another thread makes the `next`.
+    pub fn step_beside<T: Send>(
         &mut self,
         examples: &[Example],
         learning_rate: f64,
-        mut meanwhile: impl FnMut(Batcher<'_>),
-    ) -> f64 {
-        let all_reduce = |values: &mut [f32]| self.processes.all_reduce(values);
-        let is_shared = self.processes.count() > 1;
-        let step = Step {
-            rate: learning_rate,
-            decay: self.optimiser.weight_decay as f32,
-            clip: self.optimiser.clip as f32,
-            all_reduce: is_shared.then_some(&all_reduce),
-        };
-        let sharding = Sharding(self.processes);
-        let shards = is_shared.then_some::<&dyn Shards>(&sharding);
+        next: impl FnOnce(Batcher<'_>) -> T + Send,
+    ) -> (f64, T) {
         let batcher = Batcher { start: &self.start, config: &self.config };
-        f64::from(self.learner.step_while(examples, &step, shards, &mut || meanwhile(batcher)))
+        std::thread::scope(|scope| {
+            let next = scope.spawn(move || next(batcher));
+            let loss =
+                step(&mut *self.learner, examples, learning_rate, self.optimiser, self.processes);
+            (loss, next.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+        })
     }
 
     /// The branches' outputs as `[past][branch][rank][step]`. Each process computes those of a
@@ -122,6 +117,23 @@ impl Network<'_> {
     fn can_read(&self, past: Past<'_>) -> bool {
         past.machine().is_some() || !self.config.kind.needs_ports()
     }
+}
+
+fn step(
+    learner: &mut dyn Learner,
+    examples: &[Example],
+    rate: f64,
+    Optimiser { weight_decay, clip }: Optimiser,
+    processes: &dyn Collective,
+) -> f64 {
+    let alone = Step { rate, decay: weight_decay as f32, clip: clip as f32, all_reduce: None };
+    f64::from(if processes.count() == 1 {
+        learner.step(examples, &alone)
+    } else {
+        let all_reduce = |values: &mut [f32]| processes.all_reduce(values);
+        let shared = Step { all_reduce: Some(&all_reduce), ..alone };
+        learner.step_sharded(examples, &shared, &Sharding(processes))
+    })
 }
 
 impl Additive for Network<'_> {
