@@ -116,8 +116,8 @@ def test_a_failure_in_training_ends_it_with_its_cause(mocks, dataset, out):
 
 
 def test_running_out_of_memory_names_a_setting_that_helps(mocks, dataset, out):
-    train = ["train", dataset, "--out", out, *QUICK, *sets("train.batch=32")]
-    env = mocks | {"MOCK_FREE_MB": "100"}
+    train = ["train", dataset, "--out", out, *QUICK, *sets("model.kind=dcrnn", "train.batch=32")]
+    env = mocks | {"MOCK_FREE_MB": "50"}
     assert "out of memory. Lower model.pass_mb" in refusal(*train, status=1, env=env)
     assert smart(*train, *sets("model.pass_mb=1"), env=env)["epochs"]
 
