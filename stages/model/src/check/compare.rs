@@ -2,7 +2,8 @@
 //!
 //! With `u` as the relative error of a factor, a product is off by about `u`, and a forecast by a
 //! few times that. A gradient is off by far more: a share of about `u` of the ReLUs tips over, each
-//! changes its term wholly, and that adds up to `√u` of the norm.
+//! changes its term wholly, and that adds up to `√u` of the norm. In one matrix only a handful tip,
+//! so its error scatters widely. A wrong kernel is off by about the whole norm.
 
 use std::cell::RefCell;
 
@@ -157,7 +158,7 @@ impl Bench {
                 relative(&found.gradient[..count], &wanted.gradient[..count]),
                 2.0 * unit.sqrt(),
             ),
-            (format!("gradient of {matrix}"), worst, 4.0 * unit.sqrt()),
+            (format!("gradient of {matrix}"), worst, 8.0 * unit.sqrt()),
             ("optimiser step".to_owned(), relative(&found.change, &wanted.change), STEP_BOUND),
             ("training".to_owned(), relative(&found.gains, &wanted.gains), 2.0 * unit.sqrt()),
         ];

@@ -14,13 +14,10 @@ fn compared(name: Option<&str>, lost_bits: u32, unit: f64) -> Vec<Comparison> {
 
 #[test]
 fn tf32_stays_within_half_of_every_bound() {
-    for comparison in compared(None, 13, TF32) {
-        println!("{comparison:?}");
-        assert!(
-            comparison.differences.iter().all(|one| one.found < one.bound / 2.0),
-            "{comparison:?}"
-        );
-    }
+    let comparisons = compared(None, 13, TF32);
+    println!("{comparisons:#?}");
+    let mut differences = comparisons.iter().flat_map(|comparison| &comparison.differences);
+    assert!(differences.all(|one| one.found < one.bound / 2.0));
 }
 
 #[test]
