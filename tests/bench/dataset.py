@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,14 +17,30 @@ from measure import Cost, codes, header, measure, on_own_cores, peer, row
 REPEATS = 3
 
 
-def build(run: Path, out: Path, processes: int | None = None, repeats: int = REPEATS) -> Cost:
-    """The median of fresh builds: by so many processes of one core, or else with every core."""
-    costs = []
-    for _ in range(repeats):
-        shutil.rmtree(out, ignore_errors=True)
-        words = "dataset", run, "--out", out
-        costs.append(measure(on_own_cores(words, processes) if processes else command(*words)))
-    return median(costs)
+def build(run: Path, out: Path, processes: int | None = None) -> Cost:
+    """A fresh build: by so many processes of one core, or else with every core."""
+    shutil.rmtree(out, ignore_errors=True)
+    words = "dataset", run, "--out", out
+    return measure(on_own_cores(words, processes) if processes else command(*words))
+
+
+def in_turns(*works: Callable[[], Cost]) -> list[Cost]:
+    """The median of each. They take turns, so that a machine whose speed drifts favours none."""
+    rounds = [[work() for work in works] for _ in range(REPEATS)]
+    return [median(list(costs)) for costs in zip(*rounds)]
+
+
+def one_and_two(run: Path, out: Path) -> list[Callable[[], Cost]]:
+    """Builds by one process and by two, which must write the same files."""
+    counts = set()
+
+    def by(processes: int) -> Cost:
+        cost = build(run, out, processes)
+        counts.add(files(out))
+        assert len(counts) == 1, counts
+        return cost
+
+    return [lambda: by(1), lambda: by(2)]
 
 
 def median(costs: list[Cost]) -> Cost:
@@ -64,13 +81,14 @@ def assert_equal_values(dataset: Path, theirs: Path) -> None:
 
 def text_log(work: Path) -> None:
     run, out = tile(work / "log", 50), work / "out"
-    polars = measure(peer("windows_polars.py", run, work / "polars.parquet"))
     duckdb = measure(peer("windows_duckdb.py", run, work / "duckdb.parquet"))
+    polars, one, two, ours = in_turns(
+        lambda: measure(peer("windows_polars.py", run, work / "polars.parquet")),
+        *one_and_two(run, out),
+        lambda: build(run, out),
+    )
     show("Polars, 1.07 GB log", polars)
     show("DuckDB", duckdb)
-    one = build(run, out, processes=1)
-    two = build(run, out, processes=2)
-    ours = build(run, out)
     assert_equal_values(out, work / "polars.parquet")
     speedup = min(polars.seconds, duckdb.seconds) / ours.seconds
     show("smart", ours, f"{speedup:.1f}× faster than the faster peer, and equal in values")
@@ -82,20 +100,22 @@ def text_log(work: Path) -> None:
     grown = tile(work / "grown", 51)
     for name in "router-bw-tracker-0", "iteration-logs/pe=0.txt":
         (grown / name).replace(run / name)
-    build(run, work / "fresh", repeats=1)
+    build(run, work / "fresh")
     copies = [shutil.copytree(out, work / f"copy{at}") for at in range(REPEATS)]
     update = median([measure(command("dataset", run, "--out", copy)) for copy in copies])
     assert same_tables(copies[0], work / "fresh")
     share = 100 * update.seconds / ours.seconds
     show("smart, log grown by 2 %", update, f"{share:.0f} % of a build, and equal to a fresh one")
 
-    shutil.rmtree(run)
-    large = build(tile(run, 500), out, repeats=1)
-    show("smart, ten times the log", large, ratios(large, ours))
-    one = build(run, out, processes=1, repeats=1)
-    show("smart, that on one core", one, f"{files(out):,} files")
-    two = build(run, out, processes=2, repeats=1)
-    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files"
+
+def tenfold_log(work: Path) -> None:
+    short, long, out = tile(work / "short", 50), tile(work / "long", 500), work / "out"
+    small, large, one, two = in_turns(
+        lambda: build(short, out), lambda: build(long, out), *one_and_two(long, out)
+    )
+    show("smart, ten times the log", large, ratios(large, small))
+    show("smart, that on one core", one)
+    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files either way"
     show("smart, that on two processes of one core", two, remark)
 
 
@@ -109,7 +129,7 @@ def binary(work: Path) -> None:
             file.writelines(sim.records(sim.counters(first, machine, 19 * sim.INTERVAL), first))
     ports = machine.routers * machine.radix
     for form in "plain", "zstd":
-        cost = build(run, work / "out")
+        (cost,) = in_turns(lambda: build(run, work / "out"))
         rate = ticks * ports / cost.seconds / 1e6
         show(f"smart, binary, {ports:,} ports, {form}", cost, f"{rate:.1f} million rows a second")
         if form == "plain":
@@ -122,7 +142,7 @@ def main() -> None:
     print(subprocess.check_output(command("--version"), text=True).strip(), end=", ")
     print(f"Polars {pl.__version__}, {len(os.sched_getaffinity(0))} cores")
     header("Work", "Seconds", "Peak MB", "")
-    for benchmark in text_log, binary:
+    for benchmark in text_log, tenfold_log, binary:
         with tempfile.TemporaryDirectory() as work:
             benchmark(Path(work))
 

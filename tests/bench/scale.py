@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import simulated as sim
-from dataset import build, files, median, ratios, show, tile
+from dataset import build, files, in_turns, median, one_and_two, ratios, show, tile
 from harness import command, sets, smart
 from measure import Cost, codes, header, measure, on_own_cores, row
 from model import shortened
@@ -25,12 +25,10 @@ def runs(work: Path) -> None:
     header("Work", "Seconds", "Peak MB", "")
     few, many = (campaign(work / str(count), codes() / "example", count) for count in (20, 200))
     out = work / "out"
-    small = build(few, out, processes=1)
+    small, one, two = in_turns(lambda: build(few, out, processes=1), *one_and_two(many, out))
     show("20 runs, one core", small)
-    one = build(many, out, processes=1, repeats=1)
-    show("200 runs, one core", one, f"{ratios(one, small)}; {files(out):,} files")
-    two = build(many, out, processes=2, repeats=1)
-    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files"
+    show("200 runs, one core", one, ratios(one, small))
+    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files either way"
     show("200 runs, two processes of one core", two, remark)
     for named in "it", "all":
         costs = []
@@ -53,7 +51,7 @@ def jobs(work: Path) -> None:
             ends = np.random.default_rng(job).uniform(0.7, 1.3, 200).cumsum()
             lines += sim.marks((ends * end_ns / ends[-1])[:, None] + [0, 1], job)
         marks.write_text("".join(lines))
-        costs.append(build(run, out))
+        costs += in_turns(lambda: build(run, out))
         remark = f"{files(out)} files" + (f"; {ratios(*costs[::-1])}" if count > 10 else "")
         show(f"{count} concurrent jobs of 200 iterations, on a log of 21 MB", costs[-1], remark)
 
