@@ -4,6 +4,7 @@ import argparse
 import json
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -69,7 +70,9 @@ def training(work: Path) -> None:
         return measure(on_own_cores(["train", dataset, *options], processes))
 
     short = shortened(codes() / "example", work / "short", 40)
-    one, two = (train(short, 50, "model.kind=smart", processes=count) for count in (1, 2))
+    one, two = in_turns(
+        *(partial(train, short, 50, "model.kind=smart", processes=count) for count in (1, 2))
+    )
     steps = [json.loads(cost.output)["epochs"][0]["seconds"] for cost in (one, two)]
     for name, (a, b) in ("the command", (one.seconds, two.seconds)), ("its steps", steps):
         row(f"`smart`, {name}, s", f"{a:.1f}", f"{b:.1f}", f"{a / b:.2f}× faster")

@@ -42,6 +42,7 @@ mod shard;
 mod slice;
 mod spill;
 mod stats;
+mod stealing;
 mod stretches;
 mod target;
 mod update;

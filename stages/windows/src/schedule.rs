@@ -1,4 +1,4 @@
-//! Which worker builds which run.
+//! Which worker starts with which runs.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;

@@ -17,6 +17,7 @@ use crate::network::apart;
 use crate::one_run::{Done, Known, Task};
 use crate::plan::digest;
 use crate::schedule::Schedule;
+use crate::stealing::Round;
 use crate::{Conduct, Error, Network, Report, Request};
 
 /// Brings a dataset up to date with the runs.
@@ -89,7 +90,10 @@ impl<'a> Update<'a> {
         loop {
             let mut done = Vec::new();
             let result = if has_whole {
-                self.build_whole(worker, &mut done)
+                let mut round = Round::start(worker, std::mem::take(&mut self.whole));
+                let built = self.build_whole(worker, &mut round, &mut done);
+                self.whole = round.finish();
+                built
             } else {
                 self.build_sharded(worker, &mut done)
             };
@@ -121,10 +125,15 @@ impl<'a> Update<'a> {
         }
     }
 
-    /// Builds this worker's runs until a commit is due.
-    fn build_whole(&mut self, worker: &Worker, done: &mut Vec<Done>) -> Result<(), Error> {
+    /// Builds this worker's runs, and then others', until a commit is due.
+    fn build_whole(
+        &self,
+        worker: &Worker,
+        round: &mut Round<(usize, Known)>,
+        done: &mut Vec<Done>,
+    ) -> Result<(), Error> {
         let start = Instant::now();
-        while let Some((number, known)) = self.whole.pop_front() {
+        while let Some((number, known)) = round.take() {
             done.push(apart(|alone| self.task(worker, number, true).perform(alone, &known))?);
             if let Some(keeper) = &self.keeper {
                 (self.request.progress)("runs", keeper.share_done(done.len() * worker.peers()));
