@@ -1,7 +1,5 @@
 //! Cutting examples into passes, which a CPU wants small and a GPU large.
 
-use std::sync::Arc;
-
 use crate::layers::WIDTH;
 use crate::{Branch, Example, Spec};
 
@@ -16,7 +14,7 @@ const ALIGNMENT: usize = 8;
 /// What the passes are shaped for.
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Batching {
-    /// A CPU's cache. The examples of a pass share a view.
+    /// A CPU's cache.
     Cache,
     /// A device, where each operation is a launch, with so many bytes for a pass's activations.
     Device { bytes: usize },
@@ -61,14 +59,12 @@ impl Batching {
 }
 
 fn fitting_the_cache(examples: &[Example]) -> usize {
-    let view = examples[0].view.as_ref();
     let (mut sequences, mut nodes) = (0, 0);
     let fitting = examples.iter().take(CACHE_EXAMPLES).take_while(|example| {
         sequences += example.groups.len();
-        nodes += view.map_or(0, |view| view.graph.ports.len()) * example.ports.len();
-        example.view.as_ref().map(Arc::as_ptr) == view.map(Arc::as_ptr)
-            && sequences <= CACHE_SEQUENCES
-            && nodes <= CACHE_NODES
+        let ports = example.view.as_ref().map_or(0, |view| view.graph.ports.len());
+        nodes += ports * example.ports.len();
+        sequences <= CACHE_SEQUENCES && nodes <= CACHE_NODES
     });
     fitting.count()
 }

@@ -158,6 +158,22 @@ fn assert_engine_matches_pytorch(kind: Kind, mut engine: Engine<Flex>) {
 }
 
 #[test]
+fn windows_of_two_machines_give_in_one_pass_what_they_give_apart() {
+    let mut mixed = examples(4, 3);
+    let pairs =
+        Vec::from_iter((0..11).map(|port| (port as u32 / 6, (port % 6 == 0).then(|| 6 - port))));
+    let other = Arc::new(View::new(Arc::new(Graph::new(&pairs)), vec![1, 8, 9]));
+    mixed.iter_mut().step_by(2).for_each(|example| example.view = Some(Arc::clone(&other)));
+    for kind in [Kind::Gnn, Kind::Dcrnn] {
+        let [mut together, mut apart] = [Batching::Cache, Batching::Device { bytes: 0 }]
+            .map(|batching| engine(kind, batching, RegionUse::None));
+        let forecasts = |engine: &mut Engine<Flex>| engine.predict(&mixed).concat().concat();
+        assert_close(&forecasts(&mut together), &forecasts(&mut apart));
+        assert_close(&values(together.gradient(&mixed)), &values(apart.gradient(&mixed)));
+    }
+}
+
+#[test]
 fn gpt2_gives_the_states_and_input_gradients_of_transformers() {
     let Some(files) = pretrained() else { return };
     let (device, wanted) = (Default::default(), expected("gpt2"));
