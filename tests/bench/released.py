@@ -25,7 +25,7 @@ def side_by_side(binaries: list[str], work: Path) -> None:
             trainings[side].append(measure([*train, *sets("model.kind=ridge")]).seconds)
             shutil.rmtree(work / "out")
 
-    header("On the 1.07 GB log", "dfb1af1, s", "With checksums, s", "Ratio")
+    header("On the 1.07 GB log", "dfb1af1, s", "This build, s", "Ratio")
     for name, seconds in ("Building the dataset", builds), ("Training `ridge`", trainings):
         before, after = map(statistics.median, seconds)
         row(name, f"{before:.2f}", f"{after:.2f}", f"{after / before:.2f}")
