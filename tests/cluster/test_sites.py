@@ -28,16 +28,22 @@ def successor(slurm, first):
 
 
 @pytest.mark.parametrize("setting", [[], ["nightly_at='tomorrow 02:00'"]])
-def test_the_nightly_series_outlives_the_day_that_has_no_two_oclock(slurm, home, setting):
-    # In this zone it is past noon, and the clocks went forward this morning.
+def test_the_nightly_series_outlives_the_day_that_has_no_two_oclock(slurm, home, tmp_path, setting):
+    # The job's `date` lives in a day whose clocks went forward at two.
+    (date := tmp_path / "bin/date").parent.mkdir()
+    frozen = f'{shutil.which("date")} --date "2021-03-14 $2" "${{@:3}}"'
+    date.write_text(f"#!/bin/bash\nTZ=EST5EDT,M3.2.0,M11.1.0 exec {frozen}\n")
+    date.chmod(0o755)
+    assert subprocess.run([date, "--date", "tomorrow 02:00"]).returncode
+    assert not subprocess.run([date, "--date", "tomorrow 04:00"]).returncode
+
+    # Whatever the real hour, it is just past noon for sbatch, and the successor has to wait.
     now = datetime.now(UTC)
-    today = now.timetuple().tm_yday - 1
-    zone = {"TZ": f"AAA{now.hour - 12}BBB,{today}/2,{(today + 100) % 365}/2"}
-    assert subprocess.run(["date", "--date", "tomorrow 02:00"], env=os.environ | zone).returncode
+    zone = {"TZ": f"AAA{now.hour - 12}", "PATH": f"{date.parent}:{os.environ['PATH']}"}
     site(home, *setting)
     first = slurm.call(home / "slurm/submit", "nightly", "c.toml", *RIDGE, cwd=home, env=zone)
     start = datetime.fromisoformat(field(slurm, successor(slurm, first), "EligibleTime"))
-    assert timedelta(hours=11) < start.astimezone(UTC) - now < timedelta(hours=13), logs(home)
+    assert timedelta(hours=12) < start.astimezone(UTC) - now <= timedelta(hours=14), logs(home)
 
 
 def test_the_successor_of_a_plain_sbatch_gets_as_many_tasks(slurm, home):
