@@ -1,14 +1,17 @@
-"""What format version 1 stored must open in every later release.
+"""What a release stored must open in every later one.
 
-tests/fixtures/format1 was written once, by tests/fixtures/make_format1.py. Never write it again.
+tests/fixtures/format1 and format2 were each written once, by the script of that name beside them.
+Never write them again.
 """
 
 import json
 import shutil
 
 import numpy as np
+import polars as pl
 import pytest
-from harness import ROOT, attempt, predictions, refusal, smart
+from director import serving
+from harness import ROOT, attempt, predictions, refusal, same_tables, sets, smart, weights
 
 STORED = ROOT / "tests/fixtures/format1"
 
@@ -16,6 +19,85 @@ STORED = ROOT / "tests/fixtures/format1"
 @pytest.fixture
 def stored(tmp_path):
     return shutil.copytree(STORED, tmp_path / "stored")
+
+
+@pytest.fixture
+def format2(tmp_path, monkeypatch):
+    monkeypatch.chdir(shutil.copytree(STORED.with_name("format2"), tmp_path / "format2"))
+    return tmp_path / "format2"
+
+
+def assert_same_forecasts(ours, theirs, rtol):
+    np.testing.assert_allclose(*(predictions(one)["predicted_ns"] for one in (ours, theirs)), rtol)
+
+
+@pytest.mark.parametrize("kind", "smart gnn llm dcrnn lstm mlp auto ridge trees mean last".split())
+def test_a_model_of_format_2_predicts_and_scores_as_it_did(format2, out, request, kind):
+    if kind == "smart":
+        request.getfixturevalue("gpt2")
+    model, forecasts = (
+        format2 / "models" / kind,
+        json.loads((format2 / "forecasts.json").read_text()),
+    )
+    np.testing.assert_allclose(
+        smart("predict", model, "run")["predicted_ns"], forecasts[kind], 1e-5
+    )
+    smart("evaluate", model, "dataset", "--out", out)
+    assert_same_forecasts(out, model, 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("kind", "changes"),
+    [("lstm", ["model.start=none", "train.epochs=12", "train.patience=0"]), ("mlp", [])],
+)
+def test_a_checkpoint_of_format_2_resumes_with_the_defaults_that_it_began_with(
+    format2, kind, changes
+):
+    resumed, model = format2 / "stopped" / kind, format2 / "models" / kind
+    options = sets(f"model.kind={kind}", "model.t_in_llm=6", *changes)
+    done = attempt("train", "dataset", *options, "--out", resumed)
+    assert done.returncode == 0 and "resuming from the checkpoint" in done.stderr
+    assert_same_forecasts(resumed, model, 1e-4)
+    ours, theirs = (smart("predict", one, "run")["predicted_ns"] for one in (resumed, model))
+    np.testing.assert_allclose(ours, theirs, 1e-4)
+
+
+def test_the_dataset_of_format_2_is_whole_and_is_what_its_run_gives_today(format2, out):
+    assert attempt("info", ".", "--verify").returncode == 0
+    smart("dataset", "run", "--out", out)
+    assert same_tables(out, format2 / "dataset")
+
+
+def test_results_of_format_2_give_their_table_and_their_pages(format2, out):
+    smart("table", "scores", "--out", out)
+    ours, theirs = (pl.read_csv(one / "table.csv") for one in (out, format2 / "scores"))
+    assert ours["model", "against"].equals(theirs["model", "against"])
+    np.testing.assert_allclose(ours["mape", "p_value"], theirs["mape", "p_value"])
+    smart("report", "project")
+    assert "mlp is off by" in (format2 / "project/report.html").read_text()
+    best = pl.read_csv("project/sweep/leaderboard.csv")["model.t_in_llm"][0]
+    page = (format2 / "project/sweep/report.html").read_text()
+    assert f"the best setting is model.t_in_llm={best}." in page and "not tested" in page
+
+
+def test_a_project_of_format_2_stays_as_it_is_until_it_is_overwritten(format2):
+    model = format2 / "project/models/job-0"
+    before = weights(model)
+    run = ["run", "project.toml", *sets("model.kind=mlp", "model.t_in_llm=6")]
+    assert smart(*run)["models"][0]["metrics"]["format_version"] == 2 and weights(model) == before
+    assert "train.epochs = 6, not 7" in refusal(*run, *sets("train.epochs=7"))
+    assert smart(*run, "--overwrite")["models"][0]["metrics"]["format_version"] == 3
+
+
+def test_a_journal_and_a_saved_model_of_format_2_give_the_same_answers(format2, out):
+    answers = json.loads((format2 / "forecasts.json").read_text())["served"]
+    with serving(format2 / "served") as server:
+        assert server.records() == 81 and [server.ask(node) for node in range(3)] == answers
+    out.mkdir()
+    shutil.copy("served/saved-model", out)
+    with serving(out) as server:
+        server.call("load", "saved-model")
+        assert [server.ask(node) for node in range(3)] == answers
 
 
 @pytest.mark.parametrize("name", ["model", "dcrnn"])

@@ -22,6 +22,8 @@ pub struct Moments {
 pub struct Checkpoint {
     /// The weights now.
     pub weights: Weights,
+    /// Their running average.
+    pub average: Weights,
     /// Those that did best so far.
     pub best: Weights,
     /// None before the first step.
@@ -32,7 +34,11 @@ impl Checkpoint {
     /// The file's content, with the trainer's own state as `progress`.
     pub fn to_bytes(&self, progress: String) -> Vec<u8> {
         let moments = self.moments.iter().flat_map(|adam| MOMENTS.into_iter().zip(&adam.values));
-        let all = [("weights", &self.weights.values), ("best", &self.best.values)];
+        let all = [
+            ("weights", &self.weights.values),
+            ("average", &self.average.values),
+            ("best", &self.best.values),
+        ];
         let views = all.into_iter().chain(moments).map(|(name, values)| {
             let view =
                 TensorView::new(Dtype::F32, vec![values.len()], bytemuck::cast_slice(values));
@@ -59,8 +65,11 @@ impl Checkpoint {
             let steps = steps.parse().map_err(|_| "its count of steps is no number")?;
             Ok::<_, String>(Moments { steps, values: [flat(MOMENTS[0])?, flat(MOMENTS[1])?] })
         });
+        // Formats 1 and 2 averaged nothing.
+        let average = if file.tensor("average").is_ok() { "average" } else { "weights" };
         Ok(Self {
             weights: weights("weights")?,
+            average: weights(average)?,
             best: weights("best")?,
             moments: moments.transpose()?,
         })

@@ -55,6 +55,23 @@ impl Kind {
         }
     }
 
+    /// What a paper calls it.
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Smart => "SMART",
+            Self::Gnn => "SMART without the LLM",
+            Self::Llm => "SMART without the GNN",
+            Self::Dcrnn => "DCRNN",
+            Self::Lstm => "LSTM",
+            Self::Ridge => "Ridge",
+            Self::Mean => "MEAN",
+            Self::Last => "LAST",
+            Self::Trees => "Trees",
+            Self::Mlp => "MLP",
+            Self::Auto => "Ridge and trees",
+        }
+    }
+
     /// Whether it needs port features.
     pub fn needs_ports(self) -> bool {
         self.network().iter().any(|branch| branch.reads_ports())
@@ -243,7 +260,7 @@ impl Default for Config {
             patch_len: 2,
             horizon: 1,
             llm: "openai-community/gpt2".to_owned(),
-            llm_layers: 6,
+            llm_layers: 2,
             llm_precision: Precision::F32,
             backbone: Backbone::Gpt2,
             rank_groups: RankGroups::Auto,

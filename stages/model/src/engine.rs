@@ -15,8 +15,12 @@ use crate::network::Network;
 use crate::pass::Pass;
 use crate::pretrained::Pretrained;
 use crate::prompt::{Prompts, Statistics};
+use crate::rates::rates;
 use crate::weights::{Init, Matrix, values, vector};
 use crate::{Error, Example, Forecast, Learner, Moments, Shards, Spec, Step, Weights, fetch};
+
+/// Beyond so many units an error counts linearly again, so that a freak iteration moves little.
+const LARGEST_SQUARED: f32 = 4.0;
 
 /// The parameters are one flat tensor, and so are the gradient and the optimiser's moments.
 pub(crate) struct Engine<B: Backend> {
@@ -27,6 +31,10 @@ pub(crate) struct Engine<B: Backend> {
     language: Option<(Words, Prompts<B>)>,
     layout: Vec<(String, [usize; 2])>,
     flat: Tensor<B, 1>,
+    /// See [`Learner::update_average`].
+    average: Tensor<B, 1>,
+    /// By weight, its learning rate as a multiple of the step's.
+    rates: Tensor<B, 1>,
     /// Of all weights, or after a sharded step of this process's block.
     moments: Option<AdamWState<B, 1>>,
 }
@@ -45,11 +53,24 @@ impl<B: Backend> Engine<B> {
         };
         let language = spec.config.uses_gpt2().then(load).transpose()?;
         let words = language.as_ref().map(|language| &language.0);
-        let Weights { layout, values } =
+        let weights =
             Weights::draw::<B>(seed, &device, |source| drop(Network::new(source, &spec, words)));
+        let rates = vector(rates(&weights, spec.design), &device);
+        let Weights { layout, values } = weights;
         let flat = vector(values, &device);
         let lanes = Lanes::new(threads);
-        Ok(Self { spec, device, batching, lanes, language, layout, flat, moments: None })
+        Ok(Self {
+            spec,
+            device,
+            batching,
+            lanes,
+            language,
+            layout,
+            average: flat.clone(),
+            flat,
+            rates,
+            moments: None,
+        })
     }
 
     /// Calls `work` with each lane's passes. A device has one lane, on this thread: another would
@@ -133,9 +154,21 @@ impl<B: Backend> Engine<B> {
         let [targets, weights] =
             [targets, weights].map(|all| pass.matrix(all, [1, self.spec.config.horizon]));
         let errors = outputs.into_iter().fold(-targets, |sum, output| sum + output);
-        let loss = ((errors.exp() - 1.0).abs() * weights).sum();
+        let relative = (errors.exp() - 1.0).abs();
+        let loss = (relative.clone() * weights.clone()).sum();
 
-        let mut gradients = loss.backward();
+        let mut objective = loss.clone();
+        if examples.iter().any(|example| example.squared > 0.0) {
+            let mut factors = Vec::new();
+            for example in examples {
+                factors.resize(factors.len() + example.targets.len(), example.squared);
+            }
+            let factors = pass.matrix(factors, [1, self.spec.config.horizon]) * weights;
+            let in_units = (relative.clone() / self.spec.spread).clamp_max(LARGEST_SQUARED);
+            objective = objective + (relative * in_units * factors).sum();
+        }
+
+        let mut gradients = objective.backward();
         let flat = parameters.iter().map(|parameter| {
             let gradient = parameter.grad_remove(&mut gradients).expect("every parameter is used");
             gradient.reshape([-1])
@@ -157,13 +190,17 @@ impl<B: Backend> Engine<B> {
     fn stepped(
         &self,
         weights: Tensor<B, 1>,
+        rates: Tensor<B, 1>,
         gradient: Tensor<B, 1>,
         length: Tensor<B, 1>,
         step: &Step<'_>,
     ) -> (Tensor<B, 1>, Option<AdamWState<B, 1>>) {
         let scale = (length.full_like(step.clip) / length).clamp_max(self.spec.spread.recip());
         let optimiser = AdamWConfig::new().with_epsilon(1e-6).with_weight_decay(step.decay).build();
-        optimiser.step(step.rate, weights, gradient * scale, self.moments.clone())
+        let (moved, moments) =
+            optimiser.step(step.rate, weights.clone(), gradient * scale, self.moments.clone());
+        // AdamW's step is proportional to the learning rate.
+        ((moved - weights.clone()) * rates + weights, moments)
     }
 
     fn map_moments(&mut self, map: impl Fn(Tensor<B, 1>) -> Tensor<B, 1>) {
@@ -203,7 +240,8 @@ impl<B: Backend> Learner for Engine<B> {
         let loss = sum.clone().narrow(0, count, 1);
         let gradient = sum.narrow(0, 0, count);
         let length = (gradient.clone() * gradient.clone()).sum().sqrt();
-        let stepped = self.stepped(self.flat.clone(), gradient, length.clone(), step);
+        let stepped =
+            self.stepped(self.flat.clone(), self.rates.clone(), gradient, length.clone(), step);
 
         let both = values(Tensor::cat(vec![loss, length], 0));
         if !both.iter().all(|value| value.is_finite()) {
@@ -237,7 +275,8 @@ impl<B: Backend> Learner for Engine<B> {
         };
         self.map_moments(|moment| if moment.dims() == [count] { own(moment) } else { moment });
         let [gradient, length] = [gradient, vec![squares.sqrt()]].map(|host| vector(host, &device));
-        let (stepped, moments) = self.stepped(own(self.flat.clone()), gradient, length, step);
+        let (stepped, moments) =
+            self.stepped(own(self.flat.clone()), own(self.rates.clone()), gradient, length, step);
         self.moments = moments;
         self.flat = joined(stepped, count, shards);
         loss
@@ -248,6 +287,14 @@ impl<B: Backend> Learner for Engine<B> {
         self.map_moments(|moment| {
             if moment.dims() == [count] { moment } else { joined(moment, count, shards) }
         });
+    }
+
+    fn update_average(&mut self, share: f32) {
+        self.average = self.average.clone() * (1.0 - share) + self.flat.clone() * share;
+    }
+
+    fn swap_average(&mut self) {
+        std::mem::swap(&mut self.flat, &mut self.average);
     }
 
     fn weights(&self) -> Weights {

@@ -11,7 +11,7 @@ pub enum Error {
     #[error(
         "{name} is not in the Hugging Face cache ({cache}), and the download failed: {cause}. Run \
          `smart fetch` on a node with a network and the same HF_HOME, set model.llm to a folder \
-         with the model, or use model.kind=gnn, which needs no language model"
+         with the model, or use --set model.kind=auto, which needs no language model"
     )]
     Download {
         /// The model's name on the hub.

@@ -23,10 +23,16 @@ pub struct Example {
     /// For training: what the network should add to the log of each forecast, and that error's
     /// weight in the loss, as `[rank][horizon]`.
     pub targets: Vec<(f32, f32)>,
+    /// For training: the weight of the squared errors beside the absolute ones, both in units of
+    /// [`Spec::spread`](crate::Spec::spread).
+    pub squared: f32,
     /// For training.
     pub dropout: Option<Dropout>,
     /// For [`Branch::Mlp`](crate::Branch::Mlp), [`Self::FEATURES`] values that describe the job.
     pub features: Vec<f32>,
+    /// For [`Branch::Graph`](crate::Branch::Graph), [`Self::LINKS`] values for each of the last
+    /// windows: how far the means of the link classes lie from their usual values.
+    pub links: Vec<f32>,
 }
 
 /// Ranks that share a pass through the language model.
@@ -50,6 +56,8 @@ pub struct Dropout {
 impl Example {
     /// Room for all that the ridge reads, of as many counters as it does.
     pub const FEATURES: usize = 160;
+    /// Room for two statistics of 16 counters in four classes of links.
+    pub const LINKS: usize = 128;
 
     pub(crate) fn view(&self) -> &View {
         self.view.as_deref().expect("a model that reads ports is given a view")

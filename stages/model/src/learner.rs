@@ -1,6 +1,6 @@
 //! What other crates ask of a network: forecasts and optimiser steps.
 
-use crate::{Example, Moments, Weights};
+use crate::{Checkpoint, Example, Moments, Weights};
 
 /// By branch, what it adds to the log of an example's forecasts, as `[rank][horizon]`.
 pub type Forecast = Vec<Vec<f32>>;
@@ -36,8 +36,8 @@ pub trait Learner {
     /// One forecast for each example.
     fn predict(&mut self, examples: &[Example]) -> Vec<Forecast>;
 
-    /// Steps against the weighted sum of the relative errors, and returns that sum over all
-    /// processes. If it or its gradient is not finite, the weights stay and NaN is returned.
+    /// Steps against the weighted sum of the relative errors, with their [squares](Example::squared),
+    /// and returns the sum without the squares, over all processes. If it or its gradient is not finite, the weights stay and NaN is returned.
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32;
 
     /// The same, but each process may step only its block of the weights, and get the others.
@@ -47,6 +47,13 @@ pub trait Learner {
 
     /// After sharded steps, gives every process the whole of the optimiser's state.
     fn join_moments(&mut self, _: &dyn Shards) {}
+
+    /// Moves a running average of the weights by that share of the way to the weights. The average
+    /// is steadier than the weights, which each step jolts.
+    fn update_average(&mut self, share: f32);
+
+    /// Lets the weights and their average change places.
+    fn swap_average(&mut self);
 
     /// A copy of the weights.
     fn weights(&self) -> Weights;
@@ -61,4 +68,20 @@ pub trait Learner {
 
     /// Replaces the weights and the optimiser's state.
     fn resume(&mut self, weights: &Weights, moments: Option<Moments>);
+
+    /// All of its state, beside the `best` weights so far.
+    fn checkpoint(&mut self, best: Weights) -> Checkpoint {
+        self.swap_average();
+        let average = self.weights();
+        self.swap_average();
+        Checkpoint { weights: self.weights(), average, best, moments: self.moments() }
+    }
+
+    /// Returns to a checkpoint's state, and gives back its best weights.
+    fn resume_from(&mut self, checkpoint: Checkpoint) -> Weights {
+        self.restore(&checkpoint.average);
+        self.swap_average();
+        self.resume(&checkpoint.weights, checkpoint.moments);
+        checkpoint.best
+    }
 }

@@ -4,7 +4,7 @@
 //! are plain numbers on the host, so no other crate sees a tensor.
 //!
 //! ```
-//! use smart_model::{Config, Example, Hardware, Kind, RegionUse, Spec, learner};
+//! use smart_model::{Config, Design, Example, Hardware, Kind, RegionUse, Spec, learner};
 //!
 //! let spec = Spec {
 //!     config: Config { kind: Kind::Lstm, t_in_llm: 3, ..Config::default() },
@@ -13,6 +13,7 @@
 //!     communication: None,
 //!     regions: RegionUse::None,
 //!     spread: 0.02,
+//!     design: Design::Current,
 //! };
 //! let mut network = learner(spec, 0, Hardware { threads: 1, gpu: None })?;
 //!
@@ -45,6 +46,7 @@ mod network;
 mod pass;
 mod pretrained;
 mod prompt;
+mod rates;
 mod recurrent;
 mod regions;
 #[cfg(test)]
@@ -67,7 +69,7 @@ pub use graph::Graph;
 pub use hub::{cached, fetch};
 pub use learner::{Forecast, Learner, Shards, Step};
 pub use regions::{RegionGraph, RegionUse};
-pub use spec::Spec;
+pub use spec::{Design, Spec};
 pub use tagger::{Tagged, Tagger};
 pub use view::View;
 pub use weights::Weights;

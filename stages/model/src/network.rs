@@ -11,7 +11,7 @@ use crate::prompt::Frozen;
 use crate::recurrent::{Dcrnn, HIDDEN, Lstm};
 use crate::spatial::Spatial;
 use crate::weights::{Matrix, Source};
-use crate::{Branch, RegionUse, Spec};
+use crate::{Branch, Design, Example, RegionUse, Spec};
 
 /// The layers of one [`Branch`].
 enum Body<B: Backend> {
@@ -60,12 +60,15 @@ impl<B: Backend> Head<B> {
             Branch::Graph | Branch::Language => WIDTH,
             Branch::Lstm | Branch::Dcrnn | Branch::Mlp => HIDDEN,
         };
-        let rank_features = match branch {
+        let mut rank_features = match branch {
             // The rank's port, its region, and the regions of its router's links.
             Branch::Graph if spec.regions != RegionUse::None => 3 * spec.features,
             Branch::Graph | Branch::Dcrnn => spec.features,
             Branch::Language | Branch::Lstm | Branch::Mlp => spec.config.t_in_llm,
         };
+        if branch == Branch::Graph && spec.design == Design::Current {
+            rank_features += Example::LINKS;
+        }
 
         // At zero, the model starts as the linear predictor. The names are those of stored models.
         let name = branch.name();

@@ -2,6 +2,9 @@
 //!
 //! A terminal port's neighbours are its router's ports, so after a GCN layer all terminals of a
 //! router are equal. The branch therefore computes one embedding per router that has a rank.
+//!
+//! Two hops reach a small part of the machine, so each embedding also gets a linear map of the
+//! means of the link classes, as from a virtual node that every port is joined to.
 
 use std::collections::BTreeSet;
 
@@ -13,7 +16,7 @@ use crate::embedding::Embedding;
 use crate::layers::{Layer, Linear, Norm, WIDTH, pick, with_positions};
 use crate::pass::Pass;
 use crate::weights::{Init, Matrix, Source, matrix};
-use crate::{Example, RegionUse, Spec, View};
+use crate::{Design, Example, RegionUse, Spec, View};
 
 const DEPTH: usize = 2;
 
@@ -26,6 +29,8 @@ struct Decoder<B: Backend> {
 
 pub(crate) struct Spatial<B: Backend> {
     gcn: [Linear<B>; 2],
+    /// None in [`Design::Format2`].
+    links: Option<Linear<B>>,
     positions: Matrix<B>,
     encoder: [Layer<B>; DEPTH],
     decoder: [Decoder<B>; DEPTH],
@@ -36,6 +41,12 @@ impl<B: Backend> Spatial<B> {
         let mut gcn = |name, inputs| Linear::new(source, name, [inputs, WIDTH], 2.0);
         Self {
             gcn: [gcn("graph.gcn.0", spec.features), gcn("graph.gcn.1", WIDTH)],
+            links: match spec.design {
+                Design::Current => {
+                    Some(Linear::new(source, "graph.links", [Example::LINKS, WIDTH], 1.0))
+                }
+                Design::Format2 => None,
+            },
             positions: source(
                 "graph.positions".into(),
                 [spec.config.t_in_gnn, WIDTH],
@@ -58,7 +69,7 @@ impl<B: Backend> Spatial<B> {
     pub(crate) fn embed(&self, pass: &Pass<'_, B>) -> Embedding<B> {
         let &Pass { examples, spec, .. } = pass;
         let steps = spec.config.t_in_gnn;
-        let (messages, rows_of_ranks) = match spec.regions {
+        let (messages, rows_of_ranks): (_, Vec<Vec<usize>>) = match spec.regions {
             RegionUse::Coarsened if examples[0].view().regions.is_some() => self.over_regions(pass),
             _ => {
                 let routers = examples.iter().map(|example| example.view().routers().collect());
@@ -66,8 +77,26 @@ impl<B: Backend> Spatial<B> {
             }
         };
 
+        let mut counts = Vec::new();
+        let mut of_rank = Vec::new();
+        let mut first = 0;
+        for own_rows in rows_of_ranks {
+            let count = own_rows.iter().max().map_or(0, |last| last + 1);
+            of_rank.extend(own_rows.iter().map(|row| first + row));
+            counts.push(count);
+            first += count;
+        }
+
         let sequences = messages.dims()[0] / steps;
-        let input = with_positions(relu(self.gcn[1].forward(messages)), self.positions.clone());
+        let mut nodes = relu(self.gcn[1].forward(messages));
+        if let Some(links) = &self.links {
+            let mut means = Vec::new();
+            for (example, &count) in examples.iter().zip(&counts) {
+                means.extend(example.links.repeat(count));
+            }
+            nodes = nodes + links.forward(pass.matrix(means, [steps, Example::LINKS]));
+        }
+        let input = with_positions(nodes, self.positions.clone());
         let newest =
             input.clone().reshape([sequences, steps * WIDTH]).narrow(1, (steps - 1) * WIDTH, WIDTH);
         let memory =
@@ -87,17 +116,10 @@ impl<B: Backend> Spatial<B> {
                 rank_features.extend(
                     means.iter().flat_map(|(all, means)| all.around(&view.graph, means, port)),
                 );
+                if self.links.is_some() {
+                    rank_features.extend_from_slice(&example.links[(steps - 1) * Example::LINKS..]);
+                }
             }
-        }
-
-        let mut counts = Vec::new();
-        let mut of_rank = Vec::new();
-        let mut first = 0;
-        for own_rows in rows_of_ranks {
-            let count = own_rows.iter().max().map_or(0, |last| last + 1);
-            of_rank.extend(own_rows.iter().map(|row| first + row));
-            counts.push(count);
-            first += count;
         }
         Embedding { rows, counts, of_rank, rank_features }
     }

@@ -17,4 +17,16 @@ pub struct Spec {
     pub regions: RegionUse,
     /// The usual size of the log error that is left to the network: the unit of its output.
     pub spread: f32,
+    /// See [`Design`].
+    pub design: Design,
+}
+
+/// Which layers a network has, and how they learn.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Design {
+    /// What is trained today.
+    Current,
+    /// That of the models and checkpoints of formats 1 and 2. The graph branch reads no means of
+    /// the link classes, and all weights share one learning rate.
+    Format2,
 }

@@ -11,7 +11,8 @@ use crate::gpt2::{Gpt2, Past};
 use crate::pretrained::Pretrained;
 use crate::weights::{matrix, values};
 use crate::{
-    Config, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, Step, View, fetch,
+    Config, Design, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, Step, View,
+    fetch,
 };
 
 const TOLERANCE: f32 = 1e-3;
@@ -80,6 +81,7 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
         };
         Example {
             features: noise(&format!("features {at}"), Example::FEATURES, 1.0),
+            links: noise(&format!("links {at}"), 3 * Example::LINKS, 1.0),
             view: Some(Arc::clone(&view)),
             ports: (0..3)
                 .map(|step| noise(&format!("ports {at} {step}"), 11 * 5, 1.0).into())
@@ -91,6 +93,7 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
                 .into_iter()
                 .map(|t| (t, 0.25))
                 .collect(),
+            squared: 0.5,
             dropout: None,
         }
     };
@@ -107,6 +110,7 @@ fn engine(kind: Kind, batching: Batching, regions: RegionUse) -> Engine<Flex> {
         communication: None,
         regions,
         spread: 0.05,
+        design: Design::Current,
     };
     let mut engine = Engine::new(spec, 0, Default::default(), batching, 2).unwrap();
     let mut weights = engine.weights();
@@ -129,6 +133,20 @@ fn assert_matches_pytorch(kind: Kind) {
         [Batching::Cache, Batching::Device { bytes: usize::MAX }, Batching::Device { bytes: 0 }]
     {
         assert_engine_matches_pytorch(kind, engine(kind, batching, RegionUse::None));
+    }
+    assert_learns_as_in_pytorch(kind);
+}
+
+/// The loss follows PyTorch's step by step, to within a fiftieth of its whole fall.
+fn assert_learns_as_in_pytorch(kind: Kind) {
+    let wanted = numbers(&expected(&format!("{} curve", kind.name())));
+    let fall = wanted[0] - wanted[wanted.len() - 1];
+    let mut engine = engine(kind, Batching::Cache, RegionUse::None);
+    let examples = examples(3, 3);
+    let step = Step { rate: 5e-5, decay: 0.01, clip: 5.0, all_reduce: None };
+    for (number, wanted) in wanted.into_iter().enumerate() {
+        let found = engine.step(&examples, &step);
+        assert!((found - wanted).abs() < fall / 50.0, "step {number}: {found}, not {wanted}");
     }
 }
 

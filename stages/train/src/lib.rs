@@ -47,5 +47,5 @@ pub use folder::verify::verify;
 pub use score::evaluate::{Scorable, evaluate, scorable};
 pub use score::linear::Sampled;
 pub use score::predict::{Prediction, predict, windows_needed};
-pub use settings::{Aggregate, Config, HeldOut, Settings};
+pub use settings::{Aggregate, Config, HeldOut, Patience, Settings};
 pub use smart_forecast::{Collective, Online};

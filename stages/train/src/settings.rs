@@ -16,8 +16,8 @@ const MIN_WINDOWS: usize = 4;
 pub struct Config {
     /// The most passes over the training windows.
     pub epochs: usize,
-    /// Epochs without a better validation error before training stops; 0 never stops early.
-    pub patience: usize,
+    /// See [`Patience`].
+    pub patience: Patience,
     /// Windows in one step, over all processes.
     pub batch: usize,
     /// The peak of the schedule.
@@ -28,7 +28,9 @@ pub struct Config {
     pub clip: f64,
     /// The share of each embedding that is dropped.
     pub dropout: f64,
-    /// Decides the first weights, the order of windows and the dropout masks.
+    /// The noise on the inputs of training windows, as a multiple of their usual size of error.
+    pub noise: f64,
+    /// Decides the first weights, the order of windows, the noise and the dropout masks.
     pub seed: u64,
     /// Where to compute.
     pub device: Device,
@@ -41,17 +43,49 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Self {
         Self {
-            epochs: 6,
-            patience: 3,
+            epochs: 60,
+            patience: Patience::Auto,
             batch: 16,
             learning_rate: 2e-3,
             weight_decay: 0.01,
             clip: 5.0,
             dropout: 0.1,
+            noise: 1.0,
             seed: 0,
             device: Device::Auto,
             memory_mb: 2048,
             checkpoint_seconds: 300.0,
+        }
+    }
+}
+
+/// How long training goes on without a better validation error.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "serde_json::Value", into = "serde_json::Value")]
+pub enum Patience {
+    /// A few epochs, and more where an epoch has few steps.
+    Auto,
+    /// So many epochs; 0 never stops early.
+    Epochs(usize),
+}
+
+impl TryFrom<serde_json::Value> for Patience {
+    type Error = String;
+
+    fn try_from(value: serde_json::Value) -> Result<Self, String> {
+        match (value.as_str(), value.as_u64()) {
+            (Some("auto"), _) => Ok(Self::Auto),
+            (_, Some(epochs)) => Ok(Self::Epochs(epochs as usize)),
+            _ => Err(format!("expected `auto` or a number of epochs, found {value}")),
+        }
+    }
+}
+
+impl From<Patience> for serde_json::Value {
+    fn from(patience: Patience) -> Self {
+        match patience {
+            Patience::Auto => "auto".into(),
+            Patience::Epochs(epochs) => epochs.into(),
         }
     }
 }
@@ -134,6 +168,32 @@ impl Settings {
         (length > 1).then_some(key)
     }
 
+    /// What the same config meant to the release that stored `old` in that format. A default that
+    /// has changed since must not make a model or a checkpoint another config's.
+    pub(crate) fn as_read_by(&self, format: u32, old: &Self) -> Self {
+        let mut settings = self.clone();
+        if format >= 3 {
+            return settings;
+        }
+        let today = Self::default();
+        if self.train.epochs == today.train.epochs && old.train.epochs == 6 {
+            settings.train.epochs = old.train.epochs;
+        }
+        if self.train.patience == today.train.patience && old.train.patience == Patience::Epochs(3)
+        {
+            settings.train.patience = old.train.patience;
+        }
+        if self.model.llm_layers == today.model.llm_layers && old.model.llm_layers == 6 {
+            settings.model.llm_layers = old.model.llm_layers;
+        }
+        if self.online.learning_rate == today.online.learning_rate
+            && old.online.learning_rate == 2e-4
+        {
+            settings.online.learning_rate = old.online.learning_rate;
+        }
+        settings
+    }
+
     /// A setting that changes results and that `old` has otherwise, in words.
     pub(crate) fn difference(&self, old: &Self) -> Option<String> {
         let [new, old] = [self, old].map(|all| toml::Table::try_from(all).unwrap_or_default());
@@ -176,6 +236,7 @@ impl Settings {
             ("train.weight_decay", train.weight_decay, 0.0..f64::MAX, "0 or more"),
             ("train.clip", train.clip, positive, "above 0"),
             ("train.dropout", train.dropout, 0.0..1.0, "at least 0 and below 1"),
+            ("train.noise", train.noise, 0.0..10.0, "at least 0 and below 10"),
             ("train.checkpoint_seconds", train.checkpoint_seconds, 0.0..f64::MAX, "0 or more"),
             ("aggregate.p", self.aggregate.p, 0.0..1f64.next_up(), "from 0 to 1"),
             ("online.learning_rate", self.online.learning_rate, 0.0..f64::MAX, "0 or more"),

@@ -5,6 +5,7 @@
 
 mod company;
 mod leads;
+mod links;
 mod point;
 mod regimes;
 mod seasons;
@@ -12,7 +13,8 @@ mod series;
 mod view;
 
 pub use company::{CoRunner, MAX_CO_RUNNERS};
+pub(crate) use links::link_offsets;
 pub(crate) use point::Point;
 pub(crate) use series::Series;
 pub use view::Shape;
-pub(crate) use view::{Inputs, View};
+pub(crate) use view::{Inputs, View, offsets};

@@ -79,7 +79,7 @@ fn stand_ins(points: &[Point]) -> Vec<Option<f64>> {
 }
 
 /// Each of the last `count` levels, minus the newest centre of its regime.
-pub(super) fn offsets(points: &[Point], count: usize) -> Vec<f64> {
+pub(crate) fn offsets(points: &[Point], count: usize) -> Vec<f64> {
     let newest = &points[points.len().saturating_sub(count)..];
     let mut offsets = Vec::with_capacity(newest.len());
     let mut stand_ins = stand_ins(newest).into_iter();

@@ -14,6 +14,6 @@ pub use lags::{Coefficients, LagRidge, TrainingJob};
 pub use last::Last;
 pub use mean::Mean;
 pub use members::{Excerpt, Experience, Member, Members};
-pub use network::{Batcher, Network, Optimiser, TrainingWindow};
+pub use network::{Batcher, Network, Noise, Optimiser, Scaling, TrainingWindow};
 pub use start::Start;
 pub use steady::Steady;

@@ -12,7 +12,7 @@ const SIDE: usize = 2;
 /// The iterations that a forecast sees.
 pub(crate) struct Recent<'a> {
     pub(crate) past: Past<'a>,
-    /// The median of the levels.
+    /// The usual level, which [`Self::of`] takes to be their median.
     pub(crate) base: f64,
     /// Oldest first, each level minus `base`.
     pub(crate) levels: Vec<f64>,

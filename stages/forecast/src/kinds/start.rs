@@ -52,7 +52,7 @@ impl Start {
     }
 
     /// The usual distance of a level from the median before it.
-    pub(crate) fn spread(&self) -> f64 {
+    pub fn spread(&self) -> f64 {
         match self {
             Self::Members(members) => members.spread(),
             Self::Lags(ridge) => ridge.spread(),

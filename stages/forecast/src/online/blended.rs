@@ -25,7 +25,7 @@ pub struct Online {
 
 impl Default for Online {
     fn default() -> Self {
-        Self { every: 8, learning_rate: 2e-4 }
+        Self { every: 8, learning_rate: 1e-4 }
     }
 }
 

@@ -6,7 +6,7 @@ use super::job::Job;
 use super::{SEED, stand_in};
 use crate::batching::Batching;
 use crate::device::on_the_cpu;
-use crate::{Config, Error, Gpu, Hardware, Learner, RegionUse, Spec};
+use crate::{Config, Design, Error, Gpu, Hardware, Learner, RegionUse, Spec};
 
 /// All of GPT-2's.
 pub(super) const LLM_LAYERS: usize = 12;
@@ -38,6 +38,7 @@ impl Bench {
             communication: None,
             regions,
             spread: 0.05,
+            design: Design::Current,
         }
     }
 

@@ -63,8 +63,10 @@ impl Job {
                     group_of: (0..ranks).map(|rank| rank % count).collect(),
                     history,
                     targets: noise(ranks * config.horizon).into_iter().map(target).collect(),
+                    squared: 1.0,
                     dropout: Some(Dropout { rate: 0.1, seed: window as u64 }),
                     features: noise(Example::FEATURES),
+                    links: noise(config.t_in_gnn * Example::LINKS),
                 });
             }
         }

@@ -116,6 +116,14 @@ impl Learner for Guarded {
         self.guard.run(|| self.learner.join_moments(shards));
     }
 
+    fn update_average(&mut self, share: f32) {
+        self.guard.run(|| self.learner.update_average(share));
+    }
+
+    fn swap_average(&mut self) {
+        self.learner.swap_average();
+    }
+
     fn weights(&self) -> Weights {
         self.guard.run(|| self.learner.weights())
     }

@@ -7,12 +7,13 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
-use smart_forecast::kinds::{Batcher, Network, TrainingWindow};
+use smart_forecast::kinds::{Batcher, Network, Noise, TrainingWindow};
 use smart_forecast::statistics::mean;
 use smart_forecast::{Additive, Blend, Past, Sharding};
 use smart_model::{Dropout, Kind, Weights};
 
 use super::pretrain::pretrain;
+use super::schedule::Schedule;
 use super::seeds::derive;
 use super::windows::Windows;
 use crate::context::Context;
@@ -23,7 +24,10 @@ use crate::folder::checkpoint::{Checkpoints, Progress};
 use crate::folder::metrics::Epoch;
 use crate::settings::Config;
 
-const WARM_UP_STEPS: f64 = 8.0;
+/// About the share of a training's time that its epochs take. Scoring takes the rest.
+pub(super) const EPOCHS_SHARE: f64 = 0.85;
+/// The epochs of a short job take less time than their checkpoints would.
+const LEAST_CHECKPOINT_SECONDS: f64 = 5.0;
 /// `auto` gives its network so many epochs to show a gain on validation.
 const PROBE_EPOCHS: usize = 2;
 /// The share of the error that it must save, and that over the root of the iterations. A smaller
@@ -55,8 +59,19 @@ pub(super) fn fit_network<'p>(
     let bar = bar.transpose()?.map(|mape| (1.0 - gain) * mape);
 
     let saved = Instant::now();
-    let mut training =
-        Training { network, config, context, windows, checkpoints, progress, best, saved, bar };
+    let schedule = Schedule::new(card, windows.count, windows.batch);
+    let mut training = Training {
+        network,
+        config,
+        schedule,
+        context,
+        windows,
+        checkpoints,
+        progress,
+        best,
+        saved,
+        bar,
+    };
     let result = training.run(jobs, card);
 
     let is_kept = training.has_gained();
@@ -77,6 +92,7 @@ pub(super) fn fit_network<'p>(
 struct Training<'a, 'p> {
     network: &'a mut Network<'p>,
     config: &'a Config,
+    schedule: Schedule,
     context: Context<'a>,
     windows: &'a Windows<'a>,
     checkpoints: Checkpoints<'a>,
@@ -104,12 +120,14 @@ impl<'p> Training<'_, 'p> {
                 break;
             }
             // The first epoch need not beat the start: online tuning may yet use it.
-            let best = self.progress.best_epoch();
-            if self.config.patience > 0 && epoch > best + self.config.patience {
+            if epoch > self.schedule.last_epoch(&self.progress.epochs) {
+                let best = self.schedule.best_epoch(&self.progress.epochs);
                 log::info!("stopping early: epoch {best} was the best");
                 break;
             }
             let train_loss = 100.0 * self.epoch(epoch, jobs)?;
+            // What is judged and kept is the running average.
+            self.network.learner.swap_average();
             let (validation_mape, blend) = validate(self.network, jobs, card)?;
 
             let progress = &mut self.progress;
@@ -122,11 +140,15 @@ impl<'p> Training<'_, 'p> {
             progress.epochs.push(Epoch { epoch, train_loss, validation_mape, windows, seconds });
             progress.steps = 0;
             progress.loss = 0.0;
-            if progress.best_epoch() == epoch {
+            if self.schedule.best_epoch(&progress.epochs) == epoch {
                 self.best = self.network.learner.weights();
                 progress.blend = blend;
             }
-            self.checkpoint(true)?;
+            self.network.learner.swap_average();
+
+            let is_due =
+                epoch == 1 || self.saved.elapsed().as_secs_f64() >= LEAST_CHECKPOINT_SECONDS;
+            self.checkpoint(is_due)?;
         }
         Ok(())
     }
@@ -148,20 +170,29 @@ impl<'p> Training<'_, 'p> {
         };
         let stretches: Vec<Vec<usize>> = self.windows.stretches().map(shuffled).collect();
 
-        let steps = count.div_ceil(batch);
+        let steps = self.schedule.steps;
         let (all, roll_up_weight) = (self.windows, self.progress.blend[0]);
+        let (schedule, earlier_steps) = (&self.schedule, (epoch - 1) * steps);
+        let noise = schedule.noise(&self.progress.epochs);
+        let squared =
+            Vec::from_iter((0..=steps).map(|step| schedule.squared(earlier_steps + step)));
         // It finds a step's windows here, and returns what makes their examples on any thread.
         let examples_of = |step: usize| {
             let numbers = stretches.iter().filter_map(|stretch| stretch.get(step));
             let origins = Vec::from_iter(numbers.map(|&window| (window, all.origin(window, jobs))));
+            let squared = squared[step];
             move |batcher: Batcher<'_>| {
                 let mut windows = Vec::new();
                 for (window, (known, position)) in origins {
-                    let seed = derive(seed, [1, epoch, window]);
                     windows.push(TrainingWindow {
                         known,
                         start: batcher.without_branches(known.until(position)),
-                        dropout: Some(Dropout { rate: dropout as f32, seed }),
+                        dropout: Some(Dropout {
+                            rate: dropout as f32,
+                            seed: derive(seed, [1, epoch, window]),
+                        }),
+                        noise: Noise { seed: derive(seed, [4, epoch, window]), ..noise },
+                        squared,
                     });
                 }
                 batcher.examples(&windows, batch, roll_up_weight)
@@ -172,9 +203,10 @@ impl<'p> Training<'_, 'p> {
         for step in self.progress.steps..steps {
             let clock = Instant::now();
             let examples = prepared.unwrap_or_else(|| examples_of(step)(self.network.batcher()))?;
-            let rate = self.learning_rate((epoch - 1) * steps + step, self.config.epochs * steps);
+            let rate = self.schedule.learning_rate(earlier_steps + step);
             let (loss, next) = self.network.step_beside(&examples, rate, examples_of(step + 1));
             prepared = Some(next);
+            self.network.learner.update_average(self.schedule.averaging(earlier_steps + step));
 
             let progress = &mut self.progress;
             progress.loss += loss;
@@ -183,17 +215,13 @@ impl<'p> Training<'_, 'p> {
             }
             progress.steps = step + 1;
             progress.seconds += clock.elapsed().as_secs_f64();
-            (self.context.progress)(&format!("epoch {epoch}"), (step + 1) as f64 / steps as f64);
+            // The end is not known, so one more epoch is allowed for than is sure to come.
+            let expected = (self.schedule.last_epoch(&progress.epochs) + 1).min(self.config.epochs);
+            let done = (earlier_steps + step + 1) as f64 / (expected * steps) as f64;
+            (self.context.progress)("training", EPOCHS_SHARE * done);
             self.checkpoint(false)?;
         }
         Ok(self.progress.loss * batch as f64 / count as f64)
-    }
-
-    /// A warm-up, and then a cosine down to a tenth of the peak.
-    fn learning_rate(&self, done: usize, steps: usize) -> f64 {
-        let warm_up = ((done as f64 + 1.0) / WARM_UP_STEPS).min(1.0);
-        let cosine = (std::f64::consts::PI * done as f64 / steps as f64).cos();
-        self.config.learning_rate * warm_up * (0.55 + 0.45 * cosine)
     }
 
     /// Writes a checkpoint if one is due, or if any process was asked to stop. Then all stop.
@@ -203,7 +231,12 @@ impl<'p> Training<'_, 'p> {
         let [is_due, is_stopped] = context.anywhere([is_due || is_old, (context.is_stopped)()]);
         if is_due || is_stopped {
             self.network.learner.join_moments(&Sharding(context.processes));
-            self.checkpoints.save(&*self.network.learner, &self.progress, &self.best, context)?;
+            self.checkpoints.save(
+                &mut *self.network.learner,
+                &self.progress,
+                &self.best,
+                context,
+            )?;
             self.saved = Instant::now();
         }
         if is_stopped {

@@ -2,6 +2,7 @@
 
 mod epochs;
 mod pretrain;
+mod schedule;
 mod seeds;
 mod start;
 pub(crate) mod train;

@@ -28,7 +28,7 @@ pub(super) fn pretrain(
         for known in jobs.iter().map(History::past) {
             windows.extend((2..known.len()).map(|origin| {
                 let start = network.without_branches(known.until(origin));
-                TrainingWindow { known, start, dropout: None }
+                TrainingWindow::new(known, start)
             }));
         }
         windows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(derive(config.seed, [3, first, 0])));
@@ -41,6 +41,7 @@ pub(super) fn pretrain(
                 return Err(Error::Diverged("in pretraining".to_owned()));
             }
         }
+        network.learner.update_average(1.0);
         (context.progress)("pretraining", (first + jobs.len()) as f64 / count as f64);
         if context.anywhere([(context.is_stopped)()]) == [true] {
             return Err(Error::Stopped("in pretraining, which will start anew".to_owned()));

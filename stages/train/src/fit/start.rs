@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smart_dataset::{Counter, Store};
 use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
-use smart_forecast::kinds::{Excerpt, Experience, LagRidge, Members, Start, TrainingJob};
+use smart_forecast::kinds::{Excerpt, Experience, LagRidge, Members, Scaling, Start, TrainingJob};
 use smart_forecast::statistics::mean;
 use smart_forecast::{Additive, Blend, Forecaster, Shape};
 use smart_model::{Branch, Kind, StartFrom};
@@ -21,6 +21,9 @@ use crate::folder::FORMAT_VERSION;
 use crate::folder::card::ModelCard;
 use crate::folder::model::Model;
 use crate::settings::Settings;
+
+/// Errors are divided by their usual size, so that of an exact job is taken to be this.
+const LEAST_ERROR: f64 = 1e-4;
 
 /// The counters that a kind of model reads in these jobs.
 pub(super) fn counters(chosen: &[Chosen<'_>], kind: Kind) -> Result<Vec<Counter>, Error> {
@@ -139,6 +142,7 @@ pub(super) fn fit(
         parameters: 0,
         blend,
         spread,
+        unit: None,
         margins: Vec::new(),
         first_margins: Vec::new(),
     };
@@ -162,6 +166,12 @@ pub(super) fn fit(
     Ok(model)
 }
 
+/// See [`ModelCard::unit`].
+pub(super) fn unit(jobs: &Jobs<'_, '_>) -> Result<f64, Error> {
+    let variances = jobs.map_trained(|_, job| Ok(Scaling::variance(job.training())))?;
+    Ok(mean(variances.into_iter()).sqrt().max(LEAST_ERROR))
+}
+
 fn lag_ridge(jobs: &[Job<'_>], shape: Shape) -> LagRidge {
     let jobs = jobs.iter().map(|job| TrainingJob {
         past: job.past().until(job.spans.validation.end),
@@ -180,7 +190,7 @@ fn training_error(start: &Start, jobs: &Jobs<'_, '_>, history: usize) -> Result<
             origins.map(|origin| start.predict(known.until(origin)).error(&[], known)),
         ))
     })?;
-    Ok(mean(errors.into_iter().flatten()).clamp(1e-4, 1.0))
+    Ok(mean(errors.into_iter().flatten()).clamp(LEAST_ERROR, 1.0))
 }
 
 /// The weight that validation gives the roll-ups.

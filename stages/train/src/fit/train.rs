@@ -2,7 +2,7 @@
 
 use smart_dataset::{Claim, Dataset, Store};
 
-use super::epochs::fit_network;
+use super::epochs::{EPOCHS_SHARE, fit_network};
 use super::start::{self, Machines};
 use super::windows::Windows;
 use crate::context::Context;
@@ -57,12 +57,16 @@ pub fn train(
         out.check_writable()?;
     }
     let checkpoints = Checkpoints::open(out, &claim, settings, &provenance)?;
+    let settings = &checkpoints.settings(settings);
 
     let machines = Machines::fit(&dataset.store, &mut jobs, counters, settings)?;
     let borrow = |chosen| read(chosen).and_then(|mut job| machines.add_to(&mut job).map(|()| job));
     let all = || jobs.chosen.iter().copied().map(borrow).collect::<Result<Vec<_>, _>>();
-    let lags = checkpoints.resumes_format_1().then(all).transpose()?;
+    let lags = (checkpoints.format() == 1).then(all).transpose()?;
     let mut model = start::fit(&jobs, &machines, provenance, settings, out, lags.as_deref())?;
+    if checkpoints.format() >= 3 {
+        model.card.unit = Some(start::unit(&jobs)?);
+    }
     let mut epochs = Vec::new();
     let mut fitted = Ok(());
     let mut network = model.untrained_network(settings, context)?;
@@ -78,8 +82,12 @@ pub fn train(
     };
     let weights = forecaster.save().weights;
 
+    let begun = if epochs.is_empty() { 0.0 } else { EPOCHS_SHARE };
+    let progress =
+        |_: &str, done: f64| (context.progress)("training", 1.0 - (1.0 - begun) * (1.0 - done));
+    let scoring = Context { progress: &progress, ..context };
     let scored = fitted
-        .and_then(|()| Scores::of(&model, &mut *forecaster, &jobs, settings, &claim, context));
+        .and_then(|()| Scores::of(&model, &mut *forecaster, &jobs, settings, &claim, scoring));
     let mut scores = match scored {
         Err(Error::Diverged(place)) => {
             let kept = keep_best(&model, weights, &epochs, &claim, context)?;

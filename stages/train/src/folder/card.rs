@@ -22,8 +22,12 @@ pub struct ModelCard {
     pub parameters: usize,
     /// The weight of the roll-ups in a forecast, and then of each branch.
     pub blend: Vec<f64>,
-    /// The mean relative error in training without a network: the unit of the network's output.
+    /// The mean relative error in training without a network.
     pub spread: f64,
+    /// The root mean square of the training durations' log ratios to their centre: the unit of a
+    /// network's inputs. None for a network that was begun in format 1 or 2.
+    #[serde(default)]
+    pub unit: Option<f64>,
     /// By step of the horizon, the log ratio that 90 % of the validation errors stay within.
     pub margins: Vec<f64>,
     /// The same for the training errors without a network: the margins until there are others.

@@ -1,7 +1,7 @@
 //! Checkpoints of a training.
 //!
-//! The order of windows, the dropout masks and the learning rate follow from the seed, the epoch
-//! and the step. So these, the weights and the optimiser are all the state that there is.
+//! The order of windows, the dropout masks and the learning rate follow from the seed, the epochs
+//! and the step. So these, the weights, their average and the optimiser are all the state that there is.
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Claim, Sealed, Store, optional, seal};
@@ -21,7 +21,7 @@ const REMEDY: &str = "--overwrite starts anew";
 /// How far training has come.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Progress {
-    format_version: u32,
+    pub(crate) format_version: u32,
     pub(crate) settings: Settings,
     pub(crate) provenance: Provenance,
     /// Those that are over.
@@ -66,6 +66,7 @@ impl<'a> Checkpoints<'a> {
             other => other?,
         };
         let differs = |Stored { progress: old, .. }: &mut Stored| {
+            let settings = settings.as_read_by(old.format_version, &old.settings);
             settings.difference(&old.settings).is_some() || old.provenance.data != provenance.data
         };
         if resumed.take_if(differs).is_some() {
@@ -74,9 +75,19 @@ impl<'a> Checkpoints<'a> {
         Ok(Self { store: store.with_remedy(REMEDY), claim, resumed })
     }
 
-    /// Whether the one to resume is of format 1, whose network adds to the ridge of that format.
-    pub(crate) fn resumes_format_1(&self) -> bool {
-        self.resumed.as_ref().is_some_and(|stored| stored.progress.format_version == 1)
+    /// The format that the training was begun in. It goes on with the network of that format.
+    pub(crate) fn format(&self) -> u32 {
+        self.resumed.as_ref().map_or(FORMAT_VERSION, |stored| stored.progress.format_version)
+    }
+
+    /// The settings that the training goes on with: a checkpoint keeps the defaults of its release.
+    pub(crate) fn settings(&self, given: &Settings) -> Settings {
+        match &self.resumed {
+            Some(Stored { progress, .. }) => {
+                given.as_read_by(progress.format_version, &progress.settings)
+            }
+            None => given.clone(),
+        }
     }
 
     /// Brings `learner` to where the checkpoint is, if there is one. Returns the best weights too.
@@ -98,12 +109,12 @@ impl<'a> Checkpoints<'a> {
             };
             return Ok((progress, learner.weights()));
         };
-        let Checkpoint { weights, best, moments } = Checkpoint::read(&bytes, &learner.weights())
+        let checkpoint = Checkpoint::read(&bytes, &learner.weights())
             .map_err(|cause| self.store.damaged(CHECKPOINT, cause))?;
         if progress.blend.len() != card.blend.len() {
             return Err(self.store.damaged(CHECKPOINT, "its blend does not fit").into());
         }
-        learner.resume(&weights, moments);
+        let best = learner.resume_from(checkpoint);
         log::info!("resuming from the checkpoint, {}", progress.place());
         Ok((progress, best))
     }
@@ -111,7 +122,7 @@ impl<'a> Checkpoints<'a> {
     /// Replaces the checkpoint in one put. Every process has the same state, and the first writes.
     pub(crate) fn save(
         &self,
-        learner: &dyn Learner,
+        learner: &mut dyn Learner,
         progress: &Progress,
         best: &Weights,
         context: Context<'_>,
@@ -121,8 +132,7 @@ impl<'a> Checkpoints<'a> {
             self.claim.check()?;
             let text = serde_json::to_string(&Sealed::new(progress));
             let text = text.map_err(|error| self.store.damaged(CHECKPOINT, error))?;
-            let (weights, moments) = (learner.weights(), learner.moments());
-            let checkpoint = Checkpoint { weights, best: best.clone(), moments };
+            let checkpoint = learner.checkpoint(best.clone());
             self.store.put(CHECKPOINT, seal(checkpoint.to_bytes(text)))?;
         }
         // No process may end before the checkpoint is whole: its launcher would end the writer.
@@ -137,13 +147,6 @@ impl Progress {
             0 => format!("after epoch {}", self.epochs.len()),
             steps => format!("after step {steps} of epoch {}", self.epochs.len() + 1),
         }
-    }
-
-    /// The number of the epoch with the least validation error, or 0.
-    pub(crate) fn best_epoch(&self) -> usize {
-        let best =
-            self.epochs.iter().min_by(|a, b| a.validation_mape.total_cmp(&b.validation_mape));
-        best.map_or(0, |epoch| epoch.epoch)
     }
 }
 

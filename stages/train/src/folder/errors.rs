@@ -17,6 +17,8 @@ pub struct Errors {
     pub predictor: String,
     /// None for another program's forecasts, whose folder has the table alone.
     pub settings: Option<Settings>,
+    /// The name of the application, where it is known.
+    pub workload: Option<String>,
     /// By predictor, job, step and iteration.
     pub rows: Vec<ScoredIteration>,
 }
@@ -51,7 +53,8 @@ impl Errors {
             return Err(store.damaged(ERRORS, cause).into());
         }
         let predictor = rows.first().map(|row| row.predictor.to_string()).unwrap_or_default();
-        Ok(Self { predictor, settings: metrics.map(|metrics| metrics.settings), rows })
+        let workload = metrics.as_ref().and_then(|metrics| metrics.provenance.workload.clone());
+        Ok(Self { predictor, settings: metrics.map(|metrics| metrics.settings), workload, rows })
     }
 }
 

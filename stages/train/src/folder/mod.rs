@@ -12,4 +12,4 @@ pub(crate) mod tuned;
 pub(crate) mod verify;
 
 /// The version of the stored format that this program writes, and the newest that it reads.
-pub const FORMAT_VERSION: u32 = 2;
+pub const FORMAT_VERSION: u32 = 3;

@@ -3,10 +3,10 @@
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Dataset, Store, optional};
 use smart_forecast::kinds::{
-    Coefficients, Experience, LagRidge, Last, Mean, Members, Network, Optimiser, Start,
+    Coefficients, Experience, LagRidge, Last, Mean, Members, Network, Optimiser, Scaling, Start,
 };
 use smart_forecast::{Additive, Alone, Blended, Collective, Forecaster, History, Shape};
-use smart_model::{Kind, RegionUse, Spec};
+use smart_model::{Design, Kind, RegionUse, Spec, StartFrom};
 
 use super::FORMAT_VERSION;
 use super::card::{CARD, ModelCard};
@@ -100,6 +100,7 @@ impl Model {
         let config = &card.settings.model;
         let counters = scaler.as_ref().map_or(0, |scaler| scaler.counters.len());
         let agree = scaler.as_ref().map_or(!config.kind.needs_ports(), Scaler::is_whole)
+            && card.unit.is_none_or(|unit| unit > 0.0)
             && regions.iter().all(JobRegions::is_whole)
             && (card.blend.len() == 1 + config.network().len()
                 || card.blend.len() == 1 && config.kind == Kind::Auto)
@@ -212,6 +213,15 @@ impl Model {
         if !self.card.has_network() {
             return Ok(None);
         }
+        let (design, scaling) = match self.card.unit {
+            Some(unit) => (Design::Current, Scaling::Centred { unit }),
+            None => (Design::Format2, Scaling::Format2 { spread: self.start.spread() }),
+        };
+        // The output's unit is the size of what is left to explain.
+        let spread = match (self.card.unit, config.start) {
+            (Some(unit), StartFrom::None) => unit,
+            _ => self.card.spread,
+        };
         let spec = Spec {
             config: config.clone(),
             features: self.scaler.as_ref().map_or(0, ports::features),
@@ -222,12 +232,14 @@ impl Model {
                 (false, false) => RegionUse::Features,
                 (false, true) => RegionUse::Coarsened,
             },
-            spread: self.card.spread as f32,
+            spread: spread as f32,
+            design,
         };
         Ok(Some(Network {
             start: self.start.clone(),
             learner: smart_model::learner(spec, train.seed, context.hardware)?,
             config: config.clone(),
+            scaling,
             optimiser: Optimiser { weight_decay: train.weight_decay, clip: train.clip },
             processes: context.processes,
         }))

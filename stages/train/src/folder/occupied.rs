@@ -47,6 +47,7 @@ pub fn finished(
         Err(error) if !error.is_bad_input() => return Err(error),
         _ => return Ok(None),
     };
+    let settings = &settings.as_read_by(metrics.format_version, &metrics.settings);
     let is_same = settings.difference(&metrics.settings).is_none()
         && metrics.provenance.data
             == fingerprint(trained(dataset, selection, settings)?.into_iter());
@@ -93,7 +94,8 @@ pub fn check_folder(
     out: &Store,
 ) -> Result<(), Error> {
     let chosen = trained(dataset, selection, settings)?;
-    let check = |what: &str, old: &Settings, source: &Provenance| {
+    let check = |what: &str, format: u32, old: &Settings, source: &Provenance| {
+        let settings = settings.as_read_by(format, old);
         let difference = settings.difference(old).or_else(|| source.difference(&chosen));
         difference.map_or(Ok(()), |words| Err(occupied(out, &format!("{what} with {words}"))))
     };
@@ -102,17 +104,20 @@ pub fn check_folder(
     }
     match out.read_results(Occupant::of)? {
         Some(Occupant::Model(old)) => {
-            check("a model", &old.settings, &old.provenance)?;
+            check("a model", old.format_version, &old.settings, &old.provenance)?;
             if has_other_counters(&old, &chosen) {
                 let names = old.counters.join(", ");
                 return Err(occupied(out, &format!("a model of the counters {names}")));
             }
         }
-        Some(Occupant::Scores(old)) => check("scores", &old.settings, &old.provenance)?,
+        Some(Occupant::Scores(old)) => {
+            check("scores", old.format_version, &old.settings, &old.provenance)?
+        }
         None => {}
     }
     let Some(stored) = checkpoint::read(out)? else { return Ok(()) };
-    check("a checkpoint", &stored.progress.settings, &stored.progress.provenance)
+    let old = stored.progress;
+    check("a checkpoint", old.format_version, &old.settings, &old.provenance)
 }
 
 /// The same before `evaluate`. Scores alone are cheap, and are replaced with a warning.

@@ -1,5 +1,7 @@
 //! Replaying one job's validation and test iterations into a model and into the cheap baselines.
 
+use std::ops::Range;
+
 use serde::{Deserialize, Serialize};
 use smart_dataset::Nanos;
 use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
@@ -101,7 +103,13 @@ impl Scorer<'_> {
         predictors
     }
 
-    pub(crate) fn score(&mut self, job: &Job<'_>, is_last: bool) -> Result<JobScores, Error> {
+    /// `share` is the part of this process's scoring that the job makes up, from 0 to 1.
+    pub(crate) fn score(
+        &mut self,
+        job: &Job<'_>,
+        is_last: bool,
+        share: Range<f64>,
+    ) -> Result<JobScores, Error> {
         let Self { model, settings, context, .. } = *self;
         let scored = job.spans.scored();
         let origins = scored.start + 1 - settings.model.horizon..scored.end;
@@ -112,7 +120,8 @@ impl Scorer<'_> {
         let mut learnt = None;
         if self.is_tuned() {
             self.forecaster.start_tuning(scored.start);
-            let report = |done| report_tuning(done, context);
+            let report =
+                |done: f64| report_tuning(share.start + done * (share.end - share.start), context);
             let tuned = replay(self.forecaster, job.past(), origins.clone(), report)?;
             tuning = Tuning { updates: tuned.updates, seconds: tuned.update_seconds };
             replays.insert(0, tuned);

@@ -64,9 +64,11 @@ impl<'a> Scores<'a> {
 
         let mut own = jobs.own.iter();
         let rounds = crew.gather(Ok(vec![own.len()]))?.into_iter().max().unwrap_or(0);
-        for _ in 0..rounds {
-            let score =
-                |(&place, job)| Ok((place, scorer.score(job, place + 1 == jobs.chosen.len())?));
+        for round in 0..rounds {
+            let share = round as f64 / rounds as f64..(round + 1) as f64 / rounds as f64;
+            let score = |(&place, job)| {
+                Ok((place, scorer.score(job, place + 1 == jobs.chosen.len(), share)?))
+            };
             let scored = crew.agree(own.next().map(score).transpose())?;
             crew.to_first(scored, |scored| {
                 scored.map_or(Ok(()), |(place, of_job)| scores.add(jobs, place, of_job))

@@ -5,16 +5,18 @@ use std::ops::Range;
 use smart_model::{Branch, Config, Example, Group, RankGroups};
 
 use super::groups::{Grouping, group};
+use super::scaling::Scaling;
 use crate::error::Error;
-use crate::features::Shape;
+use crate::features::{Shape, link_offsets};
 use crate::history::Past;
 use crate::kinds::members::Members;
-use crate::kinds::recent::Recent;
 use crate::kinds::start::Start;
 use crate::statistics::{mean, median};
 
 /// The most groups in one example.
 const BLOCK_GROUPS: usize = 16;
+/// A counter that hardly moved in training may later be hundreds of its deviations off.
+const MAX_LINK_OFFSET: f32 = 5.0;
 
 /// A job's ranks, cut so that each block makes one example.
 pub(super) struct Blocks {
@@ -44,19 +46,21 @@ impl Blocks {
         past: Past<'_>,
         start: &Start,
         config: &Config,
+        scaling: Scaling,
     ) -> Result<Vec<Example>, Error> {
         let machine = past.machine().filter(|_| config.kind.needs_ports());
         let ports = past.port_windows(machine.map_or(0, |_| config.t_in_gnn))?;
-        let recent = Recent::of(past, config.t_in_llm, start.spread());
+        let recent = scaling.recent(past, config.t_in_llm);
+        let has_graph = config.network().contains(&Branch::Graph);
+        let links = if has_graph { links(past, config.t_in_gnn) } else { Vec::new() };
         let members = start.members().filter(|_| config.network().contains(&Branch::Mlp));
         let features = members.map(|members| features(members, past)).unwrap_or_default();
         let logs_of = |rank: usize| -> Vec<f64> {
             let steps = recent.iterations().zip(&recent.levels);
             steps.map(|(iteration, level)| iteration.deviation(rank) + level).collect()
         };
-        let normalised = |logs: &Vec<f64>| -> Vec<f32> {
-            logs.iter().map(|log| (log / start.spread()).asinh() as f32).collect()
-        };
+        let normalised =
+            |logs: &Vec<f64>| -> Vec<f32> { logs.iter().map(|&log| scaling.input(log)).collect() };
 
         let mut examples = Vec::new();
         for ranks in &self.ranks {
@@ -70,11 +74,23 @@ impl Blocks {
                 groups: centres.iter().map(describe).collect(),
                 group_of,
                 features: features.clone(),
+                links: links.clone(),
                 ..Example::default()
             });
         }
         Ok(examples)
     }
+}
+
+/// [`Example::links`] of the last `windows` iterations.
+fn links(past: Past<'_>, windows: usize) -> Vec<f32> {
+    let mut links = Vec::new();
+    for (step, position) in past.last_positions(windows).enumerate() {
+        let offsets = past.with_points(|points| link_offsets(points, position));
+        links.extend(offsets.iter().map(|offset| offset.clamp(-MAX_LINK_OFFSET, MAX_LINK_OFFSET)));
+        links.resize((step + 1) * Example::LINKS, 0.0);
+    }
+    links
 }
 
 /// What the members read of the last window and of the usual history, each near a size of 1.

@@ -3,7 +3,11 @@
 mod batches;
 mod examples;
 mod groups;
+mod noise;
 mod predictor;
+mod scaling;
 
 pub use batches::{Batcher, TrainingWindow};
+pub use noise::Noise;
 pub use predictor::{Network, Optimiser};
+pub use scaling::Scaling;

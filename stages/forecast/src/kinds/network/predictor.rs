@@ -4,6 +4,7 @@ use smart_model::{Config, Example, Learner, StartFrom, Step};
 
 use super::batches::{Batcher, TrainingWindow};
 use super::examples::Blocks;
+use super::scaling::Scaling;
 use crate::components::{Additive, Components, Stretch};
 use crate::error::Error;
 use crate::forecaster::State;
@@ -25,6 +26,8 @@ pub struct Network<'a> {
     pub learner: Box<dyn Learner>,
     /// The settings that `learner` was built with.
     pub config: Config,
+    /// How it reads durations.
+    pub scaling: Scaling,
     /// How it learns.
     pub optimiser: Optimiser,
     /// Who shares the work.
@@ -43,7 +46,7 @@ pub struct Optimiser {
 impl Network<'_> {
     /// What makes its batches.
     pub fn batcher(&self) -> Batcher<'_> {
-        Batcher { start: &self.start, config: &self.config }
+        Batcher { start: &self.start, config: &self.config, scaling: self.scaling }
     }
 
     /// What it adds to, after a past that is not empty.
@@ -72,7 +75,7 @@ impl Network<'_> {
         learning_rate: f64,
         next: impl FnOnce(Batcher<'_>) -> T + Send,
     ) -> (f64, T) {
-        let batcher = Batcher { start: &self.start, config: &self.config };
+        let batcher = Batcher { start: &self.start, config: &self.config, scaling: self.scaling };
         std::thread::scope(|scope| {
             let next = scope.spawn(move || next(batcher));
             let loss =
@@ -95,7 +98,7 @@ impl Network<'_> {
         for batch in pasts[shared].chunks(FORECAST_BATCH.div_ceil(blocks.ranks.len())) {
             let mut examples = Vec::new();
             for &past in batch {
-                examples.extend(blocks.examples(past, &self.start, &self.config)?);
+                examples.extend(blocks.examples(past, &self.start, &self.config, self.scaling)?);
             }
             let forecasts = self.learner.predict(&examples);
             for (by_block, place) in forecasts.chunks(blocks.ranks.len()).zip(&mut places) {
@@ -183,7 +186,7 @@ impl Additive for Network<'_> {
         if learning_rate > 0.0 && self.can_read(past) {
             let shared = forecasts[share(self.processes, forecasts.len())].iter().cloned();
             let windows: Vec<TrainingWindow<'_>> =
-                shared.map(|start| TrainingWindow { known: past, start, dropout: None }).collect();
+                shared.map(|start| TrainingWindow::new(past, start)).collect();
             if !self.step(&windows, forecasts.len(), roll_up_weight, learning_rate)?.is_finite() {
                 let place = format!("in online tuning on {}", past.name());
                 return Err(Error::Diverged { place });
