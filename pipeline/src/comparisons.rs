@@ -4,9 +4,10 @@ use smart_dataset::Store;
 use smart_train::{Model, Selection};
 
 use crate::error::Error;
-use crate::jobs::Task;
+use crate::jobs::{Task, part};
 use crate::pipeline::Pipeline;
-use crate::tables::{Tabled, shared_folder};
+use crate::tables::Tabled;
+use crate::tables::names::shared_folder;
 use crate::{choice, layout};
 
 impl Pipeline<'_> {
@@ -66,12 +67,18 @@ impl Pipeline<'_> {
         let context = self.prepare()?;
         let selection = Selection { runs, ..selection };
         let mut folders = Vec::new();
-        for run in &selection.runs {
+        for (index, run) in selection.runs.iter().enumerate() {
+            let share = part(&(0.0..1.0), index, selection.runs.len());
             let held_out = format!("split.test_runs={}", toml::Value::from(vec![run.as_str()]));
             let config = self.config.with(&[held_out])?;
             let folder = out.within(&layout::escaped(run, b""))?;
-            let task =
-                Task { name: run.clone(), dataset: &dataset, selection: selection.clone(), folder };
+            let task = Task {
+                name: run.clone(),
+                dataset: &dataset,
+                selection: selection.clone(),
+                folder,
+                share,
+            };
             folders.push(Pipeline { config: &config, ..*self }.train_once(&task, context)?.out);
         }
         self.tabulate(&folders, &out)

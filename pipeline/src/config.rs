@@ -31,6 +31,7 @@ pub struct Config {
     /// By key, the values that `smart sweep` tries.
     pub(crate) sweep: Table,
     pub(crate) slurm: SlurmConfig,
+    pub(crate) table: TableConfig,
     /// `--overwrite`.
     #[serde(skip)]
     pub(crate) overwrite: bool,
@@ -86,6 +87,20 @@ pub(crate) struct SlurmConfig {
 impl Default for SlurmConfig {
     fn default() -> Self {
         Self { site: None, max_parallel: const { NonZeroU32::new(4).unwrap() } }
+    }
+}
+
+/// `[table]`.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct TableConfig {
+    against: Option<String>,
+}
+
+impl TableConfig {
+    /// The model that the others are tested against; none for the best of each job.
+    pub(crate) fn against(&self) -> Option<&str> {
+        self.against.as_deref().filter(|name| *name != "best")
     }
 }
 

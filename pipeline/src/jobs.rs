@@ -1,6 +1,7 @@
 //! A pass over a dataset's jobs, in which one that fails leaves the others.
 
 use std::collections::BTreeSet;
+use std::ops::Range;
 
 use smart_dataset::{Dataset, ErrorKind, Store};
 use smart_train::{JobChoice, Model, Selection};
@@ -45,6 +46,14 @@ pub(crate) struct Task<'a> {
     pub(crate) dataset: &'a Dataset,
     pub(crate) selection: Selection,
     pub(crate) folder: Store,
+    /// Its part of the command's progress, from 0 to 1.
+    pub(crate) share: Range<f64>,
+}
+
+/// One of `count` equal parts of a share of the progress.
+pub(crate) fn part(share: &Range<f64>, index: usize, count: usize) -> Range<f64> {
+    let edge = |at: usize| share.start + (share.end - share.start) * at as f64 / count as f64;
+    edge(index)..edge(index + 1)
 }
 
 /// An error that concerns one job alone.
@@ -122,9 +131,12 @@ impl Pipeline<'_> {
         }
 
         let mut tasks = Vec::new();
-        for selection in smart_train::jobs(dataset, &runs) {
+        let jobs = smart_train::jobs(dataset, &runs);
+        let count = jobs.len();
+        for (index, selection) in jobs.into_iter().enumerate() {
+            let share = part(&(0.0..1.0), index, count);
             let name = selection.job.as_ref().map(layout::job_folder).unwrap_or_default();
-            tasks.push(Task { folder: parent.within(&name)?, name, dataset, selection });
+            tasks.push(Task { folder: parent.within(&name)?, name, dataset, selection, share });
         }
         Ok((tasks, bare_runs))
     }

@@ -135,7 +135,7 @@ impl Pipeline<'_> {
         task: &Task<'_>,
         context: Context<'_>,
     ) -> Result<Trained, Error> {
-        let Task { dataset, selection, folder, .. } = task;
+        let Task { dataset, selection, folder, share, .. } = task;
         let settings = self.config.settings();
         let mut finished = smart_train::finished(dataset, selection, &settings, folder)?;
         if finished.is_some() && self.config.overwrite && self.processes.is_first() {
@@ -143,10 +143,18 @@ impl Pipeline<'_> {
             finished = finished
                 .filter(|_| folder.verify_results().is_ok_and(|all| all.damaged.is_empty()));
         }
+        // A network of an earlier format has been trained otherwise.
+        let is_outdated = |old: &Metrics| old.format_version < 3 && !old.epochs.is_empty();
+        if self.config.overwrite {
+            finished = finished.filter(|old| !is_outdated(old));
+        }
         // Once all have looked, the first may write.
         let [is_due, is_stopped] = context.anywhere([finished.is_none(), signals::has_come()]);
         if let Some(metrics) = finished.filter(|_| !is_due) {
             log::info!("{folder} is up to date");
+            if is_outdated(&metrics) {
+                log::info!("an earlier release trained it; --overwrite trains it anew");
+            }
             if self.processes.is_first() {
                 folder.settle_results()?;
             }
@@ -157,6 +165,14 @@ impl Pipeline<'_> {
         }
 
         log::info!("training {folder}");
+        // All trainings of a command share one bar, which so tells when the command ends.
+        let progress = |step: &str, done: f64| match step {
+            "training" => {
+                (context.progress)(step, share.end - (1.0 - done) * (share.end - share.start))
+            }
+            _ => (context.progress)(step, done),
+        };
+        let context = Context { progress: &progress, ..context };
         let train = || smart_train::train(dataset, selection, &settings, folder, context);
         Ok(Trained { metrics: signals::deferred(train)?, out: folder.clone() })
     }

@@ -108,8 +108,13 @@ impl Pipeline<'_> {
         let number = self.processes.decide(|| last + 1);
         let model = format!("{number:05}");
         let folder = home.within(&model)?;
-        let tonight =
-            Task { name: task.name.clone(), dataset, selection: selection.clone(), folder };
+        let tonight = Task {
+            name: task.name.clone(),
+            dataset,
+            selection: selection.clone(),
+            folder,
+            share: task.share.clone(),
+        };
         // What is in this folder was never judged, and is of an attempt that broke off.
         self.train_once(&tonight, Context { overwrite: true, ..context })?;
         self.processes.wait();

@@ -10,7 +10,11 @@ from harness import ROOT, smart
 from measure import codes
 
 RUNS = "df72-rand df72-cont df72-bursty example df1056-rand mfnetsim/rand-par".split()
+SEVEN = [("df72-rand", 0), ("df72-rand", 1), ("df72-cont", 0), ("df72-cont", 1)]
+SEVEN += [("df72-bursty", 0), ("example", 0), ("example", 1)]
 PAGE = ROOT / "docs/accuracy.md"
+
+Job = tuple[str, int]
 
 
 class Results:

@@ -4,12 +4,13 @@ use smart_dataset::{ErrorKind, Store};
 use smart_report::{Entry, Leaderboard, Status};
 
 use super::grid::Grid;
-use super::leaderboard;
+use super::leaderboard::{self, Validation};
 use super::slurm::Scripts;
 use super::trials::{self, DataState, Trials};
 use crate::error::Error;
+use crate::jobs::part;
 use crate::pipeline::Pipeline;
-use crate::tables;
+use crate::tables::{self, Comparison};
 use crate::{layout, reports};
 
 /// What to do of a sweep.
@@ -87,6 +88,7 @@ pub fn perform(
     if grid.trials.is_empty() {
         return Err(Error::bad_input("no combination of the sweep is possible"));
     }
+    grid.check_reference()?;
     let data = match action {
         Action::Run | Action::Dataset => trials::update(pipeline, grid, false)?,
         Action::Plan { .. } => {
@@ -140,13 +142,18 @@ fn run_one(trials: &Trials<'_>, name: &str) -> Result<(), Error> {
         let cause = format!("the sweep has no trial {name}; has its config changed?");
         return Err(Error::bad_input(cause));
     };
-    if trials.run(trial)? { Ok(()) } else { Err(Error::machine(format!("trial {name} failed"))) }
+    if trials.run(trial, &(0.0..1.0))? {
+        Ok(())
+    } else {
+        Err(Error::machine(format!("trial {name} failed")))
+    }
 }
 
 fn run_all(trials: &Trials<'_>) -> Result<(), Error> {
-    for (number, trial) in (1..).zip(&trials.grid.trials) {
-        log::info!("trial {number} of {}: {}", trials.grid.trials.len(), trial.name);
-        trials.run(trial)?;
+    let count = trials.grid.trials.len();
+    for (index, trial) in trials.grid.trials.iter().enumerate() {
+        log::info!("trial {} of {count}: {}", index + 1, trial.name);
+        trials.run(trial, &part(&(0.0..1.0), index, count))?;
     }
     Ok(())
 }
@@ -169,13 +176,26 @@ fn pending(trials: &Trials<'_>, data_changes: bool) -> Result<Vec<String>, Error
 fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Result<Ranking, Error> {
     let mut entries = Vec::new();
     let mut scored = Vec::new();
+    let mut validation = Validation::default();
     for trial in &trials.grid.trials {
         let of_trial = trials.entries(trial)?;
-        scored.extend(trials.errors(trial, &of_trial)?);
+        for (job, model) in trials.errors(trial, &of_trial)? {
+            validation.add(trials.grid, &trial.name, job, &model.errors);
+            scored.push(model);
+        }
         entries.extend(of_trial);
     }
-    tables::store(&home, &tables::compared(scored))?;
-    let board = leaderboard::ranked(trials.grid, entries);
+    let comparison = Comparison::of(scored);
+    let reference = trials.pipeline.reference_or_best(&comparison);
+    let (table, summary) = comparison.tables(reference.as_deref());
+    tables::store(&home, &table)?;
+    tables::store_summary(&home, &summary)?;
+
+    let mut board = leaderboard::ranked(trials.grid, entries);
+    validation.test_against_the_best(&mut board);
+    if board.keys.iter().any(|key| key == "model.kind") {
+        board.summary = Some(summary);
+    }
     leaderboard::store(&home, &board)?;
     let report = reports::of_sweep(&home, &board)?;
 

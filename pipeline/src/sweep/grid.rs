@@ -3,11 +3,13 @@
 use std::collections::HashMap;
 use std::path::Path;
 
+use smart_model::Kind;
 use toml::{Table, Value};
 
 use crate::config::Config;
 use crate::error::Error;
 use crate::layout::{DATASET, SWEEP, escaped};
+use crate::tables::names::{BASELINES, find};
 
 const MAX_TRIALS: usize = 10_000;
 /// File systems allow 255 bytes.
@@ -22,6 +24,8 @@ pub struct Grid {
     /// The config without the swept values.
     pub base: Config,
     pub(crate) keys: Vec<String>,
+    /// A dataset that is used as it is, in place of one of the config's runs.
+    pub(crate) dataset: Option<String>,
     /// The combinations that can be tried.
     pub trials: Vec<Trial>,
     /// The combinations that no model can have, or that give an earlier one's, each with the reason.
@@ -32,7 +36,7 @@ pub struct Grid {
 pub struct Trial {
     /// Its settings, which name its folder.
     pub name: String,
-    /// By key.
+    /// By key; empty for a key that its kind of model ignores.
     pub(crate) values: Vec<String>,
     pub(crate) config: Config,
     /// Its dataset's folder within `out`. Trials share one unless a `dataset` key is swept.
@@ -111,12 +115,55 @@ impl Grid {
                 )),
                 (Ok(()), None) => {
                     tried.insert(read, name.clone());
-                    let values = pairs.into_iter().map(|(_, value)| value).collect();
+                    let mut values = Vec::new();
+                    for (key, value) in pairs {
+                        // Seeds are folded by this key, whether or not they make a difference.
+                        let is_read = settings.reads(&key) || key == "train.seed";
+                        values.push(if is_read { value } else { String::new() });
+                    }
                     trials.push(Trial { name, values, config, dataset });
                 }
             }
         }
-        Ok(Self { base, keys: axes.into_iter().map(|(key, _)| key).collect(), trials, skipped })
+        let keys = axes.into_iter().map(|(key, _)| key).collect();
+        Ok(Self { base, keys, dataset: None, trials, skipped })
+    }
+
+    /// The same trials on all runs of a dataset that exists. The config's runs are not read.
+    pub fn on_dataset(self, url: &str) -> Result<Self, Error> {
+        if let Some(key) = self.keys.iter().find(|key| key.starts_with("dataset.")) {
+            let cause = format!("{key} cannot be swept with --dataset, which is used as it is");
+            return Err(Error::bad_input(cause));
+        }
+        Ok(Self { dataset: Some(url.to_owned()), ..self })
+    }
+
+    /// What tables call a trial's model: its kind, and its values of the keys that took several.
+    /// Trials that differ in their seed alone get one name.
+    pub(super) fn model_name(&self, trial: &Trial) -> String {
+        let mut name = trial.config.settings().model.kind.name().to_owned();
+        for (at, (key, value)) in self.keys.iter().zip(&trial.values).enumerate() {
+            let mut others = self.trials.iter().map(|other| &other.values[at]);
+            let is_varied =
+                !value.is_empty() && others.any(|other| !other.is_empty() && other != value);
+            if is_varied && key != "model.kind" && key != "train.seed" {
+                name += &format!(" {key}={value}");
+            }
+        }
+        name
+    }
+
+    /// Whether trials are judged by the first step alone, the only one that all horizons have.
+    pub(super) fn varies_horizon(&self) -> bool {
+        self.keys.iter().any(|key| key == "model.horizon")
+    }
+
+    /// Refuses a reference that no trial or baseline will be called by.
+    pub(super) fn check_reference(&self) -> Result<(), Error> {
+        let Some(wanted) = self.base.table.against() else { return Ok(()) };
+        let models = Vec::from_iter(self.trials.iter().map(|trial| self.model_name(trial)));
+        let names = models.iter().map(String::as_str).chain(BASELINES.map(Kind::name));
+        find(wanted, &names.collect()).map(drop)
     }
 }
 

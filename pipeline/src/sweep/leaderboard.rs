@@ -1,10 +1,12 @@
 //! Ranking a sweep's trials, and storing the ranking as JSON, CSV and Parquet.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeSet, HashMap};
 
 use smart_dataset::Store;
 use smart_dataset::tables::plain::{self, Column};
 use smart_report::{Entry, Leaderboard, Setting};
+use smart_tables::{Scored, holm, p_value};
+use smart_train::Errors;
 
 use super::grid::Grid;
 use crate::error::Error;
@@ -18,6 +20,7 @@ pub(crate) fn ranked(grid: &Grid, trials: Vec<Entry>) -> Leaderboard {
         keys: grid.keys.clone(),
         trials,
         skipped: grid.skipped.clone(),
+        summary: None,
     };
     let mut settings = board.settings();
     let error = |one: &Setting| one.entry.validation_mape.unwrap_or(f64::INFINITY);
@@ -46,6 +49,54 @@ pub(crate) fn ranked(grid: &Grid, trials: Vec<Entry>) -> Leaderboard {
     board
 }
 
+/// The validation forecasts that the trials are ranked by, by trial and job.
+#[derive(Default)]
+pub(super) struct Validation(HashMap<(String, String), Scored>);
+
+impl Validation {
+    pub(super) fn add(&mut self, grid: &Grid, trial: &str, job: String, errors: &Errors) {
+        let mut forecasts = Vec::new();
+        for row in errors.rows.iter().filter(|row| *row.predictor == errors.predictor) {
+            if !row.is_test && (row.horizon == 1 || !grid.varies_horizon()) {
+                forecasts.push(row.clone());
+            }
+        }
+        // Under one name, a setting's trials count as its seeds.
+        self.0.insert((trial.to_owned(), job), Scored { name: String::new(), forecasts });
+    }
+
+    /// Gives every ranked trial but the best its p-value.
+    pub(super) fn test_against_the_best(mut self, board: &mut Leaderboard) {
+        let mut settings = board.settings();
+        settings.retain(|setting| setting.entry.rank.is_some());
+        for ranked in settings.chunk_by(|a, b| a.entry.job == b.entry.job) {
+            let best = self.take(board, &ranked[0]);
+            let mut tested = Vec::new();
+            let mut p_values = Vec::new();
+            for setting in &ranked[1..] {
+                if let Some(p) = p_value(&self.take(board, setting), &best) {
+                    tested.push(setting);
+                    p_values.push(p);
+                }
+            }
+            for (setting, p) in tested.into_iter().zip(holm(&p_values)) {
+                for &place in &setting.places {
+                    board.trials[place].p_value = Some(p);
+                }
+            }
+        }
+    }
+
+    fn take(&mut self, board: &Leaderboard, setting: &Setting) -> Vec<Scored> {
+        let mut seeds = Vec::new();
+        for &place in &setting.places {
+            let Entry { trial, job, .. } = &board.trials[place];
+            seeds.extend(self.0.remove(&(trial.clone(), job.clone())));
+        }
+        seeds
+    }
+}
+
 /// Those that most settings were scored on.
 fn usual_runs(settings: &[Setting]) -> Vec<String> {
     let sets = settings.iter().map(|one| &one.entry.runs).filter(|runs| !runs.is_empty());
@@ -54,18 +105,23 @@ fn usual_runs(settings: &[Setting]) -> Vec<String> {
     BTreeSet::from_iter(sets.clone()).into_iter().max_by_key(support).cloned().unwrap_or_default()
 }
 
-/// The table's columns. A swept key's is of numbers if all its values are.
+/// A swept key's column is of numbers if all its values are. A trial that ignores the key has null.
+fn key_column(texts: Vec<&str>) -> Column<'_> {
+    let given = || texts.iter().filter(|text| !text.is_empty());
+    if given().all(|text| text.parse::<i32>().is_ok_and(|number| number >= 0)) {
+        return Column::Whole(texts.iter().map(|text| text.parse().ok()).collect());
+    }
+    if given().all(|text| text.parse::<f64>().is_ok()) {
+        return Column::Real(texts.iter().map(|text| text.parse().ok()).collect());
+    }
+    Column::Text(texts)
+}
+
 fn columns<'a>(keys: &'a [String], settings: &'a [Setting]) -> Vec<(&'a str, Column<'a>)> {
     let rows = || settings.iter().map(|setting| &setting.entry);
     let real = |value: fn(&Entry) -> Option<f64>| Column::Real(rows().map(value).collect());
     let swept = keys.iter().enumerate().map(|(at, key)| {
-        let texts = || rows().map(|entry| entry.values[at].as_str());
-        let whole = texts().map(|text| text.parse::<u32>().ok().filter(|&n| n < 1 << 31).map(Some));
-        let real = || {
-            texts().map(|text| text.parse().ok().map(Some)).collect::<Option<_>>().map(Column::Real)
-        };
-        let numbers = whole.collect::<Option<_>>().map(Column::Whole).or_else(real);
-        (key.as_str(), numbers.unwrap_or_else(|| Column::Text(texts().collect())))
+        (key.as_str(), key_column(rows().map(|entry| entry.values[at].as_str()).collect()))
     });
     let mut columns = vec![
         ("job", Column::Text(rows().map(|entry| entry.job.as_str()).collect())),
@@ -92,6 +148,7 @@ fn columns<'a>(keys: &'a [String], settings: &'a [Setting]) -> Vec<(&'a str, Col
             Column::Real(settings.iter().map(|one| one.validation_mape_sd).collect()),
         ),
         ("test_mape_sd", Column::Real(settings.iter().map(|one| one.test_mape_sd).collect())),
+        ("p_value", real(|entry| entry.p_value)),
     ]);
     columns
 }

@@ -1,6 +1,7 @@
 //! Running a sweep's trials, and finding out how far each has come.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Dataset, ErrorKind, Store};
@@ -10,10 +11,10 @@ use smart_train::Metrics;
 use super::grid::{Grid, Trial};
 use crate::datasets;
 use crate::error::Error;
-use crate::jobs::{Setback, Task};
-use crate::layout::SWEEP;
+use crate::jobs::{Setback, Task, part};
+use crate::layout::{DATASET, SWEEP};
 use crate::pipeline::{Pipeline, Project};
-use crate::tables::Named;
+use crate::tables::names::Named;
 use smart_train::Errors;
 
 const FAILURE: &str = "failure.json";
@@ -36,7 +37,7 @@ impl Failure {
 pub(super) struct Trials<'a> {
     pub(super) grid: &'a Grid,
     pub(super) out: Store,
-    pipeline: Pipeline<'a>,
+    pub(super) pipeline: Pipeline<'a>,
     runs: Vec<String>,
     /// `--job`.
     job: Option<&'a str>,
@@ -57,6 +58,9 @@ pub(super) fn update(
     grid: &Grid,
     dry_run: bool,
 ) -> Result<DataState, Error> {
+    if grid.dataset.is_some() {
+        return Ok(DataState::default());
+    }
     let configs = grid.trials.iter().map(|trial| (&trial.dataset, &trial.config));
     let mut state = DataState::default();
     for (folder, config) in BTreeMap::from_iter(configs) {
@@ -76,6 +80,15 @@ impl<'a> Trials<'a> {
         grid: &'a Grid,
         job: Option<&'a str>,
     ) -> Result<Self, Error> {
+        if let Some(url) = &grid.dataset {
+            let lacking =
+                || Error::bad_input("the config needs `out`; give it with --set out=FOLDER");
+            let out = Store::open(grid.base.out.as_deref().ok_or_else(lacking)?)?;
+            let dataset = pipeline.open_dataset(url)?;
+            let runs = dataset.manifest.runs.iter().map(|run| run.name.clone()).collect();
+            let datasets = BTreeMap::from([(DATASET, Some(dataset))]);
+            return Ok(Self { grid, out, pipeline, runs, job, datasets });
+        }
         let Project { out, runs } = Pipeline { config: &grid.base, ..pipeline }.project()?;
         let runs = pipeline.processes.decide(|| runs.iter().map(|run| run.run_name()).collect());
         let mut datasets =
@@ -126,15 +139,17 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// Trains what a trial lacks, and says whether nothing failed.
-    pub(super) fn run(&self, trial: &Trial) -> Result<bool, Error> {
+    /// Trains what a trial lacks, and says whether nothing failed. `share` is its part of the progress.
+    pub(super) fn run(&self, trial: &Trial, share: &Range<f64>) -> Result<bool, Error> {
         let pipeline = self.pipeline_of(trial);
         let tasks = self.tasks(trial)?;
         // Other trials may need neither the GPU nor the GPT-2 that this one lacks.
         let context = pipeline.prepare();
 
         let mut is_good = !tasks.is_empty();
-        for task in tasks {
+        let count = tasks.len();
+        for (index, mut task) in tasks.into_iter().enumerate() {
+            task.share = part(share, index, count);
             let failure = match context.clone().map(|context| pipeline.train_once(&task, context)) {
                 Ok(Ok(_)) => None,
                 Ok(Err(error)) => {
@@ -166,12 +181,13 @@ impl<'a> Trials<'a> {
             validation_mape: None,
             test_mape: None,
             baseline_mape: None,
+            p_value: None,
             dataset_version: None,
             runs: Vec::new(),
             error,
         };
         let mut entries = Vec::new();
-        for Task { name: job, dataset, selection, folder } in self.tasks(trial)? {
+        for Task { name: job, dataset, selection, folder, .. } in self.tasks(trial)? {
             let finished =
                 smart_train::finished(dataset, &selection, &trial.config.settings(), &folder)?;
             let failure = || folder.get_versioned::<Failure>(FAILURE, Leaderboard::FORMAT_VERSION);
@@ -198,27 +214,24 @@ impl<'a> Trials<'a> {
         Ok(if entries.is_empty() { vec![unread()] } else { entries })
     }
 
-    /// Those of a trial's jobs that have scores. Trials that differ in their seed alone get one name.
-    pub(super) fn errors(&self, trial: &Trial, entries: &[Entry]) -> Result<Vec<Named>, Error> {
-        let swept = self.grid.keys.iter().zip(&trial.values);
-        let told = swept.filter(|(key, _)| {
-            !["model.kind", "train.seed"].contains(&key.as_str())
-                && trial.config.settings().reads(key)
-        });
-        let settings = String::from_iter(told.map(|(key, value)| format!(" {key}={value}")));
+    /// The errors of each of a trial's jobs that has scores, with the job's name.
+    pub(super) fn errors(
+        &self,
+        trial: &Trial,
+        entries: &[Entry],
+    ) -> Result<Vec<(String, Named)>, Error> {
         let mut all = Vec::new();
-        for Task { name, folder, .. } in self.tasks(trial)? {
-            if entries.iter().any(|entry| entry.job == name && entry.validation_mape.is_some()) {
+        for Task { name: job, folder, .. } in self.tasks(trial)? {
+            if entries.iter().any(|entry| entry.job == job && entry.validation_mape.is_some()) {
                 let errors = Errors::open(&folder)?;
-                all.push(Named { name: errors.predictor.clone() + &settings, errors });
+                all.push((job, Named { name: self.grid.model_name(trial), errors }));
             }
         }
         Ok(all)
     }
 
     fn scored(&self, entry: Entry, metrics: &Metrics) -> Entry {
-        // The first step is the only one that all horizons have.
-        let is_first_step = self.grid.keys.iter().any(|key| key == "model.horizon");
+        let is_first_step = self.grid.varies_horizon();
         let mape = |scores: &BTreeMap<String, smart_train::Score>, name: &str| {
             let score = scores.get(name)?;
             Some(if is_first_step { *score.by_horizon.first()? } else { score.mape })

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use smart_tables::Estimate;
+use smart_tables::{Estimate, Summary};
 
 /// `leaderboard.json`.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -18,6 +18,9 @@ pub struct Leaderboard {
     pub trials: Vec<Entry>,
     /// The combinations that were not tried, each with the reason.
     pub skipped: Vec<String>,
+    /// The test errors by model and workload, where the sweep compares kinds of model.
+    #[serde(default)]
+    pub summary: Option<Summary>,
 }
 
 /// One trial on one job.
@@ -29,7 +32,7 @@ pub struct Entry {
     pub rank: Option<u32>,
     /// The trial's folder.
     pub trial: String,
-    /// By key.
+    /// By key. It is empty for a key that the trial's kind of model ignores.
     pub values: Vec<String>,
     /// How it ended.
     pub status: Status,
@@ -39,6 +42,10 @@ pub struct Entry {
     pub test_mape: Option<f64>,
     /// The least test MAPE of `mean` and `last`.
     pub baseline_mape: Option<f64>,
+    /// How likely so large a difference from the best setting's validation error is by chance,
+    /// with Holm's correction for the number of settings. The best has none.
+    #[serde(default)]
+    pub p_value: Option<f64>,
     /// The version of the dataset that it was trained on.
     pub dataset_version: Option<u64>,
     /// The runs that it was scored on.
@@ -83,6 +90,27 @@ pub struct Setting {
     pub validation_mape_sd: Option<f64>,
     /// That of their test errors.
     pub test_mape_sd: Option<f64>,
+}
+
+impl Entry {
+    /// Whether its validation error cannot be told from the best one's; none if it was not tested.
+    pub fn is_within_noise(&self) -> Option<bool> {
+        self.p_value.map(|p| p >= smart_tables::Cell::SIGNIFICANT)
+    }
+
+    /// The same in words.
+    pub fn verdict(&self) -> &'static str {
+        match self.is_within_noise() {
+            Some(true) => "within noise",
+            Some(false) => "clearly worse",
+            None => "",
+        }
+    }
+
+    /// Its value of the key at that position; empty for none.
+    pub(crate) fn value(&self, key: Option<usize>) -> &str {
+        key.and_then(|key| self.values.get(key)).map_or("", String::as_str)
+    }
 }
 
 impl Setting {

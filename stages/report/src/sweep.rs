@@ -3,8 +3,8 @@
 use maud::{Markup, html};
 
 use crate::heat::error_map;
-use crate::page::{page, percent};
-use crate::{Entry, Leaderboard, Setting};
+use crate::page::page;
+use crate::{Entry, Findings, Leaderboard, Setting, summary};
 
 /// The keys that heat maps go by if they are swept: across, down, and from map to map.
 const PREFERRED: [&str; 3] = ["model.patch_len", "model.t_in_llm", "model.t_in_gnn"];
@@ -13,9 +13,15 @@ const MAX_ROWS: usize = 500;
 const MAX_VALUES: usize = 16;
 
 impl Leaderboard {
-    fn heat_maps(&self, entries: &[Entry]) -> Markup {
-        let mut keys =
-            Vec::from_iter((0..self.keys.len()).filter(|&at| self.keys[at] != "train.seed"));
+    /// `settings` are those of one job.
+    fn heat_maps(&self, settings: &[Setting]) -> Markup {
+        let ranked =
+            Vec::from_iter(settings.iter().filter(|one| one.entry.rank.is_some()).cloned());
+        let entries = Vec::from_iter(ranked.iter().map(|one| one.entry.clone()));
+        let mut keys = self.varied_keys(&ranked);
+        if keys.is_empty() {
+            return html! {};
+        }
         keys.sort_by_key(|&at| {
             PREFERRED.iter().position(|key| *key == self.keys[at]).unwrap_or(usize::MAX)
         });
@@ -58,11 +64,44 @@ impl Leaderboard {
             @if keys.len() > 3 { p { "Each cell shows the best trial over the other keys." } }
         }
     }
+
+    /// `settings` are those of one job.
+    fn ranking(&self, settings: &[Setting]) -> Markup {
+        let keys = self.shown_keys(settings);
+        html! {
+            table {
+                tr {
+                    th { "Rank" } @for &at in &keys { th { (self.keys[at]) } }
+                    th { "validation MAPE (%)" } th { "test MAPE (%)" }
+                    th { "against the best" } th { "dataset version" } th {}
+                }
+                @for setting in settings.iter().take(MAX_ROWS) {
+                    @let entry = &setting.entry;
+                    tr.best[entry.rank == Some(1)] {
+                        td { (entry.rank.map_or(entry.status.name().into(), |n| n.to_string())) }
+                        @for &at in &keys { td { (entry.value(Some(at))) } }
+                        @for error in setting.errors() { td { (error.as_deref().unwrap_or("–")) } }
+                        td { (entry.verdict()) }
+                        td { @if let Some(version) = entry.dataset_version { (version) } }
+                        td.words { (entry.error.as_deref().unwrap_or_default()) }
+                    }
+                }
+            }
+            @if settings.len() > MAX_ROWS { p { "The other trials are in leaderboard.csv." } }
+        }
+    }
 }
 
-impl Entry {
-    fn value(&self, key: Option<usize>) -> &str {
-        key.and_then(|key| self.values.get(key)).map_or("", String::as_str)
+fn answer(findings: &Findings) -> Markup {
+    html! {
+        p.answer { (findings.headline()) " " (findings.noise().unwrap_or_default()) }
+        @if !findings.keys.is_empty() {
+            table {
+                caption { "How much each key matters on " (findings.job) }
+                tr { @for name in Findings::KEY_COLUMNS { th { (name) } } }
+                @for row in findings.key_rows() { tr { @for cell in row { td { (cell) } } } }
+            }
+        }
     }
 }
 
@@ -70,45 +109,24 @@ impl Entry {
 pub fn sweep_page(board: &Leaderboard) -> String {
     let settings = board.settings();
     let jobs = || settings.chunk_by(|a, b| a.entry.job == b.entry.job);
-    let ranked = |all: &[Setting]| {
-        Vec::from_iter(all.iter().map(|one| one.entry.clone()).filter(|entry| entry.rank.is_some()))
-    };
     let body = html! {
-        @for Setting { entry: best, seeds, .. } in jobs().map(|settings| &settings[0]) {
-            p.answer {
-                @if best.rank.is_some() {
-                    "On " (best.job) ", the best trial on validation is "
-                    strong { (best.trial.replace(',', ", ")) }
-                    @if *seeds > 1 { ", as a mean with its other seeds" }
-                    ". Its test error is " strong { (percent(best.test_mape)) " %" } ", against "
-                    (percent(best.baseline_mape))
-                    " % for the better of a rank's last time and its recent mean."
-                } @else {
-                    "On " (best.job) ", no trial has finished."
-                }
-            }
+        @for findings in board.findings() { (answer(&findings)) }
+        @for best in jobs().map(|settings| &settings[0].entry).filter(|best| best.rank.is_none()) {
+            p.answer { "On " (best.job) ", no trial has finished." }
         }
-        @for entries in jobs() {
-            h2 { (entries[0].entry.job) }
-            (board.heat_maps(&ranked(entries)))
-            table {
-                tr {
-                    th { "Rank" } @for key in &board.keys { th { (key) } }
-                    th { "validation MAPE (%)" } th { "test MAPE (%)" }
-                    th { "dataset version" } th {}
-                }
-                @for setting in entries.iter().take(MAX_ROWS) {
-                    @let entry = &setting.entry;
-                    tr.best[entry.rank == Some(1)] {
-                        td { (entry.rank.map_or(entry.status.name().into(), |n| n.to_string())) }
-                        @for value in &entry.values { td { (value) } }
-                        @for error in setting.errors() { td { (error.as_deref().unwrap_or("–")) } }
-                        td { @if let Some(version) = entry.dataset_version { (version) } }
-                        td.words { (entry.error.as_deref().unwrap_or_default()) }
-                    }
-                }
-            }
-            @if entries.len() > MAX_ROWS { p { "The other trials are in leaderboard.csv." } }
+        p {
+            "Errors are mean absolute percentage errors (MAPE). Settings are ranked on validation, \
+             so the choice does not flatter the test error. A key's effect is the distance between \
+             its best and its worst value, with the other keys at their best. A setting is clearly \
+             worse if a Diebold–Mariano test on the validation iterations gives p < 0.05, after \
+             Holm's correction for the number of settings. The test does not cover the luck of a \
+             seed; sweep train.seed to average that out."
+        }
+        @if let Some(summary) = &board.summary { (summary::section(summary)) }
+        @for settings in jobs() {
+            h2 { (settings[0].entry.job) }
+            (board.heat_maps(settings))
+            (board.ranking(settings))
         }
         @if !board.skipped.is_empty() {
             h2 { "Combinations that were not tried" }

@@ -1,10 +1,11 @@
 //! Tables as LaTeX.
 
 use crate::measures::Estimate;
+use crate::summary::{Cell, Summary};
 use crate::table::{Row, Table};
 
 const HEAD: &str = r"% Needs \usepackage{booktabs}. The best MAPE of a job is bold. p is that of the Diebold-Mariano
-% test against it. On all jobs, errors are geometric means.
+% test against it, or against the model that was chosen as the reference. On all jobs, errors are geometric means.
 \begin{tabular}{lllrrrrrrrr}
 \toprule
 Run, job & Model & Seen & MAPE & MAE & RMSE & Sum of 10 & Sum of 100 & Coverage & Cost & $p$ \\
@@ -26,6 +27,36 @@ impl Table {
     }
 }
 
+impl Summary {
+    /// A `tabular`, for `\input`.
+    pub fn latex(&self) -> String {
+        let header = Vec::from_iter(self.header().iter().map(|name| escaped(name)));
+        let mut text = format!(
+            "% Needs \\usepackage{{booktabs}}. The best of a workload is bold.\n% {}\n\
+             \\begin{{tabular}}{{l{}}}\n\\toprule\n{} \\\\\n\\midrule\n",
+            self.legend().replace(char::is_control, " "),
+            "r".repeat(header.len() - 1),
+            header.join(" & ")
+        );
+        for row in &self.rows {
+            let numbers = self.numbers(row, summary_cell).join(" & ");
+            text += &format!("{} & {numbers} \\\\\n", escaped(&row.model));
+        }
+        text + "\\bottomrule\n\\end{tabular}\n"
+    }
+}
+
+fn summary_cell(cell: &Cell) -> String {
+    let mut text = number(Some(cell.mape), 1.0, 2);
+    if cell.is_best {
+        text = format!("\\textbf{{{text}}}");
+    }
+    if cell.is_significant() {
+        text += "\\rlap{$^*$}";
+    }
+    text
+}
+
 impl Row {
     /// Its run and job, in words.
     pub fn subject(&self) -> String {
@@ -39,13 +70,13 @@ impl Row {
     }
 }
 
+fn number(estimate: Option<Estimate>, unit: f64, digits: usize) -> String {
+    let Some(Estimate { mean, deviation }) = estimate else { return "--".to_owned() };
+    let spread = deviation.map(|sd| format!(" $\\pm$ {:.digits$}", sd / unit));
+    format!("{:.digits$}{}", mean / unit, spread.unwrap_or_default())
+}
+
 fn cells(row: &Row, is_best: bool) -> [String; 11] {
-    let number = |estimate: Option<Estimate>, unit: f64, digits: usize| {
-        estimate.map_or("--".to_owned(), |Estimate { mean, deviation }| {
-            let spread = deviation.map(|sd| format!(" $\\pm$ {:.digits$}", sd / unit));
-            format!("{:.digits$}{}", mean / unit, spread.unwrap_or_default())
-        })
-    };
     let mape = number(row.mape, 1.0, 2);
     [
         if is_best { escaped(&row.subject()) } else { String::new() },

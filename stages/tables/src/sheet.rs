@@ -3,6 +3,7 @@
 use smart_dataset::tables::plain::Column;
 
 use crate::measures::Estimate;
+use crate::summary::{Cell, Summary};
 use crate::table::{Row, Table};
 
 type Measure = fn(&Row) -> Option<Estimate>;
@@ -48,19 +49,50 @@ impl Table {
     }
 }
 
+impl Summary {
+    /// Each workload has three columns: the MAPE, its deviation over seeds, and the p-value.
+    pub fn csv(&self) -> Vec<u8> {
+        type Value = fn(Cell) -> Option<f64>;
+        const VALUES: [(&str, Value); 3] = [
+            ("", |cell| Some(cell.mape.mean)),
+            (" sd", |cell| cell.mape.deviation),
+            (" p", |cell| cell.p_value),
+        ];
+        let models = self.rows.iter().map(|row| row.model.as_str()).collect();
+        let mut names = vec!["model".to_owned()];
+        let mut columns = vec![Column::Text(models)];
+        for (suffix, value) in VALUES {
+            for (at, workload) in self.workloads.iter().enumerate() {
+                names.push(format!("{workload}{suffix}"));
+                columns.push(Column::Real(
+                    self.rows.iter().map(|row| value(row.cells[at]?)).collect(),
+                ));
+            }
+        }
+        names.push("geometric mean".to_owned());
+        columns.push(Column::Real(self.rows.iter().map(|row| row.overall).collect()));
+        csv(&Vec::from_iter(names.iter().map(String::as_str).zip(columns)), self.rows.len())
+    }
+}
+
+/// A spreadsheet would run some texts as formulas.
+fn as_text(text: &str) -> String {
+    if text.starts_with(['=', '+', '-', '@', '\t', '\r']) {
+        format!("'{text}")
+    } else {
+        text.to_owned()
+    }
+}
+
 /// Named columns of so many rows.
 pub fn csv(columns: &[(&str, Column<'_>)], rows: usize) -> Vec<u8> {
     let cell = |column: &Column<'_>, row: usize| match column {
-        // A spreadsheet would run such text as a formula.
-        Column::Text(all) if all[row].starts_with(['=', '+', '-', '@', '\t', '\r']) => {
-            format!("'{}", all[row])
-        }
-        Column::Text(all) => all[row].to_owned(),
+        Column::Text(all) => as_text(all[row]),
         Column::Whole(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
         Column::Real(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
     };
     let mut csv = csv::Writer::from_writer(Vec::new());
-    let written = csv.write_record(columns.iter().map(|column| column.0)).and_then(|()| {
+    let written = csv.write_record(columns.iter().map(|column| as_text(column.0))).and_then(|()| {
         (0..rows).try_for_each(|row| {
             csv.write_record(columns.iter().map(|(_, column)| cell(column, row)))
         })

@@ -11,7 +11,7 @@ const FEWEST: usize = 8;
 ///
 /// Neighbouring errors are alike, the more so with a `horizon`. Newey and West's variance allows for
 /// that, and Harvey, Leybourne and Newbold's correction (1997) for a short series.
-pub(crate) fn p_value(differences: &[f64], horizon: usize) -> Option<f64> {
+pub(crate) fn diebold_mariano(differences: &[f64], horizon: usize) -> Option<f64> {
     if differences.len() < FEWEST.max(2 * horizon) {
         return None;
     }
@@ -34,11 +34,31 @@ pub(crate) fn p_value(differences: &[f64], horizon: usize) -> Option<f64> {
     Some(2.0 * StudentsT::new(0.0, 1.0, count - 1.0).ok()?.sf(statistic))
 }
 
+/// Holm's correction (1979) of the p-values of several tests, so that the chance of any false
+/// finding among them is what one of them states.
+pub fn holm(p_values: &[f64]) -> Vec<f64> {
+    let mut order = Vec::from_iter(0..p_values.len());
+    order.sort_by(|&a, &b| p_values[a].total_cmp(&p_values[b]));
+    let mut corrected = vec![0.0; p_values.len()];
+    let mut largest = 0.0f64;
+    for (rank, at) in order.into_iter().enumerate() {
+        largest = largest.max(p_values[at] * (p_values.len() - rank) as f64);
+        corrected[at] = largest.min(1.0);
+    }
+    corrected
+}
+
 #[cfg(test)]
 mod tests {
     use rand::{RngExt, SeedableRng};
 
     use super::*;
+
+    #[test]
+    fn holm_multiplies_by_the_tests_that_are_left_and_keeps_the_order() {
+        assert_eq!(holm(&[0.25, 0.03125, 0.5, 0.28125]), [0.75, 0.125, 0.75, 0.75]);
+        assert_eq!(holm(&[0.75, 0.875]), [1.0, 1.0]);
+    }
 
     #[test]
     fn equal_predictors_are_seldom_told_apart_and_unequal_ones_mostly() {
@@ -50,7 +70,7 @@ mod tests {
                     noise = 0.3 * noise + random.random_range(-1.0..1.0);
                     bias + noise
                 };
-                p_value(&Vec::from_iter((0..200).map(next)), 1) < Some(0.05)
+                diebold_mariano(&Vec::from_iter((0..200).map(next)), 1) < Some(0.05)
             };
             (0..1000).filter(is_rejected).count()
         };

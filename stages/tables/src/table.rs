@@ -7,7 +7,7 @@ use smart_dataset::JobId;
 use smart_dataset::tables::errors::ScoredIteration;
 
 use crate::measures::{Estimate, Forecasts, mean, mean_of, sum_error};
-use crate::significance::p_value;
+use crate::significance::diebold_mariano;
 
 /// The forecasts of one model, of any jobs. Those with one name are its seeds.
 pub struct Scored {
@@ -53,7 +53,7 @@ pub struct Row {
     pub coverage: Option<Estimate>,
     /// The time of a forecast, with its share of online learning.
     pub cost_ms: Option<Estimate>,
-    /// The best model on the job, unless it is that itself.
+    /// The reference, or else the best model on the job, unless it is that itself.
     pub against: Option<String>,
     /// How likely so large a difference from that model is by chance.
     pub p_value: Option<f64>,
@@ -61,32 +61,41 @@ pub struct Row {
     pub folders: BTreeSet<String>,
 }
 
-/// By job, the forecasts of each seed of one model.
-type Seeds<'a> = Vec<Forecasts<'a>>;
+/// The forecasts of each seed of one model, on one job.
+pub(crate) type Seeds<'a> = Vec<Forecasts<'a>>;
+/// By run and job, and then by the model's name.
+pub(crate) type ByJob<'a> = BTreeMap<(&'a str, JobId), BTreeMap<&'a str, Seeds<'a>>>;
+
+pub(crate) fn by_job<'a>(all: impl IntoIterator<Item = &'a Scored>) -> ByJob<'a> {
+    let mut by_job = ByJob::new();
+    for Scored { name, forecasts } in all {
+        let mut own: BTreeMap<(&str, JobId), Forecasts<'_>> = BTreeMap::new();
+        for one in forecasts {
+            own.entry((&one.run, one.job)).or_default().push(one);
+        }
+        for (job, forecasts) in own {
+            by_job.entry(job).or_default().entry(name).or_default().push(forecasts);
+        }
+    }
+    by_job
+}
 
 impl Table {
-    /// That of these models.
-    pub fn of(all: &[Scored]) -> Self {
-        let mut by_job: BTreeMap<(&str, JobId), BTreeMap<&str, Seeds<'_>>> = BTreeMap::new();
-        for Scored { name, forecasts } in all {
-            let mut own: BTreeMap<(&str, JobId), Forecasts<'_>> = BTreeMap::new();
-            forecasts.iter().for_each(|one| own.entry((&one.run, one.job)).or_default().push(one));
-            for (job, forecasts) in own {
-                by_job.entry(job).or_default().entry(name).or_default().push(forecasts);
-            }
-        }
-
+    /// Tests each model against the one that is called `reference`, or else against a job's best.
+    pub fn of(all: &[Scored], reference: Option<&str>) -> Self {
+        let by_job = by_job(all);
         let mut rows = Vec::new();
         for (&(run, job), models) in &by_job {
             let of_job = ranked(models.iter().map(|(name, seeds)| row(name, &[seeds])));
-            let best = of_job[0].model.clone();
-            for row in of_job {
-                let other = Some(best.clone()).filter(|best| *best != row.model);
-                let p_value = other.as_ref().and_then(|best| {
-                    difference(&models[row.model.as_str()], &models[best.as_str()])
-                });
-                let (run, job) = (Some(run.to_owned()), Some(job));
-                rows.push(Row { run, job, against: other, p_value, ..row });
+            let reference = reference.unwrap_or(&of_job[0].model).to_owned();
+            for mut row in of_job {
+                if let Some(theirs) =
+                    models.get(reference.as_str()).filter(|_| reference != row.model)
+                {
+                    row.p_value = difference(&[(&models[row.model.as_str()], theirs)]);
+                    row.against = Some(reference.clone());
+                }
+                rows.push(Row { run: Some(run.to_owned()), job: Some(job), ..row });
             }
         }
         if let Some(first) = by_job.values().next().filter(|_| by_job.len() > 1) {
@@ -142,19 +151,42 @@ fn row(name: &str, jobs: &[&Seeds<'_>]) -> Row {
     }
 }
 
-/// The p-value of two models' errors in the iterations that both forecast, each a mean over seeds
-/// and steps.
-fn difference(ours: &Seeds<'_>, theirs: &Seeds<'_>) -> Option<f64> {
-    let [ours_by, theirs_by] = [ours, theirs].map(|seeds| {
-        let mut errors: BTreeMap<u32, Vec<f64>> = BTreeMap::new();
-        for one in seeds.iter().flatten() {
-            errors.entry(one.iteration).or_default().push(one.relative);
+/// How likely so large a difference between two models' errors is by chance. Each is given by its
+/// seeds, and the iterations that both forecast count.
+pub fn p_value(ours: &[Scored], theirs: &[Scored]) -> Option<f64> {
+    let [ours, theirs] = [ours, theirs].map(by_job);
+    let mut pairs = Vec::new();
+    for (job, models) in &ours {
+        if let Some(others) = theirs.get(job) {
+            pairs.extend(models.values().zip(others.values()));
         }
-        errors
-    });
-    let at = |(iteration, errors): (&u32, &Vec<f64>)| {
-        Some(mean(errors.iter().copied())? - mean(theirs_by.get(iteration)?.iter().copied())?)
-    };
-    let horizon = ours.iter().chain(theirs).flatten().map(|one| one.horizon).max()?;
-    p_value(&Vec::from_iter(ours_by.iter().filter_map(at)), horizon.max(1) as usize)
+    }
+    difference(&pairs)
+}
+
+/// The same for pairs of models' seeds, one pair for each job. The jobs follow each other, and an
+/// iteration's error is the mean over seeds and steps.
+pub(crate) fn difference(jobs: &[(&Seeds<'_>, &Seeds<'_>)]) -> Option<f64> {
+    let mut differences = Vec::new();
+    let mut horizon = 1;
+    for &(ours, theirs) in jobs {
+        let their_errors = by_iteration(theirs);
+        for (iteration, error) in by_iteration(ours) {
+            differences.extend(their_errors.get(&iteration).map(|other| error - other));
+        }
+        for one in ours.iter().chain(theirs).flatten() {
+            horizon = horizon.max(one.horizon as usize);
+        }
+    }
+    diebold_mariano(&differences, horizon)
+}
+
+fn by_iteration(seeds: &Seeds<'_>) -> BTreeMap<u32, f64> {
+    let mut sums: BTreeMap<u32, (f64, f64)> = BTreeMap::new();
+    for one in seeds.iter().flatten() {
+        let (sum, count) = sums.entry(one.iteration).or_default();
+        *sum += one.relative;
+        *count += 1.0;
+    }
+    sums.into_iter().map(|(iteration, (sum, count))| (iteration, sum / count)).collect()
 }

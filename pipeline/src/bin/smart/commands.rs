@@ -17,12 +17,16 @@ pub(crate) enum Loaded {
 }
 
 impl Loaded {
-    pub(crate) fn of(Cli { command, options }: &Cli) -> Result<Self, Error> {
+    pub(crate) fn of(cli @ Cli { command, options }: &Cli) -> Result<Self, Error> {
         let file = command.config_file().or(options.config.as_deref());
-        if matches!(command, Command::Sweep(_)) {
-            return Grid::new(file, &options.set, options.overwrite).map(Self::Grid);
+        if let Command::Sweep(args) = command {
+            let mut grid = Grid::new(file, &cli.changes(), options.overwrite)?;
+            if let Some(url) = &args.dataset {
+                grid = grid.on_dataset(url)?;
+            }
+            return Ok(Self::Grid(grid));
         }
-        let config = Config::load(file, &options.set, options.overwrite)?;
+        let config = Config::load(file, &cli.changes(), options.overwrite)?;
         config.settings().check()?;
         Ok(Self::Config(config))
     }
@@ -71,7 +75,7 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
         Command::CrossValidate { dataset, choice, out } => {
             render::tables::output(&pipeline.cross_validate(dataset, &choice.selection(), out)?)
         }
-        Command::Table { folders, iterations, out } => {
+        Command::Table { folders, iterations, out, .. } => {
             render::tables::output(&pipeline.table(folders, iterations.clone(), out.as_deref())?)
         }
         Command::Predict { model, run, job } => render::models::prediction(&pipeline.predict(

@@ -82,6 +82,7 @@ fn print(output: &Output, as_json: bool) -> u8 {
 
 /// Returns the exit status.
 fn report(error: &Error, as_json: bool) -> u8 {
+    terminal::clear();
     terminal::line(&format!("error: {error}"));
     if as_json {
         print_error(&error.to_string());

@@ -110,7 +110,10 @@ pub(crate) enum Command {
         /// Counts only these test iterations
         #[arg(long, value_name = "FIRST-LAST", value_parser = iteration_range)]
         iterations: Option<RangeInclusive<u32>>,
-        /// Where table.csv and table.tex go: a path, file:// or s3://
+        /// The model that the others are tested against [default: table.against, or the best]
+        #[arg(long, value_name = "MODEL")]
+        against: Option<String>,
+        /// Where the tables and figures go: a path, file:// or s3://
         #[arg(long, value_name = "URL")]
         out: Option<String>,
     },
@@ -213,6 +216,19 @@ pub(crate) enum Command {
     CountProcesses,
 }
 
+impl Cli {
+    /// What `--set` says, and then the flags that stand for a key.
+    pub(crate) fn changes(&self) -> Vec<String> {
+        let mut changes = self.options.set.clone();
+        if let Command::Table { against: Some(model), .. }
+        | Command::Sweep(SweepArgs { against: Some(model), .. }) = &self.command
+        {
+            changes.push(format!("table.against={model}"));
+        }
+        changes
+    }
+}
+
 impl Command {
     /// The config that it names without `--config`.
     pub(crate) fn config_file(&self) -> Option<&Path> {
@@ -279,6 +295,12 @@ pub(crate) struct SweepArgs {
     /// A job's number or its workload's name [default: every job]
     #[arg(long, value_name = "N")]
     pub(crate) job: Option<String>,
+    /// A dataset to use as it is, in place of the config's runs
+    #[arg(long, value_name = "URL")]
+    pub(crate) dataset: Option<String>,
+    /// The model that the tables test the others against [default: table.against, or the best]
+    #[arg(long, value_name = "MODEL")]
+    against: Option<String>,
     /// Submits the trials as a job array, and returns
     #[arg(long)]
     pub(crate) slurm: bool,
@@ -313,6 +335,8 @@ impl SweepArgs {
         words.extend(file.map(|file| format!("--config={}", file.display())));
         words.extend(options.set.iter().map(|change| format!("--set={change}")));
         words.extend(self.job.as_ref().map(|job| format!("--job={job}")));
+        words.extend(self.dataset.as_ref().map(|url| format!("--dataset={url}")));
+        words.extend(self.against.as_ref().map(|model| format!("--against={model}")));
         words.extend(options.threads.map(|threads| format!("--threads={threads}")));
         words.extend(options.overwrite.then(|| "--overwrite".to_owned()));
         words

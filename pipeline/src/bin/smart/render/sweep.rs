@@ -2,7 +2,7 @@
 
 use serde_json::json;
 use smart::sweep::{Grid, Outcome, Plan, Ranking};
-use smart_report::{Leaderboard, Status};
+use smart_report::{Findings, Leaderboard, Status};
 
 use super::{Output, table};
 
@@ -12,6 +12,7 @@ pub(crate) fn output(grid: &Grid, outcome: Outcome, dry_run: bool) -> Output {
         Outcome::Ranked(Some(Ranking { home, board, report, failure })) => {
             let mut result = json!(board);
             result["settings"] = json!(board.settings());
+            result["findings"] = json!(board.findings());
             result["out"] = home.to_string().into();
             result["report"] = report.as_str().into();
             Output::new(&result, leaderboard(&board, &report)).failing(failure)
@@ -67,19 +68,35 @@ fn plan_text(grid: &Grid, Plan { home, pending, scripts, submissions, jobs, .. }
 fn leaderboard(board: &Leaderboard, page: &str) -> String {
     let mut lines = Vec::new();
     for settings in board.settings().chunk_by(|a, b| a.entry.job == b.entry.job) {
-        let keys = board.keys.iter().map(String::as_str);
-        let header = Vec::from_iter(["rank"].into_iter().chain(keys).chain(["validation", "test"]));
+        let shown = board.shown_keys(settings);
+        let mut header = vec!["rank"];
+        header.extend(shown.iter().map(|&at| board.keys[at].as_str()));
+        header.extend(["validation", "test", "against the best"]);
         let rows = settings.iter().map(|setting| {
             let entry = &setting.entry;
             let rank = entry.rank.map_or(entry.status.name().to_owned(), |rank| rank.to_string());
             let mapes = setting.errors().map(|error| error.unwrap_or("-".to_owned()));
-            [&[rank][..], &entry.values, &mapes].concat()
+            let values = Vec::from_iter(shown.iter().map(|&at| entry.values[at].clone()));
+            [&[rank][..], &values, &mapes, &[entry.verdict().to_owned()]].concat()
         });
         lines.push(format!(
             "MAPE in percent, {}\n{}\n",
             settings[0].entry.job,
             table(header, 0, rows)
         ));
+    }
+    if let Some(summary) = &board.summary {
+        let (header, rows) = summary.texts();
+        lines.push(format!("{}\n{}\n", summary.legend(), table(header, 1, rows.into_iter())));
+    } else {
+        for findings in board.findings() {
+            lines.push(findings.headline());
+            lines.extend(findings.noise());
+            if !findings.keys.is_empty() {
+                lines.push(table(Findings::KEY_COLUMNS, 3, findings.key_rows().into_iter()));
+            }
+            lines.push(String::new());
+        }
     }
     let lacking = board
         .trials
@@ -101,6 +118,8 @@ fn leaderboard(board: &Leaderboard, page: &str) -> String {
     lines.extend(unranked.filter_map(|entry| {
         Some(format!("{} on {}: {}", entry.trial, entry.job, entry.error.as_ref()?))
     }));
-    lines.push(format!("open {page}; leaderboard.csv and leaderboard.parquet are beside it"));
+    lines.push(format!(
+        "open {page}; leaderboard.csv, summary.csv, summary.tex and the figures are beside it"
+    ));
     lines.join("\n")
 }

@@ -25,9 +25,10 @@ pub(crate) fn output(Tabled { table: all, out }: &Tabled) -> Output {
     };
     let header = ["run, job", "model", "seen", "MAPE %", "sum of 10 %", "coverage %", "ms", "p"];
     let mut lines = vec![table(header, 3, all.rows.iter().map(cells))];
-    lines.push(
-        "p: how likely so large a difference from a job's best model is by chance".to_owned(),
-    );
+    let mut references = all.rows.iter().filter_map(|row| row.against.as_deref());
+    let first = references.next().filter(|first| references.all(|other| other == *first));
+    let reference = first.unwrap_or("a job's best model");
+    lines.push(format!("p: how likely so large a difference from {reference} is by chance"));
     lines.extend(out.iter().map(|out| format!("table.csv and table.tex are in {out}")));
     Output::new(all, lines.join("\n"))
 }

@@ -1,0 +1,144 @@
+//! From folders' errors to the forecasts that a table compares.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use smart_dataset::JobId;
+use smart_dataset::tables::errors::ScoredIteration;
+use smart_tables::{Scored, Summary, Table};
+use smart_train::Errors;
+
+use super::names::{BASELINES, Named, find};
+use crate::error::Error;
+
+/// The end of the name under which a model is scored without online tuning.
+const OFFLINE: &str = "_offline";
+/// Workloads whose names are written in capitals.
+const ACRONYMS: [&str; 4] = ["amg", "lammps", "milc", "nn"];
+
+/// Models and their baselines, on the test iterations that all share.
+pub(crate) struct Comparison {
+    /// Each model, then the same without online tuning, and at last the baselines.
+    scored: Vec<Scored>,
+    /// By name, what a paper would call it.
+    titles: BTreeMap<String, String>,
+    /// The names of the models without online tuning.
+    offline: BTreeSet<String>,
+    /// By run and job.
+    workloads: BTreeMap<(String, JobId), String>,
+}
+
+impl Comparison {
+    /// Each job's baselines are those of the first folder that has them, unless a model has that name.
+    pub(crate) fn of(all: Vec<Named>) -> Self {
+        let titles = BASELINES.map(|kind| (kind.name().to_owned(), kind.title().to_owned()));
+        let mut comparison = Self {
+            scored: Vec::new(),
+            titles: titles.into(),
+            offline: BTreeSet::new(),
+            workloads: BTreeMap::new(),
+        };
+        let mut baselines = Vec::new();
+        for model in all {
+            baselines.extend(comparison.add_model(model));
+        }
+        for forecasts in baselines {
+            comparison.add_baseline(forecasts);
+        }
+        keep_shared_iterations(&mut comparison.scored);
+        comparison
+    }
+
+    /// Returns the forecasts of its baselines, by baseline and job.
+    fn add_model(&mut self, model: Named) -> Vec<Vec<ScoredIteration>> {
+        let title = model.title();
+        let Named { name, errors: Errors { predictor, workload, rows, .. } } = model;
+        let (mut forecasts, mut offline, mut others) = (Vec::new(), Vec::new(), Vec::new());
+        for row in rows.into_iter().filter(|row| row.is_test) {
+            if *row.predictor == predictor {
+                if let Some(workload) = &workload {
+                    self.workloads.insert((row.run.to_string(), row.job), workload.to_lowercase());
+                }
+                forecasts.push(row);
+            } else if row.predictor.ends_with(OFFLINE) {
+                offline.push(row);
+            } else {
+                others.push(row);
+            }
+        }
+
+        let offline_name = format!("{name}{OFFLINE}");
+        self.titles.insert(offline_name.clone(), format!("{title}, no online tuning"));
+        self.titles.insert(name.clone(), title);
+        self.offline.insert(offline_name.clone());
+        self.scored.push(Scored { name, forecasts });
+        self.scored.push(Scored { name: offline_name, forecasts: offline });
+
+        let job = |row: &ScoredIteration| (row.predictor.clone(), row.run.clone(), row.job);
+        others.chunk_by(|a, b| job(a) == job(b)).map(<[_]>::to_vec).collect()
+    }
+
+    fn add_baseline(&mut self, forecasts: Vec<ScoredIteration>) {
+        let first = &forecasts[0];
+        let namesakes = self.scored.iter().filter(|one| one.name == *first.predictor);
+        let mut known = namesakes.flat_map(|one| &one.forecasts);
+        if !known.any(|row| (&row.run, row.job) == (&first.run, first.job)) {
+            self.scored.push(Scored { name: first.predictor.to_string(), forecasts });
+        }
+    }
+
+    /// The name of the model that the user has chosen as the reference, if any.
+    pub(crate) fn reference(&self, wanted: Option<&str>) -> Result<Option<String>, Error> {
+        let Some(wanted) = wanted else { return Ok(None) };
+        let mut names = BTreeSet::new();
+        for Scored { name, .. } in
+            self.scored.iter().filter(|one| !self.offline.contains(&one.name))
+        {
+            names.insert(name.as_str());
+        }
+        Ok(Some(find(wanted, &names)?.to_owned()))
+    }
+
+    /// The table by job and the one by workload. Only the second has the models without online tuning.
+    pub(crate) fn tables(mut self, reference: Option<&str>) -> (Table, Summary) {
+        let title = |name: &str| self.titles.get(name).map_or(name, String::as_str).to_owned();
+        let mut titled = Vec::new();
+        for Scored { name, forecasts } in &self.scored {
+            titled.push(Scored { name: title(name), forecasts: forecasts.clone() });
+        }
+        let workload = |run: &str, job: JobId| match self.workloads.get(&(run.to_owned(), job)) {
+            Some(name) if ACRONYMS.contains(&name.as_str()) => name.to_uppercase(),
+            Some(name) => name.clone(),
+            None => format!("job {job}"),
+        };
+        let summary = Summary::of(&titled, reference.map(title).as_deref(), workload);
+
+        self.scored.retain(|one| !self.offline.contains(&one.name));
+        (Table::of(&self.scored, reference), summary)
+    }
+}
+
+/// Errors on different iterations cannot be compared, so each job keeps those that all have.
+fn keep_shared_iterations(scored: &mut [Scored]) {
+    let mut by_job: BTreeMap<_, Vec<BTreeSet<u32>>> = BTreeMap::new();
+    for Scored { forecasts, .. } in &*scored {
+        let mut own: BTreeMap<_, BTreeSet<u32>> = BTreeMap::new();
+        for row in forecasts {
+            own.entry((row.run.clone(), row.job)).or_default().insert(row.iteration);
+        }
+        own.into_iter().for_each(|(job, tested)| by_job.entry(job).or_default().push(tested));
+    }
+    let mut shared = BTreeMap::new();
+    for ((run, job), tests) in by_job {
+        let common = tests.iter().fold(tests[0].clone(), |common, tested| &common & tested);
+        if tests.iter().any(|tested| tested.len() > common.len()) {
+            let count = common.len();
+            log::warn!(
+                "run {run} job {job}: the tests differ; counting the {count} iterations that all share"
+            );
+        }
+        shared.insert((run, job), common);
+    }
+    for Scored { forecasts, .. } in scored {
+        forecasts.retain(|row| shared[&(row.run.clone(), row.job)].contains(&row.iteration));
+    }
+}

@@ -1,0 +1,110 @@
+//! Tables of accuracy, from folders of results.
+
+mod comparison;
+pub(crate) mod names;
+
+use std::ops::RangeInclusive;
+
+use smart_dataset::Store;
+pub use smart_tables::{Estimate, Row, Summary, Table};
+use smart_train::{ERRORS, Latest};
+
+pub(crate) use self::comparison::Comparison;
+use self::names::named;
+use crate::error::Error;
+use crate::layout::escaped;
+use crate::pipeline::Pipeline;
+use crate::reports::put_picture;
+
+/// A table, and where it is.
+pub struct Tabled {
+    /// Its rows.
+    pub table: Table,
+    /// The folder that has it as CSV and LaTeX, if it was stored.
+    pub out: Option<Store>,
+}
+
+impl Pipeline<'_> {
+    /// Compares the results in some folders, on their test iterations or on those among `iterations`.
+    pub fn table(
+        &self,
+        folders: &[String],
+        iterations: Option<RangeInclusive<u32>>,
+        out: Option<&str>,
+    ) -> Result<Tabled, Error> {
+        self.check_alone("a table takes a moment; start it")?;
+        let mut stores = Vec::new();
+        for folder in folders {
+            stores.extend(results_in(Store::open(folder)?)?);
+        }
+        let mut all = named(&stores)?;
+        if let Some(range) = &iterations {
+            all.iter_mut()
+                .for_each(|one| one.errors.rows.retain(|row| range.contains(&row.iteration)));
+        }
+        let comparison = Comparison::of(all);
+        let reference = comparison.reference(self.config.table.against())?;
+        let (table, summary) = comparison.tables(reference.as_deref());
+        if table.rows.is_empty() {
+            let among = iterations.map(|all| format!(" from {} to {}", all.start(), all.end()));
+            return Err(Error::bad_input(format!(
+                "these results have no test iteration{}; split.test_runs makes a whole run the test",
+                among.unwrap_or_default()
+            )));
+        }
+        let out = out.map(Store::open).transpose()?;
+        if let Some(out) = &out {
+            store(out, &table)?;
+            store_summary(out, &summary)?;
+        }
+        Ok(Tabled { table, out })
+    }
+
+    /// Stores the table of results that this command has just made. The first process does.
+    pub(crate) fn tabulate(&self, folders: &[Store], out: &Store) -> Result<Tabled, Error> {
+        let mut table = Table { rows: Vec::new() };
+        if self.processes.is_first() {
+            let comparison = Comparison::of(named(folders)?);
+            let reference = self.reference_or_best(&comparison);
+            table = comparison.tables(reference.as_deref()).0;
+            store(out, &table)?;
+        }
+        Ok(Tabled { table, out: Some(out.clone()) })
+    }
+
+    /// The reference that the config names. A command that has trained or scored for hours does not
+    /// fail for the lack of it; its table says what each model was tested against.
+    pub(crate) fn reference_or_best(&self, comparison: &Comparison) -> Option<String> {
+        comparison.reference(self.config.table.against()).unwrap_or_else(|error| {
+            log::warn!("{error}; testing against the best");
+            None
+        })
+    }
+}
+
+/// A folder of results; or those within it, as `cross-validate` and `evaluate` leave them.
+fn results_in(folder: Store) -> Result<Vec<Store>, Error> {
+    let mut within = Vec::new();
+    if !(folder.has(ERRORS)? || folder.has(Latest::FILE)?) {
+        for inner in folder.folders()? {
+            within.extend(inner.has(ERRORS)?.then_some(inner));
+        }
+    }
+    Ok(if within.is_empty() { vec![folder] } else { within })
+}
+
+pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
+    out.put("table.csv", table.csv())?;
+    Ok(out.put("table.tex", table.latex())?)
+}
+
+/// Stores the table of models by workloads, and a figure for each workload.
+pub(crate) fn store_summary(out: &Store, summary: &Summary) -> Result<(), Error> {
+    out.put("summary.csv", summary.csv())?;
+    out.put("summary.tex", summary.latex())?;
+    for (workload, figure) in smart_report::test_errors(summary) {
+        let name = escaped(&workload.to_lowercase().replace(' ', "-"), b"");
+        put_picture(out, &format!("test-error-{name}"), figure)?;
+    }
+    Ok(())
+}
