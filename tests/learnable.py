@@ -1,4 +1,4 @@
-"""Runs with a rule that the linear predictor cannot learn, and models without a branch."""
+"""Runs with a rule for a network to learn, and models without a branch."""
 
 import json
 import shutil
@@ -54,6 +54,26 @@ def congested_run(run: Path, seed: int) -> Path:
     return write_run(run, slowdown, congested, random)
 
 
+def spiking_run(run: Path, seed: int) -> Path:
+    """Every fifth iteration is slow on all ranks. The ports tell nothing."""
+    random = np.random.default_rng(seed)
+    slowdown = np.zeros((ITERATIONS, RANKS))
+    slowdown[::5] = 2
+    return write_run(run, slowdown, congestion(random), random)
+
+
+def bursty_run(run: Path, seed: int) -> Path:
+    """All ranks are slow after a window in which the whole machine was congested.
+
+    That is drawn anew for each window, so the history tells nothing.
+    """
+    random = np.random.default_rng(seed)
+    congested = (random.random((ITERATIONS, 1)) < 0.2).repeat(ROUTERS, axis=1)
+    slowdown = np.zeros((ITERATIONS, RANKS))
+    slowdown[1:] = 2 * congested[:-1, :1]
+    return write_run(run, slowdown, congested, random)
+
+
 def congestion(random: np.random.Generator) -> np.ndarray:
     """[window, router]. Always half of them, so the means over a link class tell nothing."""
     half = np.arange(ROUTERS) < ROUTERS // 2
@@ -63,7 +83,7 @@ def congestion(random: np.random.Generator) -> np.ndarray:
 def write_run(
     run: Path, slowdown: np.ndarray, congested: np.ndarray, random: np.random.Generator
 ) -> Path:
-    """`slowdown` is [iteration, rank], from -1 to 1, and `congested` is [window, router]."""
+    """`slowdown` is [iteration, rank], in units of EFFECT, and `congested` is [window, router]."""
     durations = USUAL_NS * np.exp(EFFECT * slowdown + random.normal(0, NOISE, slowdown.shape))
     end_ns = durations.cumsum(axis=0)
 

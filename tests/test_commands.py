@@ -31,13 +31,29 @@ def test_run_trains_every_job_and_skips_one_that_is_too_short(tmp_path):
     assert repeated["test"] == json.loads((folder / "metrics.json").read_text())["test"]
 
 
-def test_a_terminal_gets_a_progress_bar(example_dataset, out):
+def test_a_terminal_gets_a_progress_bar_with_the_time_left(example_dataset, out):
     ours, theirs = pty.openpty()
-    full = command("train", example_dataset, "--job", 1, "--out", out, *QUICK)
-    environment = os.environ | {"TERM": "xterm"}
-    subprocess.run(full, stderr=theirs, stdout=subprocess.DEVNULL, env=environment, check=True)
-    os.set_blocking(ours, False)
-    assert "epoch 1 █" in os.read(ours, 1 << 16).decode(errors="replace")
+    endless = sets("model.kind=gnn", "train.epochs=9999", "train.patience=0")
+    full = command("train", example_dataset, "--job", 1, "--out", out, *endless)
+    job = subprocess.Popen(full, stderr=theirs, env=os.environ | {"TERM": "xterm"})
+    os.close(theirs)
+    shown = ""
+    try:
+        while not re.search(r"training ░+ +\d+ %, about \d+ \w+ left", shown):
+            assert "epoch 200:" not in shown
+            shown += os.read(ours, 1 << 16).decode(errors="replace")
+    finally:
+        job.kill()
+        job.wait()
+
+
+def test_the_bundled_configs_train_smart_and_say_what_to_do_without_gpt2(tmp_path):
+    offline = {"HF_HUB_CACHE": str(tmp_path / "empty"), "HF_HUB_OFFLINE": "1"}
+    config = smart("example", tmp_path)["config"]
+    paths = sets(f"runs={tmp_path}/example", f"out={tmp_path}/results")
+    for words in ["run", config], ["nightly", ROOT / "configs/nightly.toml"]:
+        error = refusal(*words, *paths, status=1, env=offline)
+        assert "smart fetch" in error and "model.kind=auto" in error
 
 
 @pytest.mark.parametrize(
@@ -82,7 +98,7 @@ def test_without_gpt2_the_error_names_three_ways_out(example_dataset, out, tmp_p
     offline = {"HF_HUB_CACHE": str(tmp_path), "HF_HUB_OFFLINE": "1"}
     train = ["train", example_dataset, "--job", 1, "--out", out]
     error = refusal(*train, status=1, env=offline)
-    assert all(way in error for way in ("smart fetch", "model.llm", "model.kind=gnn"))
+    assert all(way in error for way in ("smart fetch", "model.llm", "model.kind=auto"))
     assert "gnn" in smart(*train, *QUICK, env=offline)["test"]
 
 

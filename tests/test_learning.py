@@ -1,4 +1,4 @@
-"""Each network learns a rule that its linear start cannot, and loses it without its branch."""
+"""Each network learns: plain, and on the ridge a rule that the ridge cannot learn."""
 
 import learnable
 import pytest
@@ -17,6 +17,7 @@ SETTINGS = sets(
     "model.rank_groups=each",
     # With one region, the head cannot read a router's links past the GCN.
     "aggregate.p=1",
+    "train.epochs=6",
     "train.patience=0",
     "train.learning_rate=0.01",
     f"train.seed={SEED}",
@@ -66,3 +67,52 @@ def test_the_language_branch_learns_it_through_gpt2(gpt2, chaotic, tmp_path):
 )
 def test_a_graph_network_learns_which_routers_are_congested(congested, tmp_path, kind, branch):
     assert_the_branch_learns(congested, tmp_path, kind, branch, "model.backbone=attention")
+
+
+@pytest.fixture(scope="module")
+def spiking(tmp_path_factory):
+    return dataset_of(learnable.spiking_run, tmp_path_factory.mktemp("spiking"))
+
+
+@pytest.fixture(scope="module")
+def bursty(tmp_path_factory):
+    return dataset_of(learnable.bursty_run, tmp_path_factory.mktemp("bursty"))
+
+
+def share_left_by_the_plain_network(dataset, folder, kind, *changes):
+    """Its test error over that of its starting point, when it is trained as by default."""
+    plain = sets(f"model.kind={kind}", "model.start=none", "model.t_in_llm=6", *changes)
+    errors = []
+    for name, epochs in ("trained", 16), ("untrained", 0):
+        options = [*plain, *OFFLINE, *sets(f"train.epochs={epochs}")]
+        errors.append(
+            smart("train", dataset, "--out", folder / name, *options)["test"][kind]["mape"]
+        )
+    return errors[0] / errors[1]
+
+
+@pytest.mark.parametrize("signal", ["spiking", "bursty"])
+def test_plain_smart_learns_from_history_alone_and_from_counters_alone(
+    gpt2, request, tmp_path, signal
+):
+    dataset = request.getfixturevalue(signal)
+    assert share_left_by_the_plain_network(dataset, tmp_path, "smart", "model.llm_layers=1") < 0.35
+
+
+@pytest.mark.parametrize(
+    ("kind", "signal"),
+    [("llm", "spiking"), ("lstm", "spiking"), ("gnn", "bursty"), ("dcrnn", "bursty")],
+)
+def test_every_other_plain_network_learns(request, tmp_path, kind, signal):
+    dataset = request.getfixturevalue(signal)
+    assert (
+        share_left_by_the_plain_network(dataset, tmp_path, kind, "model.backbone=attention") < 0.35
+    )
+
+
+def test_a_plain_network_finds_no_rule_where_it_can_see_none(bursty, tmp_path):
+    assert share_left_by_the_plain_network(bursty, tmp_path, "lstm") > 0.9
+
+
+def test_noise_on_the_history_hides_no_exact_rule_from_a_plain_network(chaotic, tmp_path):
+    assert share_left_by_the_plain_network(chaotic, tmp_path, "lstm", "train.batch=4") < LEARNED

@@ -106,7 +106,7 @@ def test_a_sweeps_report_has_the_leaderboard_and_a_heat_map_for_each_t_in_gnn(
     (out / "sweep/report.html").unlink()
     page = show(smart("report", out)["report"])
     best = f"{result['trials'][0]['validation_mape']:.3f}"
-    assert best in page.inner_text("tr.best") and page.locator("tr").count() == 13
+    assert best in page.inner_text("tr.best") and page.locator("h2 ~ table tr").count() == 13
     maps = [re.findall(r"\d+\.\d{3}", text) for text in page.locator("svg").all_text_contents()]
     assert [len(cells) for cells in maps] == [6, 6] and min(sum(maps, []), key=float) == best
 

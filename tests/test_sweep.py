@@ -46,8 +46,8 @@ def test_a_grid_is_ranked_by_validation_and_says_what_it_skips(config, out, tmp_
         None,
     ]
     assert (
-        pl.read_csv(out / "sweep/leaderboard.csv").fill_null("")[:, :-2].rows()
-        == board[:, :-2].rows()
+        pl.read_csv(out / "sweep/leaderboard.csv").fill_null("")[:, :-3].rows()
+        == board[:, :-3].rows()
     )
     best = board.row(0, named=True)
     winning = sets(*(f"{key}={best[key]}" for key in result["keys"]))
@@ -113,14 +113,14 @@ def test_a_dry_run_writes_nothing_and_its_scripts_keep_awkward_text(config, out,
     assert words[-4:] == [f"--set=model.llm={odd}", "--trial", "model.t_in_llm=8", ""]
 
 
-@pytest.mark.parametrize(("kind", "trials"), [("smart", 27), ("auto", 9), ("lstm", 3), ("last", 1)])
+@pytest.mark.parametrize(("kind", "trials"), [("smart", 8), ("ridge", 4), ("lstm", 2), ("last", 1)])
 def test_settings_that_a_kind_ignores_are_not_tried(config, out, kind, trials):
     changes = sets(f"runs={config.parent}/runs/a", f"out={out}", f"model.kind={kind}")
     plan = smart("sweep", ROOT / "configs/sweep.toml", "--dry-run", *changes)
     assert len(plan["pending"]) == trials
     assert (
         sum(f"since {kind} ignores model.patch_len" in note for note in plan["skipped"])
-        == 27 - trials
+        == 8 - trials
     )
 
 

@@ -236,20 +236,15 @@ def test_a_cut_or_newer_model_is_refused(model, example, out, name):
     path.write_bytes(content[: len(content) // 2])
     assert name in refusal("predict", out, example)
     if name.endswith("json"):
-        path.write_text(json.dumps(json.loads(content) | {"format_version": 3}))
+        path.write_text(json.dumps(json.loads(content) | {"format_version": 99}))
         assert "upgrade smart" in refusal("predict", out, example)
 
 
-@pytest.mark.parametrize(("name", "job"), [("df72-bursty", 0), ("df72-rand", 1)])
-def test_smart_keeps_the_lead_of_its_linear_start_over_last_and_mean(
-    gpt2, codes, out, tmp_path, name, job
-):
-    """On these runs the networks add nothing measurable, and the linear start alone passes."""
-    smart("dataset", codes / name, "--out", out)
-    scores = smart("train", out, "--job", job, "--out", tmp_path / "m", *SMALL)["test"]
-    baseline = min(scores["last"]["mape"], scores["mean"]["mape"])
-    assert scores["ridge"]["mape"] < 0.85 * baseline
-    assert scores["smart"]["mape"] < 0.85 * baseline
+def test_the_graph_branch_alone_learns_from_real_counters(codes, out, tmp_path):
+    """The same layers reach 4.39 in PyTorch, and repeating the last duration gives 5.95."""
+    smart("dataset", codes / "df72-bursty", "--out", out)
+    changes = sets("model.kind=gnn", "model.start=none", "train.epochs=3", "online.every=0")
+    assert smart("train", out, "--out", tmp_path / "m", *changes)["test"]["gnn"]["mape"] < 4.5
 
 
 def test_a_model_keeps_to_its_job_where_two_have_its_workload(run, out, tmp_path):
