@@ -80,7 +80,9 @@ bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/diagnosis.py
 
 accuracy: build $(VENV)/tests.installed $(VENV)/bench.installed
-	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy $(ARGS)
+	$(PYTHON) tests/bench/networks.py --out $(TARGET)/accuracy
+	$(PYTHON) tests/bench/curves.py --out $(TARGET)/accuracy
+	$(PYTHON) tests/bench/accuracy.py --out $(TARGET)/accuracy
 	$(PYTHON) tests/bench/regions.py --out $(TARGET)/accuracy
 
 $(VENV)/bin/pip: | packages

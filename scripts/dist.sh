@@ -9,7 +9,8 @@ trap 'rm -rf "$stage"' EXIT
 
 mkdir -p "$2" "$stage/$name/bin" "$stage/$name/completions"
 cp "$1" "$stage/$name/bin/smart"
-cp -R "$root/slurm" "$root/configs" "$root/docs" "$root/README.md" "$root"/LICENSE-* "$stage/$name"
+cp -R "$root/slurm" "$root/configs" "$root/docs" "$root/README.md" "$root/CHANGELOG.md" \
+    "$root"/LICENSE-* "$stage/$name"
 "$1" completions bash >"$stage/$name/completions/smart.bash"
 "$1" completions zsh >"$stage/$name/completions/_smart"
 "$1" completions fish >"$stage/$name/completions/smart.fish"

@@ -79,14 +79,15 @@ def test_evaluate_names_each_model_and_whether_it_saw_the_run(campaign, out, tmp
     assert "no model" in refusal("evaluate", tmp_path / "on-a", tmp_path, campaign, "--out", out)
 
 
-def test_a_plain_network_starts_from_the_median_of_its_history(campaign, out):
+def test_a_plain_network_starts_from_the_centre_of_the_jobs_levels(campaign, out):
     changes = sets("model.start=none", "train.epochs=0", "online.every=0")
     metrics = smart("train", campaign, "--run", "a", "--out", out, *LSTM, *changes)
     assert metrics["blend"]["lstm"] == 1
     levels = np.log(np.diff(sim.ends(0, 60), axis=0, prepend=0).mean(axis=1))
-    medians = [np.median(levels[at - 4 : at]) for at in range(36, 60)]
+    # The mean of the middle half, without the start-up.
+    centres = [np.sort(levels[1:at])[at // 4 : at - 1 - at // 4].mean() for at in range(36, 60)]
     forecasts = predictions(out).filter(rank=0)["predicted_ns"]
-    np.testing.assert_allclose(np.log(forecasts), medians, rtol=1e-6)
+    np.testing.assert_allclose(np.log(forecasts), centres, rtol=1e-6)
 
 
 def test_auto_takes_a_network_only_where_validation_shows_a_gain(campaign, out, tmp_path):

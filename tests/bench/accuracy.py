@@ -1,4 +1,7 @@
-"""The tables of docs/accuracy.md, through `smart table`. CSV and LaTeX go to --out/tables."""
+"""The tables of docs/accuracy.md on the models without a network, through `smart table`.
+
+CSV and LaTeX go to --out/tables.
+"""
 
 import argparse
 import re
@@ -11,37 +14,12 @@ from typing import Any
 import polars as pl
 from harness import sets, smart
 from measure import codes, peer
-from results import Results, metrics, publish
+from results import SEVEN, Job, Results, metrics, publish
 
-Job = tuple[str, int]
-
-SEVEN = [("df72-rand", 0), ("df72-rand", 1), ("df72-cont", 0), ("df72-cont", 1)]
-SEVEN += [("df72-bursty", 0), ("example", 0), ("example", 1)]
 HALVED, MARKS_ALONE = ("df72-rand", 1), ("rand-par", 0)
 JOBS = [*SEVEN, ("df1056-rand", 0), MARKS_ALONE]
-# The better on validation of the rates 0.002 and 0.01, with twice the epochs of the others.
-RECURRENT = "train.learning_rate=0.01 train.epochs=12"
-SETTINGS = {
-    "`auto`": "model.kind=auto",
-    "`ridge`": "model.kind=ridge",
-    "`trees`": "model.kind=trees",
-    "`mlp`": "model.kind=mlp",
-    "`mlp`, pretrained": "model.kind=mlp model.pretrain=64",
-    "`lstm`": f"model.kind=lstm {RECURRENT}",
-    "`lstm`, features, pretrained": (
-        "model.kind=lstm model.features=true model.pretrain=64 train.epochs=2"
-    ),
-    "`dcrnn`": f"model.kind=dcrnn {RECURRENT}",
-    "`gnn`": "model.kind=gnn",
-    "`smart`": "model.kind=smart",
-    "Plain LSTM": f"model.kind=lstm model.start=none {RECURRENT}",
-    "Plain DCRNN": f"model.kind=dcrnn model.start=none {RECURRENT}",
-    "Plain SMART": "model.kind=smart model.start=none",
-}
-DESIGNS = ["`auto`", "`ridge`", "`mlp`", "`mlp`, pretrained", "`lstm`, features, pretrained"]
-SEEDS = {"`mlp`": 3, "`lstm`": 3, "Plain LSTM": 3}
-# Without --full, the paper's networks get one job of each machine: the two shortest.
-SHORTEST = [("example", 1), ("df1056-rand", 0)]
+SETTINGS = {f"`{kind}`": f"model.kind={kind}" for kind in ("auto", "ridge", "trees")}
+CROSS_VALIDATED = ["`auto`", "`ridge`"]
 CAMPAIGNS = {
     "milc": "df72-rand,df72-cont,df72-bursty,df1056-rand",
     "lammps": "df72-rand,df72-cont,example",
@@ -57,16 +35,9 @@ def options(label: str) -> list[str]:
     return sets(*SETTINGS[label].split())
 
 
-def trained(results: Results, label: str, job: Job, seed: int = 0) -> Path:
+def trained(results: Results, label: str, job: Job) -> Path:
     train = ["train", results.dataset, "--run", job[0], "--job", job[1], *options(label)]
-    name = f"{slug(label)}/{job[0]}-{job[1]}-{seed}"
-    return results.folder(name, *train, *sets(f"train.seed={seed}"))
-
-
-def jobs_of(label: str, is_full: bool) -> list[Job]:
-    if label in DESIGNS or label == "`trees`":
-        return JOBS
-    return [job for job in JOBS if job != MARKS_ALONE] if is_full else SHORTEST
+    return results.folder(f"{slug(label)}/{job[0]}-{job[1]}", *train)
 
 
 def peers(results: Results) -> list[Path]:
@@ -115,11 +86,9 @@ def cell(row: Any, measure: str = "mape", unit: float = 1, digits: int = 2) -> s
     return f"{mean / unit:.{digits}f}{spread}"
 
 
-def predictors(results: Results, is_full: bool) -> None:
+def predictors(results: Results) -> None:
     def folders(jobs: list[Job]) -> list[Path]:
-        trials = [(label, seed) for label in SETTINGS for seed in range(SEEDS.get(label, 1))]
-        wanted = [(a, job, b) for a, b in trials for job in jobs_of(a, is_full) if job in jobs]
-        return [trained(results, *trial) for trial in wanted]
+        return [trained(results, label, job) for label in SETTINGS for job in jobs]
 
     others, best = peers(results), best_cheap(results)
     found = table(results, "predictors", folders(JOBS) + others)
@@ -182,37 +151,24 @@ def on_the_large_machine(results: Results, label: str) -> Any:
     return metrics(results.folder(f"{slug(label)}/df1056", *evaluate))
 
 
-def designs(results: Results) -> None:
-    def validation(folders: list[Path]) -> str:
-        scores = (m["validation"][m["kind"]]["mape"] for m in map(metrics, folders))
-        return f"{geometric_mean(scores):.3f}"
-
-    held_out = {label: folds(results, label) for label in DESIGNS}
-    folders = [folder for of_label in held_out.values() for folder in of_label]
-    unseen = [
+def unseen(results: Results) -> None:
+    folders = [folder for label in CROSS_VALIDATED for folder in folds(results, label)]
+    tables = [
         table(results, "unseen", folders),
         table(results, "young", folders, "--iterations", "5-30"),
     ]
     rows = []
-    for label in [*DESIGNS, "MEAN", "LAST"]:
-        is_trained = label in DESIGNS
-        judged = ["", ""]
-        if is_trained:
-            alone = [trained(results, label, job) for job in SEVEN]
-            judged = [validation(alone), validation(held_out[label])]
-        large = on_the_large_machine(results, label if is_trained else DESIGNS[0])
+    for label in [*CROSS_VALIDATED, "MEAN", "LAST"]:
+        is_trained = label in CROSS_VALIDATED
+        large = on_the_large_machine(results, label if is_trained else CROSS_VALIDATED[0])
         mape = large["test"][large["kind"] if is_trained else label.lower()]["mape"]
-        tested = [cell(found[label][None, None]) for found in unseen]
-        rows.append([label, *judged, *tested, f"{mape:.2f}"])
-    header = ["", "Validation, one job", "Validation, across runs", "Unseen runs"]
-    publish("designs", [*header, "Their iterations 5 to 30", "Unseen machine"], rows)
+        rows.append([label, *(cell(found[label][None, None]) for found in tables), f"{mape:.2f}"])
+    publish("unseen", ["", "Unseen runs", "Their iterations 5 to 30", "Unseen machine"], rows)
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--out", type=Path, required=True)
-    parser.add_argument("--full", action="store_true", help="the paper's networks on every job")
-    args = parser.parse_args()
-    stored = Results(args.out)
-    designs(stored)
-    predictors(stored, args.full)
+    stored = Results(parser.parse_args().out)
+    unseen(stored)
+    predictors(stored)
