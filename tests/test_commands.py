@@ -207,7 +207,7 @@ def test_the_release_archive_works_outside_the_checkout(tmp_path):
         bin/smart nightly configs/nightly.toml --set model.kind=ridge &&
         slurm/submit sweep configs/sweep.toml --dry-run"""
     env = os.environ | {"PATH": "/usr/bin:/bin"}
-    assert "--array=0-8%8" in subprocess.check_output(
+    assert "--array=0-7%8" in subprocess.check_output(
         ["bash", "-c", steps], cwd=tmp_path, env=env, text=True
     )
     assert (tmp_path / "demo/results/report.html").exists()

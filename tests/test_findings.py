@@ -119,8 +119,8 @@ def test_the_papers_comparison_ends_in_a_table_of_models_by_workloads(dataset, o
     assert set(pl.read_csv(out / "sweep/table.csv")["against"]) == {"lstm", None}
 
     folders = sorted(out.glob("sweep/trials/*/milc"))
-    rows = smart("table", *folders, "--against", "dcrnn")["rows"]
-    assert {row["against"] for row in rows} == {"dcrnn model.start=none", None}
+    rows = smart("table", *folders, "--against", "SMART without the LLM")["rows"]
+    assert {row["against"] for row in rows} == {"gnn model.start=none", None}
     assert "no model is called so" in refusal("table", *folders, "--against", "arima")
 
 
@@ -136,3 +136,14 @@ def test_slurm_jobs_are_told_the_dataset_and_the_reference(dataset, out):
     assert len(plan["pending"]) == 5
     for script in plan["scripts"].values():
         assert f"--dataset={dataset}" in script and "--against=mean" in script
+
+
+def test_kinds_with_different_horizons_are_compared_on_the_first_step(spiking, out):
+    (config := out.parent / "c.toml").write_text("")
+    grid = sets("model.kind=ridge,last", "model.horizon=1,4", f"runs={spiking}", f"out={out}")
+    result = smart("sweep", config, *grid)
+    errors = {row["model"]: row["cells"][0]["mape"]["mean"] for row in result["summary"]["rows"]}
+    for trial in result["trials"]:
+        horizon, kind = trial["values"]
+        title = {"ridge": "Ridge", "last": "LAST"}[kind]
+        assert errors[f"{title}, horizon={horizon}"] == pytest.approx(trial["test_mape"])

@@ -86,7 +86,19 @@ def test_a_project_of_format_2_stays_as_it_is_until_it_is_overwritten(format2):
     run = ["run", "project.toml", *sets("model.kind=mlp", "model.t_in_llm=6")]
     assert smart(*run)["models"][0]["metrics"]["format_version"] == 2 and weights(model) == before
     assert "train.epochs = 6, not 7" in refusal(*run, *sets("train.epochs=7"))
+    assert "train.epochs = 6, not 60" in refusal(*run, *sets("train.epochs=60"))
     assert smart(*run, "--overwrite")["models"][0]["metrics"]["format_version"] == 3
+
+
+def test_a_trial_that_was_begun_in_format_2_is_ranked_and_marked(format2):
+    shutil.copytree("stopped/mlp", "project/sweep/trials/model.t_in_llm=6/job-0")
+    sweep = ["sweep", "project.toml", *sets("model.kind=mlp", "model.t_in_llm=4,6")]
+    for _ in range(2):
+        notes = {
+            entry["trial"]: entry["error"] for entry in smart(*sweep)["trials"] if entry["rank"]
+        }
+        assert not notes["model.t_in_llm=4"] and "earlier release" in notes["model.t_in_llm=6"]
+    assert smart(*sweep, "--overwrite", "--dry-run")["pending"] == ["model.t_in_llm=6"]
 
 
 def test_a_journal_and_a_saved_model_of_format_2_give_the_same_answers(format2, out):

@@ -104,6 +104,14 @@ def test_names_stay_text(tmp_path, out):
     assert not re.search(r"(?<!\\)[_%#$^~]|\\input", line)
 
 
+def test_another_programs_model_is_not_taken_for_a_seed_of_ours(seeds, tmp_path, out):
+    actual = np.ones((ITERATIONS - FIRST_TEST, 4))
+    smart("table", seeds[0], peer(tmp_path / "p", "MLP", 1.1 * actual, actual), "--out", out)
+    errors = dict(pl.read_csv(out / "summary.csv")["model", "job 0"].rows())
+    assert errors["MLP"] == pytest.approx(10)
+    assert errors["mlp model.start=none"] == pytest.approx(measures(seeds[0])["mape"])
+
+
 def test_bad_results_are_named(tmp_path):
     assert "no results here" in refusal("table", tmp_path)
     actual = np.ones((ITERATIONS - FIRST_TEST, 4))

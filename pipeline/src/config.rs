@@ -142,7 +142,14 @@ impl Config {
 
     /// Those that decide a model.
     pub fn settings(&self) -> Settings {
+        let mut given = Vec::new();
+        for (section, keys) in &self.given {
+            for key in keys.as_table().into_iter().flat_map(Table::keys) {
+                given.push(format!("{section}.{key}"));
+            }
+        }
         Settings {
+            given,
             model: self.model.clone(),
             train: self.train.clone(),
             online: self.online.clone(),

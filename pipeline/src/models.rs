@@ -10,6 +10,9 @@ use crate::jobs::Task;
 use crate::pipeline::Pipeline;
 use crate::{choice, runs, signals};
 
+/// What is said of a model that is [outdated](Metrics::is_outdated).
+pub(crate) const OUTDATED: &str = "an earlier release trained it; --overwrite trains it anew";
+
 /// A model's scores.
 pub struct Trained {
     /// The folder that has them.
@@ -143,17 +146,15 @@ impl Pipeline<'_> {
             finished = finished
                 .filter(|_| folder.verify_results().is_ok_and(|all| all.damaged.is_empty()));
         }
-        // A network of an earlier format has been trained otherwise.
-        let is_outdated = |old: &Metrics| old.format_version < 3 && !old.epochs.is_empty();
         if self.config.overwrite {
-            finished = finished.filter(|old| !is_outdated(old));
+            finished = finished.filter(|old| !old.is_outdated());
         }
         // Once all have looked, the first may write.
         let [is_due, is_stopped] = context.anywhere([finished.is_none(), signals::has_come()]);
         if let Some(metrics) = finished.filter(|_| !is_due) {
             log::info!("{folder} is up to date");
-            if is_outdated(&metrics) {
-                log::info!("an earlier release trained it; --overwrite trains it anew");
+            if metrics.is_outdated() {
+                log::info!("{OUTDATED}");
             }
             if self.processes.is_first() {
                 folder.settle_results()?;
@@ -167,7 +168,7 @@ impl Pipeline<'_> {
         log::info!("training {folder}");
         // All trainings of a command share one bar, which so tells when the command ends.
         let progress = |step: &str, done: f64| match step {
-            "training" => {
+            smart_train::TRAINING => {
                 (context.progress)(step, share.end - (1.0 - done) * (share.end - share.start))
             }
             _ => (context.progress)(step, done),

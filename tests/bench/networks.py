@@ -1,4 +1,4 @@
-"""Every network, plain and on the ridge, on the seven reference jobs: a table of docs/accuracy.md."""
+"""Every network, plain and on the ridge, on the seven reference jobs, for docs/accuracy.md."""
 
 import argparse
 import os

@@ -187,8 +187,8 @@ fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Resu
     }
     let comparison = Comparison::of(scored);
     let reference = trials.pipeline.reference_or_best(&comparison);
-    let (table, summary) = comparison.tables(reference.as_deref());
-    tables::store(&home, &table)?;
+    let summary = comparison.summary(reference.as_deref());
+    tables::store(&home, &comparison.table(reference.as_deref()))?;
     tables::store_summary(&home, &summary)?;
 
     let mut board = leaderboard::ranked(trials.grid, entries);

@@ -13,6 +13,7 @@ use crate::datasets;
 use crate::error::Error;
 use crate::jobs::{Setback, Task, part};
 use crate::layout::{DATASET, SWEEP};
+use crate::models::OUTDATED;
 use crate::pipeline::{Pipeline, Project};
 use crate::tables::names::Named;
 use smart_train::Errors;
@@ -192,7 +193,13 @@ impl<'a> Trials<'a> {
                 smart_train::finished(dataset, &selection, &trial.config.settings(), &folder)?;
             let failure = || folder.get_versioned::<Failure>(FAILURE, Leaderboard::FORMAT_VERSION);
             entries.push(match finished {
-                Some(metrics) => self.scored(blank(job, Status::Done, None), &metrics),
+                Some(metrics) if metrics.is_outdated() && trial.config.overwrite => {
+                    blank(job, Status::Missing, Some(OUTDATED.to_owned()))
+                }
+                Some(metrics) => {
+                    let note = metrics.is_outdated().then(|| OUTDATED.to_owned());
+                    self.scored(blank(job, Status::Done, note), &metrics)
+                }
                 None => match failure() {
                     Ok(Failure { status, error, .. }) => blank(job, status, Some(error)),
                     Err(_) => {

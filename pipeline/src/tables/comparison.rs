@@ -98,22 +98,43 @@ impl Comparison {
         Ok(Some(find(wanted, &names)?.to_owned()))
     }
 
-    /// The table by job and the one by workload. Only the second has the models without online tuning.
-    pub(crate) fn tables(mut self, reference: Option<&str>) -> (Table, Summary) {
-        let title = |name: &str| self.titles.get(name).map_or(name, String::as_str).to_owned();
+    /// The table by job, without the models that were not tuned online.
+    pub(crate) fn table(mut self, reference: Option<&str>) -> Table {
+        self.scored.retain(|one| !self.offline.contains(&one.name));
+        Table::of(&self.scored, reference)
+    }
+
+    /// A model's title, unless another model has that too: the two would pass for seeds of one.
+    fn title<'a>(&'a self, name: &'a str) -> &'a str {
+        let Some(title) = self.titles.get(name) else { return name };
+        let is_taken = self.scored.iter().any(|other| other.name == *title)
+            || self.titles.iter().any(|(other, its_title)| its_title == title && other != name);
+        if is_taken { name } else { title }
+    }
+
+    /// The table by workload. Models of different horizons have only the first step in common.
+    pub(crate) fn summary(&self, reference: Option<&str>) -> Summary {
+        let mut horizons = BTreeSet::new();
+        for Scored { forecasts, .. } in &self.scored {
+            horizons.extend(forecasts.iter().map(|row| row.horizon).max());
+        }
+        let is_first_step = horizons.len() > 1;
+
         let mut titled = Vec::new();
         for Scored { name, forecasts } in &self.scored {
-            titled.push(Scored { name: title(name), forecasts: forecasts.clone() });
+            let kept = forecasts.iter().filter(|row| row.horizon == 1 || !is_first_step);
+            titled.push(Scored {
+                name: self.title(name).to_owned(),
+                forecasts: kept.cloned().collect(),
+            });
         }
         let workload = |run: &str, job: JobId| match self.workloads.get(&(run.to_owned(), job)) {
             Some(name) if ACRONYMS.contains(&name.as_str()) => name.to_uppercase(),
             Some(name) => name.clone(),
             None => format!("job {job}"),
         };
-        let summary = Summary::of(&titled, reference.map(title).as_deref(), workload);
-
-        self.scored.retain(|one| !self.offline.contains(&one.name));
-        (Table::of(&self.scored, reference), summary)
+        let reference = reference.map(|name| self.title(name));
+        Summary { is_first_step, ..Summary::of(&titled, reference, workload) }
     }
 }
 

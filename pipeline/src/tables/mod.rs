@@ -44,7 +44,8 @@ impl Pipeline<'_> {
         }
         let comparison = Comparison::of(all);
         let reference = comparison.reference(self.config.table.against())?;
-        let (table, summary) = comparison.tables(reference.as_deref());
+        let summary = comparison.summary(reference.as_deref());
+        let table = comparison.table(reference.as_deref());
         if table.rows.is_empty() {
             let among = iterations.map(|all| format!(" from {} to {}", all.start(), all.end()));
             return Err(Error::bad_input(format!(
@@ -66,7 +67,7 @@ impl Pipeline<'_> {
         if self.processes.is_first() {
             let comparison = Comparison::of(named(folders)?);
             let reference = self.reference_or_best(&comparison);
-            table = comparison.tables(reference.as_deref()).0;
+            table = comparison.table(reference.as_deref());
             store(out, &table)?;
         }
         Ok(Tabled { table, out: Some(out.clone()) })

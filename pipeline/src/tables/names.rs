@@ -50,12 +50,19 @@ impl Named {
 
 /// The one of `names` that the user means by `wanted`: all of a name, or the kind that begins one.
 pub(crate) fn find<'a>(wanted: &str, names: &BTreeSet<&'a str>) -> Result<&'a str, Error> {
-    if let Some(name) = names.iter().find(|name| name.eq_ignore_ascii_case(wanted)) {
+    if let Some(name) =
+        names.get(wanted).or(names.iter().find(|name| name.eq_ignore_ascii_case(wanted)))
+    {
         return Ok(name);
     }
+    // The other kinds' titles are their names in capitals.
+    let titled = [Kind::Gnn, Kind::Llm, Kind::Auto]
+        .into_iter()
+        .find(|kind| kind.title().eq_ignore_ascii_case(wanted));
+    let kind = titled.map_or(wanted, |kind| kind.name());
     let mut of_kind = Vec::new();
     for &name in names {
-        if name.split(' ').next().is_some_and(|kind| kind.eq_ignore_ascii_case(wanted)) {
+        if name.split(' ').next().is_some_and(|first| first.eq_ignore_ascii_case(kind)) {
             of_kind.push(name);
         }
     }

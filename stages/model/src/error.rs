@@ -11,7 +11,8 @@ pub enum Error {
     #[error(
         "{name} is not in the Hugging Face cache ({cache}), and the download failed: {cause}. Run \
          `smart fetch` on a node with a network and the same HF_HOME, set model.llm to a folder \
-         with the model, or use --set model.kind=auto, which needs no language model"
+         with the model, or do without it: --set model.backbone=attention puts a small layer in its \
+         place, and --set model.kind=auto --set model.start=ridge fits a ridge and trees"
     )]
     Download {
         /// The model's name on the hub.

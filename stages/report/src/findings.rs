@@ -35,6 +35,8 @@ pub struct KeyEffect {
     pub effect: f64,
     /// The values with which every setting is significantly worse than the best.
     pub ruled_out: Vec<String>,
+    /// Whether the best setting's kind of model ignores the key. No value is then ruled out.
+    pub is_ignored: bool,
 }
 
 impl Leaderboard {
@@ -110,16 +112,17 @@ impl KeyEffect {
     fn of(key: &str, at: usize, ranked: &[Setting]) -> Self {
         let mut values = Vec::new();
         let mut ruled_out = Vec::new();
+        let is_ignored = ranked[0].entry.value(Some(at)).is_empty();
         for best in first_with_each_value(ranked, at) {
             let value = best.value(Some(at));
             values.push((value.to_owned(), best.validation_mape.unwrap_or(f64::NAN)));
             let mut with_value = ranked.iter().filter(|one| one.entry.value(Some(at)) == value);
-            if with_value.all(|one| one.entry.is_within_noise() == Some(false)) {
+            if !is_ignored && with_value.all(|one| one.entry.is_within_noise() == Some(false)) {
                 ruled_out.push(value.to_owned());
             }
         }
         let effect = values[values.len() - 1].1 - values[0].1;
-        Self { key: key.to_owned(), values, effect, ruled_out }
+        Self { key: key.to_owned(), values, effect, ruled_out, is_ignored }
     }
 }
 
@@ -168,9 +171,10 @@ impl Findings {
     /// A row of text for each key.
     pub fn key_rows(&self) -> Vec<[String; 4]> {
         let mut rows = Vec::new();
-        for KeyEffect { key, values, effect, ruled_out } in &self.keys {
+        for KeyEffect { key, values, effect, ruled_out, is_ignored } in &self.keys {
             let errors = values.iter().map(|(value, mape)| format!("{value}: {mape:.2}"));
             let verdict = match (ruled_out.is_empty(), self.untested) {
+                _ if *is_ignored => "the best model ignores this key".to_owned(),
                 (false, _) => ruled_out.join(", "),
                 (true, 0) => "none: within noise".to_owned(),
                 (true, _) => "not known".to_owned(),

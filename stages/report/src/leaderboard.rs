@@ -50,7 +50,7 @@ pub struct Entry {
     pub dataset_version: Option<u64>,
     /// The runs that it was scored on.
     pub runs: Vec<String>,
-    /// Why it has no result, or no rank.
+    /// Why it has no result or no rank, or that an earlier release trained it.
     pub error: Option<String>,
 }
 

@@ -15,6 +15,8 @@ pub struct Summary {
     pub workloads: Vec<String>,
     /// The model that the others are tested against. If there is none, it is each workload's best.
     pub against: Option<String>,
+    /// Whether the errors are those of the first step ahead alone.
+    pub is_first_step: bool,
     /// In the order in which the models were given.
     pub rows: Vec<SummaryRow>,
 }
@@ -80,14 +82,20 @@ impl Summary {
                 row.cells.iter().map(|cell| Some(cell.as_ref()?.mape.mean.ln())).collect();
             row.overall = logs.and_then(|logs| mean(logs.into_iter())).map(f64::exp);
         }
-        Self { workloads: columns.into_keys().collect(), against: against.map(str::to_owned), rows }
+        Self {
+            workloads: columns.into_keys().collect(),
+            against: against.map(str::to_owned),
+            is_first_step: false,
+            rows,
+        }
     }
 
     /// What a star stands for.
     pub fn legend(&self) -> String {
         let reference = self.against.as_deref().unwrap_or("the best model");
+        let steps = if self.is_first_step { ", one iteration ahead" } else { "" };
         format!(
-            "Test MAPE in percent. A star marks a significant difference from {reference} \
+            "Test MAPE in percent{steps}. A star marks a significant difference from {reference} \
              (Diebold-Mariano test, p < {}).",
             Cell::SIGNIFICANT
         )

@@ -3,6 +3,9 @@
 use smart_forecast::{Alone, Collective};
 use smart_model::Hardware;
 
+/// The step under which a training reports its progress, from its first epoch to its scores.
+pub const TRAINING: &str = "training";
+
 /// One process's surroundings. The first process writes the results.
 #[derive(Clone, Copy)]
 pub struct Context<'a> {

@@ -28,7 +28,7 @@ mod folder;
 mod score;
 mod settings;
 
-pub use context::Context;
+pub use context::{Context, TRAINING};
 pub use data::job::history;
 pub use data::provenance::Provenance;
 pub use data::select::{JobChoice, Selection, jobs};

@@ -6,6 +6,7 @@ use smart_model::{Branch, Device};
 
 use crate::data::split::Split;
 use crate::error::Error;
+use crate::folder::has_earlier_networks;
 
 /// The fewest windows that a job must give to train on.
 const MIN_WINDOWS: usize = 4;
@@ -128,6 +129,9 @@ pub struct Settings {
     pub aggregate: Aggregate,
     /// `[split]`.
     pub split: HeldOut,
+    /// The keys that the user gave, such as `train.epochs`. They are not stored.
+    #[serde(skip)]
+    pub given: Vec<String>,
 }
 
 impl Settings {
@@ -172,21 +176,29 @@ impl Settings {
     /// has changed since must not make a model or a checkpoint another config's.
     pub(crate) fn as_read_by(&self, format: u32, old: &Self) -> Self {
         let mut settings = self.clone();
-        if format >= 3 {
+        if !has_earlier_networks(format) {
             return settings;
         }
         let today = Self::default();
-        if self.train.epochs == today.train.epochs && old.train.epochs == 6 {
+        let is_open = |key: &str| !self.given.iter().any(|given| given == key);
+        let (train, model) = (&self.train, &self.model);
+        if is_open("train.epochs") && train.epochs == today.train.epochs && old.train.epochs == 6 {
             settings.train.epochs = old.train.epochs;
         }
-        if self.train.patience == today.train.patience && old.train.patience == Patience::Epochs(3)
+        if is_open("train.patience")
+            && train.patience == today.train.patience
+            && old.train.patience == Patience::Epochs(3)
         {
             settings.train.patience = old.train.patience;
         }
-        if self.model.llm_layers == today.model.llm_layers && old.model.llm_layers == 6 {
+        if is_open("model.llm_layers")
+            && model.llm_layers == today.model.llm_layers
+            && old.model.llm_layers == 6
+        {
             settings.model.llm_layers = old.model.llm_layers;
         }
-        if self.online.learning_rate == today.online.learning_rate
+        if is_open("online.learning_rate")
+            && self.online.learning_rate == today.online.learning_rate
             && old.online.learning_rate == 2e-4
         {
             settings.online.learning_rate = old.online.learning_rate;

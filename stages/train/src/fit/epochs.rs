@@ -16,7 +16,7 @@ use super::pretrain::pretrain;
 use super::schedule::Schedule;
 use super::seeds::derive;
 use super::windows::Windows;
-use crate::context::Context;
+use crate::context::{Context, TRAINING};
 use crate::data::jobs::Jobs;
 use crate::error::Error;
 use crate::folder::card::ModelCard;
@@ -218,7 +218,7 @@ impl<'p> Training<'_, 'p> {
             // The end is not known, so one more epoch is allowed for than is sure to come.
             let expected = (self.schedule.last_epoch(&progress.epochs) + 1).min(self.config.epochs);
             let done = (earlier_steps + step + 1) as f64 / (expected * steps) as f64;
-            (self.context.progress)("training", EPOCHS_SHARE * done);
+            (self.context.progress)(TRAINING, EPOCHS_SHARE * done);
             self.checkpoint(false)?;
         }
         Ok(self.progress.loss * batch as f64 / count as f64)

@@ -5,7 +5,7 @@ use smart_dataset::{Claim, Dataset, Store};
 use super::epochs::{EPOCHS_SHARE, fit_network};
 use super::start::{self, Machines};
 use super::windows::Windows;
-use crate::context::Context;
+use crate::context::{Context, TRAINING};
 use crate::data::job::Job;
 use crate::data::jobs::{Jobs, Outline};
 use crate::data::provenance::Provenance;
@@ -17,7 +17,7 @@ use crate::folder::latest::Latest;
 use crate::folder::metrics::{Epoch, Metrics};
 use crate::folder::model::Model;
 use crate::folder::occupied::check_folder;
-use crate::folder::results;
+use crate::folder::{has_earlier_networks, results};
 use crate::score::scores::Scores;
 use crate::settings::Settings;
 
@@ -64,7 +64,10 @@ pub fn train(
     let all = || jobs.chosen.iter().copied().map(borrow).collect::<Result<Vec<_>, _>>();
     let lags = (checkpoints.format() == 1).then(all).transpose()?;
     let mut model = start::fit(&jobs, &machines, provenance, settings, out, lags.as_deref())?;
-    if checkpoints.format() >= 3 {
+    if has_earlier_networks(checkpoints.format()) {
+        // It ends as the last release with such networks would have stored it.
+        model.card.format_version = 2;
+    } else {
         model.card.unit = Some(start::unit(&jobs)?);
     }
     let mut epochs = Vec::new();
@@ -84,7 +87,7 @@ pub fn train(
 
     let begun = if epochs.is_empty() { 0.0 } else { EPOCHS_SHARE };
     let progress =
-        |_: &str, done: f64| (context.progress)("training", 1.0 - (1.0 - begun) * (1.0 - done));
+        |_: &str, done: f64| (context.progress)(TRAINING, 1.0 - (1.0 - begun) * (1.0 - done));
     let scoring = Context { progress: &progress, ..context };
     let scored = fitted
         .and_then(|()| Scores::of(&model, &mut *forecaster, &jobs, settings, &claim, scoring));

@@ -6,7 +6,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 use smart_dataset::Store;
 use smart_model::Kind;
 
-use super::FORMAT_VERSION;
+use super::{FORMAT_VERSION, has_earlier_networks};
 use crate::data::provenance::Provenance;
 use crate::error::Error;
 use crate::settings::Settings;
@@ -55,6 +55,14 @@ impl Metrics {
             return Err(store.damaged(METRICS, "it has no score of its own model").into());
         }
         Ok(metrics)
+    }
+
+    /// Whether an earlier release trained the model's network, which today's training would improve on.
+    pub fn is_outdated(&self) -> bool {
+        // `auto` has its network in the blend only if it kept one.
+        let has_network =
+            self.kind.network().iter().any(|branch| self.blend.contains_key(branch.name()));
+        has_earlier_networks(self.format_version) && has_network
     }
 
     /// The model's own validation and test MAPE.

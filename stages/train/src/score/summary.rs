@@ -13,7 +13,6 @@ use super::scores::Scores;
 use crate::data::provenance::Provenance;
 use crate::data::select::Chosen;
 use crate::error::Error;
-use crate::folder::FORMAT_VERSION;
 use crate::folder::card::ModelCard;
 use crate::folder::metrics::{Epoch, Metrics, Score, Tuning};
 use crate::settings::Settings;
@@ -61,7 +60,8 @@ impl Scores<'_> {
         }
 
         let metrics = (!self.jobs.is_empty()).then(|| Metrics {
-            format_version: FORMAT_VERSION,
+            // The settings are the model's, with the defaults of its format. Format 1 had other files.
+            format_version: card.format_version.max(2),
             kind: settings.model.kind,
             test: scores(true),
             validation: scores(false),

@@ -29,6 +29,6 @@ pub(crate) fn output(Tabled { table: all, out }: &Tabled) -> Output {
     let first = references.next().filter(|first| references.all(|other| other == *first));
     let reference = first.unwrap_or("a job's best model");
     lines.push(format!("p: how likely so large a difference from {reference} is by chance"));
-    lines.extend(out.iter().map(|out| format!("table.csv and table.tex are in {out}")));
+    lines.extend(out.iter().map(|out| format!("the CSV and LaTeX files are in {out}")));
     Output::new(all, lines.join("\n"))
 }

@@ -51,8 +51,9 @@ impl Blocks {
         let machine = past.machine().filter(|_| config.kind.needs_ports());
         let ports = past.port_windows(machine.map_or(0, |_| config.t_in_gnn))?;
         let recent = scaling.recent(past, config.t_in_llm);
-        let has_graph = config.network().contains(&Branch::Graph);
-        let links = if has_graph { links(past, config.t_in_gnn) } else { Vec::new() };
+        let reads_links = config.network().contains(&Branch::Graph)
+            && !matches!(scaling, Scaling::Format2 { .. });
+        let links = if reads_links { links(past, config.t_in_gnn) } else { Vec::new() };
         let members = start.members().filter(|_| config.network().contains(&Branch::Mlp));
         let features = members.map(|members| features(members, past)).unwrap_or_default();
         let logs_of = |rank: usize| -> Vec<f64> {
