@@ -61,6 +61,8 @@ def test_a_sweep_says_which_key_matters_and_names_no_value_that_it_did_not_vary(
 
     page = (out / "sweep/report.html").read_text().split("Combinations that were not tried")[0]
     assert "the best setting is model.t_in_llm=6, train.weight_decay=" in page
+    ridge = errors(out / "sweep/trials" / board["trial"][0] / "job-0", "ridge", "test")
+    assert f"{100 * ridge.mean():.2f} % for the ridge" in page
     assert "patch_len" not in page and "horizon" not in page
 
 

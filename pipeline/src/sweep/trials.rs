@@ -15,7 +15,7 @@ use crate::jobs::{Setback, Task, part};
 use crate::layout::{DATASET, SWEEP};
 use crate::models::OUTDATED;
 use crate::pipeline::{Pipeline, Project};
-use crate::tables::names::Named;
+use crate::tables::names::{BASELINES, Named};
 use smart_train::Errors;
 
 const FAILURE: &str = "failure.json";
@@ -182,6 +182,7 @@ impl<'a> Trials<'a> {
             validation_mape: None,
             test_mape: None,
             baseline_mape: None,
+            baselines: BTreeMap::new(),
             p_value: None,
             dataset_version: None,
             runs: Vec::new(),
@@ -244,7 +245,14 @@ impl<'a> Trials<'a> {
             Some(if is_first_step { *score.by_horizon.first()? } else { score.mape })
                 .filter(|mape| mape.is_finite())
         };
+        let mut baselines = BTreeMap::new();
+        for kind in BASELINES.into_iter().filter(|&kind| kind != metrics.kind) {
+            baselines.extend(
+                mape(&metrics.test, kind.name()).map(|mape| (kind.name().to_owned(), mape)),
+            );
+        }
         Entry {
+            baselines,
             validation_mape: mape(&metrics.validation, metrics.kind.name()),
             test_mape: mape(&metrics.test, metrics.kind.name()),
             baseline_mape: ["mean", "last"]

@@ -143,13 +143,21 @@ impl Findings {
             1 => String::new(),
             seeds => format!(", as the mean of {seeds} seeds"),
         };
+        let mut baselines = Vec::new();
+        for (name, title) in [("ridge", "the ridge"), ("mean", "MEAN"), ("last", "LAST")] {
+            if let Some(mape) = self.winner.entry.baselines.get(name) {
+                baselines.push(format!("{mape:.2} % for {title}"));
+            }
+        }
+        if baselines.is_empty() {
+            baselines.push(format!("{} % for the better of MEAN and LAST", percent(baseline_mape)));
+        }
         format!(
-            "On {}, {setting}. Its error is {} % on validation and {} % on the test{seeds}, where \
-             the better of MEAN and LAST has {} %.",
+            "On {}, {setting}. Its error is {} % on validation and {} % on the test{seeds}, against {}.",
             self.job,
             percent(validation_mape),
             percent(test_mape),
-            percent(baseline_mape)
+            baselines.join(", ")
         )
     }
 

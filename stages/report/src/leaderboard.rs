@@ -1,6 +1,6 @@
 //! A sweep's result, as it is stored.
 
-use std::collections::HashMap;
+use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use smart_tables::{Estimate, Summary};
@@ -42,6 +42,9 @@ pub struct Entry {
     pub test_mape: Option<f64>,
     /// The least test MAPE of `mean` and `last`.
     pub baseline_mape: Option<f64>,
+    /// The test MAPE of `ridge`, `mean` and `last`, where they were scored beside it.
+    #[serde(default)]
+    pub baselines: BTreeMap<String, f64>,
     /// How likely so large a difference from the best setting's validation error is by chance,
     /// with Holm's correction for the number of settings. The best has none.
     #[serde(default)]

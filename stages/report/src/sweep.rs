@@ -81,7 +81,7 @@ impl Leaderboard {
                         td { (entry.rank.map_or(entry.status.name().into(), |n| n.to_string())) }
                         @for &at in &keys { td { (entry.value(Some(at))) } }
                         @for error in setting.errors() { td { (error.as_deref().unwrap_or("–")) } }
-                        td { (entry.verdict()) }
+                        td.unbroken { (entry.verdict()) }
                         td { @if let Some(version) = entry.dataset_version { (version) } }
                         td.words { (entry.error.as_deref().unwrap_or_default()) }
                     }
