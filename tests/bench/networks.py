@@ -25,8 +25,8 @@ def main(results: Results) -> None:
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
         futures = {
             (kind, start): [pool.submit(trained, results, kind, start, job) for job in SEVEN]
-            for kind in KINDS
             for start in STARTS
+            for kind in KINDS
         }
 
     def errors(kind: str, start: str, predictor: str) -> list[float]:

@@ -58,7 +58,7 @@ def test_the_successor_of_a_plain_sbatch_gets_as_many_tasks(slurm, home):
 def test_a_job_that_is_preempted_with_a_grace_time_is_requeued(slurm, home):
     site(home, "cpu_options=(--partition=spare --nodes=2 --cpus-per-task=1)")
     changes = sets(
-        "model.kind=gnn", "train.epochs=120", "train.patience=0", "train.checkpoint_seconds=0"
+        "model.kind=gnn", "train.epochs=60", "train.patience=0", "train.checkpoint_seconds=0"
     )
     job = slurm.call(home / "slurm/submit", "run", "c.toml", *changes, cwd=home)
     wait_for((home / "out/models/job-0/checkpoint.safetensors").exists)

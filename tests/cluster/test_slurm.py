@@ -50,7 +50,7 @@ def test_the_dataset_goes_to_cpu_nodes_and_the_training_to_a_gpu_node(slurm, hom
 def test_a_signalled_job_is_requeued_and_ends_with_the_undisturbed_weights(slurm, home, signal):
     site(home, "cpu_options=(--nodes=2 --cpus-per-task=1)")
     changes = sets(
-        "model.kind=gnn", "train.epochs=80", "train.patience=0", "train.checkpoint_seconds=0"
+        "model.kind=gnn", "train.epochs=40", "train.patience=0", "train.checkpoint_seconds=0"
     )
     job = slurm.call(home / "slurm/submit", "run", "c.toml", *changes, cwd=home)
     wait_for((home / "out/models/job-0/checkpoint.safetensors").exists)

@@ -23,6 +23,11 @@ pub trait Additive {
         true
     }
 
+    /// By branch of its network, the [penalty](crate::Blend::with_penalties) on its weight.
+    fn branch_penalties(&self) -> Vec<f64> {
+        Vec::new()
+    }
+
     /// Lets it fit itself anew to a job, after at most `every` iterations; 0 keeps it as trained.
     fn follow(&mut self, every: usize);
 

@@ -55,7 +55,7 @@ impl<B: Backend> Engine<B> {
         let words = language.as_ref().map(|language| &language.0);
         let weights =
             Weights::draw::<B>(seed, &device, |source| drop(Network::new(source, &spec, words)));
-        let rates = vector(rates(&weights, spec.design), &device);
+        let rates = vector(rates(&weights, &spec), &device);
         let Weights { layout, values } = weights;
         let flat = vector(values, &device);
         let lanes = Lanes::new(threads);

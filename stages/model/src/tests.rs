@@ -11,8 +11,8 @@ use crate::gpt2::{Gpt2, Past};
 use crate::pretrained::Pretrained;
 use crate::weights::{matrix, values};
 use crate::{
-    Config, Design, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, Step, View,
-    fetch,
+    Config, Design, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, StartFrom,
+    Step, View, fetch,
 };
 
 const TOLERANCE: f32 = 1e-3;
@@ -101,8 +101,15 @@ fn examples(count: usize, ranks: usize) -> Vec<Example> {
 }
 
 fn engine(kind: Kind, batching: Batching, regions: RegionUse) -> Engine<Flex> {
-    let config =
-        Config { kind, t_in_gnn: 3, t_in_llm: 6, horizon: 2, llm_layers: 2, ..Config::default() };
+    let config = Config {
+        kind,
+        t_in_gnn: 3,
+        t_in_llm: 6,
+        horizon: 2,
+        llm_layers: 2,
+        start: StartFrom::None,
+        ..Config::default()
+    };
     let spec = Spec {
         config,
         features: 5,

@@ -13,6 +13,9 @@ pub struct Blend {
     candidates: Vec<Candidate>,
     /// The usual size of an error.
     scale: f64,
+    /// By addition, the negative log prior of its full weight. Unlike the evidence, it never fades.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    penalties: Vec<f64>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -31,7 +34,11 @@ impl Blend {
             weights: (0..count as u32).map(|at| CHOICES[number / base.pow(at) % base]).collect(),
             cost: 0.0,
         };
-        Self { candidates: (0..base.pow(count as u32)).map(candidate).collect(), scale }
+        Self {
+            candidates: (0..base.pow(count as u32)).map(candidate).collect(),
+            scale,
+            penalties: Vec::new(),
+        }
     }
 
     /// Combinations near `stored` are likelier.
@@ -41,6 +48,11 @@ impl Blend {
             *cost = PRIOR * weights.iter().zip(stored).map(|(a, b)| (a - b).powi(2)).sum::<f64>();
         }
         blend
+    }
+
+    /// The same, but each addition has to earn its weight against a lasting penalty.
+    pub fn with_penalties(self, penalties: Vec<f64>) -> Self {
+        Self { penalties, ..self }
     }
 
     /// Multiplies the evidence so far by `keep`, and adds one iteration's relative `error`.
@@ -61,7 +73,8 @@ impl Blend {
 
     /// The posterior mean.
     pub fn weights(&self) -> Vec<f64> {
-        let costs = || self.candidates.iter().map(|candidate| candidate.cost);
+        let costs =
+            || self.candidates.iter().map(|candidate| candidate.cost + self.penalty(candidate));
         let least = costs().fold(f64::INFINITY, f64::min);
         let odds: Vec<f64> = costs().map(|cost| (least - cost).exp()).collect();
 
@@ -71,6 +84,15 @@ impl Blend {
         }
         let total: f64 = odds.iter().sum();
         sums.into_iter().map(|sum| sum / total).collect()
+    }
+
+    fn penalty(&self, candidate: &Candidate) -> f64 {
+        candidate
+            .weights
+            .iter()
+            .zip(&self.penalties)
+            .map(|(weight, penalty)| weight * penalty)
+            .sum()
     }
 
     /// Whether it is over so many weights.
@@ -84,6 +106,14 @@ impl Blend {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn without_evidence_an_addition_with_a_penalty_gets_little_weight_for_good() {
+        let mut blend = Blend::around(&[0.0, 0.0], 1.0).with_penalties(vec![0.0, 4.0]);
+        (0..2000).for_each(|_| blend.observe(0.99, |_| 1.0));
+        let weights = blend.weights();
+        assert!((weights[0] - 0.5).abs() < 1e-6 && weights[1] < 0.1, "{weights:?}");
+    }
 
     #[test]
     fn evidence_keeps_the_addition_that_helps_and_drops_the_one_that_harms() {

@@ -133,7 +133,9 @@ impl<M: Additive> Forecaster for Blended<M> {
     fn start_tuning(&mut self, first: usize) {
         // With a horizon, forecasts from before `first` reach it too.
         let since = (first + 1).saturating_sub(self.model.horizon()).max(1);
-        let blend = Blend::around(&self.weights, self.spread);
+        // The roll-ups, which come first, have no penalty.
+        let penalties = [vec![0.0], self.model.branch_penalties()].concat();
+        let blend = Blend::around(&self.weights, self.spread).with_penalties(penalties);
         self.model.follow(self.online.every);
         self.tuning = Some(Tuning { first, since, blend });
         self.pending.clear();

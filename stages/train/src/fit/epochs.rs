@@ -267,7 +267,8 @@ fn validate<'p>(
     });
     network.processes = all;
 
-    let blend = evidence?.into_iter().fold(unknown, Blend::join);
+    let blend =
+        evidence?.into_iter().fold(unknown, Blend::join).with_penalties(network.branch_penalties());
     let weights =
         if network.is_weighed() { with_roll_ups(&blend.weights()) } else { card.blend.clone() };
     let errors = jobs.map_trained(|place, job| {

@@ -14,6 +14,8 @@ use crate::processes::{Collective, Sharding, share};
 
 /// Examples that are held at once while forecasting.
 const FORECAST_BATCH: usize = 64;
+/// In log-likelihood. Without it, a branch that has learnt only noise would get half its weight.
+const BRANCH_PENALTY: f64 = 4.0;
 
 /// A start, and a network whose branches each add to its forecast.
 ///
@@ -169,6 +171,13 @@ impl Additive for Network<'_> {
 
     fn is_weighed(&self) -> bool {
         self.config.start == StartFrom::Ridge
+    }
+
+    fn branch_penalties(&self) -> Vec<f64> {
+        match self.scaling {
+            Scaling::Centred { .. } => vec![BRANCH_PENALTY; self.config.network().len()],
+            Scaling::Format2 { .. } => Vec::new(),
+        }
     }
 
     fn follow(&mut self, every: usize) {
