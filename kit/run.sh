@@ -35,8 +35,7 @@ if ! smart doctor "$work" >"$work/doctor"; then
     exit 2
 fi
 
-rm -f -- "$out"
-set -- check-device --out "$out"
+set -- check-device --out "$out" --overwrite
 python=${PYTHON:-python3}
 if "$python" -c 'import torch' 2>/dev/null; then
     echo "timing PyTorch, for at most $peer_seconds s" >&2

@@ -5,7 +5,7 @@
 set -eu
 
 case ${1:-} in
-cluster) extra="slurmctld slurmd slurm-client munge libpmix-dev mpich" ;;
+cluster) extra="slurmctld slurmd slurm-client munge libpmix-dev mpich iproute2" ;;
 oracles) extra="chromium fonts-dejavu-core pajeng" ;;
 vulkan) extra="libvulkan1 mesa-vulkan-drivers" ;;
 *) extra= ;;

@@ -21,7 +21,7 @@ limit=$(squeue --noheader --jobs "$SLURM_JOB_ID" --format %l) || limit=
 like_this=(--partition "$SLURM_JOB_PARTITION" ${limit:+--time "$limit"} ${SLURM_JOB_QOS:+--qos "$SLURM_JOB_QOS"})
 like_this+=(${SLURM_JOB_ACCOUNT:+--account "$SLURM_JOB_ACCOUNT"} ${SLURM_EXPORT_ENV:+--export "$SLURM_EXPORT_ENV"})
 if [ "$train_on" = cpu ] && [ ${#cpu_options[@]} = 0 ]; then
-    like_this+=(--nodes "$SLURM_JOB_NUM_NODES" ${SLURM_NTASKS:+--ntasks "$SLURM_NTASKS"})
+    like_this+=(--nodes "$SLURM_JOB_NUM_NODES" --ntasks "$(allotted_tasks)")
     like_this+=(${SLURM_CPUS_PER_TASK:+--cpus-per-task "$SLURM_CPUS_PER_TASK"})
 fi
 

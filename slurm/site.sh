@@ -8,7 +8,8 @@ smart=smart
 job_options=()
 # Those of a job on CPU nodes, such as (--partition=cpu --nodes=2 --ntasks-per-node=1 --cpus-per-task=32).
 cpu_options=()
-# Those of a job on GPU nodes: one task for each GPU. Three of its threads keep the GPU busy.
+# Those of a job on GPU nodes. It starts one process for each GPU, and shares a node's CPUs out among
+# them. Three CPUs keep one GPU busy.
 gpu_options=(--gres=gpu:1 --cpus-per-task=4)
 # Where a whole run, a sweep's trials and the nightly job go: cpu or gpu.
 train_on=cpu

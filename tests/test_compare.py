@@ -1,6 +1,7 @@
 """`smart compare`: runs, campaigns and traces side by side."""
 
 import json
+import re
 
 import codes_run
 import numpy as np
@@ -170,3 +171,28 @@ def test_real_traces_of_other_machines_and_formats_are_compared(data):
     paje = next((folder / "paje_native_sample").glob("*.trace*"))
     assert smart("compare", paje, paje)["slowdown"] == 1
     assert "its times are in" in refusal("compare", folder / "starvz_lu", paje)
+
+
+def test_a_wide_interval_is_too_few_to_tell_and_not_the_same(tmp_path):
+    def verdict(first, second):
+        for name, durations in ("a", first), ("b", second):
+            unfinished.write(tmp_path / name, [1e6 * np.cumsum(durations)[:, None] + np.zeros(4)])
+        return smart("compare", tmp_path / "a", tmp_path / "b")["sentences"][0]
+
+    erratic = np.array([1, 1, 1, 4, 1, 1, 3, 1])
+    assert "8 iterations are too few to tell" in verdict(erratic, 1.32 * erratic)
+    calm = np.random.default_rng(0).normal(1, 0.03, 200)
+    assert "no clear difference" in verdict(calm, calm[::-1])
+
+
+def test_the_runs_of_a_page_share_their_colour_scales_and_their_time_axis(codes, out):
+    def scales(*names):
+        """By run, the numbers on its axes and colour bars."""
+        smart("compare", *(codes / name for name in names), "--out", out)
+        sections = (out / "compare.html").read_text().split("<h2>The network of ")[1:]
+        numbers = [re.findall(r"<text[^>]*>\s*([\d.]+)\s*</text>", text) for text in sections]
+        # Single digits number the groups and the hottest links.
+        return [[number for number in found if len(number) > 1] for found in numbers]
+
+    quiet, busy = scales("df72-cont", "df72-rand")
+    assert quiet == busy == scales("df72-rand")[0] != scales("df72-cont")[0]

@@ -1,5 +1,6 @@
 """`smart fetch` against a hub that misbehaves."""
 
+import hashlib
 import json
 from pathlib import Path
 
@@ -82,3 +83,41 @@ def test_the_token_goes_to_the_hub_alone(env):
 def test_without_a_network_the_cache_in_the_home_folder_still_serves(env):
     folder = fetched(whole, env | {"XDG_CACHE_HOME": ""})
     assert smart(*FETCH, env=env | {"HF_HUB_OFFLINE": "1"})["folder"] == str(folder)
+
+
+def hub_hash(name):
+    """Large files are known by their SHA-256, and the others as git knows them."""
+    if name.endswith(".safetensors"):
+        return hashlib.sha256(FILES[name]).hexdigest()
+    return hashlib.sha1(b"blob %d\0%s" % (len(FILES[name]), FILES[name])).hexdigest()
+
+
+@pytest.mark.parametrize("told_by", ["redirect", "GET", "HEAD"])
+@pytest.mark.parametrize("name", ["config.json", "model.safetensors"])
+def test_a_file_that_parses_but_is_not_the_hubs_is_never_cached(env, tmp_path, name, told_by):
+    altered = {name: FILES[name].replace(b"gpt2", b"gpt3").replace(bytes(8), b"\1" * 8)}
+
+    def answer(request):
+        file = request.path.rsplit("/", 1)[1]
+        said = {"X-Repo-Commit": "c0ffee", "ETag": f'"{hub_hash(file)}"'}
+        if told_by == "redirect" and "resolve" in request.path:
+            linked = {"X-Linked-ETag": said["ETag"], "Location": f"/storage/{file}"}
+            return Reply(status=302, headers=linked)
+        headers = said if request.command == told_by else {"ETag": f'"{"0" * 64}"'}
+        return Reply(altered.get(file, FILES[file]), headers=headers)
+
+    with serving(answer) as url:
+        assert f"{name} is damaged" in refusal(*FETCH, status=1, env=env | {"HF_ENDPOINT": url})
+    assert not list(tmp_path.rglob(name))
+    altered.clear()
+    fetched(answer, env)
+
+
+def test_check_knows_the_layers_without_a_download(env, example, tmp_path):
+    check = ["check", example.parent / "smart.toml"]
+    env |= {"HF_HUB_OFFLINE": "1"}
+    assert "has 12" in refusal(*check, *sets("model.llm_layers=32"), env=env)
+    smart(*check, *sets("model.llm_layers=32", "model.llm=gpt2-large"), env=env)
+    shape = dict.fromkeys(["n_embd", "n_head", "n_layer", "n_positions", "vocab_size"], 3)
+    (tmp_path / "config.json").write_text(json.dumps(shape | {"layer_norm_epsilon": 1e-5}))
+    assert "has 3" in refusal(*check, *sets("model.llm_layers=4", f"model.llm={tmp_path}"), env=env)

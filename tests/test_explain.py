@@ -102,10 +102,10 @@ def test_a_job_that_starts_late_is_not_alive_before(run):
 
 
 def test_a_co_runner_is_not_blamed_for_a_jobs_own_spikes(run):
-    factors = np.repeat([2.0, 1.0], [90, 10]) * (1 + 0.01 * np.random.default_rng(0).random(100))
-    factors[10:90:20] *= 1.3
+    factors = np.repeat([1.08, 1.0], 50) * (1 + 0.01 * np.random.default_rng(0).random(100))
+    factors[[10, 30, 60, 80]] *= 1.3
     victim = np.cumsum(1e6 * factors)
-    other = np.linspace(0, victim[89], 101)[1:]
+    other = np.linspace(0, victim[49], 101)[1:]
     unfinished.write(run, [ends[:, None] + np.arange(4) for ends in (victim, other)])
     found = smart("explain", run, "--job", 0)
     assert len(found["episodes"]) == 4 and [job["in_episodes"] for job in found["jobs"]] == [False]
@@ -131,3 +131,28 @@ def test_what_is_ambiguous_is_refused_with_the_choices(tmp_path, out):
     assert "name one's folder" in refusal("explain", tmp_path / "runs", "--job", 0)
     for job in [], ["--job", 7]:
         assert "--job: 0 (milc), 1 (lammps)" in refusal("explain", out, "--run", "a", *job)
+
+
+def test_a_job_that_is_slow_for_most_of_its_run_is_measured_against_its_fast_pace(run):
+    # 150 iterations of 6 ms, and 50 of 3 ms.
+    found = smart("explain", unfinished.write(run, unfinished.pair(0, (300, 200))), "--job", 1)
+    assert found["median_ns"] > 5.5e6 and found["baseline_ns"] == pytest.approx(3e6, rel=0.02)
+    assert found["lost_ns"] == pytest.approx(149 * 3e6, rel=0.03)
+    assert found["episodes"][0]["lost_ns"] == pytest.approx(found["lost_ns"], rel=0.02)
+    assert "slow for most of its run" in found["sentences"][0] and found["jobs"][0]["job"] == 0
+    assert "never ran without job 1" in smart("explain", run, "--job", 0)["notes"][1]
+
+
+def test_a_few_iterations_alone_show_what_a_co_runner_cost(run):
+    found = smart("explain", unfinished.write(run, unfinished.pair(0, (100, 54))), "--job", 1)
+    assert found["lost_ns"] / found["total_ns"] == pytest.approx(0.47, abs=0.04)
+
+
+def test_milc_costs_lammps_nearly_half_of_its_time(codes):
+    found = smart("explain", codes / "df72-rand", "--job", "lammps")
+    jobs = codes_run.read_jobs(codes / "df72-rand")
+    durations = jobs[1].duration_ns.mean(1)
+    alone = durations[jobs[1].end_ns.min(1) > jobs[0].end_ns.max()][1:].mean()
+    assert found["lost_ns"] / found["total_ns"] == pytest.approx(
+        1 - alone / durations.mean(), abs=0.03
+    )

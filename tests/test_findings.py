@@ -92,8 +92,9 @@ def test_the_papers_comparison_ends_in_a_table_of_models_by_workloads(dataset, o
     result = smart(*comparison(dataset, out))
     table = pl.read_csv(out / "sweep/summary.csv")
     networks = ["SMART", "SMART without the LLM", "SMART without the GNN", "LSTM", "DCRNN"]
+    ridges = ["Ridge", "Ridge without counters"]
     both = [name + suffix for name in networks for suffix in ("", ", no online tuning")]
-    assert table["model"].to_list() == [*both, "Ridge", "MEAN", "LAST"]
+    assert table["model"].to_list() == [*both, *ridges, "MEAN", "LAST"]
     assert table.columns[:3] == ["model", "LAMMPS", "MILC"] and not (out / "dataset").exists()
 
     def tested(kind, predictor):

@@ -23,6 +23,9 @@ def test_real_runs_end_within_three_percent_and_near_the_peer(codes, tmp_path):
     cases = list(unfinished.cases(codes, tmp_path))
     ours, peers = np.abs([(case.error, case.peer_error) for case in cases]).T
     assert len(cases) == 27 and ours.max() < 3 and ours.mean() <= 1.1 * peers.mean()
+    # Without the past an end is as good, or else it is not given.
+    alone = np.abs([case.error_alone for case in cases])
+    assert np.nanmax(alone) < 3 and np.isnan(alone).sum() <= 9
     assert np.mean([(case.holds, case.holds_alone) for case in cases]) >= 0.85
     # Those cuts are too few to tell 90 % from 98 %, so the upper bound is held on all 19 a job.
     assert 0.85 <= np.mean(unfinished.backtested(codes, tmp_path)) <= 0.97
@@ -40,13 +43,17 @@ def test_without_noise_the_ends_are_those_of_the_arithmetic(run, tmp_path):
     assert found["jobs"][1]["lent_by"] == ["earlier"] and not found["notes"]
 
 
-def test_without_a_past_the_interval_and_a_sentence_say_so(run):
+def test_without_a_past_only_the_bounds_are_given(run):
     jobs = unfinished.pair(1)
     found = smart("finish", unfinished.write(run, jobs, 100e6))
-    job = found["jobs"][1]
-    assert job["low_ns"] < jobs[1].max() < 0.7 * job["end_ns"]
-    assert "job 1 (lammps) alone is unknown" in found["notes"][0] and len(found["notes"]) == 1
-    assert "alone is unknown" in attempt("finish", run).stdout
+    first, job = found["jobs"]
+    assert first["end_ns"] and job["end_ns"] is None
+    assert job["low_ns"] < jobs[1].max() < job["high_ns"]
+    (note,) = found["notes"]
+    assert "job 1 (lammps)" in note and "alone is unknown" in note and "--past" in note
+    assert "will end between" in attempt("finish", run).stdout
+    # A job that outlasts the other by two iterations cannot gain much.
+    assert smart("finish", run, "--iterations", "lammps=52")["jobs"][1]["end_ns"]
 
     # Once it has run alone, it needs no past.
     found = smart("finish", unfinished.write(run, jobs, 400e6))
@@ -67,6 +74,19 @@ def test_intervals_from_five_iterations_on_hold_nine_ends_in_ten(tmp_path, past)
     assert 0.85 <= np.mean(held) < 1
 
 
+def test_the_interval_allows_for_the_end_of_a_co_runner_without_a_plan(run):
+    jobs = unfinished.pair(1)
+    (unfinished.write(run, jobs, 100e6) / "workload.conf").unlink()
+    job = smart("finish", run, "--iterations", "1=200")["jobs"][1]
+    assert job["low_ns"] < jobs[1].max() < job["high_ns"]
+
+
+def test_a_clock_that_has_hardly_moved_shows_no_pace(run):
+    unfinished.write(run, [(np.arange(90) // 60 * 1e9)[:, None] + np.zeros(4)])
+    found = smart("finish", run, "--iterations", "0=200")
+    assert found["jobs"][0]["high_ns"] is None and "coarser" in found["notes"][0]
+
+
 def test_a_past_of_other_parameters_lends_nothing(run, past):
     found = smart("finish", unfinished.write(run, unfinished.pair(1), 100e6, 2), "--past", past)
     assert found["jobs"][1]["lent_by"] == [] and "alone is unknown" in found["notes"][0]
@@ -79,6 +99,50 @@ def test_a_model_lends_its_runs_and_its_next_iterations(run, past, out):
     lent, trained = (smart("finish", run, *more) for more in (("--past", past), ("--model", out)))
     assert trained["jobs"][1]["end_ns"] == pytest.approx(jobs[1].max(), rel=0.01)
     assert trained["jobs"][1]["end_ns"] != lent["jobs"][1]["end_ns"]
+
+
+def test_a_model_lends_the_same_runs_from_any_folder(run, tmp_path, monkeypatch):
+    for project, counts in ("a", (100, 200)), ("b", (300, 100)):
+        unfinished.write(
+            tmp_path / project / "run", unfinished.pair(len(project) + counts[0], counts)
+        )
+        monkeypatch.chdir(tmp_path / project)
+        smart("dataset", "run", "--out", "data")
+    monkeypatch.chdir(tmp_path / "a")
+    smart("train", "data", "--job", 1, "--out", "model", *sets("model.kind=ridge"))
+    unfinished.write(run, unfinished.pair(1), 100e6)
+    found = smart("finish", run, "--model", "model")
+    assert found["jobs"][1]["end_ns"]
+    monkeypatch.chdir(tmp_path / "b")
+    assert smart("finish", run, "--model", tmp_path / "a/model") == found
+
+    # The project moves, and another's dataset takes its place.
+    (tmp_path / "a").rename(tmp_path / "moved")
+    (tmp_path / "b").rename(tmp_path / "a")
+    assert smart("finish", run, "--model", tmp_path / "moved/model") == found
+
+
+def test_a_shortened_run_is_not_taken_for_a_full_one(run, tmp_path):
+    """MILC is skipped from 57 to 273 ms, and LAMMPS meanwhile runs at its pace alone."""
+    full = unfinished.pair(1, (220, 100))
+    lammps = np.diff(full[1], axis=0, prepend=0)
+    lammps[10:19] /= 2
+    for folder, jobs in (run, [full[0], lammps.cumsum(0)]), (tmp_path / "full", full):
+        unfinished.write(folder, jobs)
+    director = 'DIRECTOR { inferencing_enabled="1"; start_iter="19"; end_iter="90"; }'
+    sim.Dragonfly().write(run, blocks=director)
+
+    job = smart("finish", run)["jobs"][1]
+    assert job["end_ns"] == pytest.approx(lammps.sum(0).max())
+    assert job["end_ns"] < 0.97 * full[1].max()
+    assert job["low_ns"] <= job["end_ns"] and full[1].max() <= job["high_ns"]
+    assert job["full_end_ns"] == pytest.approx(full[1].max(), rel=0.02)
+    assert "full_end_ns" not in smart("finish", tmp_path / "full")["jobs"][1]
+
+    compared = smart("compare", tmp_path / "full", run)
+    shortened = compared["workloads"][1]["runs"][1]
+    assert shortened["slowdown"] == pytest.approx(1, abs=0.03) and shortened["left_out"] > 72
+    assert any("skipped in run" in sentence for sentence in compared["sentences"])
 
 
 def test_any_horizon_and_any_name_of_a_job(run):

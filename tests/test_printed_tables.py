@@ -1,5 +1,7 @@
 """`smart table`: its numbers against NumPy and statsmodels, and its CSV and LaTeX."""
 
+import itertools
+import json
 import re
 import shutil
 
@@ -137,3 +139,38 @@ def test_a_sweep_writes_its_table(seeds, out):
     smart("sweep", config, *MLP, *changes)
     table = pl.read_csv(out / "sweep/table.csv").filter(pl.col("model").str.starts_with("mlp"))
     assert set(table["model", "seeds"].rows()) == {(f"mlp train.batch={n}", 2) for n in (8, 16)}
+
+
+def test_each_ridge_has_its_row_and_the_order_of_the_results_is_of_no_account(example_dataset, out):
+    settings = {"short": ["model.t_in_llm=4"], "long": [], "again": ["train.epochs=2"]}
+    own = {}
+    for name, changes in settings.items():
+        scores = smart(
+            "train", example_dataset, "--job", 1, "--out", out / name, *MLP, *sets(*changes)
+        )
+        own[name] = scores["test"]["ridge"]["mape"]
+    assert own["short"] != own["long"] == own["again"]
+
+    texts = set()
+    for order in itertools.permutations(settings):
+        rows = smart("table", *(out / name for name in order), "--out", out / "table")["rows"]
+        files = [(out / "table" / name).read_text() for name in ("table.csv", "summary.tex")]
+        texts.add((json.dumps(rows), *files))
+    assert len(texts) == 1
+    found = {row["model"]: row["mape"]["mean"] for row in rows if "mlp" not in row["model"]}
+    assert found.keys() == {"ridge model.t_in_llm=4", "ridge model.t_in_llm=16", "mean", "last"}
+    assert found["ridge model.t_in_llm=4"] == pytest.approx(own["short"])
+    assert found["ridge model.t_in_llm=16"] == pytest.approx(own["long"])
+
+
+def test_models_of_two_projects_with_one_folder_name_both_count(tmp_path, monkeypatch):
+    smart("dataset", sim.write_run(tmp_path / "run", "none", 90), "--out", tmp_path / "data")
+    smart(
+        "dataset", sim.write_run(tmp_path / "other", "none", 90, seed=1), "--out", tmp_path / "data"
+    )
+    for project, runs in ("a", "run"), ("b", "run,other"):
+        (tmp_path / project).mkdir()
+        monkeypatch.chdir(tmp_path / project)
+        smart("train", tmp_path / "data", "--run", runs, "--out", "m", *sets("model.kind=ridge"))
+    rows = smart("table", tmp_path / "a/m", tmp_path / "b/m")["rows"]
+    assert sum(row["run"] == "run" and "ridge" in row["model"] for row in rows) == 2

@@ -71,11 +71,20 @@ def build(bucket, out, tmp_path):
 @pytest.mark.parametrize("source", ["s3://lab/runs/a", "s3://lab/runs/*", "s3://lab/runs"])
 def test_a_public_bucket_with_markers_and_odd_keys(bucket, build, run, out, tmp_path, source):
     markers = ["runs/", "runs/a/", "runs/a/lp-io/", "runs/a/iteration-logs.d/", "runs/a//"]
-    bucket.objects |= dict.fromkeys(markers, b"") | {"runs/a//notes.txt": b"notes"}
+    bucket.objects |= dict.fromkeys(markers, b"") | {"elsewhere//notes.txt": b"notes"}
     done = build(source)
-    assert done.returncode == 0 and '"runs/a//notes.txt"' in done.stderr, done.stderr
+    assert done.returncode == 0, done.stderr
     smart("dataset", run, "--out", tmp_path / "local")
     assert same_tables(out, tmp_path / "local")
+
+
+@pytest.mark.parametrize("source", ["s3://lab/runs/a", "s3://lab/runs/*", "s3://lab/runs"])
+@pytest.mark.parametrize("key", ["runs/a/logs//pe=1.txt", "runs/a//pe=1.txt", "runs/a/./pe=1.txt"])
+def test_a_run_is_not_read_without_a_key_that_cannot_be_requested(bucket, build, out, source, key):
+    bucket.objects[key] = b"ITERATION 0 node 9 job 1 rank 0 time 1.0\n"
+    done = build(source)
+    assert done.returncode == 2 and f"s3://lab/{key}: " in done.stderr, done.stderr
+    assert not (out / "manifest.json").exists()
 
 
 def test_without_credentials_the_variables_are_named(bucket, build):

@@ -146,8 +146,7 @@ def test_no_path_leads_out_of_the_folder(server, run, tmp_path):
     for name, operation in ("model", "load-model"), ("a.csv", "load-records-csv"):
         (run / f"to-{name}").symlink_to(outside / name)
         assert server.failure(operation, f"to-{name}")
-    # Saving replaces a link, and does not write through it.
-    server.call("save-model", "to-a.csv")
+        assert server.failure("save-model", f"to-{name}")
     assert {file: file.read_bytes() for file in outside.iterdir()} == before
     assert "--dir" in server.failure("save-model", outside / "new") and server.records() == 9
 
@@ -198,9 +197,9 @@ def test_killed_at_every_turn_it_ends_as_an_undisturbed_server(server, tmp_path)
         lambda server: server.begin(),
         lambda server: [server.record(node, UNEVEN) for node in (0, 1)],
         lambda server: server.record(2, [7 * ns for ns in UNEVEN]),
-        lambda server: [server.ask(node) for node in (0, 1, 0, 9)],
+        lambda server: [server.ask(node) for node in (0, 1, 0)],
         lambda server: server.record(1, UNEVEN[::-1]),
-        lambda server: [server.ask(node) for node in (0, 1, 2, 2, 9)],
+        lambda server: [server.ask(node) for node in (0, 1, 2, 2)],
         lambda server: server.summary(),
     ]
     for turn in turns:
@@ -224,7 +223,7 @@ def test_a_damaged_journal_is_refused_until_overwrite(server, run):
     server.stop()
     (run / JOURNAL).write_text((run / JOURNAL).read_text().replace("990", "991", 1))
     error = refusal("serve", "--dir", run, *ANY_PORT)
-    assert f"{JOURNAL}:2" in error and "--overwrite" in error
+    assert f"{JOURNAL}:3" in error and "--overwrite" in error
     with serving(run, "--overwrite") as fresh:
         assert fresh.records() == 0
 

@@ -46,17 +46,21 @@ def test_the_first_records_give_the_pace_without_the_start_up(out, count):
         assert server.ask(0) == pytest.approx(MS)
 
 
-def test_a_node_without_any_record_gets_the_others_pace_or_else_two_milliseconds(out):
+def test_a_node_without_any_record_gets_the_pace_of_the_only_job_or_none(out):
     with serving(out, as_json=False) as server:
-        assert server.ask(0) == 2 * MS
+        assert "no pace is known" in server.failure("inference", 0, 1)
         server.record(1, [700] * 9)
         assert server.ask(2) == pytest.approx(700)
-        assert "2 nodes asked before their job had sent a record" in server.stop()
+        server.record(3, [900] * 9)
+        assert "no pace is known" in server.failure("inference", 4, 1)
+        summary = server.stop()
+    assert "1 nodes asked before their job" in summary and "A forecast was refused" in summary
 
 
-def test_a_node_that_asked_too_early_gets_a_forecast_once_it_has_sent_records(out, options):
-    with serving(out, *options([steady(100)], WINDOW)) as server:
-        assert server.ask(0) == 2 * MS
+def test_a_job_without_records_does_not_get_anothers_pace(run):
+    with serving(describe(run, [steady(100), steady(100)], WINDOW)) as server:
+        server.record(4, [7 * MS] * 9)
+        assert "no pace is known" in server.failure("inference", 0, 1)
         server.record(0, [MS] * 9)
         assert server.ask(0) == pytest.approx(MS)
 

@@ -1,6 +1,7 @@
 """`smart watch`: at every moment it says what `smart finish` would."""
 
 import re
+import subprocess
 
 import codes_run
 import numpy as np
@@ -179,3 +180,31 @@ def test_a_folder_that_is_missing_or_never_gets_marks_is_an_error(run):
     assert str(run) in refusal("watch", run)
     run.mkdir()
     assert "no iteration marks" in refusal("watch", run, "--idle", 0.3)
+
+
+@pytest.mark.parametrize("before, after", [(100, 30), (20, 60)])
+@pytest.mark.parametrize("removed", ["iteration-logs", "."])
+def test_a_restarted_run_is_followed(run, before, after, removed):
+    first, second = unfinished.pair(0, (200,) * 2)[0], 3 * unfinished.pair(1, (200,) * 2)[0]
+    unfinished.write(run, [first], first[before - 1].max())
+    with watching(run) as watcher:
+        as_finish(watcher, run)
+        subprocess.run(["rm", "-r", (run / removed).resolve()], check=True)
+        assert any("waiting for the run" in line for line in watcher.process.stderr)
+        as_finish(watcher, unfinished.write(run, [second], second[after - 1].max()))
+
+
+def test_marks_that_finish_refuses_get_no_forecast(run):
+    lines = unfinished.lines(unfinished.pair(0)[:1], 180e6)
+    logs = unfinished.write(run, unfinished.pair(0)[:1]) / "iteration-logs"
+    for gone in "ITERATION 20 node 2 ", " rank 2 ":
+        logs.write_text("".join(line for line in lines if gone not in line))
+        done = attempt("watch", run, "--idle", 0.5)
+        assert done.returncode == 2 and not done.stdout
+        assert "rank 2" in refusal("finish", run) and refusal("finish", run) in done.stderr
+
+    # A process's file may only be late.
+    with watching(run) as watcher:
+        assert any("rank 2 has no marks" in line for line in watcher.process.stderr)
+        logs.write_text("".join(lines))
+        as_finish(watcher, run)

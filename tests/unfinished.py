@@ -85,7 +85,8 @@ def backtested(codes: Path, folder: Path) -> list[bool]:
 
 
 def judged(job: Any, now_ns: float, truth_ns: float) -> tuple[float, bool]:
-    error = 100 * (job["end_ns"] - truth_ns) / (truth_ns - now_ns)
+    """The error is NaN where only bounds are given."""
+    error = 100 * ((job["end_ns"] or np.nan) - truth_ns) / (truth_ns - now_ns)
     return error, job["low_ns"] <= truth_ns <= job["high_ns"]
 
 

@@ -6,19 +6,21 @@ use smart_aggregate::{
     Aggregation, Likeness, Listing, Micro, Options, Overview, Partition, PortMicro, Scale, best,
 };
 use smart_dataset::tables::plain::{self, Column};
-use smart_dataset::{Dataset, JobEntry, RunEntry, Store, capped_bytes, usable_bytes};
+use smart_dataset::{Dataset, JobEntry, Outputs, RunEntry, Store, capped_bytes, usable_bytes};
 use smart_ingest::traces::Choice;
 use smart_windows::Slicing;
 
+use crate::choice;
 use crate::error::Error;
+use crate::outputs::{add_picture, spelling};
 use crate::pipeline::Pipeline;
-use crate::reports::put_picture;
-use crate::{choice, origin};
 
 /// Slices, unless the user says. A machine has many more ports than a trace has workers.
 const TRACE_SLICES: usize = 100;
 const DATASET_SLICES: usize = 50;
 const PAGE: &str = "aggregate.html";
+const TRADEOFFS: &str = "tradeoffs.parquet";
+const PARTITIONS: &str = "partitions.parquet";
 
 /// What `smart aggregate` is asked.
 pub struct AggregateRequest {
@@ -68,7 +70,7 @@ impl Pipeline<'_> {
         let out = request.out.as_deref().map(Store::open).transpose()?;
         out.iter().filter(|_| self.processes.is_first()).try_for_each(Store::check_writable)?;
 
-        let mut input = origin::spelling(&request.source);
+        let mut input = spelling(&request.source);
         let mut network = None;
         // A file is no store.
         let store = Store::open(&request.source).ok();
@@ -91,8 +93,10 @@ impl Pipeline<'_> {
         let seconds = clock.elapsed().as_secs_f64();
 
         if let Some(out) = &out {
-            origin::note(out, "aggregate", PAGE, input)?;
-            write(out, &request.source, &aggregation, &list, network.as_ref())?;
+            let mut outputs = Outputs::of_input("aggregate", input);
+            add_pictures(&mut outputs, &request.source, &aggregation, &list, network.as_ref());
+            add_tables(&mut outputs, out, &aggregation, &list)?;
+            outputs.write(out, self.foreign())?;
         }
         Ok(Some(Tradeoffs { aggregation, list, seconds, out }))
     }
@@ -159,26 +163,34 @@ fn slice_network(
     Ok(PortMicro { run, job, counters, span: request.span, slices, limit_bytes }.read(store)?)
 }
 
-fn write(
-    out: &Store,
+fn add_pictures(
+    outputs: &mut Outputs,
     source: &str,
     aggregation: &Aggregation,
     list: &[Partition],
     network: Option<&Result<Overview, smart_aggregate::Error>>,
-) -> Result<(), Error> {
+) {
     // Only a trace's cells hold time.
     let micro = &aggregation.micro;
     let is_timed = network.is_none() && micro.axis.unit != "slices";
     let scale = if is_timed { Scale::of_time(micro) } else { Scale::relative(micro) };
     if let Some(Ok(overview)) = network {
-        put_picture(out, "network", smart_report::network_view(overview))?;
+        add_picture(outputs, "network", smart_report::network_view(overview));
     }
     let view = smart_report::space_time_in(aggregation, &list[best(list)], &scale);
     for (name, picture) in [("view", view), ("curves", smart_report::curves(list))] {
-        put_picture(out, name, picture)?;
+        add_picture(outputs, name, picture);
     }
-    out.put(PAGE, smart_report::aggregation_page_with(source, aggregation, list, &scale, network))?;
+    outputs
+        .add(PAGE, smart_report::aggregation_page_with(source, aggregation, list, &scale, network));
+}
 
+fn add_tables(
+    outputs: &mut Outputs,
+    out: &Store,
+    aggregation: &Aggregation,
+    list: &[Partition],
+) -> Result<(), Error> {
     let real = |value: fn(&Partition) -> f64| {
         Column::Real(list.iter().map(|tradeoff| Some(value(tradeoff))).collect())
     };
@@ -190,7 +202,7 @@ fn write(
         ("loss", real(|tradeoff| tradeoff.loss)),
         ("parts", counts),
     ];
-    plain::write(out, "tradeoffs.parquet", [columns.to_vec()])?;
+    outputs.add(TRADEOFFS, plain::encode(out, TRADEOFFS, [columns.to_vec()])?);
 
     let axis = &aggregation.micro.axis;
     let batches = list.iter().map(|Partition { p, blocks, .. }| {
@@ -204,5 +216,6 @@ fn write(
             ("end", Column::Real(blocks.iter().map(|block| time(block.last + 1)).collect())),
         ]
     });
-    Ok(plain::write(out, "partitions.parquet", batches)?)
+    outputs.add(PARTITIONS, plain::encode(out, PARTITIONS, batches)?);
+    Ok(())
 }

@@ -20,6 +20,7 @@ impl Pipeline<'_> {
         out: &str,
     ) -> Result<Tabled, Error> {
         let out = Store::open(out)?;
+        self.check_table(&out)?;
         let mut stores: Vec<Store> = Vec::new();
         for model in models {
             // A slip in the last name should not wait for the others' scores.
@@ -50,6 +51,7 @@ impl Pipeline<'_> {
     ) -> Result<Tabled, Error> {
         let dataset = self.open_dataset(dataset)?;
         let out = Store::open(out)?;
+        self.check_table(&out)?;
         let settings = self.config.settings();
         if !settings.split.test_runs.is_empty() {
             let cause =

@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use smart_dataset::{Location, Sealed, Store, seal};
 use smart_model::check::{self, Bench, Comparison, Timing};
 use smart_model::{Gpu, Hardware};
 
@@ -25,6 +26,8 @@ pub struct Request {
 /// All that was found.
 #[derive(Serialize)]
 pub struct Report {
+    /// The version of this report's fields.
+    pub format_version: u32,
     /// That of `smart`.
     pub version: &'static str,
     /// None for the CPU.
@@ -71,9 +74,13 @@ impl Pipeline<'_> {
         self.check_alone("a device is checked")?;
         let start = Instant::now();
         let pytorch = request.peer.as_deref().map(read_peer).transpose()?;
+        if let Some(path) = request.out.as_deref().filter(|path| path.is_file()) {
+            self.make_way(path)?;
+        }
         let threads = self.processes.threads;
         let bench = Bench::new(Hardware::choose(self.config.settings().train.device, threads, 0)?)?;
         let mut report = Report {
+            format_version: 1,
             version: env!("CARGO_PKG_VERSION"),
             gpu: bench.gpu.clone(),
             autotune: cfg!(feature = "autotune"),
@@ -106,6 +113,18 @@ impl Pipeline<'_> {
         save(&mut report)?;
         Ok(report)
     }
+
+    /// Lets the report replace a file only if that is an earlier report.
+    fn make_way(&self, path: &Path) -> Result<(), Error> {
+        let path =
+            path.canonicalize().map_err(|error| Error::bad_input(error).at(path.display()))?;
+        let Some((folder, name)) = Location::Path(path).split() else { return Ok(()) };
+        let folder = Store::at(&folder)?;
+        if !self.config.overwrite {
+            folder.refuse_foreign([name.as_str()])?;
+        }
+        Ok(folder.back_up_unless_sealed(&name)?)
+    }
 }
 
 fn read_peer(path: &Path) -> Result<Peer, Error> {
@@ -116,6 +135,7 @@ fn read_peer(path: &Path) -> Result<Peer, Error> {
 }
 
 fn write(path: &Path, report: &Report) -> Result<(), Error> {
-    let text = serde_json::to_string_pretty(report).expect("the report is plain");
-    std::fs::write(path, text + "\n").map_err(|error| Error::bad_input(error).at(path.display()))
+    let text = serde_json::to_string_pretty(&Sealed::new(report)).expect("the report is plain");
+    std::fs::write(path, seal((text + "\n").into()))
+        .map_err(|error| Error::bad_input(error).at(path.display()))
 }

@@ -1,7 +1,9 @@
 //! `compare` and `explain`: from runs, datasets or traces to an answer and its page.
 
 use smart_aggregate::{Micro, Options, Overview};
-use smart_dataset::{Dataset, Location, RunEntry, Setups, Store, usable_bytes};
+use smart_dataset::{
+    Dataset, Foreign, Location, NANOS_PER_MILLI, Outputs, RunEntry, Setups, Store, usable_bytes,
+};
 use smart_diagnose::{
     Comparison, Explanation, MachineMap, RunSummary, Series, StoredRun, TraceComparison,
 };
@@ -11,8 +13,9 @@ use smart_report::{ExplainedJob, RunPictures};
 use smart_windows::Slicing;
 
 use crate::error::Error;
+use crate::outputs::spelling;
 use crate::pipeline::Pipeline;
-use crate::{choice, origin, runs};
+use crate::{choice, layout, runs};
 
 const PICTURED_RUNS: usize = 4;
 const TRACE_SLICES: usize = 100;
@@ -84,8 +87,11 @@ impl Pipeline<'_> {
             }
             _ => self.compare_runs(request, out.is_some())?,
         };
-        let inputs = Vec::from_iter(request.sources.iter().map(|source| origin::spelling(source)));
-        Ok(Answer { value, page: put_page(out, "compare", inputs.join(" and "), html)? })
+        let inputs = Vec::from_iter(request.sources.iter().map(|source| spelling(source)));
+        Ok(Answer {
+            value,
+            page: put_page(out, "compare", inputs.join(" and "), html, self.foreign())?,
+        })
     }
 
     /// Finds a job's slow episodes and their suspects.
@@ -109,16 +115,12 @@ impl Pipeline<'_> {
         }
 
         let explained = ExplainedJob::of(&run, job)?;
-        let html = smart_report::explanation_page(&explained, network(&run).as_ref());
-        let input = format!(
-            "{}, run {} job {}",
-            origin::spelling(&request.source),
-            run.entry.name,
-            job.entry.job
-        );
+        let html = smart_report::explanation_page(&explained, network(&run, None).as_ref());
+        let input =
+            format!("{}, run {} job {}", spelling(&request.source), run.entry.name, job.entry.job);
         Ok(Answer {
             value: explained.explanation,
-            page: put_page(out, "explain", input, Some(html))?,
+            page: put_page(out, "explain", input, Some(html), self.foreign())?,
         })
     }
 
@@ -138,7 +140,13 @@ impl Pipeline<'_> {
 
         let (mut summaries, mut pictured, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
         for (source, name) in sources.iter().zip(&names) {
-            let mut run = match self.read(source) {
+            let summarised = self.read(source).and_then(|mut run| {
+                if names.iter().filter(|other| *other == name).count() > 1 {
+                    run.entry.name = source.path();
+                }
+                Ok((RunSummary::of(&run)?, run))
+            });
+            let (summary, run) = match summarised {
                 // Without the first run, the others would be set against another base.
                 Err(error)
                     if error.kind.is_bad_input() && !summaries.is_empty() && sources.len() > 2 =>
@@ -149,14 +157,16 @@ impl Pipeline<'_> {
                 }
                 read => read?,
             };
-            if names.iter().filter(|other| *other == name).count() > 1 {
-                run.entry.name.clone_from(&run.entry.source);
-            }
-            summaries.push(RunSummary::of(&run)?);
+            summaries.push(summary);
             if has_page && pictured.len() < PICTURED_RUNS {
                 let machine = MachineMap::of(&run, &run.jobs[0])?;
-                pictured.push(RunPictures { network: network(&run), machine, run });
+                pictured.push(RunPictures { network: None, machine, run });
             }
+        }
+        let ends_ns = pictured.iter().flat_map(|of| &of.run.jobs).map(Series::end_ns);
+        let end_ms = ends_ns.fold(0.0, f64::max) / NANOS_PER_MILLI;
+        for pictures in &mut pictured {
+            pictures.network = network(&pictures.run, Some(end_ms));
         }
         let comparison = smart_diagnose::compare(&summaries);
         let html = has_page.then(|| smart_report::comparison_page(&comparison, &pictured));
@@ -251,6 +261,14 @@ impl Source<'_> {
             Self::Folder(options) => options.run_name(),
         }
     }
+
+    /// What tells it from another run of its name.
+    fn path(&self) -> String {
+        match self {
+            Self::Stored(_, entry) => entry.source.clone(),
+            Self::Folder(options) => options.path.trim_end_matches('/').to_owned(),
+        }
+    }
 }
 
 impl Stored {
@@ -273,9 +291,8 @@ pub(crate) fn stored_run(
     setups: &Setups,
 ) -> Result<StoredRun, Error> {
     let of_folder = || {
-        Location::parse(&entry.source).ok()?.path()?;
         let options = RunOptions {
-            path: entry.source.clone(),
+            path: layout::folder_of(store, entry)?,
             samples: Some(Vec::new()),
             ..RunOptions::default()
         };
@@ -317,8 +334,11 @@ fn chosen_job<'a>(run: &'a StoredRun, wanted: Option<&str>) -> Result<&'a Series
     Err(Error::bad_input(cause).at(&run.entry.source))
 }
 
-fn network(run: &StoredRun) -> Option<Result<Overview, smart_aggregate::Error>> {
-    run.entry.sampling.as_ref().map(|_| Overview::of(&run.store, &run.entry))
+fn network(
+    run: &StoredRun,
+    end_ms: Option<f64>,
+) -> Option<Result<Overview, smart_aggregate::Error>> {
+    run.entry.sampling.as_ref().map(|_| Overview::until(&run.store, &run.entry, end_ms))
 }
 
 fn open_out(url: Option<&str>) -> Result<Option<Store>, Error> {
@@ -330,13 +350,15 @@ fn open_out(url: Option<&str>) -> Result<Option<Store>, Error> {
 /// Writes `<command>.html`, and returns where it is.
 fn put_page(
     out: Option<Store>,
-    command: &str,
+    command: &'static str,
     input: String,
     html: Option<String>,
+    foreign: Foreign,
 ) -> Result<Option<String>, Error> {
     let Some((out, html)) = out.zip(html) else { return Ok(None) };
     let name = format!("{command}.html");
-    origin::note(&out, command, &name, input)?;
-    out.put(&name, html)?;
+    let mut outputs = Outputs::of_input(command, input);
+    outputs.add(&name, html);
+    outputs.write(&out, foreign)?;
     Ok(Some(out.url_of(&name)))
 }

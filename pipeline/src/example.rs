@@ -34,8 +34,8 @@ fn extract(folder: &Dir<'_>, to: &Path) -> Result<(), Error> {
 
 /// A file that is there stays: the user may have changed it.
 fn write_new(path: &Path, content: &[u8]) -> Result<(), Error> {
-    if let Ok(present) = std::fs::read(path) {
-        if present != content {
+    if path.symlink_metadata().is_ok() {
+        if !std::fs::read(path).is_ok_and(|present| present == content) {
             log::warn!("{} differs from the bundled one, and is kept", path.display());
         }
         return Ok(());

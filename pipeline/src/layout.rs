@@ -1,6 +1,8 @@
 //! The names within a config's `out`.
 
-use smart_dataset::{Location, Store};
+use std::path::Path;
+
+use smart_dataset::{Location, RunEntry, Store};
 use smart_train::JobChoice;
 
 pub(crate) const DATASET: &str = "dataset";
@@ -34,9 +36,33 @@ pub(crate) fn escaped(text: &str, also_plain: &[u8]) -> String {
 /// A trial's job lies this many levels below the folder that has its dataset.
 const DEEPEST_RESULTS: usize = 4;
 
-/// Where a dataset would be that was moved along with a folder of results.
-pub(crate) fn datasets_above(folder: &Store) -> Vec<Store> {
-    let parent = |location: &Location| Some(location.split()?.0);
-    let above = std::iter::successors(folder.location().and_then(parent), parent);
-    above.take(DEEPEST_RESULTS).filter_map(|above| Store::at(&above.join(DATASET)).ok()).collect()
+/// Where the dataset of a folder of results may be, which was at `recorded` when they were made.
+/// It may have been moved along with them.
+pub(crate) fn datasets_of(folder: &Store, recorded: &str) -> Vec<Store> {
+    let own_name = recorded.trim_end_matches('/').rsplit('/').next().unwrap_or_default();
+    let mut places = places_of(folder, recorded);
+    places.extend(places_of(folder, own_name));
+    places.extend(places_of(folder, DATASET));
+    places.dedup();
+    places.iter().filter_map(|place| Store::at(place).ok()).collect()
+}
+
+/// The folder of a stored run, if it is on disk still.
+pub(crate) fn folder_of(dataset: &Store, run: &RunEntry) -> Option<String> {
+    let mut places = places_of(dataset, &run.source).into_iter();
+    places.find(|place| place.path().is_some_and(Path::is_dir)).map(String::from)
+}
+
+/// What a path that is stored in `folder` may mean. A relative one was typed in that folder or in
+/// one above it. The working folder of today says nothing about that.
+fn places_of(folder: &Store, recorded: &str) -> Vec<Location> {
+    let mut places = Vec::new();
+    let mut above = folder.local_path().map(Location::Path).or_else(|| folder.location().cloned());
+    for _ in 0..=DEEPEST_RESULTS {
+        let Some(folder) = above else { break };
+        places.extend(folder.resolve(recorded));
+        above = folder.split().map(|(parent, _)| parent);
+    }
+    places.dedup();
+    places
 }

@@ -33,7 +33,7 @@ pub mod jobs;
 pub mod layout;
 pub mod models;
 pub mod nightly;
-mod origin;
+mod outputs;
 pub mod patterns;
 mod pipeline;
 mod processes;
@@ -60,6 +60,7 @@ impl Pipeline<'_> {
     /// Takes the config's runs through every stage. Each stage does only what is new.
     pub fn run(&self) -> Result<Results<Trained>, Error> {
         let project = self.project()?;
+        self.check_report(&project.out)?;
         let context = self.prepare()?;
 
         // Ingest and windows: the runs' files become a dataset.

@@ -59,7 +59,9 @@ impl Pipeline<'_> {
         selection: &Selection,
         out: &str,
     ) -> Result<Evaluated, Error> {
-        let evaluated = self.score(&Store::open(model)?, dataset, selection, Store::open(out)?)?;
+        let out = Store::open(out)?;
+        self.check_table(&out)?;
+        let evaluated = self.score(&Store::open(model)?, dataset, selection, out)?;
         let out = &evaluated.scores.out;
         self.tabulate(std::slice::from_ref(out), out)?;
         Ok(evaluated)

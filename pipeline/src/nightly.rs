@@ -61,6 +61,7 @@ impl Pipeline<'_> {
     pub fn nightly(&self) -> Result<Results<Renewed>, Error> {
         let project = self.project()?;
         let nightly = project.out.within(NIGHTLY)?;
+        self.check_report(&nightly)?;
         let _lock = self.processes.is_first().then(|| lock(&nightly)).transpose()?;
         let context = self.prepare()?;
 
@@ -285,7 +286,8 @@ fn is_of_later_release(home: &Store) -> bool {
 fn lock(store: &Store) -> Result<Option<File>, Error> {
     let Some(folder) = store.local_path() else { return Ok(None) };
     let path = folder.join(".lock");
-    let file = std::fs::create_dir_all(&folder).and_then(|()| File::create(&path));
+    let file = std::fs::create_dir_all(&folder)
+        .and_then(|()| File::options().append(true).create(true).open(&path));
     let file = file.map_err(|cause| Error::machine(cause).at(path.display()))?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {

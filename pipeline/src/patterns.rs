@@ -4,13 +4,12 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::json;
-use smart_dataset::{Location, Store};
+use smart_dataset::{Foreign, Location, Outputs, Store};
 use smart_ingest::Communication;
 use smart_patterns::{Description, Guide, MessageSizes, Workload};
 
 use crate::error::Error;
-use crate::origin;
-use crate::reports::put_picture;
+use crate::outputs::{add_picture, spelling};
 
 const JSON: &str = "patterns.json";
 /// The folder of the workload for CODES.
@@ -27,6 +26,8 @@ pub struct PatternsRequest {
     pub tree: bool,
     /// Where the picture and the JSON go.
     pub out: Option<String>,
+    /// Whether other programs' files there are backed up, and not refused.
+    pub overwrite: bool,
 }
 
 /// What it found.
@@ -67,24 +68,15 @@ pub fn describe(request: &PatternsRequest) -> Result<Patterns, Error> {
     }
 
     if let Some(out) = &out {
-        origin::note(out, "patterns", JSON, origin::spelling(&request.input))?;
-        put_picture(out, "patterns", smart_report::matrices(&description))?;
-        put_workload(&out.within(WORKLOAD)?, workload.as_ref())?;
-        out.put_json(JSON, &json)?;
+        let mut outputs = Outputs::of_input("patterns", spelling(&request.input));
+        add_picture(&mut outputs, "patterns", smart_report::matrices(&description));
+        for (name, text) in Workload::FILES.iter().zip(workload.iter().flat_map(Workload::files)) {
+            outputs.add(format!("{WORKLOAD}/{name}"), text);
+        }
+        outputs.add(JSON, out.json(JSON, &json)?);
+        outputs.write(out, Foreign::with_overwrite(request.overwrite))?;
     }
     Ok(Patterns { description, sizes, workload, json, out })
-}
-
-/// Without one, it removes that of an earlier input.
-fn put_workload(folder: &Store, workload: Option<&Workload>) -> Result<(), Error> {
-    match workload {
-        Some(workload) => Workload::FILES
-            .iter()
-            .zip(workload.files())
-            .try_for_each(|(name, text)| folder.put(name, text))?,
-        None => Workload::FILES.iter().try_for_each(|name| folder.delete(name))?,
-    }
-    Ok(())
 }
 
 /// Reads a record of communication, and logs what it leaves out.

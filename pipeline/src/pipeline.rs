@@ -1,6 +1,6 @@
 //! What every command works with: a config, and the processes that share the work.
 
-use smart_dataset::Store;
+use smart_dataset::{Foreign, Outputs, Store};
 use smart_ingest::RunOptions;
 use smart_model::{Branch, Device, Hardware};
 use smart_train::Context;
@@ -36,6 +36,25 @@ impl<'a> Pipeline<'a> {
     pub(crate) fn project(&self) -> Result<Project, Error> {
         let out = self.config.check_is_project()?;
         Ok(Project { runs: runs::resolve(self.config, &[])?, out: Store::open(out)? })
+    }
+
+    /// What to do about another program's file in a folder of results.
+    pub(crate) fn foreign(&self) -> Foreign {
+        Foreign::with_overwrite(self.config.overwrite)
+    }
+
+    /// Refuses, before long work, a folder in which another program's file has one of the `names`
+    /// of some outputs.
+    pub(crate) fn check_outputs(
+        &self,
+        folder: &Store,
+        outputs: &Outputs,
+        names: &[&str],
+    ) -> Result<(), Error> {
+        if self.config.overwrite {
+            return Ok(());
+        }
+        self.processes.decide(|| Ok(outputs.check(folder, names)?))
     }
 
     /// What this process runs a model with.

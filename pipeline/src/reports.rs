@@ -1,19 +1,24 @@
 //! The reports on stored results.
 
 use smart_aggregate::Overview;
-use smart_dataset::{JobId, RunEntry, Setups, Store, optional};
+use smart_dataset::{Foreign, JobId, Outputs, RunEntry, Setups, Store, optional};
 use smart_report::{ExplainedJob, Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
 use crate::diagnosis::stored_run;
 use crate::ends::stored::backtests;
 use crate::error::Error;
-use crate::layout::{
-    LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP, datasets_above,
-};
+use crate::layout::{LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP, datasets_of};
 use crate::pipeline::Pipeline;
 
+const LABEL: &str = "report";
+
 impl Pipeline<'_> {
+    /// Refuses a folder in which another program's file has the report's name.
+    pub(crate) fn check_report(&self, home: &Store) -> Result<(), Error> {
+        self.check_outputs(home, &Outputs::new(LABEL), &[REPORT])
+    }
+
     /// Has the first process write the report on some folders of results, if there are any.
     pub(crate) fn report<'s>(
         &self,
@@ -21,12 +26,17 @@ impl Pipeline<'_> {
         folders: impl Iterator<Item = &'s Store>,
     ) -> Result<Option<String>, Error> {
         let folders: Vec<Store> = folders.cloned().collect();
-        if self.processes.is_first() { of_models(home, &folders) } else { Ok(None) }
+        if self.processes.is_first() {
+            of_models(home, &folders, Foreign::BackUp)
+        } else {
+            Ok(None)
+        }
     }
 }
 
 /// Writes every report that belongs in a folder again, and returns where they are.
-pub fn rewrite(url: &str) -> Result<Vec<String>, Error> {
+pub fn rewrite(url: &str, overwrite: bool) -> Result<Vec<String>, Error> {
+    let foreign = Foreign::with_overwrite(overwrite);
     let store = Store::open(url)?;
     let mut folders = match results(&store)? {
         Some(single) => vec![single],
@@ -39,12 +49,12 @@ pub fn rewrite(url: &str) -> Result<Vec<String>, Error> {
     let nightly = store.within(NIGHTLY)?;
 
     let mut pages = Vec::new();
-    pages.extend(of_models(&store, &folders)?);
-    pages.extend(of_models(&nightly, &results_within(&nightly)?)?);
+    pages.extend(of_models(&store, &folders, foreign)?);
+    pages.extend(of_models(&nightly, &results_within(&nightly)?, foreign)?);
     for home in [store.clone(), store.within(SWEEP)?] {
         let home = home.with_remedy(LEADERBOARD_REMEDY);
         let board = optional(home.get_versioned(LEADERBOARD, Leaderboard::FORMAT_VERSION))?;
-        pages.extend(board.map(|board| of_sweep(&home, &board)).transpose()?);
+        pages.extend(board.map(|board| of_sweep(&home, &board, foreign)).transpose()?);
     }
     if pages.is_empty() {
         let advice = "name the `out` of a run, a sweep or a nightly job, or a model's folder";
@@ -65,13 +75,13 @@ fn results_within(parent: &Store) -> Result<Vec<Store>, Error> {
 }
 
 /// Writes the report on these folders of results into `home`, and returns where it is.
-fn of_models(home: &Store, folders: &[Store]) -> Result<Option<String>, Error> {
+fn of_models(home: &Store, folders: &[Store], foreign: Foreign) -> Result<Option<String>, Error> {
     if folders.is_empty() {
         return Ok(None);
     }
     let mut models = Vec::new();
     for folder in folders {
-        let mut results = Results::read(folder, &datasets_above(folder))?;
+        let mut results = Results::read(folder, |recorded| datasets_of(folder, recorded))?;
         let setups = results.setups();
         for (dataset, run, job) in results.shown_jobs(folders.len()) {
             if run.sampling.is_some() {
@@ -83,8 +93,7 @@ fn of_models(home: &Store, folders: &[Store]) -> Result<Option<String>, Error> {
         }
         models.push(results);
     }
-    home.put(REPORT, smart_report::models_page(&models))?;
-    Ok(Some(home.url_of(REPORT)))
+    write(home, smart_report::models_page(&models), foreign).map(Some)
 }
 
 /// Adds a job's explanation, and how early its end was known.
@@ -103,17 +112,18 @@ fn look_into(
     Ok(())
 }
 
-pub(crate) fn of_sweep(home: &Store, board: &Leaderboard) -> Result<String, Error> {
-    home.put(REPORT, smart_report::sweep_page(board))?;
-    Ok(home.url_of(REPORT))
+pub(crate) fn of_sweep(
+    home: &Store,
+    board: &Leaderboard,
+    foreign: Foreign,
+) -> Result<String, Error> {
+    write(home, smart_report::sweep_page(board), foreign)
 }
 
-/// Writes `<name>.svg` and `<name>.png`.
-pub(crate) fn put_picture(
-    out: &Store,
-    name: &str,
-    picture: smart_report::Picture,
-) -> Result<(), Error> {
-    out.put(&format!("{name}.png"), picture.png())?;
-    Ok(out.put(&format!("{name}.svg"), picture.svg)?)
+/// Returns where the page is.
+fn write(home: &Store, page: String, foreign: Foreign) -> Result<String, Error> {
+    let mut outputs = Outputs::new(LABEL);
+    outputs.add(REPORT, page);
+    outputs.write(home, foreign)?;
+    Ok(home.url_of(REPORT))
 }

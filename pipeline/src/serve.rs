@@ -1,10 +1,11 @@
 //! Answering CODES's director.
 
+use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use smart_forecast::ends::MAX_JOBS;
-use smart_ingest::{Plan, RunOptions};
-use smart_serve::{DescribedJob, Description, Server, Socket, Summary};
+use smart_ingest::{CommandLine, Plan, RunOptions};
+use smart_serve::{Admission, DescribedJob, Description, Server, Simulator, Socket, Summary};
 use smart_train::Model;
 
 use crate::ends::Lending;
@@ -13,62 +14,162 @@ use crate::error::Error;
 use crate::pipeline::Pipeline;
 use crate::{runs, signals};
 
+/// What the simulator dials unless it is told otherwise.
+const USUAL_ADDRESS: &str = "tcp://127.0.0.1:5555";
+
 /// What `smart serve` is asked.
 #[derive(Clone, Debug)]
 pub struct ServeRequest {
-    /// The address to listen on.
-    pub bind: String,
+    /// The simulator's command, to be started once the server listens. It may be empty.
+    pub command: Vec<String>,
+    /// Whether the simulator may write to standard output.
+    pub simulator_prints: bool,
+    /// The address to listen on. With a command the default is a private socket.
+    pub bind: Option<String>,
+    /// The machines to admit besides the nodes of the Slurm job.
+    pub allow: Vec<String>,
     /// The folder of the journal, and of the files that requests name.
     pub dir: PathBuf,
-    /// The simulation's folder. None for `dir`, if that has an allocation file.
+    /// The simulation's folder. None for the working folder with a command, and else for `dir`.
     pub run: Option<String>,
     /// Earlier runs and models.
     pub lending: Lending,
 }
 
+/// How it went.
+pub struct Served {
+    /// What was skipped.
+    pub summary: Summary,
+    /// The exit status of the command, if there was one.
+    pub status: Option<u8>,
+}
+
 impl Pipeline<'_> {
-    /// Answers the director until it says `exit`, or a signal comes.
-    pub fn serve(&self, request: &ServeRequest) -> Result<Summary, Error> {
-        self.check_alone("serve listens on one port; start it")?;
-        let lenders = Lenders::open(&request.lending)?;
-        let dir = request.dir.clone();
-        let is_named = request.run.is_some();
-        let options =
-            runs::options(self.config, &[request.run.as_deref().unwrap_or(&dir.to_string_lossy())]);
-        if is_named {
-            describe(&options, &lenders)?;
+    /// Answers the director until a signal comes, or until the command ends. Without a command it
+    /// ends when the director says `exit`.
+    pub fn serve(&self, request: &ServeRequest) -> Result<Served, Error> {
+        self.check_alone("serve starts the simulator's launcher itself; start it")?;
+        let has_command = !request.command.is_empty();
+        let usual = if has_command { ".".into() } else { request.dir.to_string_lossy() };
+        let mut inputs = Inputs {
+            options: runs::options(self.config, &[request.run.as_deref().unwrap_or(&usual)]),
+            command: CommandLine::of(&request.command),
+            lenders: Lenders::open(&request.lending)?,
+            lends: !(request.lending.past.is_empty() && request.lending.models.is_empty()),
+        };
+        let Inputs { options, command, .. } = &mut inputs;
+        options.network = command.network.clone().or(options.network.take());
+        options.workload_file = command.workload_file.clone().or(options.workload_file.take());
+        if request.run.is_some() || command.allocation.is_some() {
+            inputs.describe()?;
         }
 
-        let lends = !(request.lending.past.is_empty() && request.lending.models.is_empty());
-        // From here on a failure would abort a simulation, so the server does with less.
-        let describe = move || match (is_named || has_allocation(&dir))
-            .then(|| describe(&options, &lenders))
-        {
-            Some(Ok(description)) => {
-                announce(&description, &options.path);
-                description
-            }
-            unread => {
-                if let Some(Err(error)) = unread {
-                    log::warn!("{error}");
-                }
-                log::info!("no run describes the jobs, so nodes that keep step are taken for one");
-                if lends {
-                    log::warn!(
-                        "--past and --model need the jobs' workloads; name the run's folder with --run"
-                    );
-                }
-                Description::default()
-            }
-        };
-
         // A port that is taken must not cost another server's journal.
-        let socket = Socket::bind(&request.bind)?;
-        let mut server = Server::open(&request.dir, self.config.overwrite, Box::new(describe))?;
+        let socket = listen(request)?;
+        let describe = Box::new(move || inputs.describe_or_do_without());
+        let mut server = Server::open(&request.dir, self.config.overwrite, describe)?;
         signals::defer_for_good();
         log::info!("listening on {}", socket.endpoint());
-        socket.serve(&mut server, signals::has_come)?;
-        Ok(server.summary())
+        if !has_command {
+            socket.serve(&mut server, |server| server.is_done() || signals::has_come());
+            return Ok(Served { summary: server.summary(), status: None });
+        }
+
+        server.expect_simulation().map_err(Error::bad_input)?;
+        let mut simulator =
+            Simulator::start(&request.command, socket.endpoint(), request.simulator_prints)?;
+        socket.serve(&mut server, |_| simulator.has_ended() || signals::has_come());
+        let status = Some(simulator.stop());
+        Ok(Served { summary: server.summary(), status })
+    }
+}
+
+fn listen(request: &ServeRequest) -> Result<Socket, Error> {
+    if request.bind.is_none() && request.command.is_empty() {
+        return Ok(Socket::bind(USUAL_ADDRESS, Admission::default())?);
+    }
+    let admission = Admission::of_job_and(&request.allow)?;
+    Ok(match &request.bind {
+        Some(address) => Socket::bind(address, admission)?,
+        None => match admission.own_address()? {
+            Some(own) => Socket::bind(&format!("tcp://{}", SocketAddr::new(own, 0)), admission)?,
+            None => Socket::private()?,
+        },
+    })
+}
+
+/// Where a simulation's description comes from.
+struct Inputs {
+    options: RunOptions,
+    command: CommandLine,
+    lenders: Lenders,
+    /// Whether the user has named earlier runs or models.
+    lends: bool,
+}
+
+impl Inputs {
+    /// Once a simulation runs, a failure would abort it, so the server does with less.
+    fn describe_or_do_without(&self) -> Description {
+        match self.describe() {
+            Ok(description) => {
+                announce(&description, &self.options.path);
+                return description;
+            }
+            Err(error) if has_allocation(Path::new(&self.options.path)) => log::warn!("{error}"),
+            Err(_) => {}
+        }
+        log::info!("no run describes the jobs, so nodes that keep step are taken for one");
+        if self.lends {
+            log::warn!(
+                "--past and --model need the jobs' workloads; name the run's folder with --run"
+            );
+        }
+        let plan = Plan::read_allocated(&self.options, self.command.allocation.as_deref());
+        Description {
+            inputs: plan.ok().and_then(|plan| self.digest(&plan)),
+            ..Description::default()
+        }
+    }
+
+    fn digest(&self, plan: &Plan) -> Option<u64> {
+        plan.digest.map(|digest| digest ^ self.command.traffic)
+    }
+
+    fn describe(&self) -> Result<Description, Error> {
+        let Self { options, command, lenders, .. } = self;
+        let plan = Plan::read_allocated(options, command.allocation.as_deref())?;
+        let inputs = self.digest(&plan);
+        let Plan { jobs, windows, sends_records, .. } = plan;
+        if jobs.values().all(|job| job.nodes.is_empty()) {
+            let cause = "a workload file and an allocation file, with `alloc` in its name, say which \
+                         nodes form a job, and one of them is not here";
+            return Err(Error::bad_input(cause).at(&options.path));
+        }
+        if jobs.len() > MAX_JOBS {
+            let cause = format!("it has {} jobs; up to {MAX_JOBS} are served", jobs.len());
+            return Err(Error::bad_input(cause).at(&options.path));
+        }
+
+        // CODES's background traffic has no iterations.
+        let marking = jobs.into_iter().filter(|(_, job)| !job.workload.starts_with("synthetic"));
+        let described = marking.map(|(job, planned)| {
+            let identity = Identity {
+                job,
+                workload: Some(planned.workload.clone()),
+                ranks: planned.ranks,
+                ports: 0,
+                planned: Some(planned.clone()),
+            };
+            DescribedJob {
+                job,
+                workload: planned.workload,
+                nodes: planned.nodes,
+                planned: planned.iterations,
+                lent: lenders.lend(&identity, None).0,
+                forecaster: lenders.model(&identity).map(Model::linear),
+            }
+        });
+        Ok(Description { jobs: described.collect(), windows, is_silent: !sends_records, inputs })
     }
 }
 
@@ -77,40 +178,6 @@ fn has_allocation(dir: &Path) -> bool {
     entries
         .into_iter()
         .any(|entry| entry.file_name().to_string_lossy().to_lowercase().contains("alloc"))
-}
-
-fn describe(options: &RunOptions, lenders: &Lenders) -> Result<Description, Error> {
-    let Plan { jobs, windows } = Plan::read_allocated(options)?;
-    if jobs.values().all(|job| job.nodes.is_empty()) {
-        let cause = "a workload file and an allocation file, with `alloc` in its name, say which \
-                     nodes form a job, and one of them is not here";
-        return Err(Error::bad_input(cause).at(&options.path));
-    }
-    if jobs.len() > MAX_JOBS {
-        let cause = format!("it has {} jobs; up to {MAX_JOBS} are served", jobs.len());
-        return Err(Error::bad_input(cause).at(&options.path));
-    }
-
-    // CODES's background traffic has no iterations.
-    let marking = jobs.into_iter().filter(|(_, job)| !job.workload.starts_with("synthetic"));
-    let described = marking.map(|(job, planned)| {
-        let identity = Identity {
-            job,
-            workload: Some(planned.workload.clone()),
-            ranks: planned.ranks,
-            ports: 0,
-            planned: Some(planned.clone()),
-        };
-        DescribedJob {
-            job,
-            workload: planned.workload,
-            nodes: planned.nodes,
-            planned: planned.iterations,
-            lent: lenders.lend(&identity, None).0,
-            forecaster: lenders.model(&identity).map(Model::linear),
-        }
-    });
-    Ok(Description { jobs: described.collect(), windows })
 }
 
 fn announce(description: &Description, folder: &str) {

@@ -4,7 +4,7 @@
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};
 
-use signal_hook::consts::{SIGINT, SIGTERM, SIGUSR1};
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM, SIGUSR1};
 use signal_hook::flag;
 
 static IS_HANDLED: AtomicBool = AtomicBool::new(false);
@@ -33,13 +33,24 @@ pub(crate) fn deferred<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// From now on they and Ctrl-C only set [`has_come`]. A server often gets two, from Slurm and from
+/// From now on they, Ctrl-C and a closed terminal only set [`has_come`]. A server often gets two, from Slurm and from
 /// its script, and the second must not cost the summary.
 pub(crate) fn defer_for_good() {
     if IS_HANDLED.load(Ordering::SeqCst) {
         IS_FATAL.store(false, Ordering::SeqCst);
         register(SIGINT);
+        // `nohup` must keep its effect.
+        if !is_ignored(SIGHUP) {
+            register(SIGHUP);
+        }
     }
+}
+
+fn is_ignored(signal: i32) -> bool {
+    let status = std::fs::read_to_string("/proc/self/status").unwrap_or_default();
+    let mask = status.lines().find_map(|line| line.strip_prefix("SigIgn:"));
+    let mask = mask.and_then(|digits| u64::from_str_radix(digits.trim(), 16).ok());
+    mask.is_none_or(|mask| mask >> (signal - 1) & 1 == 1)
 }
 
 pub(crate) fn has_come() -> bool {

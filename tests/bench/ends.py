@@ -14,13 +14,17 @@ PIECES = 100
 REPEATS = 5
 
 
+def shown(error: float) -> str:
+    return "bounds" if np.isnan(error) else f"{error:+.1f}"
+
+
 def accuracy(folder: Path) -> None:
     cases = list(unfinished.cases(codes(), folder))
     header("Run, job", "`--past`", "Without", "Peer")
     for name in dict.fromkeys(case.name for case in cases):
         errors = [(c.error, c.error_alone, c.peer_error) for c in cases if c.name == name]
-        row(name, *(" / ".join(f"{error:+.1f}" for error in column) for column in zip(*errors)))
-    means = np.abs([(case.error, case.error_alone, case.peer_error) for case in cases]).mean(0)
+        row(name, *(" / ".join(map(shown, column)) for column in zip(*errors)))
+    means = np.nanmean(np.abs([(c.error, c.error_alone, c.peer_error) for c in cases]), axis=0)
     row("Mean size", *(f"{mean:.2f}" for mean in means))
     held = np.sum([(case.holds, case.holds_alone) for case in cases], axis=0)
     row("Intervals that hold", *(f"{count} of {len(cases)}" for count in held), "")

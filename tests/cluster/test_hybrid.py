@@ -3,11 +3,9 @@
 import os
 import signal
 import sys
-from pathlib import Path
 
 import pytest
-from director import Client
-from harness import BINARY, ROOT, children, wait_for
+from harness import BINARY, ROOT, wait_for
 
 # It skips ten iterations, tells who started it, and exits once there is a file with its status.
 MOCK = """
@@ -20,7 +18,7 @@ server = Client(os.environ["ZMQML_ENDPOINT"])
 node = int(os.environ.get("SLURM_PROCID", 0))
 server.record(node, [1e6] * 9)
 print("forecast", sum(server.ask(node) for _ in range(10)), sys.argv[1:], flush=True)
-Path(f"draft{node}").write_text(f"{os.getppid()} {server.endpoint}")
+Path(f"draft{node}").write_text(str(os.getppid()))
 Path(f"draft{node}").rename("started")
 wait_for(lambda: Path("status").exists() and Path("status").read_text())
 sys.exit(int(Path("status").read_text()))
@@ -34,18 +32,17 @@ class Hybrid:
         folder.mkdir()
         (folder / "mock.py").write_text(MOCK)
 
-    def submit(self, *args, nodes=1, interface=""):
-        site = (ROOT / "slurm/site.sh").read_text() + f"smart='{BINARY}'\ninterface={interface}\n"
+    def submit(self, *args, nodes=1):
+        site = (ROOT / "slurm/site.sh").read_text() + f"smart='{BINARY}'\n"
         (self.folder / "site.sh").write_text(site)
         env = {"SMART_SITE": str(self.folder / "site.sh"), "PYTHONPATH": str(ROOT / "tests")}
         sbatch = ["sbatch", "--parsable", f"--nodes={nodes}", ROOT / "slurm/hybrid.sbatch"]
         self.job = self.slurm.call(*sbatch, *args, cwd=self.folder, env=env)
 
     def started(self):
-        """The process of the job's script, and a client of its server."""
+        """The server's process."""
         wait_for((self.folder / "started").exists)
-        script, endpoint = (self.folder / "started").read_text().split()
-        return int(script), Client(endpoint)
+        return int((self.folder / "started").read_text())
 
     def end(self, status=None):
         """The job's exit status and its output."""
@@ -64,38 +61,26 @@ def hybrid(slurm, tmp_path):
     slurm.drain()
 
 
-def kill_server(script):
-    def is_server(child):
-        try:
-            return Path(f"/proc/{child}/exe").samefile(BINARY)
-        except OSError:
-            return False
-
-    (server,) = filter(is_server, children(script))
-    os.kill(server, signal.SIGKILL)
-    wait_for(lambda: not Path(f"/proc/{server}").exists())
-
-
 @pytest.mark.parametrize("status", [0, 7])
 def test_the_job_has_the_simulators_status_and_the_servers_summary(hybrid, status):
     hybrid.submit("--dir", "my records", "--", *SIMULATOR)
     ended, output = hybrid.end(status)
-    assert ended == status and "listening on tcp://127.0.0.1:" in output, output
+    assert ended == status and "listening on ipc://" in output, output
     assert "forecast 10000000.0 ['--synch=1', '--', 'net work.conf']" in output
     assert "sent 9 records, and its jobs skipped 10 iterations" in output
     assert (hybrid.folder / "my records/smart-serve.jsonl").exists()
 
 
-def test_several_nodes_reach_the_server_on_the_sites_interface(hybrid):
-    hybrid.submit("--", "srun", *SIMULATOR, nodes=2, interface="lo")
+def test_several_nodes_reach_the_server(hybrid):
+    hybrid.submit("--", "srun", *SIMULATOR, nodes=2)
     status, output = hybrid.end(0)
-    assert status == 0 and "sent 18 records" in output, output
+    assert status == 0 and "sent 18 records" in output and "tcp://" in output, output
 
 
 @pytest.mark.parametrize(
     "args, nodes, named",
     [
-        (["--", *SIMULATOR], 2, "set interface in site.sh"),
+        (["--allow", "", "--", *SIMULATOR], 2, "has no address"),
         (["--past", "absent", "--", *SIMULATOR], 1, "absent"),
         (["--past", "absent"], 1, "must follow --"),
     ],
@@ -106,15 +91,11 @@ def test_without_a_server_the_simulator_does_not_start(hybrid, args, nodes, name
     assert status == 2 and named in output and "forecast" not in output, output
 
 
-def test_a_killed_server_comes_back_with_its_records_three_times(hybrid):
-    hybrid.submit("--overwrite", "--bind", "tcp://127.0.0.1:*", "--", *SIMULATOR)
-    script, server = hybrid.started()
-    for _ in range(3):
-        kill_server(script)
-        assert server.records() == 9
-    kill_server(script)
-    status, output = hybrid.end()
-    assert status == 1 and output.count("the server ended with status 137") == 4, output
+def test_a_killed_server_ends_the_job(hybrid, slurm):
+    hybrid.submit("--", *SIMULATOR)
+    os.kill(hybrid.started(), signal.SIGKILL)
+    hybrid.end()
+    assert slurm.states(hybrid.job) == ["FAILED"]
 
 
 def test_a_cancelled_job_still_prints_the_summary(hybrid, slurm):

@@ -138,7 +138,7 @@ def test_jobs_that_inherit_no_environment_run(slurm, home, what):
     slurm.call(*submit, cwd=home, env={"SMART_SITE": "own.sh"})
     wait_for(lambda: all("BeginTime" in job for job in slurm.jobs()), pause=0.3)
     assert len(list(home.glob("out/**/model.json"))) == 1 + (what == "sweep"), logs(home)
-    assert len(slurm.jobs()) == (what == "nightly") and "error" not in logs(home)
+    assert len(slurm.jobs()) == (what == "nightly") and "error:" not in logs(home)
 
 
 @pytest.mark.parametrize(
@@ -202,3 +202,28 @@ def test_a_cray_needs_neither_mpirun_nor_mpicc(tmp_path):
     script, path = ROOT / "scripts/packages.sh", {"PATH": str(tmp_path)}
     assert subprocess.run(script, env=path | {"CRAY_MPICH_DIR": "/opt/cray"}).returncode == 0
     assert b"mpicc is missing" in subprocess.run(script, env=path, capture_output=True).stderr
+
+
+@pytest.mark.parametrize("mpi", ["pmix", "mpirun"])
+@pytest.mark.parametrize(
+    "options, tasks",
+    [
+        ("--gres=gpu:1 --ntasks=3 --nodes=1", 1),
+        ("--gres=gpu:2 --cpus-per-task=4", 2),
+        ("--gres=gpu:2 --nodes=2 --ntasks-per-node=1", 4),
+        ("--gpus=3 --nodes=2 --ntasks=3", 3),
+        ("--gpus-per-task=1 --ntasks=2", 2),
+        ("--gpus-per-task=2 --ntasks=2 --cpus-per-task=2", 4),
+        ("--nodes=2 --ntasks-per-node=2", 4),
+    ],
+)
+def test_a_job_has_one_process_for_each_gpu_or_else_each_task(slurm, home, mpi, options, tasks):
+    (mock := home / "mock").write_text('#!/bin/sh\necho "process on $SLURMD_NODENAME"\n')
+    mock.chmod(0o755)
+    # As Slurm 23.02.0 does after --ntasks-per-node.
+    forget = '[ -z "$SLURM_NTASKS_PER_NODE" ] || unset SLURM_NTASKS SLURM_NPROCS'
+    site(home, f"smart={shlex.quote(str(mock))}", f"mpi={mpi}", forget)
+    root = {f"OMPI_ALLOW_RUN_AS_ROOT{end}": "1" for end in ("", "_CONFIRM")}
+    slurm.call("sbatch", *options.split(), home / "slurm/run.sbatch", "c.toml", cwd=home, env=root)
+    slurm.drain()
+    assert logs(home).count("process on") == tasks, logs(home)

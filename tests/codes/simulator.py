@@ -98,12 +98,15 @@ class Simulator:
     kept: Path
     """Holds the runs in which smart has no part, so that each is simulated once."""
 
-    def simulate(self, run: Path, server: Client | None, processes: int = 1) -> Path:
+    def command(self, processes: int) -> list[str]:
         """Several processes run optimistically, with rollbacks."""
         launcher = [*MPIRUN, "-np", str(processes)] if processes > 1 else []
         words = [*launcher, str(self.binary), f"--synch={3 if launcher else 1}"]
         words += ["--workload_type=swm-online", "--workload_conf_file=workload.conf"]
-        words += ["--alloc_file=alloc.conf", "--", "network.conf"]
+        return [*words, "--alloc_file=alloc.conf", "--", "network.conf"]
+
+    def simulate(self, run: Path, server: Client | None, processes: int = 1) -> Path:
+        words = self.command(processes)
         env = os.environ | ({"ZMQML_ENDPOINT": server.endpoint} if server else {})
         with (run / "out.txt").open("w") as out:
             done = subprocess.run(

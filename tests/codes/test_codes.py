@@ -3,11 +3,13 @@
 The tables that `make test-codes` prints are those of docs/hybrid.md.
 """
 
+import subprocess
+
 import numpy as np
 import pytest
 from director import serving
-from harness import smart
-from simulator import errors, prepare, skipping
+from harness import command, smart
+from simulator import ends_ns, errors, prepare, skipping
 
 WINDOWS = [(18, 108), (18, 78), (27, 108), (36, 108), (45, 90)]
 
@@ -66,6 +68,18 @@ def test_pair_without_a_past_has_its_jobs_found_and_is_warned_of(simulator, run,
     assert abs(milc) <= 1 and abs(lammps) < abs(stock[1])
     (warning,) = summary["warnings"]
     assert summary["jobs"][1]["name"] in warning
+
+
+@pytest.mark.parametrize("processes", [1, 2])
+def test_serve_starts_the_simulator_and_finish_allows_for_the_skipping(simulator, run, processes):
+    prepare(run, "pair", skipping(WINDOWS[0]))
+    words = command("serve", "--", *simulator.command(processes))
+    with (run / "out.txt").open("w") as out:
+        subprocess.run(words, cwd=run, stdout=out, check=True)
+    assert abs(errors(run, simulator.full("pair"))[0]) <= 2
+    for job, true_ns in zip(smart("finish", run)["jobs"], ends_ns(simulator.full("pair"))):
+        assert job["low_ns"] <= true_ns <= job["high_ns"]
+        assert job["full_end_ns"] == pytest.approx(true_ns, rel=0.05)
 
 
 def test_an_optimistic_run_of_two_processes_is_as_good(simulator, run):

@@ -1,14 +1,14 @@
 //! What earlier runs and trained models know of a job's workload.
 
 use smart_dataset::tables::iterations::Finished;
-use smart_dataset::{Dataset, JobId, Location, Nanos, RunEntry, Store};
+use smart_dataset::{Dataset, JobId, Nanos, RunEntry, Store};
 use smart_forecast::ends::{Course, Job, Lent, MAX_JOBS, Measured};
 use smart_ingest::{Plan, PlannedJob, RunOptions};
 use smart_train::Model;
 
 use super::stored;
 use crate::error::Error;
-use crate::layout::datasets_above;
+use crate::layout::{datasets_of, folder_of};
 
 /// Where to learn from, besides the run itself.
 #[derive(Clone, Debug, Default)]
@@ -74,22 +74,27 @@ impl Lenders {
         for url in &lending.models {
             let store = Store::open(url)?;
             let model = Model::open(&store)?;
-            let trained = &model.card.provenance;
-            let places = Store::open(&trained.dataset).into_iter().chain(datasets_above(&store));
-            let mut datasets = places.filter_map(|place| Dataset::open(&place).ok());
-            let has_runs = |dataset: &Dataset| {
-                trained.runs.iter().any(|run| dataset.manifest.run(run).is_some())
-            };
-            match datasets.find(has_runs) {
-                Some(dataset) => lenders.add(&dataset, |run| trained.runs.contains(&run.name))?,
-                None => log::warn!(
-                    "the model in {url} lends no runs, since its dataset is not at {}; name that with --past",
-                    trained.dataset
-                ),
-            }
+            lenders.add_runs_of(&model, &store)?;
             lenders.models.push(model);
         }
         Ok(lenders)
+    }
+
+    /// Adds the runs that a model in `folder` was trained on.
+    fn add_runs_of(&mut self, model: &Model, folder: &Store) -> Result<(), Error> {
+        let recorded = &model.card.provenance.dataset;
+        for place in datasets_of(folder, recorded) {
+            let Ok(dataset) = Dataset::open(&place) else { continue };
+            let runs = model.runs_in(&dataset)?;
+            if !runs.is_empty() {
+                return self.add(&dataset, |run| runs.contains(&run.name));
+            }
+        }
+        log::warn!(
+            "the model in {folder} lends no runs, since its dataset is not at {recorded}; name \
+             that with --past"
+        );
+        Ok(())
     }
 
     fn add(
@@ -101,7 +106,8 @@ impl Lenders {
         for run in
             dataset.manifest.runs.iter().filter(|run| is_wanted(run) && run.jobs.len() <= MAX_JOBS)
         {
-            let plan = setups.get(&run.name).map_or_else(|| plan_of(run), Plan::from);
+            let plan =
+                setups.get(&run.name).map_or_else(|| plan_of(&dataset.store, run), Plan::from);
             let mut jobs = Vec::new();
             let mut firsts = Vec::new();
             for entry in &run.jobs {
@@ -161,8 +167,7 @@ impl Lenders {
 }
 
 /// The first release stored no setups, so those are read from the run's folder while that is there.
-fn plan_of(run: &RunEntry) -> Plan {
-    let is_local = Location::parse(&run.source).is_ok_and(|location| location.path().is_some());
-    let options = RunOptions { path: run.source.clone(), ..RunOptions::default() };
-    is_local.then(|| Plan::read(&options).ok()).flatten().unwrap_or_default()
+fn plan_of(dataset: &Store, run: &RunEntry) -> Plan {
+    let Some(path) = folder_of(dataset, run) else { return Plan::default() };
+    Plan::read(&RunOptions { path, ..RunOptions::default() }).unwrap_or_default()
 }

@@ -40,12 +40,17 @@ pub struct JobStatus {
     pub done: u32,
     /// Those that it is to do.
     pub planned: Option<u32>,
-    /// When its last rank ends, in simulated time. None without a plan or a pace.
+    /// When its last rank ends, in simulated time. None without a plan or a pace, and where only
+    /// the bounds can be told.
     pub end_ns: Option<Nanos>,
     /// The lower bound of the 90 % interval.
     pub low_ns: Option<Nanos>,
     /// The upper bound.
     pub high_ns: Option<Nanos>,
+    /// Where iterations were skipped, when it would have ended without that. The bounds hold this
+    /// too.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub full_end_ns: Option<Nanos>,
     /// The latest step in its pace.
     pub pace_change: Option<Change>,
     /// The earlier runs that lent it a pace.
@@ -167,22 +172,27 @@ impl Setting<'_> {
             let Some(end) = outlook.end(index) else {
                 notes.push(match job.planned {
                     None => format!("How many iterations {name} will do is unknown; say it with --iterations {}=N.", status.job),
+                    Some(_) if !job.course.past().is_empty() => format!("The clock of {name} is coarser than an iteration, and has hardly moved yet."),
                     Some(_) => format!("Nothing shows the pace of {name} yet, so it is taken to outlast the others."),
                 });
                 continue;
             };
-            [status.end_ns, status.low_ns, status.high_ns] =
-                [end.ns, end.low_ns, end.high_ns].map(Some);
+            let full = outlook.end_in_full(index);
+            status.end_ns = Some(end.ns).filter(|_| !end.alone_is_unknown);
+            status.low_ns = Some(full.map_or(end.low_ns, |full| full.low_ns.min(end.low_ns)));
+            status.high_ns = Some(full.map_or(end.high_ns, |full| full.high_ns.max(end.high_ns)));
+            status.full_end_ns = full.filter(|full| !full.alone_is_unknown).map(|full| full.ns);
             if outlook.is_silent(index) {
                 notes.push(format!(
                     "The marks of {name} have stopped while others go on. Its end holds if they \
                      only lag; the upper bound is for a job that goes on now."
                 ));
             }
-            if end.alone_is_unknown {
+            if end.alone_is_unknown || full.is_some_and(|full| full.alone_is_unknown) {
                 notes.push(format!(
-                    "The pace of {name} alone is unknown, and it will outlast another job, so it may end \
-                     much earlier; --past lends that pace from earlier runs."
+                    "Only bounds are known for {name}: it outlasts another job, and its pace alone is \
+                     unknown. Give --past a dataset of a run in which it ran alone, or ask again once \
+                     it has run alone for a few iterations."
                 ));
             }
             if !job.has_ended() && job.course.past().len() < FEW {
@@ -190,6 +200,11 @@ impl Setting<'_> {
                     "The end of {name} rests on fewer than {FEW} of its iterations."
                 ));
             }
+        }
+        if jobs.iter().any(|job| job.course.is_shortened()) {
+            let note = "This run skipped iterations, so its ends are not those of a full simulation. \
+                        Each interval holds both.";
+            notes.push(note.to_owned());
         }
         Ok(Status {
             now_ns: jobs.iter().map(|job| job.course.last_mark_ns()).fold(0.0, f64::max),
@@ -252,6 +267,7 @@ impl Setting<'_> {
             end_ns: None,
             low_ns: None,
             high_ns: None,
+            full_end_ns: None,
             pace_change: job.course.change(),
             lent_by,
             network: sampled.filter(|_| self.shows_network).and_then(|sampled| newest(&sampled)),

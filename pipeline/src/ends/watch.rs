@@ -51,6 +51,8 @@ struct Follower<'a> {
     fed: BTreeMap<JobId, (usize, usize)>,
     /// Whether a write has not led to a status yet.
     is_due: bool,
+    /// When the newest write was seen.
+    written: Instant,
 }
 
 impl Pipeline<'_> {
@@ -66,7 +68,6 @@ impl Pipeline<'_> {
         let mut follower = Follower::new(&asked);
         let mut last: Option<Status> = None;
         let mut told = GivenWarnings::default();
-        let mut written = Instant::now();
         let mut failing: Option<Instant> = None;
 
         loop {
@@ -75,7 +76,6 @@ impl Pipeline<'_> {
                 Ok(status) => {
                     failing = None;
                     if let Some(status) = status {
-                        written = clock;
                         told.tell(&status);
                         if update(last.insert(status), clock.elapsed()).is_break() {
                             return Ok(Watched::Ended);
@@ -90,7 +90,7 @@ impl Pipeline<'_> {
             }
             told.tell_obstacle(&follower.live, last.is_some());
 
-            let is_idle = failing.is_none() && written.elapsed() > watching.idle;
+            let is_idle = failing.is_none() && follower.written.elapsed() > watching.idle;
             if is_idle || failing.is_none() && last.as_ref().is_some_and(|status| status.ended) {
                 // Only the tails were checked for changes, so all is read once more.
                 let clock = Instant::now();
@@ -131,6 +131,7 @@ impl<'a> Follower<'a> {
             courses: BTreeMap::new(),
             fed: BTreeMap::new(),
             is_due: false,
+            written: Instant::now(),
         }
     }
 
@@ -139,7 +140,13 @@ impl<'a> Follower<'a> {
         let poll = self.live.poll()?;
         self.is_due |= poll.was_written;
         self.plan.take_if(|_| poll.was_reopened);
+        if poll.was_written {
+            self.written = Instant::now();
+        }
         let Some(run) = self.live.run().filter(|_| self.is_due) else { return Ok(None) };
+        if self.live.missing_marks().is_some() {
+            return Ok(None);
+        }
         let plan = match &mut self.plan {
             Some(plan) => plan,
             unread => unread.insert(Plan::read(&self.asked.options)?),
@@ -166,7 +173,7 @@ impl<'a> Follower<'a> {
         let mut status = setting.status(&mut self.courses)?;
         status.ended &= setting.check_names(self.courses.keys().copied()).is_ok();
         self.is_due = false;
-        Ok(Some(status))
+        Ok(Some(status).filter(|status| !status.jobs.is_empty()))
     }
 }
 
@@ -181,6 +188,10 @@ struct GivenWarnings {
 impl GivenWarnings {
     fn tell(&mut self, status: &Status) {
         for job in &status.jobs {
+            // A job that has begun anew comes to its changes again.
+            if self.changes.get(&job.job).is_some_and(|&known| known >= job.done) {
+                self.changes.remove(&job.job);
+            }
             let Some(change) = job.pace_change else { continue };
             let known = self.changes.get(&job.job);
             if known.is_none_or(|&known| change.iteration > known.saturating_add(SAME_CHANGE)) {
@@ -197,10 +208,15 @@ impl GivenWarnings {
     }
 
     fn tell_obstacle(&mut self, live: &Live, has_begun: bool) {
-        let obstacle = live.obstacle().map(ToString::to_string);
+        let obstacle = match (live.missing_marks(), live.obstacle()) {
+            (Some(cause), _) => Some(format!("marks: {cause}")),
+            (_, Some(cause)) if has_begun && live.run().is_some() => {
+                Some(format!("the samples: {cause}"))
+            }
+            (_, cause) => cause.map(|cause| format!("the run: {cause}")),
+        };
         if let Some(new) = obstacle.as_ref().filter(|_| obstacle != self.obstacle) {
-            let awaited = if has_begun && live.run().is_some() { "the samples" } else { "the run" };
-            log::info!("waiting for {awaited}: {new}");
+            log::info!("waiting for {new}");
         }
         self.obstacle = obstacle;
     }

@@ -29,6 +29,12 @@ pub(super) fn step_tasks() -> Option<usize> {
     number("SLURM_STEP_NUM_TASKS").filter(|_| !is_in_interactive_step())
 }
 
+/// Whether `srun` itself started the processes, and not an `mpirun` within a step.
+pub(super) fn is_task_of_srun() -> bool {
+    let is_of_mpirun = number("OMPI_COMM_WORLD_RANK").or(number("MPI_LOCALNRANKS")).is_some();
+    !is_of_mpirun && step_tasks().is_some_and(|tasks| tasks > 1)
+}
+
 /// Whether it was typed into the shell of `srun --pty`, whose rank it has only inherited. The tasks
 /// of an `srun` within that shell have no terminal.
 fn is_in_interactive_step() -> bool {

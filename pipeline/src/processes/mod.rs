@@ -8,6 +8,7 @@ mod panics;
 mod sockets;
 mod world;
 
+use std::process::Command;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -173,7 +174,9 @@ impl Processes {
         }
         let exchange = |offer: &sockets::Offer| self.all_gather(offer);
         let connected = sockets::connect(&self.hosts, self.world.index(), address, exchange);
-        Ok(Network { threads, sockets: connected.map_err(sockets::unreachable)? })
+        let here = &self.hosts[self.world.index()];
+        let neighbours = self.hosts.iter().filter(|host| *host == here).count();
+        Ok(Network { threads, neighbours, sockets: connected.map_err(sockets::unreachable)? })
     }
 
     /// Ends after success, once all have got here.
@@ -226,10 +229,17 @@ fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
     }
 }
 
-/// Ends every process of several.
+/// Ends every process of several, from any thread.
+///
+/// Only the main thread may call MPI, and it may be inside a call that will never return. So this
+/// process just ends, and `mpirun` ends the others. `srun` does that only if it was asked to.
 fn abort() {
-    #[cfg(feature = "mpi")]
-    mpi::abort(1);
+    let step = number("SLURM_JOB_ID").zip(number("SLURM_STEP_ID"));
+    if let Some((job, step)) = step.filter(|_| launcher::is_task_of_srun()) {
+        let _ = Command::new("scancel").args(["--signal=KILL", &format!("{job}.{step}")]).status();
+    }
+    // The handlers that `exit` runs would call MPI too.
+    signal_hook::low_level::exit(1);
 }
 
 fn exit() {

@@ -42,7 +42,8 @@ pub(super) fn library() -> String {
     Vec::from_iter(name.split_whitespace()).join(" ")
 }
 
-pub(super) fn abort(status: u8) -> ! {
+/// For the main thread alone, as every call of MPI is.
+fn abort(status: u8) -> ! {
     SimpleCommunicator::world().abort(status.into())
 }
 

@@ -1,6 +1,6 @@
 //! A whole sweep, its plan, and the steps that its Slurm jobs take one by one.
 
-use smart_dataset::{ErrorKind, Store};
+use smart_dataset::{ErrorKind, Foreign, Store};
 use smart_report::{Entry, Leaderboard, Status};
 
 use super::grid::Grid;
@@ -102,11 +102,15 @@ pub fn perform(
         let cause = "the sweep has no dataset, since none of its runs has been read";
         return Err(Error::bad_input(cause));
     }
+    let home = trials.out.within(layout::SWEEP)?;
     if !matches!(action, Action::Trial(_)) {
         trials.check()?;
+        pipeline.check_table(&home)?;
+        pipeline.check_summary(&home)?;
+        pipeline.check_report(&home)?;
+        pipeline.check_outputs(&home, &leaderboard::outputs(), &leaderboard::FILES)?;
     }
 
-    let home = trials.out.within(layout::SWEEP)?;
     match action {
         Action::Plan { slurm, dry_run } => {
             let pending = pending(&trials, data.changes)?;
@@ -189,7 +193,7 @@ fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Resu
     let reference = trials.pipeline.reference_or_best(&comparison);
     let summary = comparison.summary(reference.as_deref());
     tables::store(&home, &comparison.table(reference.as_deref()))?;
-    tables::store_summary(&home, &summary)?;
+    tables::store_summary(&home, &summary, Foreign::BackUp)?;
 
     let mut board = leaderboard::ranked(trials.grid, entries);
     validation.test_against_the_best(&mut board);
@@ -197,7 +201,7 @@ fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Resu
         board.summary = Some(summary);
     }
     leaderboard::store(&home, &board)?;
-    let report = reports::of_sweep(&home, &board)?;
+    let report = reports::of_sweep(&home, &board, Foreign::BackUp)?;
 
     let failure = if board.trials.iter().any(is_due) {
         Some(ErrorKind::Machine)

@@ -2,8 +2,8 @@
 
 use std::collections::{BTreeSet, HashMap};
 
-use smart_dataset::Store;
 use smart_dataset::tables::plain::{self, Column};
+use smart_dataset::{Foreign, Outputs, Store};
 use smart_report::{Entry, Leaderboard, Setting};
 use smart_tables::{Scored, holm, p_value};
 use smart_train::Errors;
@@ -11,6 +11,8 @@ use smart_train::Errors;
 use super::grid::Grid;
 use crate::error::Error;
 use crate::layout::LEADERBOARD;
+
+pub(super) const FILES: [&str; 3] = ["leaderboard.csv", "leaderboard.parquet", LEADERBOARD];
 
 /// Ranks each job's settings by their validation error, as a mean over their seeds.
 pub(crate) fn ranked(grid: &Grid, trials: Vec<Entry>) -> Leaderboard {
@@ -153,10 +155,17 @@ fn columns<'a>(keys: &'a [String], settings: &'a [Setting]) -> Vec<(&'a str, Col
     columns
 }
 
-pub(crate) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
+pub(super) fn outputs() -> Outputs {
+    Outputs::new("leaderboard")
+}
+
+pub(super) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
     let settings = board.settings();
     let columns = columns(&board.keys, &settings);
-    home.put("leaderboard.csv", smart_tables::csv(&columns, settings.len()))?;
-    plain::write(home, "leaderboard.parquet", [columns])?;
-    Ok(home.put_sealed(LEADERBOARD, board)?)
+    let [csv, parquet, json] = FILES;
+    let mut outputs = outputs();
+    outputs.add(csv, smart_tables::csv(&columns, settings.len()));
+    outputs.add(parquet, plain::encode(home, parquet, [columns])?);
+    outputs.add(json, home.sealed_json(json, board)?);
+    Ok(outputs.write(home, Foreign::BackUp)?)
 }

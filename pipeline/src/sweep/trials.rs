@@ -164,8 +164,8 @@ impl<'a> Trials<'a> {
             }
             match failure {
                 _ if !pipeline.processes.is_first() => {}
-                Some(failure) => task.folder.put_json(FAILURE, &failure)?,
-                None => task.folder.delete(FAILURE)?,
+                Some(failure) => task.folder.put_sealed(FAILURE, &failure)?,
+                None => task.folder.remove_sealed(FAILURE)?,
             }
         }
         Ok(is_good)

@@ -7,7 +7,8 @@ use smart_dataset::tables::errors::ScoredIteration;
 use smart_tables::{Scored, Summary, Table};
 use smart_train::Errors;
 
-use super::names::{BASELINES, Named, find};
+use super::baselines::{self, Baseline};
+use super::names::{BASELINES, Named, find, spelt_out};
 use crate::error::Error;
 
 /// The end of the name under which a model is scored without online tuning.
@@ -28,7 +29,7 @@ pub(crate) struct Comparison {
 }
 
 impl Comparison {
-    /// Each job's baselines are those of the first folder that has them, unless a model has that name.
+    /// The models keep their order, which decides nothing but that of the summary's rows.
     pub(crate) fn of(all: Vec<Named>) -> Self {
         let titles = BASELINES.map(|kind| (kind.name().to_owned(), kind.title().to_owned()));
         let mut comparison = Self {
@@ -41,15 +42,29 @@ impl Comparison {
         for model in all {
             baselines.extend(comparison.add_model(model));
         }
-        for forecasts in baselines {
-            comparison.add_baseline(forecasts);
+        let of_models = comparison.scored.iter_mut().map(|model| &mut model.forecasts);
+        let of_baselines = baselines.iter_mut().map(|baseline| &mut baseline.forecasts);
+        keep_shared_iterations(of_models.chain(of_baselines).collect());
+
+        baselines.sort_by(|a, b| a.owner.cmp(&b.owner));
+        let mut by_kind: BTreeMap<String, Vec<Baseline>> = BTreeMap::new();
+        for baseline in baselines {
+            if let Some(first) = baseline.forecasts.first() {
+                by_kind.entry(first.predictor.to_string()).or_default().push(baseline);
+            }
         }
-        keep_shared_iterations(&mut comparison.scored);
+        // The ridge comes first, as in every other list of the baselines.
+        let mut by_kind = Vec::from_iter(by_kind);
+        by_kind.sort_by_key(|(name, _)| BASELINES.iter().position(|kind| kind.name() == name));
+        for (kind, baselines) in by_kind {
+            comparison.add_baselines(&kind, baselines);
+        }
         comparison
     }
 
-    /// Returns the forecasts of its baselines, by baseline and job.
-    fn add_model(&mut self, model: Named) -> Vec<Vec<ScoredIteration>> {
+    /// Returns its baselines, each on each job.
+    fn add_model(&mut self, model: Named) -> Vec<Baseline> {
+        let keys = model.baseline_keys();
         let title = model.title();
         let Named { name, errors: Errors { predictor, workload, rows, .. } } = model;
         let (mut forecasts, mut offline, mut others) = (Vec::new(), Vec::new(), Vec::new());
@@ -66,23 +81,36 @@ impl Comparison {
             }
         }
 
+        // A model that is itself a baseline shows in which keys the others differ from it.
+        if BASELINES.iter().any(|kind| kind.name() == predictor) {
+            others.extend(forecasts.iter().cloned());
+        }
+
         let offline_name = format!("{name}{OFFLINE}");
         self.titles.insert(offline_name.clone(), format!("{title}, no online tuning"));
         self.titles.insert(name.clone(), title);
         self.offline.insert(offline_name.clone());
-        self.scored.push(Scored { name, forecasts });
+        self.scored.push(Scored { name: name.clone(), forecasts });
         self.scored.push(Scored { name: offline_name, forecasts: offline });
 
         let job = |row: &ScoredIteration| (row.predictor.clone(), row.run.clone(), row.job);
-        others.chunk_by(|a, b| job(a) == job(b)).map(<[_]>::to_vec).collect()
+        let mut baselines = Vec::new();
+        for forecasts in others.chunk_by(|a, b| job(a) == job(b)) {
+            let (owner, forecasts) = (name.clone(), forecasts.to_vec());
+            baselines.push(Baseline { owner, keys: keys.clone(), forecasts });
+        }
+        baselines
     }
 
-    fn add_baseline(&mut self, forecasts: Vec<ScoredIteration>) {
-        let first = &forecasts[0];
-        let namesakes = self.scored.iter().filter(|one| one.name == *first.predictor);
-        let mut known = namesakes.flat_map(|one| &one.forecasts);
-        if !known.any(|row| (&row.run, row.job) == (&first.run, first.job)) {
-            self.scored.push(Scored { name: first.predictor.to_string(), forecasts });
+    fn add_baselines(&mut self, kind: &str, baselines: Vec<Baseline>) {
+        let tuned = self.scored.iter().filter(|model| !self.offline.contains(&model.name));
+        for row in baselines::rows(kind, baselines, &Vec::from_iter(tuned)) {
+            let known = BASELINES.iter().find(|known| known.name() == kind);
+            let title = known.map_or(kind, |known| known.title()).to_owned();
+            self.titles
+                .entry(row.name.clone())
+                .or_insert(spelt_out(title, &row.name[kind.len()..]));
+            self.scored.push(row);
         }
     }
 
@@ -139,11 +167,11 @@ impl Comparison {
 }
 
 /// Errors on different iterations cannot be compared, so each job keeps those that all have.
-fn keep_shared_iterations(scored: &mut [Scored]) {
+fn keep_shared_iterations(all: Vec<&mut Vec<ScoredIteration>>) {
     let mut by_job: BTreeMap<_, Vec<BTreeSet<u32>>> = BTreeMap::new();
-    for Scored { forecasts, .. } in &*scored {
+    for forecasts in &all {
         let mut own: BTreeMap<_, BTreeSet<u32>> = BTreeMap::new();
-        for row in forecasts {
+        for row in forecasts.iter() {
             own.entry((row.run.clone(), row.job)).or_default().insert(row.iteration);
         }
         own.into_iter().for_each(|(job, tested)| by_job.entry(job).or_default().push(tested));
@@ -159,7 +187,7 @@ fn keep_shared_iterations(scored: &mut [Scored]) {
         }
         shared.insert((run, job), common);
     }
-    for Scored { forecasts, .. } in scored {
+    for forecasts in all {
         forecasts.retain(|row| shared[&(row.run.clone(), row.job)].contains(&row.iteration));
     }
 }

@@ -1,11 +1,12 @@
 //! Tables of accuracy, from folders of results.
 
+mod baselines;
 mod comparison;
 pub(crate) mod names;
 
 use std::ops::RangeInclusive;
 
-use smart_dataset::Store;
+use smart_dataset::{Foreign, Outputs, Store};
 pub use smart_tables::{Estimate, Row, Summary, Table};
 use smart_train::{ERRORS, Latest};
 
@@ -13,8 +14,13 @@ pub(crate) use self::comparison::Comparison;
 use self::names::named;
 use crate::error::Error;
 use crate::layout::escaped;
+use crate::outputs::add_picture;
 use crate::pipeline::Pipeline;
-use crate::reports::put_picture;
+
+const TABLE: &str = "table";
+const TABLE_FILES: [&str; 2] = ["table.csv", "table.tex"];
+const SUMMARY: &str = "summary";
+const SUMMARY_FILES: [&str; 2] = ["summary.csv", "summary.tex"];
 
 /// A table, and where it is.
 pub struct Tabled {
@@ -55,10 +61,21 @@ impl Pipeline<'_> {
         }
         let out = out.map(Store::open).transpose()?;
         if let Some(out) = &out {
+            self.check_table(out)?;
+            store_summary(out, &summary, self.foreign())?;
             store(out, &table)?;
-            store_summary(out, &summary)?;
         }
         Ok(Tabled { table, out })
+    }
+
+    /// Refuses a folder in which another program's file has the name of the table.
+    pub(crate) fn check_table(&self, out: &Store) -> Result<(), Error> {
+        self.check_outputs(out, &Outputs::new(TABLE), &TABLE_FILES)
+    }
+
+    /// The same for the table of models by workloads.
+    pub(crate) fn check_summary(&self, out: &Store) -> Result<(), Error> {
+        self.check_outputs(out, &Outputs::new(SUMMARY), &SUMMARY_FILES)
     }
 
     /// Stores the table of results that this command has just made. The first process does.
@@ -94,18 +111,28 @@ fn results_in(folder: Store) -> Result<Vec<Store>, Error> {
     Ok(if within.is_empty() { vec![folder] } else { within })
 }
 
+/// Stores the table by job, in a folder that [`Pipeline::check_table`] has passed.
 pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
-    out.put("table.csv", table.csv())?;
-    Ok(out.put("table.tex", table.latex())?)
+    let mut outputs = Outputs::new(TABLE);
+    for (name, text) in
+        TABLE_FILES.into_iter().zip([table.csv().into(), table.latex().into_bytes()])
+    {
+        outputs.add(name, text);
+    }
+    Ok(outputs.write(out, Foreign::BackUp)?)
 }
 
 /// Stores the table of models by workloads, and a figure for each workload.
-pub(crate) fn store_summary(out: &Store, summary: &Summary) -> Result<(), Error> {
-    out.put("summary.csv", summary.csv())?;
-    out.put("summary.tex", summary.latex())?;
+pub(crate) fn store_summary(out: &Store, summary: &Summary, foreign: Foreign) -> Result<(), Error> {
+    let mut outputs = Outputs::new(SUMMARY);
+    for (name, text) in
+        SUMMARY_FILES.into_iter().zip([summary.csv().into(), summary.latex().into_bytes()])
+    {
+        outputs.add(name, text);
+    }
     for (workload, figure) in smart_report::test_errors(summary) {
         let name = escaped(&workload.to_lowercase().replace(' ', "-"), b"");
-        put_picture(out, &format!("test-error-{name}"), figure)?;
+        add_picture(&mut outputs, &format!("test-error-{name}"), figure);
     }
-    Ok(())
+    Ok(outputs.write(out, foreign)?)
 }

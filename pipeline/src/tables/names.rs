@@ -7,6 +7,7 @@ use smart_dataset::{JobId, Store};
 use smart_model::{Kind, StartFrom};
 use smart_train::{Errors, Settings};
 
+use super::baselines::{Keys, NO_COUNTERS, are_alike};
 use crate::error::Error;
 
 /// What a model is scored beside.
@@ -40,12 +41,39 @@ impl Named {
         }
         let rest = self.name.strip_prefix(&self.errors.predictor).unwrap_or_default();
         let rest = rest.replace(" model.start=none", "").replace(" model.start=ridge", "");
-        for word in rest.split(' ').skip(1) {
-            title += if word.contains('=') { ", " } else { " " };
-            title += word.strip_prefix("model.").unwrap_or(word);
-        }
-        title
+        spelt_out(title, &rest)
     }
+
+    /// What its baselines depend on.
+    pub(super) fn baseline_keys(&self) -> Keys {
+        let Some(Settings { model, online, .. }) = &self.errors.settings else {
+            return Keys::new();
+        };
+        let reads_counters = model.kind.needs_ports() || model.kind.reads_roll_ups_alone();
+        let mut keys = Keys::from([
+            ("counters", if reads_counters { "all" } else { NO_COUNTERS }.to_owned()),
+            ("model.horizon", model.horizon.to_string()),
+            ("model.t_in_llm", model.t_in_llm.to_string()),
+            ("online.every", online.every.to_string()),
+        ]);
+        if reads_counters {
+            keys.insert("model.t_in_gnn", model.t_in_gnn.to_string());
+        }
+        keys
+    }
+}
+
+/// A title, with what follows the kind in a name.
+pub(super) fn spelt_out(mut title: String, rest: &str) -> String {
+    for word in rest.split(' ').skip(1) {
+        if word.strip_prefix("counters=") == Some(NO_COUNTERS) {
+            title += " without counters";
+            continue;
+        }
+        title += if word.contains('=') { ", " } else { " " };
+        title += word.strip_prefix("model.").unwrap_or(word);
+    }
+    title
 }
 
 /// The one of `names` that the user means by `wanted`: all of a name, or the kind that begins one.
@@ -77,9 +105,11 @@ pub(crate) fn find<'a>(wanted: &str, names: &BTreeSet<&'a str>) -> Result<&'a st
     )))
 }
 
-/// Each model is called by its kind, and by the settings in which those of that kind differ.
+/// Each model is called by its kind, and by the settings in which those of that kind differ. The
+/// order of the `folders` makes no difference.
 pub(super) fn named(folders: &[Store]) -> Result<Vec<Named>, Error> {
     let mut all: Vec<Errors> = folders.iter().map(Errors::open).collect::<Result<_, _>>()?;
+    all.sort_by_cached_key(Errors::identity);
     drop_repeats(&mut all);
     let keys: Vec<_> =
         all.iter().map(|one| one.settings.as_ref().map(by_key).unwrap_or_default()).collect();
@@ -109,11 +139,20 @@ pub(super) fn named(folders: &[Store]) -> Result<Vec<Named>, Error> {
     let models = || all.iter().filter_map(|one| Some(&*one.rows.first()?.model));
     let shared = shared_folder(&Vec::from_iter(models()));
     let told_apart = |at: usize| match all[at].rows.first().filter(|_| has_twin(at)) {
+        // Models of different projects can have been given the same relative folder.
+        Some(row) if models().filter(|&model| *model == *row.model).count() > 1 => {
+            format!("{} ({})", names[at], all[at].folder)
+        }
         Some(row) => format!("{} ({})", names[at], &row.model[shared..]),
         None => names[at].clone(),
     };
     let names: Vec<String> = (0..all.len()).map(told_apart).collect();
-    Ok(names.into_iter().zip(all).map(|(name, errors)| Named { name, errors }).collect())
+    let mut models =
+        Vec::from_iter(names.into_iter().zip(all).map(|(name, errors)| Named { name, errors }));
+    models.sort_by_cached_key(|Named { name, errors }| {
+        (errors.settings.as_ref().map(|settings| settings.model.kind as u8), name.clone())
+    });
+    Ok(models)
 }
 
 /// The length of the folder that all these lie below.
@@ -146,13 +185,22 @@ fn test_jobs(errors: &Errors) -> BTreeMap<(&str, JobId), bool> {
 
 /// Keeps one result of a model on a job, unless the settings of scoring differ.
 fn drop_repeats(all: &mut [Errors]) {
-    let mut known = BTreeSet::new();
-    for Errors { settings, rows, .. } in all {
+    let mut known: BTreeMap<_, Vec<Vec<ScoredIteration>>> = BTreeMap::new();
+    for Errors { predictor, settings, rows, .. } in all {
         let mut keys = settings.as_ref().map(by_key).unwrap_or_default();
         keys.retain(|key, _| !UNNAMED.contains(&key.as_str()));
         let place = |row: &ScoredIteration| (row.model.clone(), row.run.clone(), row.job);
-        let mut own = BTreeSet::from_iter(rows.iter().filter(|row| row.is_test).map(place));
-        own.retain(|place| known.insert((place.clone(), keys.clone())));
-        rows.retain(|row| own.contains(&place(row)));
+        // Another model may have been in that folder, so the forecasts must agree too.
+        let mut own: BTreeMap<_, Vec<ScoredIteration>> = BTreeMap::new();
+        for row in rows.iter().filter(|row| row.is_test && *row.predictor == **predictor) {
+            own.entry(place(row)).or_default().push(row.clone());
+        }
+        own.retain(|place, forecasts| {
+            let earlier = known.entry((place.clone(), keys.clone())).or_default();
+            let is_new = !earlier.iter().any(|earlier| are_alike(earlier, forecasts));
+            earlier.push(std::mem::take(forecasts));
+            is_new
+        });
+        rows.retain(|row| own.contains_key(&place(row)));
     }
 }

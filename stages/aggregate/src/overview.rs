@@ -35,6 +35,11 @@ pub struct Overview {
 impl Overview {
     /// From the windows of the job that ends last.
     pub fn of(store: &Store, run: &RunEntry) -> Result<Self, Error> {
+        Self::until(store, run, None)
+    }
+
+    /// The same on a time axis that ends at `end_ms`, so that several runs can share one.
+    pub fn until(store: &Store, run: &RunEntry, end_ms: Option<f64>) -> Result<Self, Error> {
         let (Some(sampling), Some(links)) = (&run.sampling, &run.links) else {
             return Err(Error::Request(format!("run {} has no port samples", run.name)));
         };
@@ -43,7 +48,7 @@ impl Overview {
             run,
             job: last_to_end(store, run)?,
             counters: Some(std::slice::from_ref(&counter.name)),
-            span: [Some(0.0), None],
+            span: [Some(0.0), end_ms],
             slices: SLICES,
             limit_bytes: LIMIT_BYTES,
         };

@@ -31,6 +31,11 @@ impl Checksum {
         Self::new(content.len() as u64, xxh3_64(content))
     }
 
+    /// Enough of it to tell the backups of one file apart.
+    pub(crate) fn short(&self) -> &str {
+        &self.xxh3[..DIGITS / 2]
+    }
+
     /// An error is the cause.
     pub(crate) fn check(&self, content: &[u8]) -> Result<(), String> {
         self.check_size(content.len() as u64)?;

@@ -14,6 +14,9 @@ pub(crate) struct Contents {
     pub(crate) draft: String,
     /// In the order in which they are moved.
     pub(crate) files: Vec<File>,
+    /// Which of them this commit brings. Only its writer needs to know.
+    #[serde(skip)]
+    pub(crate) written: Vec<String>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -26,6 +29,10 @@ pub(crate) struct File {
 impl Contents {
     pub(crate) fn file(&self, name: &str) -> Option<&File> {
         self.files.iter().find(|file| file.name == name)
+    }
+
+    pub(crate) fn checksum(&self, name: &str) -> Option<&Checksum> {
+        self.file(name)?.content.as_ref()
     }
 
     pub(crate) fn drafted(&self, name: &str) -> String {

@@ -79,7 +79,7 @@ pub fn drop_damaged_versions(
             Err(error) => return Err(error),
         };
         if !is_whole {
-            store.delete(&Ledger::<Manifest>::name(number))?;
+            store.remove_sealed(&Ledger::<Manifest>::name(number))?;
         }
     }
     Ok(())

@@ -62,6 +62,16 @@ pub(crate) fn version_of(name: &str) -> Option<u64> {
     version.filter(|_| token.len() == 8 && u32::from_str_radix(token, 16).is_ok())
 }
 
+/// Whether a draft's name ends in a machine and a process.
+pub(crate) fn names_writer(name: &str) -> bool {
+    matches!(name.split('-').collect::<Vec<_>>()[..], [_, _, _, process] if process.parse::<u32>().is_ok())
+}
+
+/// The name that a put was to give a file. On a file system it writes `<name>#<n>` first.
+pub(crate) fn unfinished(name: &str) -> Option<&str> {
+    name.rsplit_once('#').filter(|(_, number)| number.parse::<u64>().is_ok()).map(|(name, _)| name)
+}
+
 /// Whether the draft of that name has no writer any more.
 pub(crate) fn is_abandoned(name: &str, last_written: SystemTime) -> bool {
     match name.split('-').collect::<Vec<_>>()[..] {

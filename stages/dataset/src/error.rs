@@ -59,6 +59,11 @@ pub enum Error {
         /// What is wrong with it.
         cause: String,
     },
+    /// Another program's file has a name that a command needs.
+    Foreign {
+        /// The file.
+        url: String,
+    },
     /// Another writer committed first.
     Conflict {
         /// The dataset.
@@ -96,6 +101,10 @@ impl Error {
                 url,
                 "no dataset here (no manifest.json); make one with `smart dataset`".to_owned(),
             ),
+            Self::Foreign { url } => {
+                let advice = "choose another folder, or pass --overwrite to keep it as a .bak file";
+                (url, format!("smart did not write this file, and would replace it; {advice}"))
+            }
             Self::Conflict { url, version } => {
                 let lost = "so nothing of this call was kept; run it again";
                 (url, format!("another writer committed version {version} first, {lost}"))
@@ -107,6 +116,7 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match self {
             Self::Conflict { .. } | Self::Backend { .. } => ErrorKind::Machine,
+            Self::Foreign { .. } => ErrorKind::Occupied,
             _ => ErrorKind::BadInput,
         }
     }

@@ -8,14 +8,15 @@ use crate::error::Error;
 use crate::store::Store;
 
 impl Store {
-    /// Writes a value as indented JSON.
-    pub fn put_json(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
-        self.put(name, self.json(name, value)?)
+    /// Writes a value as indented JSON with its checksum in it, for a file that is of no commit.
+    pub fn put_sealed(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
+        self.back_up_unless_sealed(name)?;
+        self.put(name, self.sealed_json(name, value)?)
     }
 
-    /// The same with a checksum of its own, for a file that is read again and is of no commit.
-    pub fn put_sealed(&self, name: &str, value: &impl Serialize) -> Result<(), Error> {
-        self.put(name, seal(self.json(name, &Sealed::new(value))?))
+    /// The content that [`Self::put_sealed`] writes.
+    pub fn sealed_json(&self, name: &str, value: &impl Serialize) -> Result<Vec<u8>, Error> {
+        Ok(seal(self.json(name, &Sealed::new(value))?))
     }
 
     /// Checks the content of a file that may have a checksum of its own, and says whether it has.

@@ -5,6 +5,7 @@
 //! a copy under a fixed name, and either of the two stands in for the other.
 
 use std::marker::PhantomData;
+use std::time::Duration;
 
 use bytes::Bytes;
 use serde::Serialize;
@@ -15,6 +16,10 @@ use crate::error::{Error, optional};
 use crate::json::is_newer;
 use crate::manifest::FORMAT_VERSION;
 use crate::store::Store;
+
+/// The pause before a commit is tried again doubles from the first to the last.
+const FIRST_PAUSE: Duration = Duration::from_millis(100);
+const LAST_PAUSE: Duration = Duration::from_millis(6400);
 
 /// What one commit says.
 pub(crate) trait Record: Serialize + DeserializeOwned {
@@ -58,11 +63,15 @@ impl<'a, R: Record> Ledger<'a, R> {
         format!("{}/{number:08}.json", R::FOLDER)
     }
 
-    /// Those of the records that are there, in order.
+    /// The number of the record that has this name; none for any other file.
+    pub(crate) fn number(name: &str) -> Option<u64> {
+        let number = name.get(R::FOLDER.len() + 1..)?.strip_suffix(".json")?.parse().ok()?;
+        (Self::name(number) == name).then_some(number)
+    }
+
+    /// The numbers of the records that are there, in order.
     pub(crate) fn numbers(&self) -> Result<Vec<u64>, Error> {
-        let number =
-            |name: &str| name.get(R::FOLDER.len() + 1..)?.strip_suffix(".json")?.parse().ok();
-        Ok(self.0.list(R::FOLDER)?.iter().filter_map(|object| number(&object.name)).collect())
+        Ok(self.0.list(R::FOLDER)?.iter().filter_map(|object| Self::number(&object.name)).collect())
     }
 
     /// None before the first commit. It never falls back to an older record.
@@ -115,15 +124,43 @@ impl<'a, R: Record> Ledger<'a, R> {
     }
 
     /// Commits a record, unless another writer was first. [`Self::mend`] then makes its copy.
+    ///
+    /// Only [`Error::Conflict`] shows that it was not committed. After any other error it may have
+    /// been, so the files that it names must stay.
     pub(crate) fn append(&self, record: &R) -> Result<(), Error> {
-        let name = Self::name(record.version());
+        let number = record.version();
+        let name = Self::name(number);
         let json =
             serde_json::to_vec(&Sealed::new(record)).map_err(|e| self.0.damaged(&name, e))?;
+        let content = Bytes::from(seal(json));
+
+        let mut pause = FIRST_PAUSE;
+        loop {
+            match self.try_to_append(number, &content) {
+                Err(Error::Backend { .. }) if self.0.is_remote() && pause <= LAST_PAUSE => {}
+                outcome => return outcome,
+            }
+            std::thread::sleep(pause);
+            pause *= 2;
+        }
+    }
+
+    /// A put that seems to fail proves nothing: its reply may have been lost, and S3 answers 409
+    /// to one that should be made again. What the store then holds decides.
+    fn try_to_append(&self, number: u64, content: &Bytes) -> Result<(), Error> {
+        let name = Self::name(number);
         // Creating the file is no proof of being first, since pruning frees old numbers.
-        self.check_free(record.version())?;
-        match self.0.create(&name, seal(json).into())? {
-            true => Ok(()),
-            false => Err(self.conflict(record.version())),
+        if self.numbers()?.last() < Some(&number) && self.0.create(&name, content.clone())? {
+            return Ok(());
+        }
+        match optional(self.0.get(&name))? {
+            Some(stored) if stored == content => Ok(()),
+            Some(_) => Err(self.conflict(number)),
+            None if self.numbers()?.last() > Some(&number) => Err(self.conflict(number)),
+            None => Err(Error::Backend {
+                url: self.0.url_of(&name),
+                cause: "the store neither takes this commit nor has another; run this again".into(),
+            }),
         }
     }
 
@@ -133,6 +170,7 @@ impl<'a, R: Record> Ledger<'a, R> {
         loop {
             match self.find()? {
                 Newest::Whole(Whole { bytes, .. }) if !self.is_copied(&bytes)? => {
+                    self.0.back_up_unless_sealed(R::COPY)?;
                     self.0.put(R::COPY, bytes)?;
                 }
                 Newest::Copy(Whole { record, bytes }, _) => {

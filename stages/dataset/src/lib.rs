@@ -29,6 +29,8 @@ mod ledger;
 mod location;
 mod manifest;
 mod memory;
+mod outputs;
+pub mod ownership;
 mod prune;
 mod results;
 mod s3;
@@ -55,8 +57,10 @@ pub use manifest::{
     RunEntry, Sampling,
 };
 pub use memory::{capped_bytes, usable_bytes};
+pub use outputs::{Foreign, Outputs};
 pub use prune::{Pruned, prune};
 pub use results::Claim;
+pub use s3::check_key;
 pub use setup::{JobSetup, Setup, Setups};
 pub use store::{Object, Store};
 pub use topology::{Link, LinkKind};

@@ -61,7 +61,8 @@ impl Manifest {
 
     /// The run of that name.
     pub fn run(&self, name: &str) -> Option<&RunEntry> {
-        self.runs.iter().find(|run| run.name == name)
+        let at = self.runs.binary_search_by(|run| run.name.as_str().cmp(name)).ok()?;
+        Some(&self.runs[at])
     }
 
     /// Each run with its files of every table.

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
 
-use crate::draft::{PARTS, is_abandoned, version_of};
+use crate::draft::{PARTS, is_abandoned, unfinished, version_of};
 use crate::error::Error;
 use crate::ledger::{Ledger, Record};
 use crate::manifest::Manifest;
@@ -29,9 +29,15 @@ pub fn prune(store: &Store, keep: usize, dry_run: bool) -> Result<Pruned, Error>
     // Writers are looked for before the versions are read. One that has ended by then has either
     // committed, or never will.
     let mut drafts = BTreeMap::<String, Vec<Entry>>::new();
+    // The folders that also hold files of the user's.
+    let mut shared = HashSet::new();
     for file in store.inventory(PARTS)? {
         let draft = file.name.split('/').nth(1).unwrap_or_default().to_owned();
-        drafts.entry(draft).or_default().push(file);
+        if is_part(&file.name) {
+            drafts.entry(draft).or_default().push(file);
+        } else {
+            shared.insert(draft);
+        }
     }
     let has_writer = |(name, files): (&String, &Vec<Entry>)| {
         let last_written = files.iter().map(|file| file.modified).max()?;
@@ -66,7 +72,7 @@ pub fn prune(store: &Store, keep: usize, dry_run: bool) -> Result<Pruned, Error>
         old.iter().try_for_each(|&number| store.delete(&Ledger::<Manifest>::name(number)))?;
         unneeded.iter().try_for_each(|file| store.remove(file))?;
         for (name, files) in &drafts {
-            if !files.iter().any(|file| needed.contains(&file.name)) {
+            if !shared.contains(name) && !files.iter().any(|file| needed.contains(&file.name)) {
                 store.remove_folder(&format!("{PARTS}/{name}"))?;
             }
         }
@@ -75,16 +81,17 @@ pub fn prune(store: &Store, keep: usize, dry_run: bool) -> Result<Pruned, Error>
     Ok(Pruned { versions: old.len(), parts: unneeded.len(), bytes })
 }
 
-/// On a file system, a put writes `<name>#<n>` and then renames it.
+fn is_part(name: &str) -> bool {
+    unfinished(name).unwrap_or(name).ends_with(".parquet")
+}
+
 fn unfinished_manifests(store: &Store) -> Result<Vec<Entry>, Error> {
     if store.local_path().is_none() {
         return Ok(Vec::new());
     }
+    let is_manifest =
+        |name: &str| name == Manifest::COPY || Ledger::<Manifest>::number(name).is_some();
     let mut files = store.inventory("")?;
-    files.retain(|file| {
-        let is_manifest =
-            [Manifest::COPY, Manifest::FOLDER].iter().any(|of| file.name.starts_with(of));
-        is_manifest && file.name.contains(".json#")
-    });
+    files.retain(|file| unfinished(&file.name).is_some_and(is_manifest));
     Ok(files)
 }

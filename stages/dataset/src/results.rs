@@ -5,7 +5,7 @@
 
 use crate::checksum::Checksum;
 use crate::contents::{Contents, File};
-use crate::draft::{Draft, version_of};
+use crate::draft::{Draft, names_writer, unfinished, version_of};
 use crate::error::{Error, optional};
 use crate::ledger::{Ledger, Record};
 use crate::manifest::FORMAT_VERSION;
@@ -59,6 +59,30 @@ impl Store {
         let store = self.unchecked().with_remedy(REMEDY);
         let (base, next) = Ledger::<Contents>::of(&store).salvage()?;
         Ok(Claim { store, base: base.unwrap_or_default(), draft: Draft::of(next) })
+    }
+
+    /// Refuses a folder in which another program's file has one of `names`, which a commit needs.
+    pub fn check_results(&self, names: &[&str]) -> Result<(), Error> {
+        let store = self.unchecked();
+        let ledger = Ledger::<Contents>::of(&store);
+        if ledger.numbers()?.is_empty() {
+            store.refuse_foreign([Contents::COPY])?;
+        }
+        loop {
+            let contents = match ledger.newest() {
+                Err(error) if error.is_bad_input() => None,
+                read => read?,
+            };
+            let contents = contents.unwrap_or_default();
+            let unrecorded = names.iter().copied().filter(|name| contents.checksum(name).is_none());
+            let verdict = store.refuse_foreign(unrecorded);
+            // The file may be of a commit that has come since.
+            if verdict.is_ok()
+                || ledger.newest().ok().flatten().is_none_or(|now| now.version == contents.version)
+            {
+                return verdict;
+            }
+        }
     }
 
     /// Replaces several objects at once, and removes those without content.
@@ -121,19 +145,15 @@ impl Claim {
         let ledger = Ledger::<Contents>::of(store);
         let contents = self.contents(upload.as_ref(), &objects);
 
-        let mut new = objects.into_iter().filter_map(|(name, content)| Some((name, content?)));
-        let drafted = finish_moving(store, &self.base).and_then(|()| {
-            upload.map_or(Ok(()), Upload::finish)?;
-            new.try_for_each(|(name, content)| store.put(&contents.drafted(name), content))
-        });
         // A winner removes this draft, which can make a put fail.
-        let committed = drafted
-            .and_then(|()| ledger.append(&contents))
-            .or_else(|error| self.check().and(Err(error)));
-        if let Err(error) = committed {
-            // After any other error the record may have been created all the same.
-            let is_ours = || ledger.at(contents.version).is_ok_and(|at| at.draft == contents.draft);
-            if matches!(error, Error::Conflict { .. }) || !is_ours() {
+        if let Err(error) = self.write_draft(&contents, upload, objects) {
+            let _ = store.remove_folder(&contents.draft);
+            return self.check().and(Err(error));
+        }
+        if let Err(error) = ledger.append(&contents) {
+            // A server may yet store a record that it has not confirmed.
+            let is_absent = !store.is_remote() && self.check().is_ok();
+            if is_absent || matches!(error, Error::Conflict { .. }) {
                 let _ = store.remove_folder(&contents.draft);
             }
             return Err(error);
@@ -146,7 +166,42 @@ impl Claim {
         store.remove_folder(&contents.draft)?;
         self.remove_unfinished_records()?;
         let older = ledger.numbers()?.into_iter().filter(|&number| number < contents.version);
-        older.map(Ledger::<Contents>::name).try_for_each(|name| store.delete(&name))
+        older.map(Ledger::<Contents>::name).try_for_each(|name| store.remove_sealed(&name))
+    }
+
+    fn write_draft(
+        &self,
+        contents: &Contents,
+        upload: Option<Upload>,
+        objects: Vec<(&str, Option<Vec<u8>>)>,
+    ) -> Result<(), Error> {
+        finish_moving(&self.store, &self.base)?;
+        self.back_up_what_is_in_the_way(contents)?;
+        upload.map_or(Ok(()), Upload::finish)?;
+        for (name, content) in objects {
+            if let Some(content) = content {
+                self.store.put(&contents.drafted(name), content)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Backs up each file that the commit replaces or removes, unless the last one put it there.
+    fn back_up_what_is_in_the_way(&self, new: &Contents) -> Result<(), Error> {
+        for File { name, content } in &new.files {
+            let old = self.base.checksum(name);
+            // A file of the last commit that stays is left as it is.
+            let is_touched = content.is_none() || new.written.contains(name);
+            if is_touched
+                && let Some(found) = self.store.checksum_of(name)?
+                && ![old, content.as_ref()].contains(&Some(&found))
+            {
+                // A rival's files are its own, and they come only after its record.
+                self.check()?;
+                self.store.back_up(name, &found)?;
+            }
+        }
+        Ok(())
     }
 
     /// That of its draft.
@@ -166,15 +221,18 @@ impl Claim {
         }));
         let mut files = self.base.files.clone();
         files.retain(|old| new.iter().all(|file| file.name != old.name));
+        let written = new.iter().map(|file| file.name.clone()).collect();
         files.extend(new);
-        Contents { format_version: FORMAT_VERSION, version: self.draft.version, draft, files }
+        let version = self.draft.version;
+        Contents { format_version: FORMAT_VERSION, version, draft, files, written }
     }
 
     /// On a file system, a writer that is killed within a put leaves `<record>#<n>`.
     fn remove_unfinished_records(&self) -> Result<(), Error> {
-        // Names sort as their versions do.
-        let ours = Ledger::<Contents>::name(self.draft.version);
-        let is_left = |name: &str| name.split_once('#').is_some_and(|(record, _)| *record <= *ours);
+        let is_left = |name: &str| {
+            let number = unfinished(name).and_then(Ledger::<Contents>::number);
+            number.is_some_and(|number| number <= self.draft.version)
+        };
         let entries = self.store.inventory(Contents::FOLDER)?;
         entries
             .iter()
@@ -185,8 +243,11 @@ impl Claim {
     /// Removes those of the chosen drafts that can no longer be committed.
     fn remove_drafts(&self, is_chosen: impl Fn(&str) -> bool) -> Result<(), Error> {
         for name in self.store.folder_names(Contents::FOLDER)? {
-            if is_chosen(&name) && version_of(&name).is_some_and(|of| of <= self.draft.version) {
-                self.store.remove_folder(&format!("{}/{name}", Contents::FOLDER))?;
+            let folder = format!("{}/{name}", Contents::FOLDER);
+            let is_past = version_of(&name).is_some_and(|of| of <= self.draft.version);
+            // A folder such as `1-20240101` may be the user's.
+            if is_past && is_chosen(&name) && (names_writer(&name) || folder == self.base.draft) {
+                self.store.remove_folder(&folder)?;
             }
         }
         Ok(())
@@ -233,6 +294,22 @@ mod tests {
         assert!(matches!(slow.commit(files(2)), Err(Error::Conflict { version: 1, .. })));
         assert_eq!(rounds(&store), [1, 1]);
         assert_eq!(store.list("").unwrap().len(), 4);
+    }
+
+    #[test]
+    fn a_commit_loses_no_file_that_it_did_not_write() {
+        let store = Store::in_memory();
+        store.replace(files(1)).unwrap();
+        store.put("b", "edited").unwrap();
+        store.put("c", "foreign").unwrap();
+        assert!(store.check_results(&["a", "b"]).is_ok());
+        assert!(matches!(store.check_results(&["a", "c"]), Err(Error::Foreign { .. })));
+
+        store.replace([files(2), vec![("c", None)]].concat()).unwrap();
+        let mut backups = store.list("").unwrap();
+        backups.retain(|object| object.name.ends_with(".bak"));
+        let kept = Vec::from_iter(backups.iter().map(|backup| store.get(&backup.name).unwrap()));
+        assert_eq!(kept, ["edited", "foreign"]);
     }
 
     #[test]

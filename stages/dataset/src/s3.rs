@@ -12,6 +12,8 @@ use object_store::client::{
 use object_store::path::Path;
 use object_store::{ClientOptions, RetryConfig};
 
+use crate::error::Error;
+
 /// What to tell a user who has no credentials.
 pub(crate) const NO_CREDENTIALS: &str = "no credentials were found; set AWS_ACCESS_KEY_ID and \
      AWS_SECRET_ACCESS_KEY, or AWS_PROFILE to a profile in ~/.aws";
@@ -161,6 +163,23 @@ impl HttpConnector for Connector {
     }
 }
 
+/// Stands before each part of a key that no path may have: an empty one, `.` or `..`.
+const ODD_PART: &str = "\u{e000}";
+
+/// Whether a name from a listing stands for a key that cannot be requested.
+pub(crate) fn is_odd(name: &str) -> bool {
+    name.contains(ODD_PART)
+}
+
+/// Refuses a URL from [`Store::list_inputs`](crate::Store::list_inputs) that cannot be requested.
+pub fn check_key(url: &str) -> Result<(), Error> {
+    if !is_odd(url) {
+        return Ok(());
+    }
+    let cause = "a key with `//`, `/./` or `/../` cannot be read; rename it with `aws s3 mv`";
+    Err(Error::Location { url: url.replace(ODD_PART, ""), cause: cause.to_owned() })
+}
+
 /// Tidies listings before the client parses them. It fails a whole page on one key that is no path,
 /// and takes a folder's marker for a file.
 #[derive(Debug)]
@@ -181,26 +200,44 @@ impl HttpService for Listings {
 }
 
 fn tidied(page: &str) -> String {
-    let page = retained(page, "Contents", "Key", |key| {
-        let is_marker = key.ends_with('/');
-        let is_path = !key.starts_with('/') && Path::parse(key).is_ok();
-        if !(is_marker || is_path) {
-            log::warn!("the key {key:?} has an empty part, `.` or `..`, and is passed over");
-        }
-        is_path && !is_marker
-    });
-    retained(&page, "CommonPrefixes", "Prefix", |prefix| Path::parse(prefix).is_ok())
+    let page =
+        rewritten(page, "Contents", "Key", |key| (!key.ends_with('/')).then(|| as_path(key)));
+    rewritten(&page, "CommonPrefixes", "Prefix", |prefix| {
+        Path::parse(prefix).is_ok().then(|| prefix.to_owned())
+    })
 }
 
-/// The XML with only those of an `element` whose `field` is wanted. Text in XML has no `<`.
-fn retained(xml: &str, element: &str, field: &str, is_wanted: impl Fn(&str) -> bool) -> String {
+fn as_path(key: &str) -> String {
+    let mut parts = Vec::new();
+    for part in key.split('/') {
+        let mark = if ["", ".", ".."].contains(&part) { ODD_PART } else { "" };
+        parts.push(format!("{mark}{}", part.replace(|c: char| c.is_ascii_control(), ODD_PART)));
+    }
+    parts.join("/")
+}
+
+/// The XML with a new text in the `field` of each `element`, or without the element where there is
+/// none. Text in XML has no `<`.
+fn rewritten(
+    xml: &str,
+    element: &str,
+    field: &str,
+    new: impl Fn(&str) -> Option<String>,
+) -> String {
     let [open, close] = [format!("<{element}>"), format!("</{element}>")];
     let field = format!("<{field}>");
     let mut kept = String::with_capacity(xml.len());
     for piece in xml.split_inclusive(&close) {
         let (before, entry) = piece.split_at(piece.find(&open).unwrap_or(piece.len()));
-        let value = entry.split_once(&field).and_then(|(_, rest)| rest.split('<').next());
-        kept.extend([before, if value.is_none_or(&is_wanted) { entry } else { "" }]);
+        kept += before;
+        let Some((head, rest)) = entry.split_once(&field) else {
+            kept += entry;
+            continue;
+        };
+        let (text, tail) = rest.split_at(rest.find('<').unwrap_or(rest.len()));
+        if let Some(text) = new(text) {
+            kept.extend([head, &field, &text, tail]);
+        }
     }
     kept
 }

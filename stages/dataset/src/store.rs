@@ -70,6 +70,7 @@ impl Store {
     /// Opens a folder, which need not exist.
     pub fn at(location: &Location) -> Result<Self, Error> {
         let url = location.to_string();
+        crate::s3::check_key(&url)?;
         let opened = match location {
             Location::Path(path) => local(path),
             Location::S3 { bucket, key } => s3(bucket, key),
@@ -264,6 +265,14 @@ impl Store {
 
     /// Every object below `folder` (`""` for all), sorted by name.
     pub fn list(&self, folder: &str) -> Result<Vec<Object>, Error> {
+        let mut objects = self.list_inputs(folder)?;
+        objects.retain(|object| !crate::s3::is_odd(&object.name));
+        Ok(objects)
+    }
+
+    /// The same with the keys that cannot be requested, since a reader of the user's files must not
+    /// overlook them. [`check_key`](crate::check_key) knows them.
+    pub fn list_inputs(&self, folder: &str) -> Result<Vec<Object>, Error> {
         let object = |(name, meta): (String, ObjectMeta)| {
             let stamp = meta.e_tag.unwrap_or_else(|| meta.last_modified.to_rfc3339());
             Object { name, size: meta.size, stamp }
@@ -279,7 +288,8 @@ impl Store {
                 size: meta.size,
                 modified: meta.last_modified.into(),
             };
-            return Ok(self.listing(folder)?.into_iter().map(entry).collect());
+            let listing = self.listing(folder)?.into_iter();
+            return Ok(listing.filter(|(name, _)| !crate::s3::is_odd(name)).map(entry).collect());
         };
         // What cannot be seen is not removed either.
         let entries = walkdir::WalkDir::new(root.join(folder)).into_iter().filter_map(|found| {

@@ -81,20 +81,20 @@ impl Store {
     /// Gives an object of so many bytes another name.
     pub(crate) fn rename(&self, from: &str, to: &str, bytes: u64) -> Result<(), Error> {
         if self.is_remote() && bytes > MAX_COPY_BYTES {
-            return self.relay(from, to, bytes);
+            self.copy(from, to, bytes)?;
+            return self.delete(from);
         }
         let (source, target) = (self.path(from)?, self.path(to)?);
         self.request(to, || self.objects.rename(&source, &target))
     }
 
-    /// Renames by way of this process.
-    fn relay(&self, from: &str, to: &str, bytes: u64) -> Result<(), Error> {
+    /// Copies an object of so many bytes by way of this process.
+    pub(crate) fn copy(&self, from: &str, to: &str, bytes: u64) -> Result<(), Error> {
         let mut upload = Upload::new(self, to.to_owned());
         for start in (0..bytes).step_by(PART_BYTES) {
             upload.write(&self.get_range(from, start..bytes.min(start + PART_BYTES as u64))?)?;
         }
-        upload.finish()?;
-        self.delete(from)
+        upload.finish()
     }
 }
 
@@ -103,7 +103,7 @@ mod tests {
     use super::*;
 
     #[test]
-    fn a_file_of_many_parts_is_committed_and_relayed_whole() {
+    fn a_file_of_many_parts_is_committed_and_copied_whole() {
         let folder = tempfile::tempdir().unwrap();
         let store = Store::open(folder.path().to_str().unwrap()).unwrap();
         let content: Vec<u8> = (0..2 * PART_BYTES + 5).map(|at| (at % 251) as u8).collect();
@@ -114,7 +114,7 @@ mod tests {
         claim.commit_with(Some(upload), Vec::new()).unwrap();
         assert!(store.read_results(|commit| commit.get("large")).unwrap() == content);
 
-        store.relay("large", "moved", content.len() as u64).unwrap();
-        assert!(store.get("moved").unwrap() == content && !store.has("large").unwrap());
+        store.copy("large", "copy", content.len() as u64).unwrap();
+        assert!(store.get("copy").unwrap() == content);
     }
 }

@@ -74,6 +74,14 @@ impl Dataset {
         }
     }
 
+    /// Refuses a folder for a new dataset if another program's file has the manifest's name.
+    pub fn check_folder(store: &Store) -> Result<(), Error> {
+        if Ledger::<Manifest>::of(store).numbers()?.is_empty() {
+            store.refuse_foreign([Manifest::COPY])?;
+        }
+        Ok(())
+    }
+
     /// For a writer that is to get past damaged manifests: the newest that is whole, and the
     /// draft of the next version.
     pub fn salvage(store: &Store) -> Result<(Option<Manifest>, Draft), Error> {
@@ -183,7 +191,12 @@ pub fn commit_with(
         })),
     };
     if matches!(committed, Err(Error::Conflict { .. })) {
-        draft.discard(store)?;
+        // A later writer may have built on this very commit, and pruned its record.
+        let newest = ledger.newest()?;
+        let mut in_use = newest.iter().flat_map(|newest| newest.tables.values().flatten());
+        if !in_use.any(|name| name.starts_with(&folder)) {
+            draft.discard(store)?;
+        }
     }
     committed?;
 

@@ -44,6 +44,19 @@ pub(crate) fn is_alive(run: &StoredRun, job: &Series, other: &Series) -> Vec<boo
     middles.map(|middle_ns| (other.start_ns..end_ns).contains(&middle_ns)).collect()
 }
 
+/// The durations of a job's iterations that had the fewest other jobs beside them.
+pub(crate) fn quietest_ns(run: &StoredRun, job: &Series) -> Vec<Nanos> {
+    let mut counts = vec![0; job.durations_ns.len()];
+    for other in run.jobs.iter().filter(|other| other.entry.job != job.entry.job) {
+        for (count, is_alive) in counts.iter_mut().zip(is_alive(run, job, other)) {
+            *count += usize::from(is_alive);
+        }
+    }
+    let fewest = counts.iter().min().copied();
+    let both = job.durations_ns.iter().zip(counts);
+    both.filter(|&(_, count)| Some(count) == fewest).map(|(&ns, _)| ns).collect()
+}
+
 /// The commonest companies of a job, the least first.
 pub(crate) fn companies(run: &StoredRun, job: &Series) -> Vec<Company> {
     let others = run.jobs.iter().filter(|other| other.entry.job != job.entry.job);

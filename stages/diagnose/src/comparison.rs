@@ -66,6 +66,8 @@ pub struct Compared {
     pub job: JobId,
     /// How many iterations were simulated.
     pub iterations: usize,
+    /// How many more are left out, since this job or another was skipped.
+    pub left_out: usize,
     /// Their mean.
     pub mean_ns: Nanos,
     /// Their median.
@@ -88,6 +90,9 @@ pub struct Compared {
     /// Whether its company, or its base's, changed while it ran.
     #[serde(skip)]
     pub(crate) company_changes: bool,
+    /// Its own count of iterations or its base's, whichever is lower.
+    #[serde(skip)]
+    pub(crate) fewest_iterations: usize,
     #[serde(skip)]
     mean: Mean,
 }
@@ -143,6 +148,7 @@ impl RunSummary {
 
 impl Compared {
     fn of(run: &StoredRun, job: &Series) -> Result<Self, Error> {
+        job.check_clock(run)?;
         let mean = Mean::of(&job.durations_ns);
         let mut sorted = job.durations_ns.clone();
         sorted.sort_unstable_by(f64::total_cmp);
@@ -150,6 +156,8 @@ impl Compared {
             run: run.entry.name.clone(),
             job: job.entry.job,
             iterations: sorted.len(),
+            left_out: job.left_out,
+            fewest_iterations: sorted.len(),
             mean_ns: mean.ns,
             median_ns: quantile(&sorted, 0.5),
             p95_ns: quantile(&sorted, 0.95),
@@ -165,6 +173,7 @@ impl Compared {
 
     fn set_against(&mut self, base: &Self) {
         self.is_base = false;
+        self.fewest_iterations = self.iterations.min(base.iterations);
         self.company_changes = self.companies.len() > 1 || base.companies.len() > 1;
         self.slowdown = self.mean.over(base.mean);
         for company in &mut self.companies {

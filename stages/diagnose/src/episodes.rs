@@ -2,14 +2,9 @@
 
 use serde::Serialize;
 use smart_dataset::Nanos;
-use smart_forecast::statistics::median;
 
+use crate::baseline::Baseline;
 use crate::run::Series;
-
-/// An iteration is slow from this multiple of the median on.
-const SLOW: f64 = 1.2;
-/// In a noisy job it must also be so many standard deviations of the noise above the median.
-const DEVIATIONS: f64 = 4.0;
 
 /// Slow iterations in a row.
 #[derive(Clone, Debug, Serialize)]
@@ -18,9 +13,9 @@ pub struct Episode {
     pub first: u32,
     /// The last, which is included.
     pub last: u32,
-    /// Their mean over the job's median.
+    /// Their mean over the job's baseline.
     pub slowdown: f64,
-    /// What they took beyond the median.
+    /// What they took beyond the baseline.
     pub lost_ns: Nanos,
     /// The slowest of them.
     pub worst: u32,
@@ -32,19 +27,10 @@ pub struct Episode {
     pub end_ns: Nanos,
 }
 
-/// The duration beyond which an iteration is slow.
-pub(crate) fn threshold_ns(durations_ns: &[Nanos]) -> Nanos {
-    // Steps between neighbours show the noise, whatever the episodes and regimes.
-    let steps = Vec::from_iter(durations_ns.windows(2).map(|pair| (pair[1] - pair[0]).abs()));
-    let noise_ns = 1.48 * median(&steps) / std::f64::consts::SQRT_2;
-    let usual_ns = median(durations_ns);
-    (SLOW * usual_ns).max(usual_ns + DEVIATIONS * noise_ns)
-}
-
 /// Those that lost the most time come first. Iteration 0 holds the start-up, and is in none.
-pub(crate) fn episodes(job: &Series) -> Vec<Episode> {
+pub(crate) fn episodes(job: &Series, baseline: &Baseline) -> Vec<Episode> {
     let Series { numbers, durations_ns, ends_ns, .. } = job;
-    let (usual_ns, threshold_ns) = (median(durations_ns), threshold_ns(durations_ns));
+    let &Baseline { ns: usual_ns, threshold_ns, .. } = baseline;
     let is_slow = |&at: &usize| numbers[at] > 0 && durations_ns[at] > threshold_ns;
     let slow = Vec::from_iter((0..numbers.len()).filter(is_slow));
 

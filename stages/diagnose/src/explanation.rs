@@ -7,8 +7,9 @@ use smart_dataset::{Counter, Error, JobId, Link, Nanos, RouterId, TerminalId};
 use smart_forecast::statistics::{mean, median};
 
 use crate::association::{FEWEST, Target};
+use crate::baseline::Baseline;
 use crate::company::{self, is_alive};
-use crate::episodes::{Episode, episodes, threshold_ns};
+use crate::episodes::{Episode, episodes};
 use crate::load::{BUSY, STALLS, TRAFFIC};
 use crate::ports::{Bins, PortSeries, link_name};
 use crate::ratio::Mean;
@@ -35,12 +36,19 @@ pub struct Explanation {
     pub iterations: usize,
     /// Their median. An iteration's time is the mean over the ranks.
     pub median_ns: Nanos,
+    /// What slowness is measured against: the median, or a clearly faster pace that the job kept.
+    pub baseline_ns: Nanos,
+    /// If the job is slow for most of its run, the number of iterations that had the baseline's pace.
+    pub fast_iterations: Option<usize>,
     /// The duration beyond which one is slow.
     pub threshold_ns: Nanos,
     /// How many are.
     pub slow_iterations: usize,
     /// The time of all its iterations together.
     pub total_ns: Nanos,
+    /// What its episodes took beyond the baseline. Where that is a faster pace than the median,
+    /// every iteration after the first counts.
+    pub lost_ns: Nanos,
     /// Those that lost the most come first.
     pub episodes: Vec<Episode>,
     /// The other jobs that stand out, the strongest first.
@@ -103,7 +111,14 @@ impl SuspectJob {
 
 /// Looks into one of a run's jobs. It reads marks, samples and the allocation, and no schedule.
 pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
-    let episodes = episodes(job);
+    job.check_clock(run)?;
+    let baseline = Baseline::of(&job.durations_ns, &company::quietest_ns(run, job));
+    let episodes = episodes(job, &baseline);
+    let after_start_up = &job.durations_ns[usize::from(job.numbers[0] == 0)..];
+    let lost_ns = match baseline.fast_iterations {
+        Some(_) => after_start_up.iter().filter(|&&ns| ns > 0.0).map(|ns| ns - baseline.ns).sum(),
+        None => episodes.iter().fold(0.0, |sum, episode| sum + episode.lost_ns),
+    };
     let length = |episode: &Episode| (episode.last - episode.first) as usize + 1;
     let mut explanation = Explanation {
         run: run.entry.name.clone(),
@@ -111,7 +126,10 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
         workload: job.entry.workload.clone(),
         iterations: job.numbers.len(),
         median_ns: median(&job.durations_ns),
-        threshold_ns: threshold_ns(&job.durations_ns),
+        baseline_ns: baseline.ns,
+        fast_iterations: baseline.fast_iterations,
+        threshold_ns: baseline.threshold_ns,
+        lost_ns,
         slow_iterations: episodes.iter().map(length).sum(),
         total_ns: job.durations_ns.iter().sum(),
         episodes,
@@ -143,6 +161,7 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
     let durations_ns = bins.pool(|at| job.durations_ns[at]);
     let slow = bins.pool(|at| (job.durations_ns[at] > explanation.threshold_ns).into());
     let inquiry = Inquiry { run, job, bins, target: Target::of(&durations_ns), durations_ns, slow };
+    explanation.notes.extend(inquiry.unseen());
     explanation.jobs = inquiry.by_company();
     if let Some(traffic) = ports.first() {
         explanation.jobs.extend(inquiry.by_traffic(traffic));
@@ -187,6 +206,37 @@ struct Inquiry<'a> {
 }
 
 impl Inquiry<'_> {
+    /// What this run cannot show, in sentences.
+    fn unseen(&self) -> Vec<String> {
+        let mut notes = Vec::new();
+        let mut constant = Vec::new();
+        for other in self.run.jobs.iter().filter(|other| other.entry.job != self.job.entry.job) {
+            let without = is_alive(self.run, self.job, other).into_iter().filter(|is| !is).count();
+            if without < company::FEWEST {
+                constant.push(name(other.entry.job, other.entry.workload.as_deref()));
+            }
+        }
+        let others = match &constant[..] {
+            [] => None,
+            [one] => Some(one.clone()),
+            many => Some(format!("{} other jobs", many.len())),
+        };
+        notes.extend(others.map(|others| {
+            format!(
+                "It never ran without {others}, so what that costs it all the time is not in these \
+                 figures; `smart compare` with a run of it alone shows that."
+            )
+        }));
+        if self.job.left_out > 0 {
+            notes.push(format!(
+                "The run is shortened: {} iterations are left out, since this job or another was \
+                 skipped.",
+                self.job.left_out
+            ));
+        }
+        notes
+    }
+
     /// The jobs with marks without which the job is faster.
     fn by_company(&self) -> Vec<SuspectJob> {
         let mut suspects = Vec::new();

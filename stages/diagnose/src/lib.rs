@@ -16,6 +16,7 @@
 //! ```
 
 mod association;
+mod baseline;
 mod company;
 mod comparison;
 mod differences;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use smart_aggregate::{Scale, port_groups};
-use smart_dataset::{Error, Link};
+use smart_dataset::{Error, Link, LinkKind};
 use smart_forecast::statistics::mean;
 
 use crate::ports::{Bins, link_name};
@@ -68,6 +68,9 @@ impl MachineMap {
         let mut hot = Vec::new();
         for ((link, &from), series) in run.links.iter().zip(&groups).zip(&ports) {
             let peer = link.peer.and_then(|(router, port)| Link::find(&run.links, router, port));
+            if peer.is_none() && link.kind == LinkKind::Global {
+                continue;
+            }
             let to = peer.map_or(from, |peer| groups[peer]);
             let value = per_value * mean(series.iter().map(|value| value.abs().into()));
             cells[from][to] = Some(value.max(cells[from][to].unwrap_or(0.0)));

@@ -6,6 +6,8 @@ use smart_forecast::statistics::{long_run_margin, mean};
 
 /// Fewer iterations say nothing of their own spread.
 const FEWEST: usize = 3;
+/// Two runs are called alike only if they surely differ by less than this factor.
+const NEGLIGIBLE: f64 = 1.05;
 
 /// The mean of some iterations.
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +51,12 @@ impl Slowdown {
     /// Whether its interval leaves out 1.
     pub fn is_clear(self) -> bool {
         self.exceeds_margins(1.0)
+    }
+
+    /// Whether its interval rules out any difference that would matter.
+    pub(crate) fn is_tight(self) -> bool {
+        let bounds = self.low.zip(self.high);
+        bounds.is_some_and(|(low, high)| low * NEGLIGIBLE >= 1.0 && high <= NEGLIGIBLE)
     }
 
     /// Whether it is so many margins away from 1.

@@ -1,5 +1,7 @@
 //! A dataset's run, with its marks and its wiring in memory.
 
+use std::ops::Range;
+
 use smart_dataset::tables::iterations::{self, RankIteration};
 use smart_dataset::tables::links;
 use smart_dataset::{Error, JobEntry, JobId, Link, Nanos, RunEntry, Setup, Store, TerminalId};
@@ -21,8 +23,9 @@ pub struct StoredRun {
     pub(crate) links: Vec<Link>,
 }
 
-/// One job's iterations. Those that a surrogate predicted are not among them, nor is a first one
-/// that holds the wait for a late start.
+/// One job's iterations. Those that a surrogate predicted are not among them, nor those that ran
+/// while another job was skipped and sent no traffic, nor a first one that holds the wait for a late
+/// start.
 pub struct Series {
     /// What the manifest says of it.
     pub entry: JobEntry,
@@ -32,6 +35,11 @@ pub struct Series {
     pub durations_ns: Vec<Nanos>,
     /// By iteration, when its last rank ended it.
     pub ends_ns: Vec<Nanos>,
+    /// How many were left out because this job or another was skipped.
+    pub(crate) left_out: usize,
+    /// Why its single durations mean nothing.
+    pub(crate) coarse_clock: Option<String>,
+    last_mark_ns: Nanos,
     /// The end of that wait, or 0.
     pub(crate) start_ns: Nanos,
     /// By rank.
@@ -49,13 +57,15 @@ impl StoredRun {
     /// Without a `setup`, jobs that wrote no marks are unknown.
     pub fn read(store: &Store, entry: &RunEntry, setup: Option<Setup>) -> Result<Self, Error> {
         let links = entry.links.as_ref().map(|file| links::read(store, file)).transpose()?;
+        let mut jobs: Vec<Series> =
+            entry.jobs.iter().map(|job| Series::read(store, job)).collect::<Result<_, _>>()?;
+        let skips = Vec::from_iter(jobs.iter().flat_map(Series::skips));
+        for job in &mut jobs {
+            job.leave_out(&skips);
+        }
         Ok(Self {
             store: store.clone(),
-            jobs: entry
-                .jobs
-                .iter()
-                .map(|job| Series::read(store, job))
-                .collect::<Result<_, _>>()?,
+            jobs,
             entry: entry.clone(),
             setup: setup.unwrap_or_default(),
             links: links.unwrap_or_default(),
@@ -105,11 +115,15 @@ impl Series {
             numbers: by_iteration().map(|ranks| ranks[0].iteration).collect(),
             durations_ns: by_iteration().map(duration).collect(),
             ends_ns: by_iteration().map(end).collect(),
+            left_out: 0,
+            coarse_clock: iterations::check_clock(&rows).err(),
+            last_mark_ns: end(&rows[rows.len() - entry.ranks..]),
             start_ns: 0.0,
             terminals: rows[..entry.ranks].iter().map(|rank| rank.terminal).collect(),
         };
         // Marks tell of ends alone, so iteration 0 counts from the start of the simulation.
-        if series.numbers[0] == 0 && series.durations_ns[0] > WAIT * median(&series.durations_ns) {
+        let usual_ns = median(&series.durations_ns);
+        if series.numbers[0] == 0 && usual_ns > 0.0 && series.durations_ns[0] > WAIT * usual_ns {
             series.numbers.remove(0);
             series.durations_ns.remove(0);
             series.start_ns = series.ends_ns.remove(0);
@@ -117,9 +131,49 @@ impl Series {
         Ok(series)
     }
 
+    /// The times in which a surrogate took its place. A dataset has no marks of those.
+    fn skips(&self) -> Vec<Range<Nanos>> {
+        let mut skips = Vec::new();
+        for at in 1..self.numbers.len() {
+            if self.numbers[at] > self.numbers[at - 1] + 1 {
+                skips.push(self.ends_ns[at - 1]..self.ends_ns[at] - self.durations_ns[at]);
+            }
+        }
+        let unmarked = self.entry.last_iteration - self.numbers[self.numbers.len() - 1];
+        if unmarked > 0 {
+            let length_ns = f64::from(unmarked) * mean(self.durations_ns.iter().copied());
+            skips.push(self.last_mark_ns..self.last_mark_ns + length_ns);
+        }
+        skips
+    }
+
+    /// Leaves out the iterations whose middle lies in one of the `skips`, unless that is all.
+    fn leave_out(&mut self, skips: &[Range<Nanos>]) {
+        let count = (self.entry.last_iteration - self.numbers[0]) as usize + 1;
+        let mut kept = Vec::new();
+        for (at, (end_ns, ns)) in self.ends_ns.iter().zip(&self.durations_ns).enumerate() {
+            if !skips.iter().any(|skip| skip.contains(&(end_ns - ns / 2.0))) {
+                kept.push(at);
+            }
+        }
+        if !kept.is_empty() {
+            self.numbers = kept.iter().map(|&at| self.numbers[at]).collect();
+            self.durations_ns = kept.iter().map(|&at| self.durations_ns[at]).collect();
+            self.ends_ns = kept.iter().map(|&at| self.ends_ns[at]).collect();
+        }
+        self.left_out = count - self.numbers.len();
+    }
+
+    /// Refuses a job whose clock is coarser than an iteration.
+    pub(crate) fn check_clock(&self, run: &StoredRun) -> Result<(), Error> {
+        let Some(cause) = &self.coarse_clock else { return Ok(()) };
+        let cause = format!("job {}: {cause}", self.entry.job);
+        Err(Error::Damaged { url: run.entry.source.clone(), cause })
+    }
+
     /// Its last mark.
     pub fn end_ns(&self) -> Nanos {
-        self.ends_ns[self.ends_ns.len() - 1]
+        self.last_mark_ns
     }
 
     /// Its workload, or else its number. Jobs of different runs are matched by this.

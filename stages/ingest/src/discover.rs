@@ -73,6 +73,14 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
         let tables = all.others.iter().filter(|file| file.is_table() || is_foreign_table(file));
         warnings.extend(tables.take(NAMED_TABLES).map(|file| format!("{file}: {note}")));
     }
+    // The files of one table share their fate, so one of each folder is looked at.
+    let marks = all.marks.iter().map(|marks| &marks.file);
+    let mut tables = Vec::from_iter(marks.chain(all.samples.iter().map(|(_, file)| file)));
+    tables.extend(&all.links);
+    tables.dedup_by_key(|file| (hive::root(&file.name), file.is_parquet()));
+    for file in tables {
+        folder.check_not_logged(file)?;
+    }
     let lacks_links = !all.samples.is_empty() && all.links.is_empty() && options.links.is_none();
     let almost_links = all.almost_samples.pop().filter(|_| lacks_links);
 

@@ -40,6 +40,7 @@ mod topology;
 pub mod traces;
 
 pub use campaign::runs_within;
+pub use codes::command::CommandLine;
 pub use codes::workloads::Workload;
 pub use communication::{Communication, read_communication, read_traffic};
 pub use error::{Error, Place};

@@ -95,6 +95,12 @@ impl MarkFile {
         matches!(self.form, Form::Table(_))
     }
 
+    /// Whether it says where each rank runs. In a table that does not, rank r is on terminal r.
+    pub(crate) fn places_ranks(&self) -> bool {
+        let Form::Table(header) = &self.form else { return true };
+        header.position("terminal").or(header.position("node")).is_some()
+    }
+
     /// Whether the marks are among other text.
     pub(crate) fn is_output(&self) -> bool {
         matches!(self.form, Form::Output)
@@ -102,7 +108,8 @@ impl MarkFile {
 
     /// Calls `visit` with each mark of a chunk and its line's offset.
     ///
-    /// Returns the offset of a cut last line, which is dropped.
+    /// Returns the offset of a cut last line, which is dropped. A line that is cut within a number
+    /// may still be read as a mark: [`Chunk::open_line`] says which line that would be.
     pub fn parse(
         &self,
         chunk: &Chunk,

@@ -19,6 +19,11 @@ pub struct Plan {
     pub jobs: BTreeMap<JobId, PlannedJob>,
     /// The director's `start_iter..end_iter`.
     pub windows: Vec<Range<u32>>,
+    /// Whether the director sends its server the durations that it simulates.
+    pub sends_records: bool,
+    /// The same for two runs that differ in their length and their director alone. None without a
+    /// workload file and a config.
+    pub digest: Option<u64>,
 }
 
 /// One line of the workload file.
@@ -46,12 +51,20 @@ impl Plan {
         Self::of(&Folder::list(Location::parse(&options.path)?)?, options)
     }
 
-    /// The same of the files at the top of a folder, with each job's nodes from the allocation.
-    pub fn read_allocated(options: &RunOptions) -> Result<Self, Error> {
+    /// The same of the files at the top of a folder, with each job's nodes from the `allocation`
+    /// file, or else from the one with `alloc` in its name.
+    pub fn read_allocated(options: &RunOptions, allocation: Option<&str>) -> Result<Self, Error> {
         let folder = Folder::list_top(Location::parse(&options.path)?)?;
         let mut plan = Self::of(&folder, options)?;
         let sizes: Vec<usize> = plan.jobs.values().map(|job| job.ranks).collect();
-        for (job, nodes) in plan.jobs.values_mut().zip(allocation::find(&folder, &sizes)?) {
+        let nodes = match allocation {
+            Some(name) => {
+                allocation::read(&folder.named(name)?.swap_remove(0).recognised()?, &sizes)?
+            }
+            None => allocation::find(&folder, &sizes)?,
+        };
+        plan.digest = plan.digest.map(|digest| digest_of(&(digest, &nodes)));
+        for (job, nodes) in plan.jobs.values_mut().zip(nodes) {
             job.nodes = nodes;
         }
         Ok(plan)
@@ -66,6 +79,16 @@ impl Plan {
         let lines = lines.unwrap_or_default();
 
         let mut plan = Self::from(&setup::of(config.as_ref(), &lines, options));
+        if config.is_some() || !lines.is_empty() {
+            let jobs = plan.jobs.values().zip(lines.values());
+            let jobs =
+                jobs.map(|(job, line)| (&line.name, job.ranks, job.parameters, &line.arguments));
+            plan.digest =
+                Some(digest_of(&(Vec::from_iter(jobs), config.as_ref().map(setup::machine))));
+        }
+        let training =
+            config.as_ref().and_then(|config| config.switch("director", "training_enabled"));
+        plan.sends_records = training == Some(true);
         for (job, line) in plan.jobs.values_mut().zip(lines.into_values()) {
             job.unreadable = line.unreadable;
         }
@@ -75,7 +98,11 @@ impl Plan {
     }
 }
 
-/// Without windows and nodes.
+fn digest_of(value: &impl serde::Serialize) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(&serde_json::to_vec(value).expect("it has no keys"))
+}
+
+/// Without the director and the nodes.
 impl From<&Setup> for Plan {
     fn from(setup: &Setup) -> Self {
         let planned = |job: &JobSetup| PlannedJob {
@@ -88,6 +115,6 @@ impl From<&Setup> for Plan {
             unreadable: None,
         };
         let jobs = setup.jobs.iter().map(|job| (job.job, planned(job)));
-        Self { jobs: jobs.collect(), windows: Vec::new() }
+        Self { jobs: jobs.collect(), ..Self::default() }
     }
 }

@@ -78,6 +78,18 @@ impl Run {
         files.map(|file| file.size * if is_packed(file) { USUAL_PACKING } else { 1 }).sum()
     }
 
+    /// Refuses a run with so many `jobs` and with samples, unless its marks say where each rank is.
+    /// Every job would be given the ports of the first terminals.
+    pub fn check_placed(&self, jobs: usize) -> Result<(), Error> {
+        match self.marks.iter().find(|marks| !marks.places_ranks()) {
+            Some(marks) if jobs > 1 && self.samples.is_some() => Err(marks.file.error(format!(
+                "the run has {jobs} jobs, and nothing says which ports are whose; add the column \
+                 `terminal`, or give the run `samples = []` in the config to use its marks alone"
+            ))),
+            _ => Ok(()),
+        }
+    }
+
     fn open_described(options: &RunOptions, is_allocated: bool) -> Result<(Self, Setup), Error> {
         options.check()?;
         let folder = Folder::list(Location::parse(&options.path)?)?;
@@ -117,6 +129,12 @@ impl Run {
             _ if found.marks[0].is_table() => Placement::one_to_one(),
             Some(config) => {
                 let slots = lp_groups::slots(config)?;
+                if slots.is_guess && samples.is_some() {
+                    return Err(config.file.error(
+                        "LPGROUPS has no nw-lp, and several types of LP that could run the workload, \
+                         so it is unknown which ports are a job's; rename the right one to nw-lp",
+                    ));
+                }
                 warnings.extend(slots.doubt.map(|doubt| format!("{}: {doubt}", config.file)));
                 slots.placement
             }
@@ -233,8 +251,8 @@ impl Wiring<'_> {
                 return Err(lacking);
             }
             warnings.push(format!(
-                "{file}: it has no port numbers, so the order of each router's global links is a \
-                 guess; the network config and its connection files give the true one"
+                "{file}: it has no port numbers, so a router with global links to several others \
+                 gets no peers for them; the network config and its connection files give those"
             ));
         }
         link_stats::read(file, &content)

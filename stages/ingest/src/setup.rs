@@ -66,7 +66,7 @@ fn portable(config: &Config) -> impl Iterator<Item = &Setting> {
 }
 
 /// A digest of the network's settings.
-fn machine(config: &Config) -> u64 {
+pub(crate) fn machine(config: &Config) -> u64 {
     let settings: BTreeMap<&str, &str> = portable(config)
         .filter(|setting| setting.block == "params")
         .map(|setting| (setting.key.as_str(), setting.value.as_str()))

@@ -294,6 +294,9 @@ impl Config {
                 self.patch_len, self.t_in_llm
             )));
         }
+        if self.uses_gpt2() {
+            crate::hub::check_layers(&self.llm, self.llm_layers)?;
+        }
         if self.kind == Kind::Auto && self.start == StartFrom::None {
             let cause = "model.start is none, but the network of model.kind=auto only adds to its \
                          blend; for that network alone, use model.kind=mlp";

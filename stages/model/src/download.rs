@@ -5,14 +5,17 @@
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fs::File;
-use std::io::{self, Seek};
+use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use hf_hub::Cache;
-use reqwest::StatusCode;
 use reqwest::blocking::{Client, Response};
+use reqwest::header::HeaderMap;
+use reqwest::redirect::Policy;
+use reqwest::{Method, StatusCode, Url};
+use ring::digest::{Context, SHA1_FOR_LEGACY_USE_ONLY, SHA256};
 use safetensors::tensor::Metadata;
 use serde::de::IgnoredAny;
 
@@ -25,6 +28,9 @@ const MAX_HEADER: u64 = 16 << 20;
 /// The pauses before a request is made again, in seconds, unless the server asks for another.
 const PAUSES: [u64; 5] = [1, 2, 4, 8, 16];
 const LONGEST_PAUSE: u64 = 120;
+const MAX_REDIRECTS: usize = 10;
+const GIT_HASH_DIGITS: usize = 40;
+const SHA256_DIGITS: usize = 64;
 
 type Failure = Box<dyn std::error::Error>;
 
@@ -35,11 +41,8 @@ pub(crate) fn download(name: &str, cache: &Cache) -> Result<PathBuf, Failure> {
         return Err("HF_HUB_OFFLINE is set".into());
     }
     let hub = Hub::new(name, cache)?;
-    let commit = hub.get(CONFIG, |response| {
-        let commit = response.headers().get("x-repo-commit").and_then(|value| value.to_str().ok());
-        let is_hash = |id: &&str| !id.is_empty() && id.chars().all(|c| c.is_ascii_hexdigit());
-        Ok(commit.filter(is_hash).unwrap_or("main").to_owned())
-    })?;
+    let commit = hub.get(CONFIG, |_, said| Ok(said.commit.clone()))?;
+    let commit = commit.unwrap_or_else(|| "main".to_owned());
 
     let repository = cache.model(name.to_owned());
     let folder = repository.pointer_path(&commit);
@@ -47,13 +50,21 @@ pub(crate) fn download(name: &str, cache: &Cache) -> Result<PathBuf, Failure> {
     for file in FILES.into_iter().filter(|file| check(file, &folder.join(file)).is_err()) {
         log::info!("downloading {name}/{file}");
         let mut partial = tempfile::NamedTempFile::new_in(&folder)?;
-        hub.get(file, |mut response| {
+        let hash = hub.get(file, |mut response, said| {
             partial.as_file().set_len(0).and_then(|()| partial.rewind())?;
-            Ok(response.copy_to(&mut partial)?)
+            response.copy_to(&mut partial)?;
+            Ok(said.hash.clone())
         })?;
         check(file, partial.path()).map_err(|cause| {
             format!("what arrived as {file} is something else, such as a proxy's page ({cause})")
         })?;
+        if let Some(hash) = hash
+            && hash_like(&hash, partial.path())? != hash
+        {
+            return Err(
+                format!("what arrived as {file} is damaged: the hub's hash is {hash}").into()
+            );
+        }
         // A cache may be shared, and temporary files are private.
         partial.as_file().set_permissions(PermissionsExt::from_mode(0o644))?;
         partial.persist(folder.join(file))?;
@@ -75,6 +86,21 @@ pub(crate) fn check(file: &str, path: &Path) -> io::Result<()> {
     Err(io::Error::other(format!("it has no `{}`", keys[0])))
 }
 
+/// A file's hash, of the kind that `hash` is: SHA-256 for large files, and git's for the others.
+fn hash_like(hash: &str, path: &Path) -> io::Result<String> {
+    let mut file = BufReader::with_capacity(1 << 20, File::open(path)?);
+    let mut context = Context::new(&SHA256);
+    if hash.len() == GIT_HASH_DIGITS {
+        context = Context::new(&SHA1_FOR_LEGACY_USE_ONLY);
+        context.update(format!("blob {}\0", path.metadata()?.len()).as_bytes());
+    }
+    while !file.fill_buf()?.is_empty() {
+        context.update(file.buffer());
+        file.consume(file.buffer().len());
+    }
+    Ok(context.finish().as_ref().iter().map(|byte| format!("{byte:02x}")).collect())
+}
+
 /// The header of a safetensors file that is not cut, and where its tensors start.
 pub(crate) fn tensor_header(file: &File) -> io::Result<(Metadata, u64)> {
     let mut length = [0; 8];
@@ -94,10 +120,34 @@ pub(crate) fn variable(name: &str) -> Option<String> {
     std::env::var(name).ok().filter(|value| !value.is_empty())
 }
 
+/// What the hub says of a file. A plain web server in its place says nothing.
+#[derive(Default)]
+struct Said {
+    commit: Option<String>,
+    hash: Option<String>,
+}
+
+impl Said {
+    /// The first word counts: the storage that the hub redirects to has hashes of its own.
+    fn note(&mut self, headers: &HeaderMap) {
+        let hex = |name: &str| {
+            let value =
+                headers.get(name)?.to_str().ok()?.trim_start_matches("W/").trim_matches('"');
+            let is_hex = !value.is_empty() && value.chars().all(|c| c.is_ascii_hexdigit());
+            is_hex.then(|| value.to_lowercase())
+        };
+        let commit = hex("x-repo-commit");
+        let hash = hex("x-linked-etag").or_else(|| hex("etag").filter(|_| commit.is_some()));
+        let hash = hash.filter(|hash| [GIT_HASH_DIGITS, SHA256_DIGITS].contains(&hash.len()));
+        self.commit = self.commit.take().or(commit);
+        self.hash = self.hash.take().or(hash);
+    }
+}
+
 /// One model on the hub.
 struct Hub {
     client: Client,
-    url: String,
+    url: Url,
     token: Option<String>,
 }
 
@@ -106,25 +156,46 @@ impl Hub {
         let endpoint =
             variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
         smart_dataset::choose_tls_provider();
-        let client = Client::builder().connect_timeout(Duration::from_secs(10));
+        let client =
+            Client::builder().redirect(Policy::none()).connect_timeout(Duration::from_secs(10));
         Ok(Self {
             client: client.timeout(Duration::from_secs(300)).build()?,
-            url: format!("{}/{name}/resolve/main", endpoint.trim_end_matches('/')),
+            url: Url::parse(&format!("{}/{name}/resolve/main/", endpoint.trim_end_matches('/')))?,
             token: variable("HF_TOKEN").or_else(|| cache.token()),
         })
+    }
+
+    /// Follows redirects itself, since the hub's hash is in the first of them.
+    fn send(&self, method: &Method, mut url: Url) -> reqwest::Result<(Response, Said)> {
+        let mut said = Said::default();
+        let mut redirects = 0;
+        loop {
+            let mut request = self.client.request(method.clone(), url.clone());
+            if let Some(token) = self.token.as_ref().filter(|_| url.origin() == self.url.origin()) {
+                request = request.bearer_auth(token.trim());
+            }
+            let response = request.send()?;
+            said.note(response.headers());
+            let target = response.headers().get("location").and_then(|value| value.to_str().ok());
+            match target.and_then(|target| url.join(target).ok()) {
+                Some(next) if response.status().is_redirection() && redirects < MAX_REDIRECTS => {
+                    url = next;
+                    redirects += 1;
+                }
+                _ => return Ok((response, said)),
+            }
+        }
     }
 
     /// Passes a file to `take`, and again if the server is busy or its answer breaks off.
     fn get<T>(
         &self,
         file: &str,
-        mut take: impl FnMut(Response) -> Result<T, Failure>,
+        mut take: impl FnMut(Response, &Said) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
+        let url = self.url.join(file)?;
         let mut pauses = PAUSES.into_iter();
         loop {
-            let request = self.client.get(format!("{}/{file}", self.url));
-            // The client drops the token when it is redirected to another host.
-            let request = self.token.iter().fold(request, |to, token| to.bearer_auth(token.trim()));
             let mut pause = |error: Failure, asked: Option<u64>| {
                 let Some(usual) = pauses.next() else { return Err(error) };
                 let seconds = asked.unwrap_or(usual).min(LONGEST_PAUSE);
@@ -132,7 +203,7 @@ impl Hub {
                 std::thread::sleep(Duration::from_secs(seconds));
                 Ok(())
             };
-            let response = match request.send() {
+            let (response, mut said) = match self.send(&Method::GET, url.clone()) {
                 // A node without a network should hear of it at once.
                 Err(error) if error.is_request() && !error.is_connect() && !error.is_timeout() => {
                     pause(error.into(), None)?;
@@ -141,6 +212,13 @@ impl Hub {
                 sent => sent?,
             };
             let status = response.status();
+            // Some mirrors tell the hash only as the hub's own client asks for it.
+            if status.is_success()
+                && said.hash.is_none()
+                && let Ok((_, of_head)) = self.send(&Method::HEAD, url.clone())
+            {
+                said = Said { commit: said.commit.or(of_head.commit), hash: of_head.hash };
+            }
             let asked = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
             let asked: Option<u64> = asked.and_then(|seconds| seconds.parse().ok());
 
@@ -153,7 +231,7 @@ impl Hub {
                 _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
                     format!("the hub answers {status}").into()
                 }
-                _ => match take(response.error_for_status()?) {
+                _ => match take(response.error_for_status()?, &said) {
                     Err(error) if error.is::<reqwest::Error>() => error,
                     result => return result,
                 },

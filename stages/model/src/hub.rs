@@ -5,7 +5,12 @@ use std::path::{Path, PathBuf};
 use hf_hub::Cache;
 
 use crate::Error;
-use crate::download::{FILES, check, download, variable};
+use crate::download::{CONFIG, FILES, check, download, variable};
+use crate::pretrained::Shape;
+
+/// The layers of the published models of the GPT-2 family.
+const LAYERS: [(&str, usize); 5] =
+    [("distilgpt2", 6), ("gpt2", 12), ("gpt2-medium", 24), ("gpt2-large", 36), ("gpt2-xl", 48)];
 
 /// The folder with the model's files. `name` is one, or a name on the hub, which is downloaded
 /// unless the cache has it whole.
@@ -42,6 +47,26 @@ pub fn cached(name: &str) -> Result<Option<PathBuf>, Error> {
             .map_or(Ok(Some(name.into())), |path| Err(Error::file(path.display(), cause)));
     }
     Ok(whole_in(&cache(), name))
+}
+
+/// Refuses more layers than the pretrained model has, as far as that is known without a download.
+pub(crate) fn check_layers(name: &str, layers: usize) -> Result<(), Error> {
+    let short_name = name.strip_prefix("openai-community/").or(name.strip_prefix("distilbert/"));
+    let published = LAYERS.iter().find(|(known, _)| *known == short_name.unwrap_or(name));
+    let most = match published.filter(|_| !Path::new(name).exists()) {
+        Some(&(_, layers)) => Some(layers),
+        None => {
+            let in_cache = cache().model(name.to_owned()).get(CONFIG);
+            let path = in_cache.unwrap_or_else(|| Path::new(name).join(CONFIG));
+            Shape::read(&path).ok().map(|shape| shape.n_layer)
+        }
+    };
+    match most {
+        Some(most) if layers > most => {
+            Err(Error::Setting(format!("model.llm_layers is {layers}, but {name} has {most}")))
+        }
+        _ => Ok(()),
+    }
 }
 
 fn whole_in(cache: &Cache, name: &str) -> Option<PathBuf> {

@@ -21,6 +21,18 @@ pub(crate) struct Shape {
     pub(crate) layer_norm_epsilon: f32,
 }
 
+impl Shape {
+    pub(crate) fn read(path: &Path) -> Result<Self, Error> {
+        let text = std::fs::read(path).map_err(|error| Error::file(path.display(), error))?;
+        let shape: Self = serde_json::from_slice(&text)
+            .map_err(|error| Error::file(path.display(), format!("is no GPT-2 config: {error}")))?;
+        if shape.n_head == 0 || !shape.n_embd.is_multiple_of(shape.n_head) {
+            return Err(Error::file(path.display(), "n_embd is no multiple of n_head"));
+        }
+        Ok(shape)
+    }
+}
+
 /// A model of the GPT-2 family on disk.
 pub(crate) struct Pretrained {
     pub(crate) folder: PathBuf,
@@ -33,13 +45,7 @@ pub(crate) struct Pretrained {
 
 impl Pretrained {
     pub(crate) fn open(folder: &Path) -> Result<Self, Error> {
-        let path = folder.join(download::CONFIG);
-        let text = std::fs::read(&path).map_err(|error| Error::file(path.display(), error))?;
-        let shape: Shape = serde_json::from_slice(&text)
-            .map_err(|error| Error::file(path.display(), format!("is no GPT-2 config: {error}")))?;
-        if shape.n_head == 0 || !shape.n_embd.is_multiple_of(shape.n_head) {
-            return Err(Error::file(path.display(), "n_embd is no multiple of n_head"));
-        }
+        let shape = Shape::read(&folder.join(download::CONFIG))?;
         let path = folder.join(download::TENSORS);
         let read = || -> std::io::Result<_> {
             let file = File::open(&path)?;

@@ -72,7 +72,7 @@ pub fn aggregation_page_with(
         }
         @if let Some(overview) = network {
             h2 { "By kind of link" }
-            (network::figure(overview, "The whole run"))
+            (network::figure(overview, "The whole run", None))
         }
         h2 { "Gain and loss" }
         (curves(list).figure("The best trade-off is the nearest to all gain and no loss."))

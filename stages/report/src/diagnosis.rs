@@ -1,5 +1,7 @@
 //! The pages of `compare` and `explain`.
 
+use std::collections::BTreeMap;
+
 use maud::{Markup, html};
 use smart_aggregate::{Overview, Scale};
 use smart_dataset::NANOS_PER_MILLI;
@@ -53,18 +55,20 @@ impl ExplainedJob {
             @for sentence in sentences { p.finding { (sentence) } }
             (between)
             div.row { @for of in &tables { (table(of)) } }
-            @if let Some(map) = &self.machine { (machine::figure(map)) }
+            @if let Some(map) = &self.machine { (machine::figure(map, machine::highest(map))) }
         }
     }
 
     fn chart(&self, end_ms: f64) -> Markup {
-        let Explanation { median_ns, threshold_ns, episodes, .. } = &self.explanation;
+        let Explanation { baseline_ns, fast_iterations, threshold_ns, episodes, .. } =
+            &self.explanation;
         let level = |ns: f64| [0.0, end_ms].map(|at| (at, ns / NANOS_PER_MILLI)).into_iter();
         let slow =
             self.times.iter().copied().filter(|(_, ms)| ms * NANOS_PER_MILLI > *threshold_ns);
+        let baseline = if fast_iterations.is_some() { "fastest pace" } else { "usual pace" };
         let mut series = vec![
             Series::new("iteration time", INK, Mark::Line, envelope(&self.times)),
-            Series::new("median", COLOURS[0], Mark::Line, level(*median_ns)),
+            Series::new(baseline, COLOURS[0], Mark::Line, level(*baseline_ns)),
         ];
         if !episodes.is_empty() {
             let slow = Vec::from_iter(slow);
@@ -106,7 +110,7 @@ pub fn explanation_page(
     let last_ms = job.times.last().map_or(0.0, |&(end, _)| end);
     let pictures = html! {
         (job.chart(axis.map_or(last_ms, |axis| axis.end).max(1e-9)))
-        @if let Some(overview) = network { (network::figure(overview, "The network over the same time")) }
+        @if let Some(overview) = network { (network::figure(overview, "The network over the same time", None)) }
     };
     let Explanation { run, job: number, .. } = &job.explanation;
     page(&format!("Job {number} of {run}: when it was slow, and why"), &job.section(&pictures))
@@ -114,6 +118,20 @@ pub fn explanation_page(
 
 /// The page on several runs, with pictures of the first few.
 pub fn comparison_page(comparison: &Comparison, pictured: &[RunPictures]) -> String {
+    // By unit, the highest value of any run. On scales of their own, a quiet run would look as hot
+    // as a congested one.
+    let (mut network_tops, mut machine_tops) = (BTreeMap::new(), BTreeMap::new());
+    for RunPictures { network, machine, .. } in pictured {
+        if let Some(Ok(overview)) = network {
+            let top = network_tops.entry(overview.scale.unit.as_str()).or_insert(0.0);
+            *top = network::highest(overview).max(*top);
+        }
+        if let Some(map) = machine {
+            let top = machine_tops.entry(map.unit.as_str()).or_insert(0.0);
+            *top = machine::highest(map).max(*top);
+        }
+    }
+
     let Words { sentences, tables } = comparison.words();
     let body = html! {
         @for sentence in sentences { p.finding { (sentence) } }
@@ -125,8 +143,11 @@ pub fn comparison_page(comparison: &Comparison, pictured: &[RunPictures]) -> Str
         }
         @for RunPictures { run, network, machine } in pictured.iter().filter(|of| of.network.is_some()) {
             h2 { "The network of " (run.entry.name) }
-            @if let Some(overview) = network { (network::figure(overview, "The whole run")) }
-            @if let Some(map) = machine { (machine::figure(map)) }
+            @if let Some(overview) = network {
+                @let top = overview.as_ref().ok().map(|found| network_tops[found.scale.unit.as_str()]);
+                (network::figure(overview, "The whole run, on the time axis and in the colours of all runs", top))
+            }
+            @if let Some(map) = machine { (machine::figure(map, machine_tops[map.unit.as_str()])) }
         }
     };
     page("Runs side by side", &body)

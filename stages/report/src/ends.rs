@@ -25,13 +25,17 @@ pub(crate) fn draw(test: &Backtest) -> Markup {
             .map(move |cut| (100.0 * cut.share, 100.0 * (time(cut) / test.end_ns - 1.0)))
     };
     let band = curve(|cut| cut.low_ns).chain(curve(|cut| cut.high_ns).rev());
+    let told = curve(|cut| cut.end_ns)
+        .zip(&test.cuts)
+        .filter(|(_, cut)| !cut.bounds_only)
+        .map(|(point, _)| point);
     let enough = 100.0 * (1.0 - test.skippable);
     let chart = Chart {
         axes: ["iterations seen (%)", "error of the end (%)"],
         series: vec![
             Series::new("90 % interval", COLOURS[0], Mark::Band, band),
             Series::new("true end", INK, Mark::Line, [(0.0, 0.0), (100.0, 0.0)].into_iter()),
-            Series::new("forecast", COLOURS[4], Mark::Line, curve(|cut| cut.end_ns)),
+            Series::new("forecast", COLOURS[4], Mark::Line, told),
         ],
         x: Some(0.0..100.0),
         rules: Vec::from_iter((test.skippable > 0.0).then_some(("within 1 %", enough))),

@@ -8,7 +8,7 @@
 //! use smart_report::{Results, models_page};
 //!
 //! # let folder = "../../tests/fixtures/format1/model";
-//! let results = Results::read(&Store::open(folder)?, &[])?;
+//! let results = Results::read(&Store::open(folder)?, |_| Vec::new())?;
 //! assert!(models_page(&[results]).contains("lstm is off by"));
 //! # Ok::<(), smart_train::Error>(())
 //! ```

@@ -14,8 +14,14 @@ const SIDE: i32 = 500;
 const PLACEMENT: i32 = 90;
 const UNWIRED: RGBColor = RGBColor(232, 232, 232);
 
-pub(crate) fn figure(map: &MachineMap) -> Markup {
-    machine(map).figure(&format!(
+/// The highest value that its picture shows.
+pub(crate) fn highest(map: &MachineMap) -> f64 {
+    map.hot.first().map_or(0.0, |link| link.value)
+}
+
+/// `most` is the value at the end of the colour bar.
+pub(crate) fn figure(map: &MachineMap, most: f64) -> Markup {
+    machine(map, most).figure(&format!(
         "The machine while {} ran. A cell has the mean of the hottest link from one group to \
          another; on the diagonal, of the hottest local or terminal link. Grey cells have no link. \
          The bars show which jobs have a group's terminals.",
@@ -23,7 +29,7 @@ pub(crate) fn figure(map: &MachineMap) -> Markup {
     ))
 }
 
-fn machine(map: &MachineMap) -> Picture {
+fn machine(map: &MachineMap, most: f64) -> Picture {
     let colour = |tenant: usize| COLOURS.get(tenant).copied().unwrap_or(GREY);
     let named = map.tenants.iter().take(COLOURS.len()).enumerate();
     let legend = Legend::new(
@@ -33,7 +39,6 @@ fn machine(map: &MachineMap) -> Picture {
     );
     let groups = map.cells.len() as i32;
     let grid = Grid { top: (BAR + legend.height) as i32, cell: (SIDE / groups).min(40), groups };
-    let most = map.hot.first().map_or(0.0, |link| link.value);
     let height = grid.top + grid.side().max(24 * (map.hot.len() as i32 + 1)) + 46;
 
     Picture::draw((WIDTH, height as u32), |area| {

@@ -14,16 +14,34 @@ const HEIGHTS: [usize; 2] = [240, 520];
 const FAINTEST: f64 = 0.01;
 
 /// Time goes across. The rows are the groups, once for each kind of link.
-pub fn network_view(Overview { aggregation, partition, scale }: &Overview) -> Picture {
+pub fn network_view(overview: &Overview) -> Picture {
+    view(overview, highest(overview))
+}
+
+/// The highest value that its picture shows, in the unit of its scale.
+pub(crate) fn highest(overview: &Overview) -> f64 {
+    let loads = drawn_tiles(overview).into_iter().map(|tile| tile.load);
+    loads.fold(0.0, f64::max) * overview.scale.per_value
+}
+
+fn height(overview: &Overview) -> usize {
+    (14 * overview.aggregation.micro.resources.len()).clamp(HEIGHTS[0], HEIGHTS[1])
+}
+
+fn drawn_tiles(overview @ Overview { aggregation, partition, .. }: &Overview) -> Vec<Tile> {
     let rows = aggregation.micro.resources.len();
-    let height = (14 * rows).clamp(HEIGHTS[0], HEIGHTS[1]);
-    let mut tiles = tiles(aggregation, partition, (THINNEST * rows).div_ceil(height));
-    let most = tiles.iter().map(|tile| tile.load).fold(0.0, f64::max);
+    tiles(aggregation, partition, (THINNEST * rows).div_ceil(height(overview)))
+}
+
+/// `top` is the value at the end of the colour bar.
+fn view(overview @ Overview { aggregation, scale, .. }: &Overview, top: f64) -> Picture {
+    let (height, most) = (height(overview), top / scale.per_value);
+    let mut tiles = drawn_tiles(overview);
     tiles.retain(|tile| tile.load >= FAINTEST * most);
     let filled = |tile: &Tile| heat(tile.load / most);
 
     Picture::draw((WIDTH, BAR + height as u32 + AXIS), |area| {
-        colour_bar(area, (LEFT as i32, 0), heat, most * scale.per_value, &scale.unit)?;
+        colour_bar(area, (LEFT as i32, 0), heat, top, &scale.unit)?;
         let area = area.margin(BAR, 0, 0, 0);
         let tops = panel(&area, aggregation, 0, tiles.iter().map(|tile| (tile, filled(tile))))?;
         label_rows(&area, &aggregation.phases[0].tree, &tops)
@@ -55,11 +73,16 @@ fn label_rows(area: &Area<'_>, tree: &Tree, tops: &[i32]) -> Drawn {
     Ok(())
 }
 
-/// The picture with its caption, or why there is none. `subject` starts the caption.
-pub(crate) fn figure(overview: &Result<Overview, Error>, subject: &str) -> Markup {
+/// The picture with its caption, or why there is none. `subject` starts the caption. The colour bar
+/// ends at `top`, or else at the picture's own highest value.
+pub(crate) fn figure(
+    overview: &Result<Overview, Error>,
+    subject: &str,
+    top: Option<f64>,
+) -> Markup {
     html! {
         @match overview {
-            Ok(overview) => (network_view(overview).figure(&format!(
+            Ok(overview) => (view(overview, top.unwrap_or_else(|| highest(overview))).figure(&format!(
                 "{subject}, aggregated at p = {}. A row stands for a group's ports of one \
                  kind, and a block has their mean. A diagonal marks a block whose cells differ much.",
                 overview.partition.p

@@ -38,16 +38,16 @@ pub(crate) fn timelines_each(models: usize) -> usize {
 }
 
 impl Results {
-    /// Reads a folder of results. Its dataset is looked for in `nearby`, in case the two were moved
-    /// together, and then where it was. Without it the report says less.
-    pub fn read(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
-        store.read_results(|commit| Self::read_commit(commit, nearby))
+    /// Reads a folder of results. `places` says where a dataset may be now that was at a given
+    /// location. Without the dataset, the report says less.
+    pub fn read(store: &Store, places: impl Fn(&str) -> Vec<Store>) -> Result<Self, Error> {
+        store.read_results(|commit| Self::read_commit(commit, &places))
     }
 
-    fn read_commit(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
+    fn read_commit(store: &Store, places: impl Fn(&str) -> Vec<Store>) -> Result<Self, Error> {
         let metrics = Metrics::open(store)?;
         let provenance = &metrics.provenance;
-        let places = nearby.iter().cloned().chain(Store::open(&provenance.dataset).ok());
+        let places = places(&provenance.dataset).into_iter();
         let mut datasets =
             places.filter_map(|place| Dataset::at(&place, provenance.dataset_version).ok());
         let dataset = datasets.find(|dataset| provenance.is_from(dataset));
@@ -68,18 +68,6 @@ impl Results {
                 errors.count += 1.0;
             }
         })?;
-        Ok(results)
-    }
-
-    /// [`Self::read`], with the network solved for a report on this model alone. It is kept for the
-    /// first release's callers; the pipeline reads, and then solves the networks itself.
-    pub fn open(store: &Store, nearby: &[Store]) -> Result<Self, Error> {
-        let mut results = Self::read(store, nearby)?;
-        for (store, run, job) in results.shown_jobs(1) {
-            if run.sampling.is_some() {
-                results.show_network(&run.name, job, Overview::of(&store, &run));
-            }
-        }
         Ok(results)
     }
 

@@ -102,7 +102,7 @@ impl Timeline {
         html! {
             (chart.draw().figure("Means over the ranks, each forecast one iteration ahead."))
             @if let Some(overview) = &self.network {
-                (network::figure(overview, "The network's ports over the same time"))
+                (network::figure(overview, "The network's ports over the same time", None))
             }
         }
     }

@@ -16,6 +16,10 @@ pub struct Description {
     pub jobs: Vec<DescribedJob>,
     /// The director's `start_iter..end_iter`, in order.
     pub windows: Vec<Range<u32>>,
+    /// Whether the director is known to send no records.
+    pub is_silent: bool,
+    /// A digest of the inputs that decide the jobs' paces. None where there are none to read.
+    pub inputs: Option<u64>,
 }
 
 /// One job.

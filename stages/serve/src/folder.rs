@@ -43,6 +43,22 @@ impl Folder {
         Ok(self.dir.open(path)?.into_std())
     }
 
+    pub(crate) fn path(&self) -> &Path {
+        &self.spellings[1]
+    }
+
+    /// Whether anything has that name, even a link that leads nowhere.
+    pub(crate) fn has(&self, path: &str) -> io::Result<bool> {
+        match self.dir.symlink_metadata(self.relative(path)?) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(false),
+            found => found.map(|_| true),
+        }
+    }
+
+    pub(crate) fn remove(&self, name: &str) -> io::Result<()> {
+        self.dir.remove_file(name)
+    }
+
     pub(crate) fn append(&self, name: &str) -> io::Result<File> {
         Ok(self.dir.open_with(name, OpenOptions::new().append(true).create(true))?.into_std())
     }
@@ -56,7 +72,7 @@ impl Folder {
         let path = self.relative(path)?;
         let name = path.file_name().ok_or(io::ErrorKind::IsADirectory)?;
         self.dir.create_dir_all(path.parent().unwrap_or(Path::new("")))?;
-        let draft = path.with_file_name(format!(".{}.draft", name.display()));
+        let draft = path.with_file_name(format!(".{}.smart-draft", name.display()));
 
         let written = self.dir.create(&draft).and_then(|file| {
             let mut file = BufWriter::new(file);

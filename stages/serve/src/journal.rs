@@ -4,6 +4,8 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
+use smart_dataset::{Location, Store};
+
 use crate::error::Error;
 use crate::folder::Folder;
 use crate::memory::Event;
@@ -52,6 +54,12 @@ impl Journal {
                 file.set_len(whole).map_err(unwritable)?;
                 journal.file = Some(file);
             }
+            Ok(_) if !is_saved_model(folder, JOURNAL) => {
+                let kept = Store::at(&Location::Path(folder.path().to_owned()));
+                let kept = kept.and_then(|store| store.back_up_unless_sealed(JOURNAL));
+                kept.map_err(|error| Error::machine(folder.show(JOURNAL), error))?;
+                journal.rewrite(folder, std::iter::empty()).map_err(unwritable)?;
+            }
             _ => journal.rewrite(folder, std::iter::empty()).map_err(unwritable)?,
         }
         Ok(journal)
@@ -65,9 +73,18 @@ impl Journal {
         }
     }
 
-    pub(crate) fn give_up(&mut self, folder: &Folder, error: &io::Error) {
+    fn give_up(&mut self, folder: &Folder, error: &io::Error) {
         log::warn!("{}: {error}; a restart would lose the later records", folder.show(JOURNAL));
         self.file = None;
+    }
+
+    /// Gives up on a journal that could not be replaced. A new server would take its records for
+    /// those of the simulation that is going, so they must go. Removing a file needs no space.
+    pub(crate) fn discard(&mut self, folder: &Folder, error: &io::Error) {
+        self.give_up(folder, error);
+        if folder.remove(JOURNAL).is_err() {
+            let _ = folder.append(JOURNAL).and_then(|file| file.set_len(0));
+        }
     }
 
     pub(crate) fn rewrite(
@@ -85,6 +102,11 @@ impl Journal {
     pub(crate) fn save(&self, folder: &Folder, path: &str) -> io::Result<()> {
         if Path::new(path).file_name().is_some_and(|name| name == JOURNAL || name == LOCK) {
             return Err(io::Error::other("the server's own files cannot be replaced"));
+        }
+        if folder.has(path)? && !is_saved_model(folder, path) {
+            return Err(io::Error::other(
+                "it is there already, and is no model that `smart serve` saved",
+            ));
         }
         if self.file.is_none() {
             return Err(io::Error::other(format!("{JOURNAL} lacks records, since a write failed")));
@@ -107,7 +129,7 @@ impl Journal {
         }
         let copy = |out: &mut dyn Write| io::copy(&mut folder.read(path)?, out).map(drop);
         if let Err(error) = self.replace(folder, copy) {
-            self.give_up(folder, &error);
+            self.discard(folder, &error);
         }
         Ok(())
     }
@@ -121,6 +143,12 @@ impl Journal {
         self.file = Some(folder.append(JOURNAL)?);
         Ok(())
     }
+}
+
+fn is_saved_model(folder: &Folder, path: &str) -> bool {
+    let mut start = [0; HEADER.len()];
+    let read = folder.read(path).and_then(|mut file| file.read_exact(&mut start));
+    read.is_ok() && start == HEADER.as_bytes()
 }
 
 fn line(event: &Event) -> Vec<u8> {

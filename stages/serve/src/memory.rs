@@ -30,10 +30,34 @@ pub(crate) enum Event {
         steps: u32,
         ns: Nanos,
     },
+    /// The simulation has been found to have these inputs.
+    Described {
+        inputs: Option<u64>,
+    },
+    /// The user has trained on the records so far, or has loaded them.
+    Adopted,
     /// A new simulation begins. The one before was either hybrid or simulated in full.
     Started {
         after_hybrid: bool,
     },
+}
+
+/// Which later simulations may be answered from a simulation's records.
+#[derive(Clone, Copy, Default, PartialEq)]
+enum Inputs {
+    /// Those that have this [digest](crate::Description::inputs).
+    Known(u64),
+    /// None, since nothing shows that they are of the same workloads.
+    Unknown,
+    /// Any: the user has adopted records of unknown inputs, or a journal did not record those.
+    #[default]
+    Adopted,
+}
+
+impl From<Option<u64>> for Inputs {
+    fn from(digest: Option<u64>) -> Self {
+        digest.map_or(Self::Unknown, Self::Known)
+    }
 }
 
 #[derive(Default)]
@@ -41,10 +65,14 @@ pub(crate) struct Memory {
     /// None before its first record or question.
     simulation: Option<Simulation>,
     records: usize,
+    /// Whether the server saw it begin, and so has all its records.
+    has_begun: bool,
+    inputs: Inputs,
     /// By client, the records of the last simulation that sent any.
     earlier: BTreeMap<ClientId, Vec<Nanos>>,
     /// Whether those have gaps, so that their positions are not iterations.
     earlier_was_hybrid: bool,
+    earlier_inputs: Inputs,
     /// The pools whose window has been warned of.
     warned: BTreeSet<usize>,
 }
@@ -57,7 +85,7 @@ impl Memory {
                 self.add(client, durations_ns, describe)?
             }
             Event::Answered { client, steps, ns } if client <= MAX_CLIENT && is_duration(ns) => {
-                self.ask(client, steps, describe);
+                self.simulation(describe).ask(client, steps, |_| Some(ns));
                 // A repeated request gets what it got, even if the run's description has changed.
                 let asker = self.simulation(describe).clients.get_mut(&client);
                 asker
@@ -68,6 +96,11 @@ impl Memory {
             Event::Answered { .. } => {
                 return Err("the client or the answer is out of range".to_owned());
             }
+            Event::Described { inputs } => {
+                self.simulation(describe);
+                self.inputs = inputs.into();
+            }
+            Event::Adopted => self.adopt(),
             Event::Started { after_hybrid } => {
                 self.start();
                 self.earlier_was_hybrid = after_hybrid;
@@ -110,12 +143,80 @@ impl Memory {
         Ok(())
     }
 
-    pub(crate) fn ask(&mut self, client: ClientId, steps: u32, describe: &mut Describe) -> Asked {
+    /// Reads the simulation's inputs unless that has been done, and returns the event for it.
+    pub(crate) fn describe(&mut self, describe: &mut Describe) -> Option<Event> {
+        if self.simulation.is_some() {
+            return None;
+        }
+        let inputs = self.simulation(describe).inputs;
+        self.inputs = inputs.into();
+        Some(Event::Described { inputs })
+    }
+
+    /// Whether the simulation has sent a record or has been given a forecast.
+    pub(crate) fn is_under_way(&self) -> bool {
+        let mut clients = self.simulation.iter().flat_map(|simulation| simulation.clients.values());
+        self.records > 0 || clients.any(|client| client.answer.is_some())
+    }
+
+    /// Whether the records of the simulation before are of the same inputs, and so may be used.
+    fn is_repeated(&self) -> bool {
+        match self.earlier_inputs {
+            Inputs::Known(_) => self.earlier_inputs == self.inputs,
+            Inputs::Unknown => false,
+            Inputs::Adopted => true,
+        }
+    }
+
+    /// Lets records of unknown inputs answer a later simulation, as CODES's own workflow expects.
+    pub(crate) fn adopt(&mut self) {
+        for inputs in [&mut self.inputs, &mut self.earlier_inputs] {
+            if *inputs == Inputs::Unknown {
+                *inputs = Inputs::Adopted;
+            }
+        }
+    }
+
+    /// Fails if the director sends no records, and nothing else gives some job's pace.
+    pub(crate) fn check_paces(&self) -> Result<(), String> {
+        let silent = self.simulation.as_ref().filter(|it| it.is_silent && !it.gaps.is_empty());
+        let Some(simulation) = silent else { return Ok(()) };
+        for (&id, client) in &simulation.clients {
+            let is_lent = client.pool.is_some_and(|pool| !simulation.jobs[pool].lent.is_empty());
+            if !(is_lent || self.is_repeated() && self.earlier.contains_key(&id)) {
+                return Err(self.no_pace(id));
+            }
+        }
+        Ok(())
+    }
+
+    fn no_pace(&self, client: ClientId) -> String {
+        let earlier = match self.earlier.contains_key(&client) {
+            true => ", and the simulation before had other inputs or unknown ones",
+            false => "",
+        };
+        format!(
+            "no pace is known for node {client}: its job has sent no record{earlier}. Set \
+             training_enabled=\"1\" and a start_iter of 17 or more, or give --past a run of that workload"
+        )
+    }
+
+    /// Fails where any answer would be made up. The simulator then aborts.
+    pub(crate) fn ask(
+        &mut self,
+        client: ClientId,
+        steps: u32,
+        describe: &mut Describe,
+    ) -> Result<Asked, String> {
+        let earlier = self.earlier.get(&client).filter(|_| self.is_repeated());
         let simulation = self.simulation.get_or_insert_with(|| Simulation::new(describe()));
+        if self.has_begun {
+            simulation.check_records(client)?;
+        }
         let asked = simulation.ask(client, steps, |gaps| {
-            let gaps = if self.earlier_was_hybrid { &[] } else { gaps };
-            remembered_ns(self.earlier.get(&client)?, gaps)
+            remembered_ns(earlier?, if self.earlier_was_hybrid { &[] } else { gaps })
         });
+        let Some(asked) = asked else { return Err(self.no_pace(client)) };
 
         let pool = simulation.clients[&client].pool.filter(|_| asked.is_first_of_job);
         if let Some(index) = pool.filter(|index| !self.warned.contains(index)) {
@@ -125,14 +226,17 @@ impl Memory {
                 self.warned.insert(index);
             }
         }
-        asked
+        Ok(asked)
     }
 
     /// Ends the simulation, and returns its summary if it got anywhere.
     pub(crate) fn start(&mut self) -> Option<Summary> {
+        self.has_begun = true;
+        let inputs = std::mem::take(&mut self.inputs);
         let mut ended = self.simulation.take()?;
         let summary = Summary::of(&mut ended);
         if self.records > 0 {
+            self.earlier_inputs = inputs;
             self.earlier_was_hybrid = ended.clients.values().any(|client| client.answer.is_some());
             let records = ended.clients.into_iter().map(|(id, client)| (id, client.durations_ns));
             self.earlier = records.filter(|(_, durations_ns)| !durations_ns.is_empty()).collect();
@@ -148,7 +252,13 @@ impl Memory {
             client,
             durations_ns: durations_ns.clone(),
         });
-        records.chain([Event::Started { after_hybrid: self.earlier_was_hybrid }])
+        let described = match self.earlier_inputs {
+            Inputs::Known(digest) => Some(Event::Described { inputs: Some(digest) }),
+            Inputs::Unknown => Some(Event::Described { inputs: None }),
+            Inputs::Adopted => None,
+        };
+        let started = Event::Started { after_hybrid: self.earlier_was_hybrid };
+        described.into_iter().chain(records).chain([started])
     }
 
     pub(crate) fn summary(&mut self) -> Summary {

@@ -25,6 +25,13 @@ pub(crate) struct Answer {
     pub(crate) is_open: bool,
 }
 
+impl Answer {
+    /// One that is not from the node's own job in this simulation, and stands until its next record.
+    pub(crate) fn borrowed(ns: Nanos, records: usize) -> Self {
+        Self { ns, estimate: None, until_records: records + 1, is_open: true }
+    }
+}
+
 /// What a job has skipped.
 #[derive(Clone, Copy, Default)]
 pub(crate) struct Skipped {

@@ -6,6 +6,7 @@ use std::time::Instant;
 
 use smart_dataset::Nanos;
 
+use crate::caller::{Caller, Simulators};
 use crate::description::Describe;
 use crate::error::Error;
 use crate::folder::Folder;
@@ -15,7 +16,7 @@ use crate::protocol::{ClientId, MAX_CLIENT, Reply, Request, is_duration};
 use crate::summary::Summary;
 
 /// A client that sends nothing but bad requests should not fill the log.
-const LOGGED_FAILURES: usize = 20;
+pub(crate) const LOGGED_FAILURES: usize = 20;
 
 /// The director's counterpart, without a socket.
 pub struct Server {
@@ -26,6 +27,9 @@ pub struct Server {
     /// Counts `train-model` and `load-model`, as the stock server does.
     model_version: u64,
     failures: usize,
+    simulators: Simulators,
+    /// Why a simulator first went without a forecast.
+    unanswered: Option<String>,
     is_done: bool,
 }
 
@@ -46,14 +50,16 @@ impl Server {
             describe,
             model_version: 0,
             failures: 0,
+            simulators: Simulators::default(),
+            unanswered: None,
             is_done: false,
         })
     }
 
     /// The reply to a frame. There is one for any bytes, since silence freezes a simulation.
-    pub fn reply(&mut self, frame: &[u8]) -> String {
+    pub fn reply(&mut self, frame: &[u8], caller: Caller) -> String {
         let clock = Instant::now();
-        match Request::parse(frame).and_then(|request| self.perform(request)) {
+        match Request::parse(frame).and_then(|request| self.perform(request, caller)) {
             Ok(reply) => reply.encode(clock.elapsed().as_secs_f64()),
             Err(cause) => self.refuse(&cause),
         }
@@ -74,13 +80,24 @@ impl Server {
 
     /// What the newest simulation has skipped.
     pub fn summary(&mut self) -> Summary {
-        self.memory.summary()
+        let mut summary = self.memory.summary();
+        summary.unanswered.clone_from(&self.unanswered);
+        summary
     }
 
-    fn perform(&mut self, request: Request) -> Result<Reply, String> {
+    /// Takes a simulation for begun that is about to be started. It refuses one that would fail at
+    /// its window, hours later, for the lack of any pace.
+    pub fn expect_simulation(&mut self) -> Result<(), String> {
+        self.start_simulation();
+        self.describe_simulation();
+        self.memory.check_paces()
+    }
+
+    fn perform(&mut self, request: Request, caller: Caller) -> Result<Reply, String> {
         Ok(match request {
             Request::Ping | Request::SetDebug { from_simulator: false } => Reply::done(),
             Request::SetDebug { from_simulator: true } => {
+                self.simulators.admit(caller, self.memory.is_under_way())?;
                 self.start_simulation();
                 Reply::done()
             }
@@ -90,20 +107,21 @@ impl Server {
                 Reply::none()
             }
             Request::Records { client, durations_ns } => {
+                self.simulators.check(caller)?;
                 self.add(client, durations_ns)?;
                 Reply::done()
             }
             Request::Inference { client, steps } => {
-                let asked = self.memory.ask(client, steps, &mut self.describe);
-                if asked.is_news {
-                    self.journal
-                        .record(&self.folder, &Event::Answered { client, steps, ns: asked.ns });
+                let ns = self.simulators.check(caller).and_then(|()| self.forecast(client, steps));
+                if self.unanswered.is_none() {
+                    self.unanswered = ns.clone().err();
                 }
-                Reply::done()
-                    .with("predictions", vec![asked.ns.to_string(); steps as usize].join(" "))
+                let ns = ns?;
+                Reply::done().with("predictions", vec![ns.to_string(); steps as usize].join(" "))
             }
             // Every record counts from when it comes, so there is nothing to train.
             Request::Train { target } => {
+                self.adopt();
                 self.model_version += 1;
                 let counts = self.memory.record_counts(target);
                 let examples: usize = counts.values().sum();
@@ -130,6 +148,7 @@ impl Server {
                     .load(&self.folder, &path, replay)
                     .map_err(|error| error.to_string())?;
                 self.memory = loaded;
+                self.adopt();
                 self.model_version += 1;
                 Reply::done().with("path", path).with("model_version", self.model_version)
             }
@@ -139,18 +158,43 @@ impl Server {
 
     /// Each of the simulator's processes says so, and all before the first record.
     fn start_simulation(&mut self) {
+        let was_under_way = self.memory.is_under_way();
         let Some(ended) = self.memory.start() else { return };
-        let skipped: u64 = ended.jobs.iter().map(|job| u64::from(job.skipped)).sum();
-        log::info!(
-            "a new simulation begins; the one before sent {} records and skipped {skipped} iterations",
-            ended.records
-        );
+        if was_under_way {
+            let skipped: u64 = ended.jobs.iter().map(|job| u64::from(job.skipped)).sum();
+            log::info!(
+                "a new simulation begins; the one before sent {} records and skipped {skipped} iterations",
+                ended.records
+            );
+        }
         if let Err(error) = self.journal.rewrite(&self.folder, self.memory.events_at_start()) {
-            self.journal.give_up(&self.folder, &error);
+            self.journal.discard(&self.folder, &error);
         }
     }
 
+    /// Reads the inputs of a simulation that has just begun, and notes which they are.
+    fn describe_simulation(&mut self) {
+        if let Some(event) = self.memory.describe(&mut self.describe) {
+            self.journal.record(&self.folder, &event);
+        }
+    }
+
+    fn adopt(&mut self) {
+        self.memory.adopt();
+        self.journal.record(&self.folder, &Event::Adopted);
+    }
+
+    fn forecast(&mut self, client: ClientId, steps: u32) -> Result<Nanos, String> {
+        self.describe_simulation();
+        let asked = self.memory.ask(client, steps, &mut self.describe)?;
+        if asked.is_news {
+            self.journal.record(&self.folder, &Event::Answered { client, steps, ns: asked.ns });
+        }
+        Ok(asked.ns)
+    }
+
     fn add(&mut self, client: ClientId, durations_ns: Vec<Nanos>) -> Result<(), String> {
+        self.describe_simulation();
         self.memory.add(client, &durations_ns, &mut self.describe)?;
         if !durations_ns.is_empty() {
             self.journal.record(&self.folder, &Event::Records { client, durations_ns });
@@ -174,6 +218,7 @@ impl Server {
         by_client
             .into_iter()
             .try_for_each(|(client, durations_ns)| self.add(client, durations_ns))?;
+        self.adopt();
         Ok(reply)
     }
 

@@ -15,8 +15,6 @@ use crate::schedule::{BATCH, Gap, gaps};
 const LOCKSTEP: f64 = 0.01;
 /// The iterations that a window of unknown length is taken to have.
 const OPEN_WINDOW: u32 = 64;
-/// What the stock server answers when it knows nothing.
-const LAST_RESORT_NS: Nanos = 2e6;
 
 #[derive(Default)]
 pub(crate) struct Client {
@@ -33,6 +31,9 @@ pub(crate) struct Simulation {
     /// By pool.
     pub(crate) jobs: Vec<Job>,
     pub(crate) gaps: Vec<Gap>,
+    /// As in its [`Description`].
+    pub(crate) is_silent: bool,
+    pub(crate) inputs: Option<u64>,
 }
 
 /// What a request for a forecast did.
@@ -46,8 +47,9 @@ pub(crate) struct Asked {
 
 impl Simulation {
     pub(crate) fn new(description: Description) -> Self {
-        let mut simulation = Self { gaps: gaps(&description.windows), ..Self::default() };
-        for described in description.jobs {
+        let Description { jobs, windows, is_silent, inputs } = description;
+        let mut simulation = Self { gaps: gaps(&windows), is_silent, inputs, ..Self::default() };
+        for described in jobs {
             let index = simulation.add_pool(described.nodes.len());
             for node in described.nodes {
                 simulation.clients.entry(node).or_default().pool = Some(index);
@@ -88,14 +90,29 @@ impl Simulation {
         index
     }
 
-    /// The mean duration of the iterations that a node skips. `remembered_ns` is that of an earlier
-    /// simulation, for a job without records.
+    /// Fails if a node's job has come to its first window with more records than it can have sent.
+    pub(crate) fn check_records(&self, id: ClientId) -> Result<(), String> {
+        let pool = self.clients.get(&id).and_then(|client| Some(&self.pools[client.pool?]));
+        let Some((pool, gap)) = pool.zip(self.gaps.first()) else { return Ok(()) };
+        let (records, simulated) = (pool.records(), gap.skipped.start as usize);
+        if pool.answer.is_some() || records <= simulated {
+            return Ok(());
+        }
+        Err(format!(
+            "the job of node {id} has {records} records, but the config has it simulate {simulated} \
+             iterations before its window. Either two simulations are calling this server, or this \
+             one has another config; start each with `smart serve -- COMMAND`"
+        ))
+    }
+
+    /// The mean duration of the iterations that a node skips; none if nothing shows its pace.
+    /// `remembered_ns` is that of an earlier simulation, for a job without records.
     pub(crate) fn ask(
         &mut self,
         id: ClientId,
         steps: u32,
         remembered_ns: impl FnOnce(&[Gap]) -> Option<Nanos>,
-    ) -> Asked {
+    ) -> Option<Asked> {
         let client = self.clients.entry(id).or_default();
         let records = client.durations_ns.len();
         let stands = |answer: &Answer| records < answer.until_records;
@@ -103,17 +120,20 @@ impl Simulation {
         let mut asked = Asked { ns: 0.0, is_news: standing.is_none(), is_first_of_job: false };
 
         let Some(index) = client.pool else {
-            let answer = standing.unwrap_or_else(|| self.guess(records, remembered_ns(&self.gaps)));
+            let borrowed = || remembered_ns(&self.gaps).or_else(|| self.only_pace_ns());
+            let answer = standing.or_else(|| Some(Answer::borrowed(borrowed()?, records)))?;
             self.clients.entry(id).or_default().answer = Some(answer);
-            return Asked { ns: answer.ns, ..asked };
+            return Some(Asked { ns: answer.ns, ..asked });
         };
-        let answer = standing.unwrap_or_else(|| {
-            let pooled = self.pools[index].answer.filter(stands).unwrap_or_else(|| {
+        let answer = match (standing, self.pools[index].answer.filter(stands)) {
+            (Some(answer), _) => answer,
+            (None, Some(pooled)) => self.for_client(id, index, pooled),
+            (None, None) => {
                 asked.is_first_of_job = true;
-                self.forecast(index, records, remembered_ns)
-            });
-            self.for_client(id, index, pooled)
-        });
+                let pooled = self.forecast(index, records, remembered_ns)?;
+                self.for_client(id, index, pooled)
+            }
+        };
         self.clients.entry(id).or_default().answer = Some(answer);
 
         let pool = &mut self.pools[index];
@@ -121,7 +141,7 @@ impl Simulation {
             pool.skip(&mut self.jobs[index].course, steps, answer);
             asked.is_news = true;
         }
-        Asked { ns: answer.ns, ..asked }
+        Some(Asked { ns: answer.ns, ..asked })
     }
 
     /// Moves every job's course on to its newest record.
@@ -137,7 +157,7 @@ impl Simulation {
         index: usize,
         records: usize,
         remembered_ns: impl FnOnce(&[Gap]) -> Option<Nanos>,
-    ) -> Answer {
+    ) -> Option<Answer> {
         self.settle();
         let (pool, job) = (&mut self.pools[index], &mut self.jobs[index]);
         if let Some(Err(error)) = pool.forecaster.as_mut().map(|trained| job.ask(&mut **trained)) {
@@ -148,9 +168,9 @@ impl Simulation {
         let window = within_plan(gap.map_or(&open, |gap| &self.gaps[gap].skipped), job.planned);
 
         let remembered_ns = (pool.records() == 0).then(|| remembered_ns(&self.gaps)).flatten();
-        let mut answer = match self.mean_of(index, window).filter(|_| remembered_ns.is_none()) {
-            Some(answer) => answer,
-            None => self.guess(records, remembered_ns),
+        let mut answer = match remembered_ns {
+            Some(ns) => Answer::borrowed(ns, records),
+            None => self.mean_of(index, window)?,
         };
         answer.is_open = gap.is_none();
         answer.until_records = match gap {
@@ -165,7 +185,7 @@ impl Simulation {
         if let Some(gap) = gap {
             pool.cross(&mut job.course, &self.gaps, gap, job.planned);
         }
-        answer
+        Some(answer)
     }
 
     fn mean_of(&self, index: usize, window: Range<u32>) -> Option<Answer> {
@@ -186,13 +206,12 @@ impl Simulation {
         Answer { ns: recent.iter().sum::<Nanos>() / recent.len() as f64, estimate: None, ..pooled }
     }
 
-    /// For a node of whose job nothing is known. A failure would abort the simulation.
-    fn guess(&self, records: usize, remembered_ns: Option<Nanos>) -> Answer {
-        let ns = remembered_ns.unwrap_or_else(|| {
-            let mut others: Vec<Nanos> = self.pools.iter().filter_map(Pool::recent_ns).collect();
-            others.sort_by(f64::total_cmp);
-            others.get(others.len() / 2).copied().unwrap_or(LAST_RESORT_NS)
-        });
-        Answer { ns, estimate: None, until_records: records + 1, is_open: true }
+    /// The pace of the only job, where nothing describes the jobs and all nodes keep step. An
+    /// optimistic run can commit one node's first records after it has asked.
+    fn only_pace_ns(&self) -> Option<Nanos> {
+        match &self.pools[..] {
+            [only] if only.known_as.is_none() => only.recent_ns(),
+            _ => None,
+        }
     }
 }

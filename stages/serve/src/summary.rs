@@ -22,6 +22,9 @@ pub struct Summary {
     pub nodes_without_records: usize,
     /// What no forecast could make right.
     pub warnings: Vec<String>,
+    /// Why a simulator was refused a forecast, if one was. It aborts then.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub unanswered: Option<String>,
 }
 
 /// One job.
@@ -72,6 +75,7 @@ impl Summary {
                 .filter(|client| !client.pool.is_some_and(has_records))
                 .count(),
             warnings: jobs.iter().filter_map(JobSummary::warning).collect(),
+            unanswered: None,
             jobs,
         }
     }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use smart_dataset::Location;
 use smart_ingest::{Error, InputFile, Run, RunOptions};
 
 /// A file of marks or samples is what its first bytes say, once it has this many.
@@ -35,9 +36,12 @@ impl Files {
     }
 
     pub(crate) fn look(&mut self) -> Result<Look, Error> {
-        let now = smart_ingest::list(&self.options.path)?
-            .into_iter()
-            .map(|file| (file.name.clone(), file));
+        let now = match smart_ingest::list(&self.options.path) {
+            // A script that restarts a simulation may remove its whole folder first.
+            Err(_) if is_gone(&self.options.path) => Vec::new(),
+            listed => listed?,
+        };
+        let now = now.into_iter().map(|file| (file.name.clone(), file));
         let before = std::mem::replace(&mut self.listed, now.collect());
         let is_same = |file: &InputFile| {
             before
@@ -87,4 +91,8 @@ impl Files {
             .inspect_err(|error| self.obstacle = Some(error.clone()))
             .ok();
     }
+}
+
+fn is_gone(folder: &str) -> bool {
+    Location::parse(folder).is_ok_and(|location| location.path().is_some_and(|path| !path.exists()))
 }

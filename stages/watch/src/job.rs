@@ -1,6 +1,7 @@
 //! One job, as the dataflow has it now.
 
 use std::collections::BTreeMap;
+use std::ops::Range;
 
 use smart_dataset::tables::iterations::Finished;
 use smart_dataset::{JobId, TerminalId};
@@ -49,8 +50,7 @@ impl LiveJob {
         if let Some(pair) = self.ranks.windows(2).find(|pair| pair[0].rank == pair[1].rank) {
             return Err(conflict(pair[0].rank, "on two nodes".to_owned()));
         }
-        let has_all_ranks =
-            self.ranks.last().is_some_and(|last| last.rank.index() + 1 == self.ranks.len());
+        let has_all_ranks = self.missing_rank().is_none();
 
         let kept = self.finished.partition_point(|finished| finished.iteration < from);
         let mut fresh: Vec<Finished> = Vec::new();
@@ -68,6 +68,8 @@ impl LiveJob {
                     );
                     return Err(Error::new(&run.source, cause));
                 }
+                let since = before.map_or(0, |before| before.iteration + 1);
+                self.check_no_gap(job, run, since..iteration)?;
                 fresh.push(finished(run, iteration, marks, before));
             }
         }
@@ -78,6 +80,61 @@ impl LiveJob {
         let has_changed = fresh != replaced;
         self.finished.splice(kept.., fresh);
         Ok(has_changed)
+    }
+
+    pub(crate) fn has_marks(&self) -> bool {
+        !self.ranks.is_empty()
+    }
+
+    /// Takes back all its iterations, as when the run's marks are removed.
+    pub(crate) fn clear(&mut self) {
+        self.rewrites += usize::from(!self.finished.is_empty());
+        self.finished.clear();
+        self.invalidate(0);
+    }
+
+    /// The lowest rank that has no marks, though a higher one has.
+    fn missing_rank(&self) -> Option<usize> {
+        (0..self.ranks.len()).find(|&at| self.ranks[at].rank.index() != at)
+    }
+
+    /// Why nothing can be said of it yet. A simulator's process writes its marks in blocks, so its
+    /// ranks can be missing for long.
+    pub(crate) fn obstacle(&self, job: JobId, run: &Run) -> Option<Error> {
+        let declared = run.workloads.get(&job).and_then(|workload| workload.ranks);
+        let is_short = !self.ranks.is_empty() && declared > Some(self.ranks.len());
+        let missing = match self.missing_rank() {
+            Some(rank) if self.marks.len() > 1 => rank,
+            None if is_short && run.marks.iter().any(|marks| marks.is_empty) => self.ranks.len(),
+            _ => return None,
+        };
+        let cause = format!("job {job} rank {missing} has no marks; is a file missing or empty?");
+        Some(Error::new(&run.source, cause))
+    }
+
+    /// Fails if a rank lacks one of some `iterations` that others have, though all have gone past
+    /// them, and no surrogate jumped over it.
+    fn check_no_gap(&self, job: JobId, run: &Run, iterations: Range<u32>) -> Result<(), Error> {
+        for (&iteration, marks) in self.marks.range(iterations) {
+            let is_predicted = |mark: &RankMark| {
+                mark.skipped || run.predicted.touches(iteration, mark.end_ns(), mark.end_ns())
+            };
+            if marks.iter().any(is_predicted) {
+                continue;
+            }
+            for &RankMark { rank, .. } in &self.ranks {
+                let mut later = self.marks.range(iteration..);
+                let next = later.find_map(|(&at, marks)| {
+                    Some((at, marks[marks.binary_search_by_key(&rank, |mark| mark.rank).ok()?]))
+                });
+                if next.is_some_and(|(at, mark)| at > iteration && !mark.skipped) {
+                    let cause =
+                        format!("job {job} rank {rank} has no mark for iteration {iteration}");
+                    return Err(Error::new(&run.source, cause));
+                }
+            }
+        }
+        Ok(())
     }
 
     /// The windows of its newest simulated iterations.

@@ -68,9 +68,12 @@ impl Live {
         self.step();
 
         let Some(run) = &self.files.run else {
-            self.pending.has_changed |= !std::mem::take(&mut self.jobs).is_empty();
+            self.pending.has_changed |= self.jobs.values().any(|job| !job.finished.is_empty());
+            self.jobs.values_mut().for_each(LiveJob::clear);
             return Ok(());
         };
+        let marked = self.jobs.values().filter(|job| job.has_marks()).count();
+        run.check_placed(marked)?;
         for (&id, job) in &mut self.jobs {
             // The config may now say that other iterations were predicted.
             if self.pending.was_reopened {
@@ -120,6 +123,12 @@ impl Live {
     /// Why there is no run yet, or why its samples are not read.
     pub fn obstacle(&self) -> Option<&Error> {
         self.files.obstacle.as_ref()
+    }
+
+    /// Why the marks that have come are not enough to say anything of the run.
+    pub fn missing_marks(&self) -> Option<Error> {
+        let run = self.run()?;
+        self.jobs.iter().find_map(|(&id, job)| job.obstacle(id, run))
     }
 
     /// The jobs that have finished an iteration.

@@ -1,7 +1,7 @@
 //! From every worker's ranks to the jobs' windows.
 
 use std::cell::RefCell;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::rc::Rc;
 
 use differential_dataflow::input::Input;
@@ -65,6 +65,7 @@ pub(crate) fn jobs(
         marks.series.iter().map(|(&key, series)| (key, series.terminal)).collect();
     let placed: BTreeMap<_, _> = all_gather(worker, placed_here).into_iter().flatten().collect();
     let finishes = finishes(worker, run, marks);
+    run.check_placed(BTreeSet::from_iter(placed.keys().map(|&(job, _)| job)).len())?;
     let empty = run.marks.iter().filter(|marks| marks.is_empty);
     warnings.extend(
         empty.map(|marks| format!("{}: the file is empty; ranks may be missing", marks.file)),

@@ -44,6 +44,7 @@ impl<'a> Keeper<'a> {
         let (base, draft) = if is_overwriting {
             Dataset::salvage(store)?
         } else {
+            Dataset::check_folder(store)?;
             let base = Dataset::find(store)?.map(|dataset| dataset.manifest);
             let draft = Draft::after(base.as_ref());
             (base, draft)

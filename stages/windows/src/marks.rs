@@ -1,11 +1,13 @@
 //! Each rank's marks, held by one worker and checked there.
 
+use std::cmp::Ordering;
 use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
+use serde::{Deserialize, Serialize};
 use smart_dataset::tables::iterations::RankIteration;
 use smart_dataset::{JobId, Nanos, Rank, TerminalId};
-use smart_ingest::{Error, Framing, Mark, Run};
+use smart_ingest::{Chunk, Error, Framing, Mark, Run};
 use timely::worker::Worker;
 
 use crate::scan::{Order, Source, scan};
@@ -66,6 +68,17 @@ impl Series {
         })
     }
 
+    /// Whether a mark agrees with these. One that is cut within a number does not: its time runs
+    /// backwards, or it repeats another's rank or iteration.
+    fn admits(&self, mark: &Mark) -> bool {
+        let agrees = |(&iteration, &end_ns): (&u32, &Nanos)| match iteration.cmp(&mark.iteration) {
+            Ordering::Less => end_ns <= mark.end_ns,
+            Ordering::Equal => end_ns == mark.end_ns,
+            Ordering::Greater => end_ns >= mark.end_ns,
+        };
+        self.node == mark.node && self.iterations.iter().zip(&self.ends).all(agrees)
+    }
+
     fn is_mostly_repeats(&self) -> bool {
         let count = self.iterations.len();
         if count < MANY_MARKS
@@ -109,6 +122,20 @@ impl Series {
     }
 }
 
+/// What one chunk has for one worker.
+#[derive(Clone, Default, Serialize, Deserialize)]
+struct Share {
+    marks: Vec<Mark>,
+    /// The marks of a last line that has no end, and may be cut, with its offset.
+    open: Vec<(Mark, u64)>,
+    /// The offset of a last line that is surely cut.
+    cut: Option<u64>,
+}
+
+fn cut_line(run: &Run, file: usize, offset: u64) -> String {
+    run.marks[file].file.error_in_line(offset, "the last line is cut; dropped").to_string()
+}
+
 /// One worker's ranks.
 #[derive(Default)]
 pub(crate) struct Marks {
@@ -118,33 +145,48 @@ pub(crate) struct Marks {
 }
 
 impl Marks {
-    /// Reads the run's marks. Only some workers may see an error. So many `workers` share the memory.
+    /// Reads the run's marks. Only some workers may see an error. So many `workers`, of any process,
+    /// share this node's memory.
     pub(crate) fn read(worker: &mut Worker, run: &Rc<Run>, workers: usize) -> Result<Self, Error> {
         let source = |file| Source { file, framing: Framing::Lines, wanted: None };
         let sources = run.marks.iter().map(|marks| source(marks.file.clone())).collect();
         let (peers, shared) = (worker.peers(), Rc::clone(run));
-        let parse = move |file: usize, chunk: &_| {
-            let mut shares = vec![(Vec::new(), None); peers];
-            shares[0].1 = shared.marks[file].parse(chunk, &shared.placement, |mark, _| {
-                shares[(mark.job.index() + mark.rank.index()) % peers].0.push(mark);
-            })?;
+        let parse = move |file: usize, chunk: &Chunk| {
+            let mut shares = vec![Share::default(); peers];
+            let open_line = chunk.open_line();
+            shares[0].cut =
+                shared.marks[file].parse(chunk, &shared.placement, |mark, offset| {
+                    let share = &mut shares[(mark.job.index() + mark.rank.index()) % peers];
+                    if open_line.is_some_and(|start| offset >= start) {
+                        share.open.push((mark, offset));
+                    } else {
+                        share.marks.push(mark);
+                    }
+                })?;
             Ok(shares.into_iter().enumerate().collect())
         };
-        let cores = std::thread::available_parallelism().map_or(1, usize::from);
-        let budget_bytes = smart_dataset::usable_bytes() / workers.min(cores);
+        let budget_bytes = smart_dataset::usable_bytes() / workers;
         let mut marks = Self::default();
         let mut next_check = MANY_MARKS;
-        scan(worker, sources, Order::SideBySide, parse, |file, (new, cut): (Vec<Mark>, _)| {
-            let dropped =
-                |at| run.marks[file].file.error_in_line(at, "the last line is cut; dropped");
-            marks.warnings.extend(Option::map(cut, dropped).map(|warning| warning.to_string()));
-            new.into_iter().try_for_each(|mark| marks.add(mark, run))?;
+        let mut open = Vec::new();
+        scan(worker, sources, Order::SideBySide, parse, |file, share: Share| {
+            marks.warnings.extend(share.cut.map(|offset| cut_line(run, file, offset)));
+            open.extend(share.open.into_iter().map(|(mark, offset)| (file, mark, offset)));
+            share.marks.into_iter().try_for_each(|mark| marks.add(mark, run))?;
             if marks.count < next_check {
                 return Ok(());
             }
             next_check = marks.count + marks.count / 8;
             marks.check_size(budget_bytes).map_err(|cause| run.marks[file].file.error(cause))
         })?;
+        // Nothing can show that a rank's only mark is not cut.
+        for (file, mark, offset) in open {
+            if marks.series.get(&(mark.job, mark.rank)).is_some_and(|series| series.admits(&mark)) {
+                marks.add(mark, run)?;
+            } else {
+                marks.warnings.push(cut_line(run, file, offset));
+            }
+        }
         for (&(job, rank), series) in &mut marks.series {
             series.check().map_err(|(iteration, end, cause)| {
                 let is_it = |mark: &Mark| (mark.iteration, mark.end_ns) == (iteration, end);

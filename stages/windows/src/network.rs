@@ -18,6 +18,8 @@ use crate::Error;
 pub struct Network {
     /// Workers in each process. All processes give the same number.
     pub threads: usize,
+    /// The processes on this one's node, which share its memory.
+    pub neighbours: usize,
     /// A connection to each process, and none at this one's own index.
     pub sockets: Vec<Option<TcpStream>>,
 }
@@ -25,7 +27,7 @@ pub struct Network {
 impl Network {
     /// One process on its own.
     pub fn alone(threads: usize) -> Self {
-        Self { threads, sockets: vec![None] }
+        Self { threads, neighbours: 1, sockets: vec![None] }
     }
 
     /// Runs `work` on every worker, and returns the result of this process's first.

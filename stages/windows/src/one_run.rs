@@ -38,7 +38,7 @@ pub(crate) struct Task<'a> {
     pub(crate) number: usize,
     /// Whether this worker tells the user how the run is going.
     pub(crate) speaks: bool,
-    /// How many are at work on any run.
+    /// How many share this node's memory.
     pub(crate) workers: usize,
 }
 
@@ -100,7 +100,8 @@ impl Task<'_> {
                 "{store}: files of run {name} were missing, damaged or without checksums; rebuilt"
             )
         }));
-        let replaced = before.filter(|old| old.source != entry.source);
+        let replaced =
+            before.filter(|old| old.source != entry.source && old.source != options.path);
         report.warnings.extend(
             replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),
         );

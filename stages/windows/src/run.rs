@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::tables::{iterations, links};
-use smart_dataset::{InputRecord, JobEntry, Part, Rank, RouterId, RunEntry, Sampling};
+use smart_dataset::{InputRecord, JobEntry, Location, Part, Rank, RouterId, RunEntry, Sampling};
 use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
@@ -54,7 +54,7 @@ pub(crate) fn update(
     let (jobs, entries) = read_marks(worker, request, target, &run, before, &mut warnings)?;
     let mut entry = RunEntry {
         name: run.name.clone(),
-        source: run.source.clone(),
+        source: absolute(&run.source),
         labels: run.labels.clone(),
         fingerprint: digest(&*run),
         ports: run.topology.as_ref().map_or(0, |topology| topology.links().len()),
@@ -89,6 +89,13 @@ pub(crate) fn update(
     guarded.map_or(Ok(()), |old| loss::check_samples(old, &entry, chooses_counters))?;
     report.outcome = if before.is_some() { Outcome::Updated } else { Outcome::Built };
     Ok(Built { entry, areas })
+}
+
+/// A dataset outlives the working folder, from which `run` may later be another simulation.
+fn absolute(source: &str) -> String {
+    let location = Location::parse(source).ok();
+    let full = location.and_then(|location| std::path::absolute(location.path()?).ok());
+    full.map_or_else(|| source.to_owned(), |path| path.display().to_string())
 }
 
 /// The jobs, and their entries with the `iterations` table written.

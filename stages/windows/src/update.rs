@@ -39,13 +39,17 @@ pub fn update_with(network: Network, request: Request, conduct: Conduct) -> Resu
             return Err(smart_ingest::Error::new(&run.path, cause).into());
         }
     }
-    network.execute(move |worker| Update::start(worker, &request, conduct)?.perform(worker))?
+    let workers = network.threads * network.neighbours;
+    network
+        .execute(move |worker| Update::start(worker, &request, conduct, workers)?.perform(worker))?
 }
 
 /// One worker's view of an update.
 struct Update<'a> {
     request: &'a Request,
     conduct: Conduct,
+    /// The workers on this node, of any process.
+    workers: usize,
     /// The first worker's.
     keeper: Option<Keeper<'a>>,
     draft: Draft,
@@ -65,7 +69,12 @@ struct Standing {
 }
 
 impl<'a> Update<'a> {
-    fn start(worker: &mut Worker, request: &'a Request, conduct: Conduct) -> Result<Self, Error> {
+    fn start(
+        worker: &mut Worker,
+        request: &'a Request,
+        conduct: Conduct,
+        workers: usize,
+    ) -> Result<Self, Error> {
         let mut keeper = None;
         let (draft, fingerprints) = decide(worker, || {
             let keeper = keeper.insert(Keeper::open(request, conduct)?);
@@ -82,7 +91,7 @@ impl<'a> Update<'a> {
             }
         }
         let whole = exchange(worker, orders).swap_remove(0);
-        Ok(Self { request, conduct, keeper, draft, whole, sharded: sharded.into() })
+        Ok(Self { request, conduct, workers, keeper, draft, whole, sharded: sharded.into() })
     }
 
     fn perform(mut self, worker: &mut Worker) -> Result<Report, Error> {
@@ -160,7 +169,7 @@ impl<'a> Update<'a> {
             draft: &self.draft,
             number,
             speaks: !is_whole && worker.index() == 0,
-            workers: worker.peers(),
+            workers: self.workers,
         }
     }
 }

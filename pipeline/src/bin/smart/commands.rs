@@ -90,7 +90,7 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
             render::ends::backtest(&pipeline.backtest(&ends.request())?)
         }
         Command::Watch(args) => watch::perform(pipeline, args, options.json)?,
-        Command::Serve(args) => render::ends::served(&pipeline.serve(&args.request())?),
+        Command::Serve(args) => render::ends::served(&pipeline.serve(&args.request(options.json))?),
         Command::Compare(args) => {
             render::diagnosis::comparison(&pipeline.compare(&args.request())?)
         }
@@ -111,10 +111,13 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
         // The others are the work of one process.
         _ if !processes.is_first() => Output::none(),
         Command::Sweep(_) => unreachable!("it has returned above"),
-        Command::Patterns(args) => {
-            render::patterns::output(&smart::patterns::describe(&args.request())?, args.tree)
+        Command::Patterns(args) => render::patterns::output(
+            &smart::patterns::describe(&args.request(options.overwrite))?,
+            args.tree,
+        ),
+        Command::Report { url } => {
+            render::reports(&smart::reports::rewrite(url, options.overwrite)?)
         }
-        Command::Report { url } => render::reports(&smart::reports::rewrite(url)?),
         Command::Example { dir } => render::example(&smart::example::write(dir)?),
         Command::Info { url, verify: false } => render::info::output(&smart::stored::open(url)?),
         Command::Info { url, verify: true } => render::info::verified(

@@ -18,12 +18,12 @@ pub enum Column<'a> {
     Real(Vec<Option<f64>>),
 }
 
-/// Writes at least one batch of rows as one file. All have the same columns.
-pub fn write<'a>(
+/// At least one batch of rows as the content of one file. All have the same columns.
+pub fn encode<'a>(
     store: &Store,
     path: &str,
     batches: impl IntoIterator<Item = Vec<(&'a str, Column<'a>)>>,
-) -> Result<(), Error> {
+) -> Result<Vec<u8>, Error> {
     let add = |table: Columns, (name, column)| match column {
         Column::Text(values) => table.text(name, values.into_iter()),
         Column::Whole(values) => table.optional_ids(name, values.into_iter()),
@@ -32,5 +32,5 @@ pub fn write<'a>(
     let mut batches =
         batches.into_iter().map(|batch| batch.into_iter().fold(Columns::default(), add));
     let first = batches.next().unwrap_or_default();
-    store.put(path, first.bytes(batches, store, path)?)
+    first.bytes(batches, store, path)
 }

@@ -1,5 +1,7 @@
 //! Which run is slower, in words.
 
+use std::collections::BTreeSet;
+
 use super::table::{
     Table, Words, change, factor, interval, listed, milliseconds, number, or_dash, percent,
 };
@@ -9,6 +11,8 @@ use crate::ratio::Slowdown;
 
 /// With more runs it is the overview of a campaign, which speaks of its extremes alone.
 const FEW_RUNS: usize = 3;
+/// With so many, a wide interval is not for the lack of iterations.
+const MANY_ITERATIONS: usize = 100;
 const NAMED_KEYS: usize = 6;
 
 impl Comparison {
@@ -19,6 +23,7 @@ impl Comparison {
             sentences.extend(self.verdicts(workload));
         }
         sentences.extend(self.workloads.iter().filter_map(strongest_company));
+        sentences.extend(self.shortened());
         if self.runs.len() > 1 {
             sentences.push(self.setups());
         }
@@ -40,8 +45,15 @@ impl Comparison {
         if self.runs.len() > FEW_RUNS && others.len() > 2 {
             others.sort_by(|a, b| b.slowdown.ratio.total_cmp(&a.slowdown.ratio));
             let clear = others.iter().filter(|job| job.slowdown.is_clear()).count();
+            let is_open = |job: &&&Compared| !(job.slowdown.is_clear() || job.slowdown.is_tight());
+            let open = match others.iter().filter(is_open).count() {
+                0 => String::new(),
+                count => {
+                    format!(", and in {count} the iterations are too few or too uneven to tell")
+                }
+            };
             sentences.push(format!(
-                "{workload} differs from {} in {clear} of {} other runs. The extremes:",
+                "{workload} differs from {} in {clear} of {} other runs{open}. The extremes:",
                 base.run,
                 others.len()
             ));
@@ -49,6 +61,19 @@ impl Comparison {
         }
         sentences.extend(others.into_iter().map(|job| verdict(&name(of, job), job, &base.run)));
         sentences
+    }
+
+    fn shortened(&self) -> Option<String> {
+        let runs = self.jobs().filter(|(_, job)| job.left_out > 0).map(|(_, job)| job.run.clone());
+        let names = match Vec::from_iter(BTreeSet::from_iter(runs)) {
+            none if none.is_empty() => return None,
+            many if many.len() > FEW_RUNS => format!("{} runs", many.len()),
+            few => listed(few),
+        };
+        Some(format!(
+            "Iterations were skipped in {names}. There a job's figures are only of the iterations \
+             that it simulated while no other job was skipped."
+        ))
     }
 
     fn setups(&self) -> String {
@@ -195,10 +220,20 @@ fn verdict(workload: &str, job: &Compared, base: &str) -> String {
         format!("{workload} is {} in {run} than in {base}", change(slowdown.ratio))
     } else if slowdown.low.is_none() {
         format!("{workload} has too few iterations to tell {run} from {base}")
-    } else {
+    } else if slowdown.is_tight() {
         format!("{workload} shows no clear difference between {run} and {base}")
+    } else {
+        format!("{workload} may or may not differ between {run} and {base}")
     };
     sentence += &format!(" ({ms} against {base_ms} ms)");
+    if slowdown.low.is_some() && !(slowdown.is_clear() || slowdown.is_tight()) {
+        sentence += &match job.fewest_iterations {
+            ..MANY_ITERATIONS => {
+                format!(": {} iterations are too few to tell", job.fewest_iterations)
+            }
+            _ => ": its pace varies too much to tell".to_owned(),
+        };
+    }
     let global = job.links.iter().find(|load| load.class == "global" && slowdown.is_clear());
     if let Some((traffic, stalls)) =
         global.and_then(|load| load.traffic_ratio.zip(load.stall_ratio))

@@ -39,25 +39,41 @@ impl Explanation {
     fn slowness(&self) -> String {
         let Self { run, iterations, slow_iterations, episodes, .. } = self;
         let job = name(self.job, self.workload.as_deref());
-        let bound = format!(
-            "{:.2}× its median of {} ms",
-            self.threshold_ns / self.median_ns,
-            milliseconds(self.median_ns)
+        let baseline = milliseconds(self.baseline_ns);
+        let lost = format!(
+            "{} ms, {} % of its time",
+            milliseconds(self.lost_ns),
+            percent(self.lost_ns / self.total_ns)
         );
+        let factor = self.threshold_ns / self.baseline_ns;
+        let (start, bound, loss) = match self.fast_iterations {
+            Some(fast) => (
+                format!(
+                    "In {run}, {job} is slow for most of its run: its median is {} ms, but it kept \
+                     a pace of {baseline} ms for {fast} iterations. Against that pace it lost \
+                     {lost}. It",
+                    milliseconds(self.median_ns)
+                ),
+                format!("{factor:.2}× that pace"),
+                String::new(),
+            ),
+            None => (
+                format!("In {run}, {job}"),
+                format!("{factor:.2}× its usual {baseline} ms"),
+                format!("They lost {lost}. "),
+            ),
+        };
         if episodes.is_empty() {
             return format!(
-                "In {run}, {job} has no slow episode: no iteration after the first is over {bound}."
+                "{start} has no slow episode: no iteration after the first is over {bound}."
             );
         }
-        let lost_ns: f64 = episodes.iter().map(|episode| episode.lost_ns).sum();
         let mut peaks = Vec::from_iter(episodes);
         peaks.sort_by(|a, b| b.worst_ns.total_cmp(&a.worst_ns));
         format!(
-            "In {run}, {job} has {slow_iterations} of {iterations} iterations over {bound}, in {}. \
-             They lost {} ms, {} % of its time. The worst: iteration {}.",
+            "{start} has {slow_iterations} of {iterations} iterations over {bound}, in {}. \
+             {loss}The worst: iteration {}.",
             counted(episodes.len(), "episode"),
-            milliseconds(lost_ns),
-            percent(lost_ns / self.total_ns),
             listed(peaks.iter().take(NAMED).map(|episode| episode.worst.to_string()))
         )
     }

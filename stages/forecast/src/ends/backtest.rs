@@ -48,6 +48,8 @@ pub struct Cut {
     pub now_ns: Nanos,
     /// The forecast of the end.
     pub end_ns: Nanos,
+    /// Whether `finish` would have withheld it, and given the bounds alone.
+    pub bounds_only: bool,
     /// Its lower bound.
     pub low_ns: Nanos,
     /// Its upper bound.
@@ -86,6 +88,7 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
                 done: jobs[index].course.done(),
                 now_ns,
                 end_ns: end.ns,
+                bounds_only: end.alone_is_unknown,
                 low_ns: end.low_ns,
                 high_ns: end.high_ns,
                 error: 100.0 * (end.ns / truth_ns - 1.0),
@@ -95,7 +98,11 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
     }
 
     for test in &mut tests {
-        let good = test.cuts.iter().rev().take_while(|cut| cut.error.abs() <= TOLERANCE_PERCENT);
+        let good = test
+            .cuts
+            .iter()
+            .rev()
+            .take_while(|cut| !cut.bounds_only && cut.error.abs() <= TOLERANCE_PERCENT);
         test.skippable = good.last().map_or(0.0, |cut| (100.0 - 100.0 * cut.share).round() / 100.0);
     }
     Ok(tests)

@@ -14,6 +14,8 @@ use crate::statistics::mean;
 
 /// An iteration that takes no time has no logarithm, so it is taken to last this long.
 const SHORTEST_NS: Nanos = 1e-3;
+/// Marks from a clock that is coarser than an iteration say nothing until it has moved this often.
+const FEWEST_TICKS: usize = 3;
 /// The iterations over which the slowest rank's lag is averaged.
 const LAG_MEMORY: usize = 32;
 
@@ -31,13 +33,22 @@ pub struct Course {
     /// By rank, when it finished the newest iteration.
     ends_ns: Vec<Nanos>,
     done: u32,
+    /// Whether a surrogate predicted any of its iterations.
+    is_shortened: bool,
 }
 
 impl Course {
     /// That of a job that has not finished an iteration. Messages call it by `name`.
     pub fn new(name: impl Into<String>) -> Self {
         let history = History::new(name);
-        Self { history, spans: Vec::new(), skips: Vec::new(), ends_ns: Vec::new(), done: 0 }
+        Self {
+            history,
+            spans: Vec::new(),
+            skips: Vec::new(),
+            ends_ns: Vec::new(),
+            done: 0,
+            is_shortened: false,
+        }
     }
 
     /// Adds a later iteration. One that follows a gap counts as predicted, with the gap.
@@ -58,12 +69,32 @@ impl Course {
         }
         self.ends_ns.clone_from(ends_ns);
         self.done = iteration + 1;
+        self.is_shortened |= predicted;
         Ok(())
     }
 
     /// How many iterations it has finished, predicted ones too.
     pub fn done(&self) -> u32 {
         self.done
+    }
+
+    /// Whether a surrogate predicted any of its iterations.
+    pub fn is_shortened(&self) -> bool {
+        self.is_shortened
+    }
+
+    /// Whether its clock has moved often enough to show a pace.
+    pub(super) fn is_timed(&self) -> bool {
+        let timed = self.spans.iter().filter(|span| span.end > span.start).take(FEWEST_TICKS);
+        timed.count() >= self.spans.len().min(FEWEST_TICKS)
+    }
+
+    /// When its first iteration ended, which holds the start-up, and how many it had done then.
+    pub(super) fn start_up(&self) -> (Nanos, u32) {
+        match self.past().iterations().first() {
+            Some(first) if first.number() == 0 => (self.spans[0].end, 1),
+            _ => (0.0, 0),
+        }
     }
 
     /// Its ranks; 0 before its first iteration.

@@ -17,6 +17,10 @@ use crate::kinds::Steady;
 pub const MAX_JOBS: usize = 256;
 /// A pace that has never been seen may differ from the one that has by this factor.
 const UNKNOWN_FACTOR: f64 = 3.0;
+/// Such a pace matters where it could shorten a time by more than this share.
+const UNKNOWN_SHARE: f64 = 0.05;
+/// An end that is known to within this share is worth telling in any case.
+const NEGLIGIBLE_SHARE: f64 = 0.01;
 /// A job that has written no mark for so many of its iterations is silent.
 const SILENT_PACES: f64 = 8.0;
 /// The iterations that the newest one says anything about.
@@ -34,7 +38,8 @@ pub struct Estimate {
     pub low_ns: Nanos,
     /// The upper bound.
     pub high_ns: Nanos,
-    /// Whether the job is to run alone for some of it, at a pace that nothing has shown.
+    /// Whether the best guess is worth little, since a job is to run alone for much of that time at
+    /// a pace that nothing has shown. The bounds still hold.
     pub alone_is_unknown: bool,
 }
 
@@ -76,10 +81,17 @@ impl<'a> Outlook<'a> {
         if job.has_ended() {
             return Some(Estimate::exact(last_mark_ns));
         }
-        let left = job.planned? - job.course.done();
+        let left = job.planned.filter(|_| job.course.is_timed())? - job.course.done();
         let surplus_ns = self.surplus_ns(index, job.course.done()..job.planned?);
         let from = |job: &Job| (job.course.clock_ns(), job.course.done());
-        let end = self.estimate(index, from, 0..left)?;
+        let mut end = self.estimate(index, from, 0..left)?;
+        // A job without a plan is taken to outlast this one, but it may as well end now.
+        if self.jobs.iter().any(|other| other.planned.is_none()) {
+            let is_over = |job: &Job| {
+                (job.course.clock_ns(), job.planned.map_or(u32::MAX, |_| job.course.done()))
+            };
+            end.low_ns = end.low_ns.min(self.estimate(index, is_over, 0..left)?.low_ns);
+        }
 
         // It has not ended by the newest mark of any job.
         let now_ns = self.now_ns();
@@ -88,7 +100,23 @@ impl<'a> Outlook<'a> {
         if self.is_silent(index) {
             bounded.high_ns = bounded.high_ns.max(now_ns + end.high_ns);
         }
+        // Near the end, a large share of what remains is little.
+        bounded.alone_is_unknown &= bounded.low_ns < (1.0 - NEGLIGIBLE_SHARE) * bounded.ns;
         Some(bounded)
+    }
+
+    /// When a job would end if no iteration of any job were skipped. None where none has been.
+    ///
+    /// A skipped job sends no traffic, so the others run too fast meanwhile. All jobs are therefore
+    /// rolled forward again from their start, at the paces that they showed beside each other.
+    pub fn end_in_full(&self, index: usize) -> Option<Estimate> {
+        if !self.jobs.iter().any(|job| job.course.is_shortened()) {
+            return None;
+        }
+        let job = &self.jobs[index];
+        let (start_ns, done) = job.course.start_up();
+        let rest = self.estimate(index, |job| job.course.start_up(), 0..job.planned? - done)?;
+        Some(rest.map(|ns| start_ns + ns + job.course.usual_lag_ns()))
     }
 
     /// Whether a job's marks have stopped while others go on. They may lag, or it may be stuck.
@@ -118,7 +146,7 @@ impl<'a> Outlook<'a> {
     }
 
     /// The time that a job takes over `iterations`, counted from where `from` starts each job: at
-    /// a time, and after so many iterations.
+    /// a time, and after so many iterations. After `u32::MAX`, any job has ended.
     fn estimate(
         &self,
         index: usize,
@@ -152,9 +180,15 @@ impl<'a> Outlook<'a> {
             }
         };
         let own_alone = |sign: f64, at: usize, runner: &mut Runner| match paces.alone {
-            _ if at != index => {}
-            Some(alone) => runner.alone_ns *= (sign * alone.margin(likeliest.alone)).exp(),
-            None => runner.alone_ns /= if sign < 0.0 { UNKNOWN_FACTOR } else { 1.0 },
+            Some(alone) if at == index => {
+                runner.alone_ns *= (sign * alone.margin(likeliest.alone)).exp();
+            }
+            _ => {}
+        };
+        let unknown_alone = |sign: f64, at: usize, runner: &mut Runner| {
+            if sign < 0.0 && self.paces[at].as_ref().is_some_and(|paces| paces.alone.is_none()) {
+                runner.alone_ns /= UNKNOWN_FACTOR;
+            }
         };
         let others = |sign: f64, at: usize, runner: &mut Runner| {
             if let Some(other) = self.paces[at].as_ref().filter(|_| at != index) {
@@ -163,18 +197,19 @@ impl<'a> Outlook<'a> {
                 runner.alone_ns *= factor;
             }
         };
-        let doubts: [Doubt<'_>; 3] = [&own_in_company, &own_alone, &others];
+        let doubts: [Doubt<'_>; 4] = [&own_in_company, &own_alone, &unknown_alone, &others];
         let (mut below, mut above) = (0.0f64, 0.0f64);
         for doubt in doubts {
             let [a, b] = [-1.0, 1.0].map(|sign| span(&|at, runner| doubt(sign, at, runner)).end_ns);
             below = below.hypot((likeliest.end_ns - a.min(b)).max(0.0));
             above = above.hypot((a.max(b) - likeliest.end_ns).max(0.0));
         }
+        let earliest_ns = span(&|at, runner| unknown_alone(-1.0, at, runner)).end_ns;
         Some(Estimate {
             ns: likeliest.end_ns,
             low_ns: (likeliest.end_ns - below).max(0.0),
             high_ns: likeliest.end_ns + above,
-            alone_is_unknown: paces.alone.is_none() && likeliest.alone >= 1.0,
+            alone_is_unknown: earliest_ns < (1.0 - UNKNOWN_SHARE) * likeliest.end_ns,
         })
     }
 
@@ -182,13 +217,14 @@ impl<'a> Outlook<'a> {
         let job = &self.jobs[index];
         let (clock_ns, done) = from(job);
         let paces = self.paces[index].as_ref();
-        let planned = job.planned.filter(|&planned| paces.is_some() || planned <= done);
+        let planned = job.planned.unwrap_or(u32::MAX);
+        let is_ending = planned <= done || paces.is_some() && job.planned.is_some();
         // The pace of a job that outlasts the others changes nothing.
         let in_company_ns = paces.map_or(1.0, |paces| paces.in_company.mean_ns);
         Runner {
             ranks: job.ranks,
             clock_ns,
-            left: planned.map_or(f64::INFINITY, |planned| planned.saturating_sub(done).into()),
+            left: if is_ending { planned.saturating_sub(done).into() } else { f64::INFINITY },
             alone_ns: paces
                 .and_then(|paces| paces.alone)
                 .map_or(in_company_ns, |alone| alone.mean_ns),

@@ -19,7 +19,7 @@ pub(crate) fn find(folder: &Folder, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Er
     }
 }
 
-fn read(file: &InputFile, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Error> {
+pub(crate) fn read(file: &InputFile, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Error> {
     let content = file.whole()?;
     let mut jobs = Vec::new();
     for (line, &ranks) in lines(&content, 0).filter(|line| line.text[0] != b'#').zip(ranks) {

@@ -1,6 +1,6 @@
 //! The wiring as `dragonfly-link-stats` lists it.
 
-use std::collections::HashMap;
+use std::collections::{HashMap, HashSet};
 
 use smart_dataset::{LinkKind, RouterId};
 
@@ -13,7 +13,8 @@ pub(crate) fn has_ports(head: &[u8]) -> Option<bool> {
     lines(head, 0).take(10).find_map(|line| row(line.text).ok()).map(|row| row.has_port)
 }
 
-/// Without port numbers, a router's links are numbered by kind and then in file order.
+/// Without port numbers, a router's links are numbered by kind and then in file order. That is not
+/// the order of its global ports, so those get no peer unless they all lead to one router.
 pub(crate) fn read(file: &InputFile, content: &[u8]) -> Result<Topology, Error> {
     let (mut halves, mut numbered) = (Vec::new(), None);
     for line in lines(content, 0).filter(|line| line.text[0] != b'#') {
@@ -35,8 +36,25 @@ pub(crate) fn read(file: &InputFile, content: &[u8]) -> Result<Topology, Error> 
             let port = next.entry(half.router).or_default();
             (half.port, *port) = (*port, *port + 1);
         }
+        // A link without its other end shows that the file is cut.
+        wire(halves.clone()).map_err(|cause| file.error(cause))?;
+        forget_uncertain_peers(&mut halves);
     }
     wire(halves).map_err(|cause| file.error(cause))
+}
+
+fn forget_uncertain_peers(halves: &mut [HalfLink]) {
+    let is_global = |half: &HalfLink| half.kind == LinkKind::Global;
+    let mut first_targets = HashMap::new();
+    let mut uncertain = HashSet::new();
+    for half in halves.iter().filter(|half| is_global(half)) {
+        if *first_targets.entry(half.router).or_insert(half.target) != half.target {
+            uncertain.insert(half.router.0);
+        }
+    }
+    for half in halves.iter_mut().filter(|half| is_global(half)) {
+        half.target.take_if(|to| uncertain.contains(to) || uncertain.contains(&half.router.0));
+    }
 }
 
 struct LinkLine {

@@ -16,6 +16,8 @@ pub(crate) struct Slots {
     pub(crate) placement: Placement,
     /// What was guessed.
     pub(crate) doubt: Option<String>,
+    /// Whether another type of LP could be the slots, and would put the ranks elsewhere.
+    pub(crate) is_guess: bool,
 }
 
 /// The network model, such as `dragonfly_plus`, if the config names one.
@@ -26,12 +28,12 @@ pub(crate) fn model(config: &Config) -> Option<&str> {
 }
 
 pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
-    let unplaced = |doubt: Option<String>| Slots { placement: Placement::one_to_one(), doubt };
     let Some(model) = model(config).filter(|_| entries(config).any(|it| model_of(it).is_some()))
     else {
         let doubt =
             "LPGROUPS names no network, so the marks' workload slots are taken for terminals";
-        return Ok(unplaced(Some(doubt.to_owned())));
+        let (placement, doubt) = (Placement::one_to_one(), Some(doubt.to_owned()));
+        return Ok(Slots { placement, doubt, is_guess: false });
     };
     let all = Vec::from_iter(entries(config));
     let blocks = Vec::from_iter(all.chunk_by(|a, b| a.block == b.block));
@@ -41,6 +43,7 @@ pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
     let client = clients.first().copied();
 
     let mut groups = Vec::new();
+    let mut is_guess = false;
     for block in &blocks {
         let count = |wanted: &dyn Fn(&Setting) -> bool| -> Result<u32, Error> {
             let counts = block.iter().filter(|setting| wanted(setting));
@@ -49,6 +52,9 @@ pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
         };
         let terminals = count(&|setting| model_of(setting) == Some(model))?;
         let slots = client.map_or(Ok(terminals), |client| count(&|it| kind(it) == client))?;
+        for other in &clients {
+            is_guess |= count(&|it| kind(it) == *other)? != slots;
+        }
         if slots > 0 || terminals > 0 {
             // The last group goes on for as long as the marks need.
             let is_last = std::ptr::eq(*block, blocks[blocks.len() - 1]);
@@ -67,9 +73,9 @@ pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
         )
     });
     if model != DALLY && groups.iter().all(|group| group.slots == group.terminals) {
-        return Ok(unplaced(doubt));
+        return Ok(Slots { placement: Placement::one_to_one(), doubt, is_guess });
     }
-    Ok(Slots { placement: Placement::of(groups), doubt })
+    Ok(Slots { placement: Placement::of(groups), doubt, is_guess })
 }
 
 fn entries(config: &Config) -> impl Iterator<Item = &Setting> {

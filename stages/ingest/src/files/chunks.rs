@@ -58,6 +58,13 @@ impl Chunk {
         self.columns().map_or_else(|| xxhash_rust::xxh3::xxh3_64(self.bytes()), Columns::hash)
     }
 
+    /// The offset of its last line, if that has no end and so may be cut.
+    pub fn open_line(&self) -> Option<u64> {
+        let bytes = self.bytes();
+        let start = memchr::memrchr(b'\n', bytes).map_or(0, |newline| newline + 1);
+        (start < bytes.len()).then(|| self.offset + start as u64)
+    }
+
     fn of_bytes(index: u32, offset: u64, buffer: Vec<u8>) -> Self {
         Self { index, offset, buffer, skip: 0, columns: None }
     }

@@ -1,6 +1,6 @@
 //! The files in and around a run's folder.
 
-use std::collections::HashSet;
+use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
@@ -8,6 +8,7 @@ use smart_dataset::{Location, Store};
 
 use super::file::InputFile;
 use super::hive;
+use super::logged::{self, LoggedTable};
 use crate::Error;
 
 /// Files are looked for this many levels deep, as in `output/iteration-logs/pe=0.txt`. A table's
@@ -33,6 +34,9 @@ impl Input {
         }
         // A user may be allowed to list a folder, and not the one above it.
         let folder = Folder::list(location)?;
+        for file in &folder.files {
+            folder.check_not_logged(file)?;
+        }
         as_file.err().filter(|_| folder.files.is_empty()).map_or(Ok(Self::Folder(folder)), Err)
     }
 }
@@ -58,6 +62,7 @@ pub(crate) struct Folder {
     pub(crate) files: Vec<InputFile>,
     /// The names of the folders in it.
     pub(crate) folders: Vec<String>,
+    logged_tables: BTreeSet<LoggedTable>,
     /// The most parts that a name has.
     depth: usize,
 }
@@ -73,11 +78,16 @@ impl Folder {
     }
 
     fn list_to(depth: usize, location: Location) -> Result<Self, Error> {
-        let mut folder =
-            Self { location: location.clone(), files: Vec::new(), folders: Vec::new(), depth };
+        let mut folder = Self {
+            location: location.clone(),
+            files: Vec::new(),
+            folders: Vec::new(),
+            logged_tables: BTreeSet::new(),
+            depth,
+        };
         match location.path() {
             Some(root) => folder.walk(root, "", &mut HashSet::new())?,
-            None => folder.files = objects(&location)?,
+            None => folder.list_objects()?,
         }
         folder.files.retain(|file| is_within(depth, &file.name));
         if folder.files.len() > MAX_FILES {
@@ -153,6 +163,23 @@ impl Folder {
         Ok(self.files.iter().find(|file| file.base_name() == base).cloned())
     }
 
+    fn list_objects(&mut self) -> Result<(), Error> {
+        for file in all_objects(&self.location)? {
+            self.logged_tables.extend(LoggedTable::shown_by(&file.name));
+            if !file.name.split('/').any(is_hidden) {
+                // It may be any of the run's files, so the run must not be read without it.
+                smart_dataset::check_key(&file.location.to_string())?;
+                self.files.push(file);
+            }
+        }
+        Ok(())
+    }
+
+    /// Refuses a file that is part of a Delta, Iceberg or Hudi table.
+    pub(crate) fn check_not_logged(&self, file: &InputFile) -> Result<(), Error> {
+        logged::check(&self.location, &self.logged_tables, file)
+    }
+
     fn walk(
         &mut self,
         root: &Path,
@@ -169,10 +196,11 @@ impl Folder {
         paths.sort();
         for path in paths {
             let base = path.file_name().unwrap_or_default().to_string_lossy();
+            let name = format!("{prefix}{base}");
+            self.logged_tables.extend(LoggedTable::shown_by(&name));
             if is_hidden(&base) || self.files.len() > MAX_FILES {
                 continue;
             }
-            let name = format!("{prefix}{base}");
             let metadata = (path.metadata())
                 .map_err(|error| Error::new(path.display(), format!("cannot be read: {error}")))?;
             // A link to something that is listed already must not count twice.
@@ -224,12 +252,18 @@ pub(super) fn local_file(name: &str, path: &Path, metadata: &std::fs::Metadata) 
 
 /// The visible objects at any depth.
 pub(super) fn objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
-    let listing = Store::at(folder).and_then(|store| store.list(""));
+    let mut files = all_objects(folder)?;
+    files.retain(|file| !file.name.split('/').any(is_hidden));
+    Ok(files)
+}
+
+fn all_objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
+    let listing = Store::at(folder).and_then(|store| store.list_inputs(""));
     let objects = listing.map_err(|error| match error.is_bad_input() {
         true => Error::new(folder, format!("cannot be listed: {error}")),
         false => Error::new(folder, Error::from(error).cause),
     })?;
-    Ok((objects.into_iter().filter(|object| !object.name.split('/').any(is_hidden)))
+    Ok((objects.into_iter())
         .map(|o| InputFile::new(o.name.clone(), folder.join(&o.name), o.size, o.stamp))
         .collect())
 }

@@ -10,6 +10,7 @@ mod file;
 mod folder;
 mod footer;
 pub(crate) mod hive;
+mod logged;
 mod origin;
 mod parts;
 mod tail;

@@ -22,11 +22,22 @@ pub(crate) struct Job<'a> {
     pub(crate) spans: Spans,
     /// What was left out of its history.
     pub(crate) warning: Option<String>,
+    /// Why its durations mean nothing. Its history is then empty.
+    pub(crate) coarse_clock: Option<String>,
 }
 
 impl<'a> Job<'a> {
     /// Reads its marks. The network is added for the models that read it.
     pub(crate) fn read(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
+        let job = Self::read_any(store, chosen, split)?;
+        match &job.coarse_clock {
+            Some(cause) => Err(Error::TooShort(format!("{}: {cause}", job.past().name()))),
+            None => Ok(job),
+        }
+    }
+
+    /// The same, but a clock that is too coarse is no error.
+    pub(crate) fn read_any(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
         let Chosen { run, job: entry } = chosen;
         let name = format!("run {} job {}", run.name, entry.job);
         let rows = iterations::read(store, &entry.files)?;
@@ -38,7 +49,8 @@ impl<'a> Job<'a> {
 
         let mut history = History::new(&name);
         let mut timeless = Vec::new();
-        for ranks in rows.chunks(entry.ranks) {
+        let coarse_clock = iterations::check_clock(&rows).err();
+        for ranks in rows.chunks(entry.ranks).filter(|_| coarse_clock.is_none()) {
             // Errors are relative, so a duration of zero can be neither learnt nor scored.
             if ranks.iter().any(|rank| rank.duration_ns == 0.0) {
                 timeless.push(ranks[0].iteration);
@@ -61,7 +73,7 @@ impl<'a> Job<'a> {
 
         let spans = split.of(history.past().len());
         let terminals = rows[..entry.ranks].iter().map(|rank| rank.terminal).collect();
-        Ok(Self { run, entry, terminals, history, spans, warning })
+        Ok(Self { run, entry, terminals, history, spans, warning, coarse_clock })
     }
 
     /// Adds the marks of the largest other jobs of its run.

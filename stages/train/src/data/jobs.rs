@@ -20,6 +20,7 @@ pub(crate) struct Outline {
     pub(crate) spans: Spans,
     /// The number of the first iteration that nothing is fitted to.
     pub(crate) first_test: u32,
+    pub(crate) coarse_clock: Option<String>,
     warning: Option<String>,
 }
 
@@ -32,6 +33,7 @@ impl Outline {
             signature: job.signature(),
             spans: job.spans.clone(),
             first_test: test.first().map_or(after, Iteration::number),
+            coarse_clock: job.coarse_clock.clone(),
             warning: job.warning.clone(),
         }
     }

@@ -1,6 +1,6 @@
 //! Where a result comes from.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Dataset, JobId};
@@ -14,7 +14,7 @@ use super::select::{Chosen, JobChoice, Selection};
 pub struct Provenance {
     /// The release that made it.
     pub program_version: String,
-    /// The dataset's location.
+    /// The dataset's location. Before format 3 it may be relative to where training was started.
     pub dataset: String,
     /// The dataset's version.
     pub dataset_version: u64,
@@ -30,6 +30,9 @@ pub struct Provenance {
     /// Changes when anything does that is read of these jobs.
     #[serde(default)]
     pub data: String,
+    /// The same digest with the jobs that training left out once it had read them, if there were any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub offered: Option<String>,
     /// By run, the first test iteration: nothing was fitted to it or to a later one.
     #[serde(default)]
     pub first_test: BTreeMap<String, u32>,
@@ -45,13 +48,17 @@ impl Provenance {
         let communication = chosen.iter().find_map(|one| one.run.communication_of(one.job));
         Self {
             program_version: env!("CARGO_PKG_VERSION").to_owned(),
-            dataset: dataset.store.to_string(),
+            dataset: dataset
+                .store
+                .local_path()
+                .map_or_else(|| dataset.store.to_string(), |path| path.display().to_string()),
             dataset_version: dataset.manifest.version,
             runs: first_test.keys().cloned().collect(),
             job: chosen[0].job.job,
             workload: chosen.iter().find_map(|one| one.job.workload.clone()),
             communication: communication.map(|summary| summary.description.clone()),
             data: fingerprint(chosen.iter().copied()),
+            offered: None,
             first_test,
         }
     }
@@ -69,7 +76,8 @@ impl Provenance {
         if in_first_run.is_some() && self.job != job.job {
             return Some(format!("job {}, not {}", self.job, job.job));
         }
-        let dropped = self.runs.iter().find(|name| chosen.iter().all(|new| new.run.name != **name));
+        let names = BTreeSet::from_iter(chosen.iter().map(|new| &new.run.name));
+        let dropped = self.runs.iter().find(|name| !names.contains(name));
         dropped.map(|run| format!("run {run}, which is not chosen now"))
     }
 

@@ -1,6 +1,6 @@
 //! Which jobs of which runs a model is for.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
 use smart_dataset::{Counter, Dataset, JobEntry, JobId, RunEntry};
@@ -122,9 +122,15 @@ impl Selection {
             let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();
             return refuse(format!("there is no run {name}; it has {}", names.join(", ")));
         }
-        let named = runs.iter().filter(|run| self.runs.is_empty() || self.runs.contains(&run.name));
-        let all: Vec<Chosen<'a>> =
-            named.flat_map(|run| run.jobs.iter().map(move |job| Chosen { run, job })).collect();
+        let wanted = BTreeSet::from_iter(&self.runs);
+        let mut named = Vec::from_iter(wanted.iter().filter_map(|name| dataset.manifest.run(name)));
+        if wanted.is_empty() {
+            named.extend(runs);
+        }
+        let all: Vec<Chosen<'a>> = named
+            .into_iter()
+            .flat_map(|run| run.jobs.iter().map(move |job| Chosen { run, job }))
+            .collect();
         let is_chosen = |&Chosen { run, job }: &Chosen<'_>| match &self.job {
             None => true,
             Some(JobChoice::Number(number)) => job.job == *number,
@@ -151,8 +157,8 @@ impl Selection {
                 listed(&chosen)
             )),
             _ => {
-                let lacks = |name: &&String| chosen.iter().all(|found| found.run.name != **name);
-                match self.runs.iter().find(lacks) {
+                let having = BTreeSet::from_iter(chosen.iter().map(|found| &found.run.name));
+                match self.runs.iter().find(|name| !having.contains(name)) {
                     Some(name) => refuse(format!("run {name} lacks that job; {}", listed(&all))),
                     None => Ok(chosen),
                 }
@@ -163,21 +169,26 @@ impl Selection {
 
 /// One choice for each application of a dataset: by number where that is unambiguous.
 pub fn jobs(dataset: &Dataset, runs: &[String]) -> Vec<Selection> {
-    let runs = || dataset.manifest.runs.iter().filter(|run| runs.contains(&run.name));
-    let all = || runs().flat_map(|run| &run.jobs);
-    let is_clear = all().all(|a| {
-        let names = |b| workload(a).zip(workload(b));
-        all().all(|b| names(b).is_none_or(|(first, second)| first == second || a.job != b.job))
-    });
+    let wanted = BTreeSet::from_iter(runs);
+    let runs = Vec::from_iter(wanted.into_iter().filter_map(|name| dataset.manifest.run(name)));
+    let mut workloads = BTreeMap::new();
+    let mut is_clear = true;
+    for job in runs.iter().flat_map(|run| &run.jobs) {
+        if let Some(name) = workload(job) {
+            is_clear &= *workloads.entry(job.job).or_insert_with(|| name.clone()) == name;
+        }
+    }
     let choice = |job: &JobEntry| match workload(job) {
         Some(name) if !is_clear => JobChoice::Workload(name),
         _ => JobChoice::Number(job.job),
     };
-    let select = |job: JobChoice| {
-        let having = runs().filter(|run| run.jobs.iter().any(|entry| choice(entry) == job));
-        Selection { runs: having.map(|run| run.name.clone()).collect(), job: Some(job) }
-    };
-    all().map(choice).collect::<BTreeSet<_>>().into_iter().map(select).collect()
+    let mut having = BTreeMap::<JobChoice, Vec<String>>::new();
+    for run in runs {
+        for job in BTreeSet::from_iter(run.jobs.iter().map(choice)) {
+            having.entry(job).or_default().push(run.name.clone());
+        }
+    }
+    having.into_iter().map(|(job, runs)| Selection { job: Some(job), runs }).collect()
 }
 
 /// A workload's name counts for more than a number, and another name rules a job out.

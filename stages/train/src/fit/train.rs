@@ -8,7 +8,7 @@ use super::windows::Windows;
 use crate::context::{Context, TRAINING};
 use crate::data::job::Job;
 use crate::data::jobs::{Jobs, Outline};
-use crate::data::provenance::Provenance;
+use crate::data::provenance::{Provenance, fingerprint};
 use crate::data::select::{Chosen, Selection, check_test_runs};
 use crate::data::split::Spans;
 use crate::error::Error;
@@ -33,9 +33,10 @@ pub fn train(
     let chosen = selection.resolve(dataset)?;
     check_test_runs(&chosen, &settings.split.test_runs)?;
     let chosen = long_enough(chosen, settings)?;
+    let offered = fingerprint(chosen.iter().copied());
     let counters = start::counters(&chosen, settings.model.kind)?;
     let read = |chosen| {
-        let mut job = Job::read(&dataset.store, chosen, settings.split())?;
+        let mut job = Job::read_any(&dataset.store, chosen, settings.split())?;
         job.read_company(&dataset.store)?;
         if settings.holds_out(&job.run.name) {
             job.hold_out(settings.model.horizon);
@@ -47,7 +48,8 @@ pub fn train(
     if jobs.trained() == 0 {
         return Err(Error::Request("split.test_runs leaves no run to train on".to_owned()));
     }
-    let provenance = Provenance::of(dataset, &jobs);
+    let mut provenance = Provenance::of(dataset, &jobs);
+    provenance.offered = Some(offered).filter(|offered| *offered != provenance.data);
 
     let claim = out.claim()?;
     if !context.overwrite {
@@ -56,7 +58,7 @@ pub fn train(
     if context.is_first() {
         out.check_writable()?;
     }
-    let checkpoints = Checkpoints::open(out, &claim, settings, &provenance)?;
+    let checkpoints = Checkpoints::open(out, &claim, settings, &provenance, context.is_first())?;
     let settings = &checkpoints.settings(settings);
 
     let machines = Machines::fit(&dataset.store, &mut jobs, counters, settings)?;
@@ -108,7 +110,7 @@ pub fn train(
         claim.commit_with(scores.into_predictions()?, files)?;
         out.delete(CHECKPOINT)?;
         // A pointer would hide the model.
-        out.delete(Latest::FILE)?;
+        out.remove_sealed(Latest::FILE)?;
     }
     Ok(metrics)
 }
@@ -167,7 +169,9 @@ fn drop_timeless(jobs: &mut Jobs<'_, '_>, settings: &Settings) -> Result<(), Err
         false => job.length() < settings.fewest_iterations(),
     };
     while let Some(place) = jobs.outlines.iter().position(is_short) {
-        let text = format!("{}: too few of its iterations took any time", jobs.remove(place).name);
+        let Outline { name, coarse_clock, .. } = jobs.remove(place);
+        let cause = coarse_clock.as_deref().unwrap_or("too few of its iterations took any time");
+        let text = format!("{name}: {cause}");
         if jobs.outlines.iter().all(is_short) {
             return Err(Error::TooShort(text));
         }

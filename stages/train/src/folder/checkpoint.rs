@@ -57,10 +57,14 @@ impl<'a> Checkpoints<'a> {
         claim: &'a Claim,
         settings: &Settings,
         provenance: &Provenance,
+        is_first: bool,
     ) -> Result<Self, Error> {
         let mut resumed = match read(store) {
             Err(error) if error.is_bad_input() => {
                 log::warn!("{} cannot be read; starting anew", store.url_of(CHECKPOINT));
+                if is_first {
+                    store.back_up_unless_sealed(CHECKPOINT)?;
+                }
                 None
             }
             other => other?,

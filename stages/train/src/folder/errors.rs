@@ -13,6 +13,8 @@ use crate::settings::Settings;
 
 /// A model's errors, and those of its baselines.
 pub struct Errors {
+    /// Where they are, as the user has named it.
+    pub folder: String,
     /// Which of the predictors is the model.
     pub predictor: String,
     /// None for another program's forecasts, whose folder has the table alone.
@@ -54,7 +56,13 @@ impl Errors {
         }
         let predictor = rows.first().map(|row| row.predictor.to_string()).unwrap_or_default();
         let workload = metrics.as_ref().and_then(|metrics| metrics.provenance.workload.clone());
-        Ok(Self { predictor, settings: metrics.map(|metrics| metrics.settings), workload, rows })
+        let settings = metrics.map(|metrics| metrics.settings);
+        Ok(Self { folder: folder.to_string(), predictor, settings, workload, rows })
+    }
+
+    /// What to sort several by, so that the order in which they were named is of no account.
+    pub fn identity(&self) -> (Option<u64>, String) {
+        (self.settings.as_ref().map(|settings| settings.train.seed), self.folder.clone())
     }
 }
 

@@ -1,5 +1,7 @@
 //! A trained model in a store, and the forecaster that it makes.
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 use smart_dataset::{Dataset, Store, optional};
 use smart_forecast::kinds::{
@@ -12,7 +14,7 @@ use super::FORMAT_VERSION;
 use super::card::{CARD, ModelCard};
 use super::latest::Latest;
 use super::results::Files;
-use super::tuned::Tuned;
+use super::tuned::{self, Tuned};
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::data::jobs::Jobs;
@@ -26,6 +28,8 @@ use crate::settings::Settings;
 
 const LINEAR: &str = "linear.json";
 const WEIGHTS: &str = "model.safetensors";
+/// Every file that a model may have besides its scores.
+pub(crate) const NAMES: [&str; 5] = [CARD, LINEAR, WEIGHTS, tuned::TUNED, tuned::WEIGHTS];
 
 #[derive(Serialize, Deserialize)]
 struct LinearFile {
@@ -277,6 +281,28 @@ impl Model {
             return self.card.provenance.runs.contains(run);
         }
         self.signatures.contains(signature)
+    }
+
+    /// The names of the runs in a dataset that it was trained on. Another simulation that has one
+    /// of their names is not among them.
+    pub fn runs_in(&self, dataset: &Dataset) -> Result<BTreeSet<String>, Error> {
+        let trained = &self.card.provenance;
+        let mut names = BTreeSet::new();
+        if trained.is_from(dataset) {
+            names.extend(trained.runs.iter().cloned());
+            return Ok(names);
+        }
+        // The runs may have grown since.
+        for run in trained.runs.iter().filter_map(|name| dataset.manifest.run(name)) {
+            for job in &run.jobs {
+                let split = self.card.settings.split();
+                let read = Job::read_any(&dataset.store, Chosen { run, job }, split)?;
+                if self.signatures.contains(&read.signature()) {
+                    names.insert(run.name.clone());
+                }
+            }
+        }
+        Ok(names)
     }
 
     /// The jobs to use it on: the chosen ones, or else those of its workload or number.

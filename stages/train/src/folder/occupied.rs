@@ -9,7 +9,7 @@ use super::latest::Latest;
 use super::metrics::{METRICS, Metrics};
 use super::model::Model;
 use super::results::PREDICTIONS;
-use super::{FORMAT_VERSION, checkpoint};
+use super::{FORMAT_VERSION, checkpoint, model, results};
 use crate::data::provenance::{Provenance, fingerprint};
 use crate::data::select::{Chosen, Selection, counters_read, shared_counters};
 use crate::error::Error;
@@ -49,7 +49,7 @@ pub fn finished(
     };
     let settings = &settings.as_read_by(metrics.format_version, &metrics.settings);
     let is_same = settings.difference(&metrics.settings).is_none()
-        && metrics.provenance.data
+        && *metrics.provenance.offered.as_ref().unwrap_or(&metrics.provenance.data)
             == fingerprint(trained(dataset, selection, settings)?.into_iter());
     Ok(is_same.then_some(metrics))
 }
@@ -99,6 +99,7 @@ pub fn check_folder(
         let difference = settings.difference(old).or_else(|| source.difference(&chosen));
         difference.map_or(Ok(()), |words| Err(occupied(out, &format!("{what} with {words}"))))
     };
+    out.check_results(&[&results::NAMES[..], &model::NAMES].concat())?;
     if Latest::find(out)?.is_some() {
         return Err(occupied(out, "the models of a nightly job"));
     }
@@ -131,6 +132,9 @@ pub(crate) fn check_scores(
     let is_same = |old: &Settings, source: &Provenance| {
         settings.difference(old).is_none() && source.data == provenance.data
     };
+    if !overwrite {
+        out.check_results(&results::NAMES)?;
+    }
     if let Ok(Some(card)) = Model::find_card(out) {
         let is_own = card.provenance.data == model.card.provenance.data
             && is_same(&card.settings, &card.provenance);

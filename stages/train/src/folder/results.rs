@@ -12,6 +12,9 @@ pub const PREDICTIONS: &str = "predictions.parquet";
 /// The table of each predictor's errors. Results of format 1 have none.
 pub const ERRORS: &str = "errors.parquet";
 
+/// Every file of scores.
+pub(crate) const NAMES: [&str; 4] = [CONFIG, PREDICTIONS, ERRORS, METRICS];
+
 /// Files by name, as [`smart_dataset::Claim::commit`] takes them: one without content is removed.
 pub(crate) type Files = Vec<(&'static str, Option<Vec<u8>>)>;
 
@@ -31,5 +34,5 @@ pub(crate) fn files(
 
 /// For a model that was not scored, so that an earlier one's scores do not stay beside it.
 pub(crate) fn none() -> Files {
-    vec![(CONFIG, None), (PREDICTIONS, None), (ERRORS, None), (METRICS, None)]
+    NAMES.map(|name| (name, None)).into()
 }

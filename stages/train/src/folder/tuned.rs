@@ -12,8 +12,8 @@ use crate::data::job::Job;
 use crate::data::jobs::Outline;
 use crate::error::Error;
 
-const TUNED: &str = "tuned.json";
-const WEIGHTS: &str = "tuned.safetensors";
+pub(super) const TUNED: &str = "tuned.json";
+pub(super) const WEIGHTS: &str = "tuned.safetensors";
 
 /// The state after the last job that was scored, and what it takes to reach any other again.
 #[derive(Serialize, Deserialize)]

@@ -179,8 +179,9 @@ pub(crate) struct PatternsArgs {
 }
 
 impl PatternsArgs {
-    pub(crate) fn request(&self) -> PatternsRequest {
+    pub(crate) fn request(&self, overwrite: bool) -> PatternsRequest {
         PatternsRequest {
+            overwrite,
             input: self.input.clone(),
             guided: self.guide == Switch::On,
             tree: self.tree,

@@ -71,13 +71,19 @@ impl WatchArgs {
 
 #[derive(Args)]
 pub(crate) struct ServeArgs {
-    /// The address to listen on; the port * picks a free one. Whoever reaches it is trusted
-    #[arg(long, value_name = "ADDRESS", default_value = "tcp://127.0.0.1:5555")]
-    bind: String,
+    /// The simulator's command, which then gets a socket of its own
+    #[arg(last = true, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// The address to listen on without a command; the port * picks a free one [default: tcp://127.0.0.1:5555]
+    #[arg(long, value_name = "ADDRESS")]
+    bind: Option<String>,
+    /// Machines to admit besides the Slurm job's nodes: names, addresses, or networks as in 10.1.0.0/16
+    #[arg(long, value_name = "HOST,...", value_delimiter = ',')]
+    allow: Vec<String>,
     /// Where the records are kept, and the only folder whose files a request may name
     #[arg(long, default_value = ".")]
     dir: PathBuf,
-    /// The simulation's folder, with its workload, allocation and network config [default: --dir]
+    /// The simulation's folder, with its workload, allocation and network config [default: the working folder with a command, or else --dir]
     #[arg(long)]
     run: Option<String>,
     #[command(flatten)]
@@ -85,8 +91,11 @@ pub(crate) struct ServeArgs {
 }
 
 impl ServeArgs {
-    pub(crate) fn request(&self) -> ServeRequest {
+    pub(crate) fn request(&self, as_json: bool) -> ServeRequest {
         ServeRequest {
+            command: self.command.clone(),
+            simulator_prints: !as_json,
+            allow: self.allow.clone(),
             bind: self.bind.clone(),
             dir: self.dir.clone(),
             run: self.run.clone(),

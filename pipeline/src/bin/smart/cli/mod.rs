@@ -140,8 +140,10 @@ pub(crate) enum Command {
     /// Follows a running simulation, and updates its progress and end times
     #[command(after_help = "Example:\n  smart watch demo/example --iterations milc=556,lammps=163")]
     Watch(WatchArgs),
-    /// Answers CODES's director, so that a simulation can skip iterations
-    #[command(after_help = "Example:\n  smart serve --dir my-run --past demo/results/dataset")]
+    /// Runs a CODES simulation and answers its director, so that it can skip iterations
+    #[command(
+        after_help = "Example:\n  smart serve -- model-net-mpi-replay --synch=1 --workload_conf_file=workload.conf --alloc_file=alloc.conf -- network.conf"
+    )]
     Serve(ServeArgs),
     /// Trains a model for every combination of some settings, and ranks them
     #[command(

@@ -2,8 +2,10 @@
 
 use serde_json::json;
 use smart::ends::{JobBacktest, JobStatus, NetworkStatus, Status};
+use smart::serve::Served;
+use smart::{ErrorKind, exit_status};
 use smart_dataset::{NANOS_PER_MILLI, Nanos};
-use smart_serve::{JobSummary, Summary};
+use smart_serve::JobSummary;
 
 use super::{Output, table};
 
@@ -17,15 +19,23 @@ fn milliseconds(ns: Nanos) -> String {
 
 pub(crate) fn status(status: &Status) -> Output {
     let now = milliseconds(status.now_ns);
-    let last_ns = status.jobs.iter().try_fold(0.0, |last: Nanos, job| Some(last.max(job.end_ns?)));
-    let mut lines = vec![match last_ns {
+    let last = |time: fn(&JobStatus) -> Option<Nanos>| {
+        status.jobs.iter().try_fold(0.0, |last: Nanos, job| Some(last.max(time(job)?)))
+    };
+    let bounds = last(|job| job.low_ns).zip(last(|job| job.high_ns));
+    let mut lines = vec![match (last(|job| job.end_ns), bounds) {
         _ if status.ended => format!("The run has ended, at {now} ms of simulated time."),
-        Some(last_ns) => format!(
+        (Some(last_ns), _) if last_ns > 0.0 => format!(
             "The run is at {now} ms of simulated time, and will end at about {} ms: {:.0} % is done.",
             milliseconds(last_ns),
             (100.0 * status.now_ns / last_ns).floor()
         ),
-        None => format!("The run is at {now} ms of simulated time."),
+        (None, Some((low_ns, high_ns))) => format!(
+            "The run is at {now} ms of simulated time, and will end between {} and {} ms.",
+            milliseconds(low_ns),
+            milliseconds(high_ns)
+        ),
+        _ => format!("The run is at {now} ms of simulated time."),
     }];
 
     let row = |job: &JobStatus| {
@@ -39,6 +49,10 @@ pub(crate) fn status(status: &Status) -> Output {
 
     for job in &status.jobs {
         lines.extend(job.network.as_ref().map(|shown| network(&job.name(), shown)));
+        if let Some(full_ns) = job.full_end_ns {
+            let (name, ms) = (job.name(), milliseconds(full_ns));
+            lines.push(format!("Simulated in full, {name} would end at about {ms} ms."));
+        }
         if !job.lent_by.is_empty() {
             lines.push(format!(
                 "The pace of {} is also known from {}.",
@@ -71,13 +85,14 @@ pub(crate) fn backtest(jobs: &[JobBacktest]) -> Output {
             }
         };
         let rows = test.cuts.iter().map(|cut| {
+            let told = |text: String| or_dash((!cut.bounds_only).then_some(text));
             let holds = (cut.low_ns..=cut.high_ns).contains(&test.end_ns);
             [
                 format!("{:.0}", 100.0 * cut.share),
                 cut.done.to_string(),
-                milliseconds(cut.end_ns),
-                format!("{:+.2}", cut.error),
-                format!("{:+.2}", cut.error_of_remaining),
+                told(milliseconds(cut.end_ns)),
+                told(format!("{:+.2}", cut.error)),
+                told(format!("{:+.2}", cut.error_of_remaining)),
                 (if holds { "yes" } else { "no" }).to_owned(),
             ]
         });
@@ -103,7 +118,7 @@ pub(crate) fn backtest(jobs: &[JobBacktest]) -> Output {
     Output::new(&json!({ "now_ns": now_ns, "jobs": Vec::from_iter(values) }), text)
 }
 
-pub(crate) fn served(summary: &Summary) -> Output {
+pub(crate) fn served(Served { summary, status }: &Served) -> Output {
     let skipped: u64 = summary.jobs.iter().map(|job| u64::from(job.skipped)).sum();
     let mut lines = vec![format!(
         "The simulation sent {} records, and its jobs skipped {skipped} iterations.",
@@ -140,11 +155,22 @@ pub(crate) fn served(summary: &Summary) -> Output {
     }
     if summary.nodes_without_records > 0 {
         lines.push(format!(
-            "{} nodes asked before their job had sent a record. They got the pace of an earlier \
-             simulation or of other jobs, or else 2 ms, and their error is unknown.",
+            "{} nodes asked before their job had sent a record. They got its pace from an \
+             earlier simulation or from its other nodes, and their error is unknown.",
             summary.nodes_without_records
         ));
     }
     lines.extend(summary.warnings.iter().map(|warning| format!("Warning: {warning}.")));
-    Output::new(summary, lines.join("\n"))
+    lines
+        .extend(summary.unanswered.iter().map(|cause| format!("A forecast was refused: {cause}.")));
+    let status = match *status {
+        // A script may hide that the simulator has aborted.
+        Some(0) if summary.unanswered.is_some() => exit_status(ErrorKind::BadInput),
+        Some(0) | None => 0,
+        Some(status) => {
+            lines.push(format!("The simulator failed or was stopped, with status {status}."));
+            status
+        }
+    };
+    Output { status, ..Output::new(summary, lines.join("\n")) }
 }
