@@ -35,7 +35,8 @@ gpu-kit: packages
 test: build $(VENV)/tests.installed
 	cargo test --release --locked
 	cargo build --release --locked --example forecast
-	$(PYTHON) -m pytest -q --ignore tests/cluster --ignore tests/codes --ignore tests/gpu
+	$(PYTHON) -m pytest -q --numprocesses auto --maxprocesses 8 --dist loadfile \
+		--ignore tests/cluster --ignore tests/codes --ignore tests/gpu
 
 test-cluster: build $(VENV)/tests.installed
 	@scripts/packages.sh cluster
@@ -71,7 +72,6 @@ lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
 bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/dataset.py
 	$(PYTHON) tests/bench/scale.py
-	$(PYTHON) tests/bench/released.py
 	$(PYTHON) tests/bench/model.py
 	$(PYTHON) tests/bench/aggregate.py
 	$(PYTHON) tests/bench/patterns.py

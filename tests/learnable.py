@@ -127,7 +127,7 @@ def samples(
 
 def without_branch(model: Path, branch: str, copy: Path) -> Path:
     """A copy of the model in which the head gives that branch no weight."""
-    # Without its checksums it is read unchecked, as a model of the first release is.
+    # Without its checksums it is read unchecked, as a model of format 1 is.
     unchecked = shutil.ignore_patterns("commits", "checksums.json")
     path = shutil.copytree(model, copy, ignore=unchecked) / "model.safetensors"
     content = bytearray(path.read_bytes())

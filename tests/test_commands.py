@@ -157,8 +157,8 @@ def test_run_passes_over_a_run_of_marks_alone(tmp_path):
 
 
 def test_every_command_has_an_example_in_its_help_and_a_completion():
-    listing = attempt("--help").stdout.split("Commands:")[1].split("\n\n")[0]
-    names = set(re.findall(r"^  ([\w-]+)", listing, re.MULTILINE)) - {"help"}
+    listing = attempt("--help").stdout.split("Options of every command:")[0]
+    names = set(re.findall(r"^  ([\w-]+)", listing, re.MULTILINE))
     assert {"run", "sweep", "aggregate", "patterns", "report", "doctor"} < names
     script = smart("completions", "bash")["script"]
     for name in names:

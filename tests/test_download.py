@@ -80,11 +80,6 @@ def test_the_token_goes_to_the_hub_alone(env):
         fetched(hub, env | {"HF_TOKEN": "hf_secret"})
 
 
-def test_without_a_network_the_cache_in_the_home_folder_still_serves(env):
-    folder = fetched(whole, env | {"XDG_CACHE_HOME": ""})
-    assert smart(*FETCH, env=env | {"HF_HUB_OFFLINE": "1"})["folder"] == str(folder)
-
-
 def hub_hash(name):
     """Large files are known by their SHA-256, and the others as git knows them."""
     if name.endswith(".safetensors"):

@@ -177,12 +177,11 @@ fn add_pictures(
     if let Some(Ok(overview)) = network {
         add_picture(outputs, "network", smart_report::network_view(overview));
     }
-    let view = smart_report::space_time_in(aggregation, &list[best(list)], &scale);
+    let view = smart_report::space_time(aggregation, &list[best(list)], &scale);
     for (name, picture) in [("view", view), ("curves", smart_report::curves(list))] {
         add_picture(outputs, name, picture);
     }
-    outputs
-        .add(PAGE, smart_report::aggregation_page_with(source, aggregation, list, &scale, network));
+    outputs.add(PAGE, smart_report::aggregation_page(source, aggregation, list, &scale, network));
 }
 
 fn add_tables(

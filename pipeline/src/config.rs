@@ -24,7 +24,7 @@ pub struct Config {
     pub(crate) dataset: DatasetConfig,
     model: smart_model::Config,
     train: smart_train::Config,
-    online: smart_train::Online,
+    online: smart_forecast::Online,
     aggregate: smart_train::Aggregate,
     split: smart_train::HeldOut,
     pub(crate) dataflow: DataflowConfig,

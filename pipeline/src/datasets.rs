@@ -8,7 +8,7 @@ use smart_dataset::traffic::Summary;
 use smart_dataset::{Dataset, ErrorKind, Location, Pruned, Store};
 use smart_forecast::History;
 use smart_ingest::RunOptions;
-use smart_windows::{Conduct, Network, Report, Request, RunReport, UpdatePolicy};
+use smart_windows::{Network, Report, Request, RunReport, UpdateOptions, UpdatePolicy};
 
 use crate::error::Error;
 use crate::pipeline::Pipeline;
@@ -108,10 +108,9 @@ impl Pipeline<'_> {
             if self.config.overwrite { UpdatePolicy::Overwrite } else { UpdatePolicy::Keep };
         let request = Request { communication, dry_run, ..self.request(store, runs) };
         let commit_seconds = self.config.dataset.commit_seconds.into();
-        let conduct = Conduct { policy, commit_seconds, is_stopped: signals::has_come };
+        let options = UpdateOptions { policy, commit_seconds, is_stopped: signals::has_come };
         let network = self.network()?;
-        let mut report =
-            signals::deferred(|| smart_windows::update_with(network, request, conduct))?;
+        let mut report = signals::deferred(|| smart_windows::update(network, request, options))?;
 
         for (name, error) in unreadable {
             if !error.kind.is_bad_input() {
@@ -134,7 +133,8 @@ impl Pipeline<'_> {
     pub(crate) fn read_in_memory(&self, run: RunOptions, windows: usize) -> Result<Dataset, Error> {
         let store = Store::in_memory();
         let request = Request { newest_windows: Some(windows), ..self.request(&store, vec![run]) };
-        let mut report = smart_windows::update(Network::alone(self.processes.workers()), request)?;
+        let network = Network::alone(self.processes.workers());
+        let mut report = smart_windows::update(network, request, UpdateOptions::default())?;
         if let Some(error) = report.runs.remove(0).error {
             return Err(Error::bad_input(error));
         }

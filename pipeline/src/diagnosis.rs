@@ -284,7 +284,7 @@ impl Stored {
     }
 }
 
-/// The first release stored no setups, so those are read from the run's folder while that is there.
+/// Datasets of format 1 have no setups, so those are read from the run's folder while that is there.
 pub(crate) fn stored_run(
     store: &Store,
     entry: &RunEntry,

@@ -166,7 +166,7 @@ impl Lenders {
     }
 }
 
-/// The first release stored no setups, so those are read from the run's folder while that is there.
+/// Datasets of format 1 have no setups, so those are read from the run's folder while that is there.
 fn plan_of(dataset: &Store, run: &RunEntry) -> Plan {
     let Some(path) = folder_of(dataset, run) else { return Plan::default() };
     Plan::read(&RunOptions { path, ..RunOptions::default() }).unwrap_or_default()

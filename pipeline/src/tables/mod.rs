@@ -114,9 +114,7 @@ fn results_in(folder: Store) -> Result<Vec<Store>, Error> {
 /// Stores the table by job, in a folder that [`Pipeline::check_table`] has passed.
 pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
     let mut outputs = Outputs::new(TABLE);
-    for (name, text) in
-        TABLE_FILES.into_iter().zip([table.csv().into(), table.latex().into_bytes()])
-    {
+    for (name, text) in TABLE_FILES.into_iter().zip([table.csv(), table.latex().into_bytes()]) {
         outputs.add(name, text);
     }
     Ok(outputs.write(out, Foreign::BackUp)?)
@@ -125,8 +123,7 @@ pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
 /// Stores the table of models by workloads, and a figure for each workload.
 pub(crate) fn store_summary(out: &Store, summary: &Summary, foreign: Foreign) -> Result<(), Error> {
     let mut outputs = Outputs::new(SUMMARY);
-    for (name, text) in
-        SUMMARY_FILES.into_iter().zip([summary.csv().into(), summary.latex().into_bytes()])
+    for (name, text) in SUMMARY_FILES.into_iter().zip([summary.csv(), summary.latex().into_bytes()])
     {
         outputs.add(name, text);
     }

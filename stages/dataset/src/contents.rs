@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::checksum::Checksum;
 
-/// Which files a folder has. One that it does not mention is of the first release, and unchecked.
+/// Which files a folder has. One that it does not mention is of format 1, and unchecked.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Contents {
     pub(crate) format_version: u32,

@@ -190,7 +190,7 @@ impl<'a, R: Record> Ledger<'a, R> {
                 let cause = format!("missing, or no copy of {}", Self::name(record.version()));
                 Some(self.0.damaged(R::COPY, cause))
             }
-            // A copy of what the first release stored may have left the numbered records behind.
+            // A copy of a folder of format 1 may have left the numbered records behind.
             Newest::Copy(copy, _) if !is_sealed(&copy.bytes) && self.numbers()?.is_empty() => None,
             Newest::Copy(_, error) | Newest::Lost(error) => Some(error),
             Newest::None | Newest::Whole(_) => None,

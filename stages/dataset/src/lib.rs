@@ -66,4 +66,4 @@ pub use store::{Object, Store};
 pub use topology::{Link, LinkKind};
 pub use upload::Upload;
 pub use verified::{Damage, Verified};
-pub use versions::{Additions, Dataset, commit, commit_with, forget_version};
+pub use versions::{Additions, Dataset, commit, forget_version};

@@ -82,7 +82,7 @@ impl Manifest {
         })
     }
 
-    /// The runs with a part that has no roll-ups by group and router, as the first release wrote it.
+    /// The runs with a part that has no roll-ups by group and router, as in format 1.
     pub fn runs_without_areas(&self) -> impl Iterator<Item = &RunEntry> {
         let areas = Areas::of(self.areas());
         self.runs.iter().filter(move |run| {
@@ -114,7 +114,7 @@ impl<'a> Place<'a> {
     }
 }
 
-/// Files of `groups` and `routers`. The released [`Part`] has no room for them, so each is known by
+/// Files of `groups` and `routers`. A stored [`Part`] does not list them, so each is known by
 /// the draft and the label that it shares with its part's file of `aggregates`.
 struct Areas<'a>(HashMap<Place<'a>, &'a String>);
 

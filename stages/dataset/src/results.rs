@@ -97,7 +97,7 @@ impl Store {
         ledger.mend()
     }
 
-    /// Reads every committed file of a folder of results. It counts none of the first release's.
+    /// Reads every committed file of a folder of results. Files of format 1 are not counted.
     pub fn verify_results(&self) -> Result<Verified, Error> {
         let store = self.with_remedy(REMEDY);
         let ledger = Ledger::<Contents>::of(&store);

@@ -23,7 +23,7 @@ impl Record for Manifest {
     }
 }
 
-/// All of a version's record. The released [`Manifest`] has no room for the setups.
+/// A version's record: its manifest, and the setups that only some commands read.
 #[derive(Serialize, Deserialize)]
 struct Version {
     #[serde(flatten)]
@@ -89,7 +89,7 @@ impl Dataset {
         Ok((whole, Draft::of(next)))
     }
 
-    /// What its runs were set up to do. A run that the first release stored has no entry.
+    /// What its runs were set up to do. A run that was stored in format 1 has no entry.
     pub fn setups(&self) -> Result<Setups, Error> {
         setups_at(&self.store, self.manifest.version)
     }
@@ -126,19 +126,6 @@ impl Draft {
     }
 }
 
-/// Makes `runs` the newest version, unless `base` holds exactly these or there are none.
-///
-/// Returns the newest manifest. Of two writers of one version, the second gets
-/// [`Error::Conflict`] and leaves nothing behind.
-pub fn commit(
-    store: &Store,
-    draft: &Draft,
-    base: Option<Manifest>,
-    runs: Vec<RunEntry>,
-) -> Result<Option<Manifest>, Error> {
-    commit_with(store, draft, base, runs, Additions::default())
-}
-
 /// What the runs that were read anew have besides their entries. The others keep theirs.
 #[derive(Default)]
 pub struct Additions {
@@ -153,8 +140,11 @@ pub fn forget_version(store: &Store, version: u64) -> Result<(), Error> {
     store.delete(&Ledger::<Manifest>::name(version))
 }
 
-/// [`commit`], with some additions.
-pub fn commit_with(
+/// Makes `runs` the newest version, unless `base` holds exactly these or there are none.
+///
+/// Returns the newest manifest. Of two writers of one version, the second gets
+/// [`Error::Conflict`] and leaves nothing behind.
+pub fn commit(
     store: &Store,
     draft: &Draft,
     base: Option<Manifest>,

@@ -5,9 +5,6 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 use smart_dataset::ErrorKind;
 
-/// How the cause starts when the server failed, and the file may well be sound.
-const STORE_FAILED: &str = "cannot be fetched: ";
-
 /// Where in a file something is.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Place {
@@ -39,22 +36,29 @@ pub struct Error {
     pub place: Place,
     /// What is wrong there.
     pub cause: String,
+    kind: ErrorKind,
 }
 
 impl Error {
     /// An error about a whole file or folder.
     pub fn new(path: impl fmt::Display, cause: impl fmt::Display) -> Self {
-        Self { path: path.to_string(), place: Place::File, cause: cause.to_string() }
+        let (path, cause) = (path.to_string(), cause.to_string());
+        Self { path, place: Place::File, cause, kind: ErrorKind::BadInput }
     }
 
     /// What kind of failure it is.
     pub fn kind(&self) -> ErrorKind {
-        if self.is_of_store() { ErrorKind::Machine } else { ErrorKind::BadInput }
+        self.kind
     }
 
     /// Such an error says nothing of the file, so nothing may be tried in its place.
     pub(crate) fn is_of_store(&self) -> bool {
-        self.cause.starts_with(STORE_FAILED)
+        self.kind == ErrorKind::Machine
+    }
+
+    /// Names another file or folder as the one that failed.
+    pub(crate) fn about(self, path: impl fmt::Display) -> Self {
+        Self { path: path.to_string(), ..self }
     }
 
     pub(crate) fn at(self, place: Place) -> Self {
@@ -65,7 +69,9 @@ impl Error {
 impl From<smart_dataset::Error> for Error {
     fn from(error: smart_dataset::Error) -> Self {
         let (place, cause) = error.place_and_cause();
-        let start = if error.is_bad_input() { "" } else { STORE_FAILED };
-        Self::new(place, format!("{start}{cause}"))
+        if error.is_bad_input() {
+            return Self::new(place, cause);
+        }
+        Self { kind: ErrorKind::Machine, ..Self::new(place, format!("cannot be fetched: {cause}")) }
     }
 }

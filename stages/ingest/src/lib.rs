@@ -42,7 +42,7 @@ pub mod traces;
 pub use campaign::runs_within;
 pub use codes::command::CommandLine;
 pub use codes::workloads::Workload;
-pub use communication::{Communication, read_communication, read_traffic};
+pub use communication::{Communication, read_communication};
 pub use error::{Error, Place};
 pub use files::{Chunk, Chunks, Framing, InputFile, Tail, list};
 pub use marks::{Mark, MarkFile};

@@ -19,18 +19,10 @@ pub fn fetch(name: &str) -> Result<PathBuf, Error> {
     if let Some(folder) = cached(name)? {
         return Ok(folder);
     }
-    download(name, &cache).or_else(|error| {
-        // A node without a network may have it where the first release put it.
-        if let Some(folder) = earlier_cache().and_then(|cache| whole_in(&cache, name)) {
-            return Ok(folder);
-        }
+    download(name, &cache).map_err(|error| {
         let causes = std::iter::successors(Some(&*error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        Err(Error::Download {
-            name: name.to_owned(),
-            cache: cache.path().display().to_string(),
-            cause,
-        })
+        Error::Download { name: name.to_owned(), cache: cache.path().display().to_string(), cause }
     })
 }
 
@@ -78,23 +70,15 @@ fn whole_in(cache: &Cache, name: &str) -> Option<PathBuf> {
 
 /// Where Hugging Face's Python client has it.
 fn cache() -> Cache {
-    Cache::new(chosen_cache().unwrap_or_else(|| {
-        let caches = variable("XDG_CACHE_HOME").map_or_else(home_caches, PathBuf::from);
-        caches.join(WITHIN_CACHES)
-    }))
-}
-
-fn earlier_cache() -> Option<Cache> {
-    chosen_cache().is_none().then(|| Cache::new(home_caches().join(WITHIN_CACHES)))
-}
-
-const WITHIN_CACHES: &str = "huggingface/hub";
-
-fn chosen_cache() -> Option<PathBuf> {
-    let in_home = || Some(Path::new(&variable("HF_HOME")?).join("hub"));
-    variable("HF_HUB_CACHE").map(PathBuf::from).or_else(in_home)
-}
-
-fn home_caches() -> PathBuf {
-    std::env::home_dir().unwrap_or_default().join(".cache")
+    if let Some(folder) = variable("HF_HUB_CACHE") {
+        return Cache::new(folder.into());
+    }
+    if let Some(home) = variable("HF_HOME") {
+        return Cache::new(Path::new(&home).join("hub"));
+    }
+    let caches = match variable("XDG_CACHE_HOME") {
+        Some(folder) => PathBuf::from(folder),
+        None => std::env::home_dir().unwrap_or_default().join(".cache"),
+    };
+    Cache::new(caches.join("huggingface/hub"))
 }

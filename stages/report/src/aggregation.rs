@@ -6,7 +6,7 @@ use smart_aggregate::{Aggregation, Error, Overview, Partition, Scale, best, main
 use crate::chart::{Chart, Mark, Series};
 use crate::page::page;
 use crate::picture::COLOURS;
-use crate::space_time::space_time_in;
+use crate::space_time::space_time;
 use crate::{Picture, network};
 
 const STEPS: usize = 8;
@@ -40,12 +40,8 @@ pub fn curves(list: &[Partition]) -> Picture {
 }
 
 /// A page that opens on the best trade-off of `list`, which must not be empty.
-pub fn aggregation_page(source: &str, aggregation: &Aggregation, list: &[Partition]) -> String {
-    aggregation_page_with(source, aggregation, list, &Scale::relative(&aggregation.micro), None)
-}
-
-/// The same with the unit of its colour bars, and for a run with its network by kind of link.
-pub fn aggregation_page_with(
+/// `scale` is the unit of its colour bars, and `network` shows a run's links by kind.
+pub fn aggregation_page(
     source: &str,
     aggregation: &Aggregation,
     list: &[Partition],
@@ -66,7 +62,7 @@ pub fn aggregation_page_with(
                 label for={ "p" (at) } { (format!("{p:.3}")) @if at == chosen { " (best)" } }
                 section {
                     p { "Blocks: " (blocks.len()) (format!(". Gain {gain:.3}, loss {loss:.3}.")) }
-                    (space_time_in(aggregation, &list[at], scale).figure(HOW_TO_READ))
+                    (space_time(aggregation, &list[at], scale).figure(HOW_TO_READ))
                 }
             }
         }

@@ -32,7 +32,7 @@ mod summary;
 mod sweep;
 mod timeline;
 
-pub use aggregation::{aggregation_page, aggregation_page_with, curves};
+pub use aggregation::{aggregation_page, curves};
 pub use diagnosis::{ExplainedJob, RunPictures, comparison_page, explanation_page, traces_page};
 pub use ends::EndBacktest;
 pub use findings::{Findings, KeyEffect};
@@ -42,6 +42,6 @@ pub use models::models_page;
 pub use network::network_view;
 pub use picture::Picture;
 pub use results::Results;
-pub use space_time::{space_time, space_time_in};
+pub use space_time::space_time;
 pub use summary::test_errors;
 pub use sweep::sweep_page;

@@ -20,12 +20,8 @@ pub(crate) const LABEL: usize = 13;
 pub(crate) const AXIS: u32 = 44;
 
 /// Colour is the dominant state, and paleness is idleness. Each phase has its own panel.
-pub fn space_time(aggregation: &Aggregation, partition: &Partition) -> Picture {
-    space_time_in(aggregation, partition, &Scale::relative(&aggregation.micro))
-}
-
-/// The same, with the unit of its colour bar.
-pub fn space_time_in(aggregation: &Aggregation, partition: &Partition, scale: &Scale) -> Picture {
+/// `scale` is the unit of the colour bar.
+pub fn space_time(aggregation: &Aggregation, partition: &Partition, scale: &Scale) -> Picture {
     shaded(aggregation, partition, scale, None)
 }
 

@@ -5,17 +5,17 @@ use std::time::Instant;
 
 use smart_dataset::traffic::Summary;
 use smart_dataset::{
-    Additions, Dataset, Draft, Manifest, RunEntry, commit_with, drop_damaged_versions,
-    forget_version, is_sound, lost_runs,
+    Additions, Dataset, Draft, Manifest, RunEntry, commit, drop_damaged_versions, forget_version,
+    is_sound, lost_runs,
 };
 use smart_ingest::RunOptions;
 
 use crate::one_run::{Done, Known, unchanged};
-use crate::{Conduct, Error, Outcome, Request, RunReport, UpdatePolicy};
+use crate::{Error, Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
 
 pub(crate) struct Keeper<'a> {
     request: &'a Request,
-    conduct: Conduct,
+    options: UpdateOptions,
     /// Those of the request's runs, in order.
     names: Vec<String>,
     /// The newest version.
@@ -38,9 +38,9 @@ pub(crate) struct Keeper<'a> {
 }
 
 impl<'a> Keeper<'a> {
-    pub(crate) fn open(request: &'a Request, conduct: Conduct) -> Result<Self, Error> {
+    pub(crate) fn open(request: &'a Request, options: UpdateOptions) -> Result<Self, Error> {
         let store = &request.store;
-        let is_overwriting = conduct.policy == UpdatePolicy::Overwrite;
+        let is_overwriting = options.policy == UpdatePolicy::Overwrite;
         let (base, draft) = if is_overwriting {
             Dataset::salvage(store)?
         } else {
@@ -75,7 +75,7 @@ impl<'a> Keeper<'a> {
             additions: Additions::default(),
             reports: BTreeMap::new(),
             request,
-            conduct,
+            options,
             names,
             base,
             draft,
@@ -135,7 +135,7 @@ impl<'a> Keeper<'a> {
     }
 
     pub(crate) fn commit_if_due(&mut self) -> Result<(), Error> {
-        let is_due = self.committed.elapsed().as_secs_f64() >= self.conduct.commit_seconds;
+        let is_due = self.committed.elapsed().as_secs_f64() >= self.options.commit_seconds;
         if is_due && !self.additions.setups.is_empty() && !self.request.dry_run {
             self.commit()?;
             log::info!("{}", self.standing());
@@ -145,7 +145,7 @@ impl<'a> Keeper<'a> {
 
     pub(crate) fn finish(&mut self) -> Result<(), Error> {
         self.commit()?;
-        let is_overwriting = self.conduct.policy == UpdatePolicy::Overwrite;
+        let is_overwriting = self.options.policy == UpdatePolicy::Overwrite;
         let has_mended = !self.request.dry_run && (is_overwriting || !self.lost.is_empty());
         if let Some(newest) = self.base.as_ref().filter(|_| has_mended) {
             drop_damaged_versions(&self.request.store, newest, is_overwriting)?;
@@ -189,7 +189,7 @@ impl<'a> Keeper<'a> {
         let before = self.base.as_ref().map(|base| base.version);
         let runs = self.entries.values().cloned().collect();
         let additions = std::mem::take(&mut self.additions);
-        self.base = commit_with(store, &self.draft, self.base.take(), runs, additions)?;
+        self.base = commit(store, &self.draft, self.base.take(), runs, additions)?;
 
         if self.base.as_ref().map(|base| base.version) != before {
             // An update takes one of the places that --prune keeps, however often it commits.

@@ -12,8 +12,10 @@
 //!
 //! # let path = "../../tests/fixtures/format1/run".to_owned();
 //! let request = Request::new(Store::in_memory(), vec![RunOptions { path, ..Default::default() }]);
-//! assert_eq!(update(Network::alone(2), request.clone())?.runs[0].outcome, Outcome::Built);
-//! assert_eq!(update(Network::alone(2), request)?.runs[0].outcome, Outcome::Unchanged);
+//! for expected in [Outcome::Built, Outcome::Unchanged] {
+//!     let report = update(Network::alone(2), request.clone(), Default::default())?;
+//!     assert_eq!(report.runs[0].outcome, expected);
+//! }
 //! # Ok::<(), smart_windows::Error>(())
 //! ```
 
@@ -51,7 +53,7 @@ pub use error::Error;
 pub use finished::finished;
 pub use network::Network;
 pub use report::{Outcome, Report, RunReport};
-pub use request::{Conduct, Progress, Request, UpdatePolicy};
+pub use request::{Progress, Request, UpdateOptions, UpdatePolicy};
 pub use roll_up::{roll_up, sampled_times};
 pub use slice::{Sliced, Slicing, slice, slice_to_aggregate};
-pub use update::{update, update_with};
+pub use update::update;

@@ -9,7 +9,7 @@ use crate::gather::{agree, decide};
 use crate::plan::digest;
 use crate::run::{self, Built, Stored};
 use crate::target::Target;
-use crate::{Conduct, Error, Outcome, Request, RunReport, UpdatePolicy};
+use crate::{Error, Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
 
 /// What the dataset has of a run.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -32,7 +32,7 @@ pub(crate) struct Done {
 /// A run to bring up to date.
 pub(crate) struct Task<'a> {
     pub(crate) request: &'a Request,
-    pub(crate) conduct: Conduct,
+    pub(crate) options: UpdateOptions,
     pub(crate) draft: &'a Draft,
     /// Its position in the request.
     pub(crate) number: usize,
@@ -64,17 +64,17 @@ impl Task<'_> {
         name: &str,
         report: &mut RunReport,
     ) -> Result<Option<(Built, Setup)>, Error> {
-        let &Self { request, conduct, draft, number, speaks, workers } = self;
-        let options = &request.runs[number];
+        let &Self { request, options, draft, number, speaks, workers } = self;
+        let run_options = &request.runs[number];
         let before = known.entry.as_ref();
         let stored = Stored {
             reusable: before.filter(|_| !known.is_lost),
-            guarded: before.filter(|_| conduct.policy == UpdatePolicy::Keep),
-            chooses_counters: options.counters.is_some(),
+            guarded: before.filter(|_| options.policy == UpdatePolicy::Keep),
+            chooses_counters: run_options.counters.is_some(),
         };
         let store = &request.store.writing_behind();
         let progress = speaks.then_some(&request.progress);
-        let is_stopped = conduct.is_stopped;
+        let is_stopped = options.is_stopped;
         let target = Target { store, draft, run: name, number, workers, progress, is_stopped };
 
         let changed = decide(worker, || {
@@ -82,7 +82,7 @@ impl Task<'_> {
             let is_new = |(run, _): &(Run, Setup)| {
                 stored.reusable.is_none_or(|old| old.fingerprint != digest(run))
             };
-            Ok(Some(Run::open_with_setup(options)?).filter(is_new))
+            Ok(Some(Run::open_with_setup(run_options)?).filter(is_new))
         });
         let update =
             |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));
@@ -101,7 +101,7 @@ impl Task<'_> {
             )
         }));
         let replaced =
-            before.filter(|old| old.source != entry.source && old.source != options.path);
+            before.filter(|old| old.source != entry.source && old.source != run_options.path);
         report.warnings.extend(
             replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),
         );

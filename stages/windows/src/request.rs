@@ -53,9 +53,9 @@ pub enum UpdatePolicy {
     Overwrite,
 }
 
-/// How an update goes about its work.
+/// What an update may replace, how often it commits, and when it stops.
 #[derive(Clone, Copy, Debug)]
-pub struct Conduct {
+pub struct UpdateOptions {
     /// What it does to stored runs.
     pub policy: UpdatePolicy,
     /// How long finished runs may wait to be committed.
@@ -64,7 +64,7 @@ pub struct Conduct {
     pub is_stopped: fn() -> bool,
 }
 
-impl Default for Conduct {
+impl Default for UpdateOptions {
     fn default() -> Self {
         Self { policy: UpdatePolicy::Follow, commit_seconds: 60.0, is_stopped: || false }
     }

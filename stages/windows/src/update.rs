@@ -18,17 +18,12 @@ use crate::one_run::{Done, Known, Task};
 use crate::plan::digest;
 use crate::schedule::Schedule;
 use crate::stealing::Round;
-use crate::{Conduct, Error, Network, Report, Request};
+use crate::{Error, Network, Report, Request, UpdateOptions};
 
 /// Brings a dataset up to date with the runs.
 ///
 /// A run with bad input is reported as [`Outcome::Failed`](crate::Outcome), and the others are stored.
-pub fn update(network: Network, request: Request) -> Result<Report, Error> {
-    update_with(network, request, Conduct::default())
-}
-
-/// [`update`], with a say in how it goes about that.
-pub fn update_with(network: Network, request: Request, conduct: Conduct) -> Result<Report, Error> {
+pub fn update(network: Network, request: Request, options: UpdateOptions) -> Result<Report, Error> {
     let mut names = BTreeMap::new();
     for run in &request.runs {
         if let Some(other) = names.insert(run.run_name(), &run.path) {
@@ -41,13 +36,13 @@ pub fn update_with(network: Network, request: Request, conduct: Conduct) -> Resu
     }
     let workers = network.threads * network.neighbours;
     network
-        .execute(move |worker| Update::start(worker, &request, conduct, workers)?.perform(worker))?
+        .execute(move |worker| Update::start(worker, &request, options, workers)?.perform(worker))?
 }
 
 /// One worker's view of an update.
 struct Update<'a> {
     request: &'a Request,
-    conduct: Conduct,
+    options: UpdateOptions,
     /// The workers on this node, of any process.
     workers: usize,
     /// The first worker's.
@@ -72,12 +67,12 @@ impl<'a> Update<'a> {
     fn start(
         worker: &mut Worker,
         request: &'a Request,
-        conduct: Conduct,
+        options: UpdateOptions,
         workers: usize,
     ) -> Result<Self, Error> {
         let mut keeper = None;
         let (draft, fingerprints) = decide(worker, || {
-            let keeper = keeper.insert(Keeper::open(request, conduct)?);
+            let keeper = keeper.insert(Keeper::open(request, options)?);
             Ok((keeper.draft(), keeper.fingerprints()))
         })?;
         let sizes = sizes(worker, request, &fingerprints);
@@ -91,7 +86,7 @@ impl<'a> Update<'a> {
             }
         }
         let whole = exchange(worker, orders).swap_remove(0);
-        Ok(Self { request, conduct, workers, keeper, draft, whole, sharded: sharded.into() })
+        Ok(Self { request, options, workers, keeper, draft, whole, sharded: sharded.into() })
     }
 
     fn perform(mut self, worker: &mut Worker) -> Result<Report, Error> {
@@ -106,7 +101,7 @@ impl<'a> Update<'a> {
             } else {
                 self.build_sharded(worker, &mut done)
             };
-            let is_stopped = (self.conduct.is_stopped)();
+            let is_stopped = (self.options.is_stopped)();
             let here = Standing { left: self.whole.len(), error: result.err(), is_stopped };
             let all = all_gather(worker, here);
             let done: Vec<Vec<Done>> = to_first(worker, done);
@@ -147,7 +142,7 @@ impl<'a> Update<'a> {
             if let Some(keeper) = &self.keeper {
                 (self.request.progress)("runs", keeper.share_done(done.len() * worker.peers()));
             }
-            if start.elapsed().as_secs_f64() >= self.conduct.commit_seconds {
+            if start.elapsed().as_secs_f64() >= self.options.commit_seconds {
                 break;
             }
         }
@@ -165,7 +160,7 @@ impl<'a> Update<'a> {
     fn task(&self, worker: &Worker, number: usize, is_whole: bool) -> Task<'_> {
         Task {
             request: self.request,
-            conduct: self.conduct,
+            options: self.options,
             draft: &self.draft,
             number,
             speaks: !is_whole && worker.index() == 0,

@@ -10,7 +10,6 @@ mod watch;
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
-use clap::Parser;
 use smart::{Alarm, Config, Error, Processes, exit_status};
 
 use crate::cli::{Cli, Command};
@@ -25,7 +24,7 @@ fn main() -> ExitCode {
             std::env::set_var("CUDA_PATH", toolkit);
         }
     }
-    let cli = Cli::try_parse().unwrap_or_else(|error| {
+    let cli = Cli::read().unwrap_or_else(|error| {
         if error.use_stderr() && std::env::args_os().any(|argument| argument == "--json") {
             print_error(error.to_string().trim_start_matches("error: ").trim_end());
         }

@@ -23,8 +23,6 @@ pub struct RankIteration {
     pub duration_ns: Nanos,
 }
 
-pub use RankIteration as Row;
-
 /// An iteration that every rank of a job has finished.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Finished {

@@ -34,8 +34,6 @@ pub struct ScoredForecast<'a> {
     pub covered: bool,
 }
 
-pub use ScoredForecast as Row;
-
 /// The content of the table's one file, which is to be stored at `path`.
 pub fn encode(store: &Store, path: &str, rows: &[ScoredForecast<'_>]) -> Result<Vec<u8>, Error> {
     columns_of(rows).bytes([], store, path)

@@ -16,12 +16,6 @@ use crate::fields::MAX_LINE;
 use crate::files::{Input, InputFile, join_parts};
 use tally::{Amount, Tally};
 
-/// Reads a file, a folder of monitoring files, or a table that is saved as a folder. It also
-/// returns what was left out or guessed.
-pub fn read_traffic(location: &str) -> Result<(Traffic, Vec<String>), Error> {
-    read_communication(location).map(|record| (record.traffic, record.notes))
-}
-
 /// All that a record of communication holds.
 pub struct Communication {
     /// The bytes.
@@ -32,7 +26,7 @@ pub struct Communication {
     pub notes: Vec<String>,
 }
 
-/// [`read_traffic`], with the counts of messages.
+/// Reads a file, a folder of monitoring files, or a table that is saved as a folder.
 pub fn read_communication(location: &str) -> Result<Communication, Error> {
     let mut tally = Tally::default();
     match Input::at(location)? {

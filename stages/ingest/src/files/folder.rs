@@ -238,7 +238,7 @@ fn file_at(location: &Location) -> Result<Option<InputFile>, Error> {
     }
     match objects(&folder) {
         Ok(files) => Ok(files.into_iter().find(|file| file.name == name)),
-        Err(error) if error.is_of_store() => Err(Error::new(location, error.cause)),
+        Err(error) if error.is_of_store() => Err(error.about(location)),
         Err(_) => Ok(None),
     }
 }
@@ -261,7 +261,7 @@ fn all_objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
     let listing = Store::at(folder).and_then(|store| store.list_inputs(""));
     let objects = listing.map_err(|error| match error.is_bad_input() {
         true => Error::new(folder, format!("cannot be listed: {error}")),
-        false => Error::new(folder, Error::from(error).cause),
+        false => Error::from(error).about(folder),
     })?;
     Ok((objects.into_iter())
         .map(|o| InputFile::new(o.name.clone(), folder.join(&o.name), o.size, o.stamp))

@@ -3,9 +3,13 @@
 use std::path::Path;
 
 use smart_dataset::traffic::Traffic;
-use smart_ingest::{Error, read_traffic};
+use smart_ingest::{Error, read_communication};
 
 use crate::folders::*;
+
+fn read_traffic(location: &str) -> Result<(Traffic, Vec<String>), Error> {
+    read_communication(location).map(|record| (record.traffic, record.notes))
+}
 
 fn of_text(name: &str, content: &str) -> Result<(Traffic, Vec<String>), Error> {
     read_traffic(text(&folder_of(&[(name, content)]).path().join(name)))

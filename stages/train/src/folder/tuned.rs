@@ -1,4 +1,4 @@
-//! What online tuning had learnt when training ended. Models of the first release have none.
+//! What online tuning had learnt when training ended. Models of format 1 have none.
 
 use std::collections::BTreeMap;
 

@@ -22,7 +22,7 @@ pub fn verify(store: &Store) -> Result<Verified, Error> {
     add(checkpoint::read(store).map(|found| Some(found?.is_checked)).map_err(Error::from))?;
     add(pointer(store))?;
 
-    // The first release's files have no checksums, so they can only be parsed.
+    // Files of format 1 have no checksums, so they can only be parsed.
     let unchecked = |is_there: bool| (is_there && !is_committed).then_some(false);
     if !store.has(Latest::FILE)? {
         add(Model::find(store).and_then(|model| {

@@ -2,11 +2,12 @@
 
 mod analysis;
 mod ends;
+mod help;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
 
-use clap::{Args, Parser, Subcommand, ValueEnum};
+use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use smart::datasets::DatasetRequest;
 use smart::sweep::Action;
 use smart_train::Selection;
@@ -15,7 +16,8 @@ use self::analysis::{AggregateArgs, CompareArgs, ExplainArgs, PatternsArgs};
 pub(crate) use self::ends::WatchArgs;
 use self::ends::{EndsArgs, ServeArgs};
 
-/// Predicts the iteration times of applications on a Dragonfly network, from CODES traces.
+/// Trains SMART on CODES simulations of Dragonfly networks, to forecast the iteration times of
+/// applications. It also shortens simulations, says when they will end, and explains them.
 ///
 /// Start it under `mpirun` or `srun` to use several processes.
 #[derive(Parser)]
@@ -43,7 +45,7 @@ pub(crate) struct Options {
     /// Threads in each process [default: from the allocation]
     #[arg(long, global = true, value_name = "N", value_parser = clap::value_parser!(u16).range(1..=1024))]
     pub(crate) threads: Option<u16>,
-    /// Replaces results of other settings, mends damaged ones, and lets a stored run shrink
+    /// Replaces results of other settings, repairs damaged ones, and lets a stored run shrink
     #[arg(long, global = true)]
     pub(crate) overwrite: bool,
     /// Prints the result as one JSON value
@@ -185,7 +187,7 @@ pub(crate) enum Command {
     /// Caches GPT-2, for nodes without a network
     #[command(after_help = "Example:\n  HF_HOME=/scratch/hf smart fetch")]
     Fetch,
-    /// Checks MPI, the GPU, GPT-2, the store and Slurm, and says how to mend them
+    /// Checks MPI, the GPU, GPT-2, the store and Slurm, and says how to fix what fails
     #[command(after_help = "Example:\n  smart doctor demo")]
     Doctor {
         /// The store to try [default: the config's `out`, or else this folder]
@@ -219,6 +221,11 @@ pub(crate) enum Command {
 }
 
 impl Cli {
+    /// Parses this process's arguments.
+    pub(crate) fn read() -> Result<Self, clap::Error> {
+        Self::from_arg_matches(&help::command().try_get_matches()?)
+    }
+
     /// What `--set` says, and then the flags that stand for a key.
     pub(crate) fn changes(&self) -> Vec<String> {
         let mut changes = self.options.set.clone();
