@@ -5,13 +5,13 @@ use std::time::Instant;
 use smart_aggregate::{
     Aggregation, Likeness, Listing, Micro, Options, Overview, Partition, PortMicro, Scale, best,
 };
+use smart_core::{Error, capped_bytes, usable_bytes};
 use smart_dataset::tables::plain::{self, Column};
-use smart_dataset::{Dataset, JobEntry, Outputs, RunEntry, Store, capped_bytes, usable_bytes};
+use smart_dataset::{Dataset, JobEntry, Outputs, RunEntry, Store};
 use smart_ingest::traces::Choice;
 use smart_windows::Slicing;
 
 use crate::choice;
-use crate::error::Error;
 use crate::outputs::{add_picture, spelling};
 use crate::pipeline::Pipeline;
 
@@ -160,7 +160,7 @@ fn slice_network(
     let slices = request.slices.unwrap_or(DATASET_SLICES);
     options.check(run.ports, slices, counters.map_or(run.counter_names().len(), <[_]>::len))?;
     let limit_bytes = options.limit_bytes;
-    Ok(PortMicro { run, job, counters, span: request.span, slices, limit_bytes }.read(store)?)
+    PortMicro { run, job, counters, span: request.span, slices, limit_bytes }.read(store)
 }
 
 fn add_pictures(
@@ -168,7 +168,7 @@ fn add_pictures(
     source: &str,
     aggregation: &Aggregation,
     list: &[Partition],
-    network: Option<&Result<Overview, smart_aggregate::Error>>,
+    network: Option<&Result<Overview, smart_core::Error>>,
 ) {
     // Only a trace's cells hold time.
     let micro = &aggregation.micro;

@@ -3,10 +3,9 @@
 use std::borrow::Borrow;
 use std::collections::BTreeSet;
 
+use smart_core::Error;
 use smart_dataset::Dataset;
 use smart_train::Selection;
-
-use crate::error::Error;
 
 /// Names that a message lists.
 const LISTED: usize = 12;

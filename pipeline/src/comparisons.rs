@@ -1,9 +1,9 @@
 //! Several models at once: on the same runs, or each on the one run that it did not train on.
 
+use smart_core::Error;
 use smart_dataset::Store;
 use smart_train::{Model, Selection};
 
-use crate::error::Error;
 use crate::jobs::{Task, part};
 use crate::pipeline::Pipeline;
 use crate::tables::Tabled;

@@ -3,14 +3,15 @@
 use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::Path;
+use std::time::Duration;
 
 use serde::Deserialize;
+use smart_cluster::{Alarm, Processes};
+use smart_core::Error;
 use smart_dataset::Location;
 use smart_ingest::RunOptions;
 use smart_train::Settings;
 use toml::{Table, Value};
-
-use crate::error::Error;
 
 const MAX_BYTES: u64 = 4 << 20;
 
@@ -22,7 +23,7 @@ pub struct Config {
     pub(crate) out: Option<String>,
     pub(crate) runs: Vec<RunOptions>,
     pub(crate) dataset: DatasetConfig,
-    model: smart_model::Config,
+    model: smart_learner::Config,
     train: smart_train::Config,
     online: smart_forecast::Online,
     aggregate: smart_train::Aggregate,
@@ -105,6 +106,16 @@ impl TableConfig {
 }
 
 impl Config {
+    /// Joins the launcher's processes, as [`Processes::start`] does, with the `dataflow` settings.
+    pub fn start_processes(
+        &self,
+        threads: Option<u16>,
+        alarm: &'static (dyn Fn(Alarm) + Send + Sync),
+    ) -> Result<Processes, Error> {
+        let patience = Duration::from_secs(self.dataflow.timeout_seconds.get().into());
+        Processes::start(threads, patience, self.dataflow.interface.as_deref(), alarm)
+    }
+
     /// Paths in the file are relative to it, and those in `changes` to the working directory.
     pub fn load(file: Option<&Path>, changes: &[String], overwrite: bool) -> Result<Self, Error> {
         let given = file.map_or(Ok(Table::new()), read)?;

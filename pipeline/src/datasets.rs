@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::sync::Arc;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::traffic::Summary;
-use smart_dataset::{Dataset, ErrorKind, Location, Pruned, Store};
+use smart_core::traffic::Summary;
+use smart_core::{Error, ErrorKind};
+use smart_dataset::{Dataset, Location, Pruned, Store};
 use smart_forecast::History;
 use smart_ingest::RunOptions;
 use smart_windows::{Network, Report, Request, RunReport, UpdateOptions, UpdatePolicy};
 
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 use crate::{layout, patterns, runs, signals};
 
@@ -91,7 +91,7 @@ impl Pipeline<'_> {
         let dataset = self.read_in_memory(marks_alone, 0)?;
         let run = &dataset.manifest.runs[0];
         run.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-        run.jobs.iter().map(|job| Ok(smart_train::history(&dataset.store, run, job)?)).collect()
+        run.jobs.iter().map(|job| smart_train::history(&dataset.store, run, job)).collect()
     }
 
     /// Updates a dataset, and logs each run's warnings and error.
@@ -113,7 +113,7 @@ impl Pipeline<'_> {
         let mut report = signals::deferred(|| smart_windows::update(network, request, options))?;
 
         for (name, error) in unreadable {
-            if !error.kind.is_bad_input() {
+            if !error.is_bad_input() {
                 return Err(error);
             }
             report.runs.push(RunReport {
@@ -138,7 +138,7 @@ impl Pipeline<'_> {
         if let Some(error) = report.runs.remove(0).error {
             return Err(Error::bad_input(error));
         }
-        Ok(Dataset::open(&store)?)
+        Dataset::open(&store)
     }
 
     /// Opens the same version on every process, though a writer may commit meanwhile.
@@ -155,13 +155,15 @@ impl Pipeline<'_> {
     /// As [`Self::find_dataset`], for one that must be there.
     pub(crate) fn open_dataset(&self, url: &str) -> Result<Dataset, Error> {
         let store = Store::open(url)?;
-        let missing = || smart_dataset::Error::NoDataset { url: store.to_string() };
-        Ok(self.find_dataset(&store)?.ok_or_else(missing)?)
+        self.find_dataset(&store)?.ok_or_else(|| smart_dataset::no_dataset(&store))
     }
 
     /// Connects the processes for a dataflow.
     pub(crate) fn network(&self) -> Result<Network, Error> {
-        self.processes.network(self.config.dataflow.interface.as_deref())
+        let processes = self.processes;
+        let sockets = processes.connect(self.config.dataflow.interface.as_deref())?;
+        let threads = processes.all_gather(&processes.workers()).into_iter().min().unwrap_or(1);
+        Ok(Network { threads, neighbours: processes.on_this_node(), sockets })
     }
 
     fn request(&self, store: &Store, runs: Vec<RunOptions>) -> Request {

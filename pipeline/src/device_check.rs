@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::{Location, Sealed, Store, seal};
 use smart_model::check::{self, Bench, Comparison, Timing};
 use smart_model::{Gpu, Hardware};
 
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 
 /// What to check.
@@ -77,7 +77,7 @@ impl Pipeline<'_> {
         if let Some(path) = request.out.as_deref().filter(|path| path.is_file()) {
             self.make_way(path)?;
         }
-        let threads = self.processes.threads;
+        let threads = self.processes.threads();
         let bench = Bench::new(Hardware::choose(self.config.settings().train.device, threads, 0)?)?;
         let mut report = Report {
             format_version: 1,
@@ -123,7 +123,7 @@ impl Pipeline<'_> {
         if !self.config.overwrite {
             folder.refuse_foreign([name.as_str()])?;
         }
-        Ok(folder.back_up_unless_sealed(&name)?)
+        folder.back_up_unless_sealed(&name)
     }
 }
 

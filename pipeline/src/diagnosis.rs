@@ -1,9 +1,8 @@
 //! `compare` and `explain`: from runs, datasets or traces to an answer and its page.
 
 use smart_aggregate::{Micro, Options, Overview};
-use smart_dataset::{
-    Dataset, Foreign, Location, NANOS_PER_MILLI, Outputs, RunEntry, Setups, Store, usable_bytes,
-};
+use smart_core::{Error, NANOS_PER_MILLI, Setups, usable_bytes};
+use smart_dataset::{Dataset, Foreign, Location, Outputs, RunEntry, Store};
 use smart_diagnose::{
     Comparison, Explanation, MachineMap, RunSummary, Series, StoredRun, TraceComparison,
 };
@@ -12,7 +11,6 @@ use smart_ingest::{Run, RunOptions};
 use smart_report::{ExplainedJob, RunPictures};
 use smart_windows::Slicing;
 
-use crate::error::Error;
 use crate::outputs::spelling;
 use crate::pipeline::Pipeline;
 use crate::{choice, layout, runs};
@@ -149,7 +147,7 @@ impl Pipeline<'_> {
             let (summary, run) = match summarised {
                 // Without the first run, the others would be set against another base.
                 Err(error)
-                    if error.kind.is_bad_input() && !summaries.is_empty() && sources.len() > 2 =>
+                    if error.is_bad_input() && !summaries.is_empty() && sources.len() > 2 =>
                 {
                     log::error!("{error}");
                     skipped.push(error.to_string());
@@ -250,7 +248,7 @@ impl Pipeline<'_> {
             micros[shorter] =
                 slice(traces[shorter], [start, start + durations[1 - shorter]].map(Some))?;
         }
-        Ok(smart_diagnose::compare_traces(traces.map(String::clone), &micros, durations, options)?)
+        smart_diagnose::compare_traces(traces.map(String::clone), &micros, durations, options)
     }
 }
 
@@ -298,7 +296,7 @@ pub(crate) fn stored_run(
         };
         Some(Run::open_with_setup(&options).ok()?.1)
     };
-    Ok(StoredRun::read(store, entry, setups.get(&entry.name).cloned().or_else(of_folder))?)
+    StoredRun::read(store, entry, setups.get(&entry.name).cloned().or_else(of_folder))
 }
 
 fn check_run_flag(is_given: bool, has_dataset: bool) -> Result<(), Error> {
@@ -334,10 +332,7 @@ fn chosen_job<'a>(run: &'a StoredRun, wanted: Option<&str>) -> Result<&'a Series
     Err(Error::bad_input(cause).at(&run.entry.source))
 }
 
-fn network(
-    run: &StoredRun,
-    end_ms: Option<f64>,
-) -> Option<Result<Overview, smart_aggregate::Error>> {
+fn network(run: &StoredRun, end_ms: Option<f64>) -> Option<Result<Overview, smart_core::Error>> {
     run.entry.sampling.as_ref().map(|_| Overview::until(&run.store, &run.entry, end_ms))
 }
 

@@ -3,11 +3,11 @@
 use std::process::{Command, Stdio};
 
 use serde::Serialize;
+use smart_cluster::Processes;
 use smart_dataset::{Location, Store};
 use smart_model::{Device, Gpu};
 
 use crate::pipeline::Pipeline;
-use crate::processes::{self, Processes};
 
 /// A program that is asked something gets this long.
 const SECONDS: &str = "30";
@@ -132,7 +132,7 @@ fn slurm() -> Finding {
     })?;
     let partitions = Vec::from_iter(partitions.split_whitespace()).join(", ");
     let offered = ask("srun", &["--mpi=list"])?;
-    let spoken = match processes::library() {
+    let spoken = match smart_cluster::mpi_library() {
         None => return Ok(format!("partitions: {partitions}")),
         Some(library) if library.contains("Open MPI") => "pmix",
         Some(library) if library.contains("CRAY") => "cray_shasta",

@@ -3,8 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-
-use crate::error::Error;
+use smart_core::Error;
 
 static RUN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/example");
 static COMMUNICATION: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/communication");

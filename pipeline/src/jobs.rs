@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::ops::Range;
 
-use smart_dataset::{Dataset, ErrorKind, Store};
+use smart_core::{Error, ErrorKind};
+use smart_dataset::{Dataset, Store};
 use smart_train::{JobChoice, Model, Selection};
 use smart_windows::Report;
 
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 use crate::{datasets, layout};
 

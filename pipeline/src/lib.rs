@@ -27,7 +27,6 @@ pub mod device_check;
 pub mod diagnosis;
 pub mod doctor;
 pub mod ends;
-mod error;
 pub mod example;
 pub mod jobs;
 pub mod layout;
@@ -36,7 +35,6 @@ pub mod nightly;
 mod outputs;
 pub mod patterns;
 mod pipeline;
-mod processes;
 pub mod reports;
 mod runs;
 pub mod serve;
@@ -47,10 +45,9 @@ pub mod tables;
 pub mod verify;
 
 pub use config::Config;
-pub use error::{Error, exit_status};
 pub use pipeline::Pipeline;
-pub use processes::{Alarm, Processes};
-pub use smart_dataset::ErrorKind;
+pub use smart_cluster::{Alarm, Processes};
+pub use smart_core::{Error, ErrorKind, exit_status};
 pub use smart_forecast as forecast;
 
 use crate::jobs::Results;

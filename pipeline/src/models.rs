@@ -1,11 +1,11 @@
 //! Training, scoring and using one job's model.
 
 use serde::Serialize;
+use smart_core::Error;
 use smart_dataset::Store;
 use smart_ingest::{Plan, RunOptions};
 use smart_train::{Context, JobChoice, Metrics, Model, Prediction, Scorable, Selection};
 
-use crate::error::Error;
 use crate::jobs::Task;
 use crate::pipeline::Pipeline;
 use crate::{choice, runs, signals};
@@ -164,7 +164,7 @@ impl Pipeline<'_> {
             return Ok(Trained { out: folder.clone(), metrics });
         }
         if is_stopped {
-            return Err(smart_train::Error::Stopped(format!("before {folder}")).into());
+            return Err(smart_core::Error::stopped(format!("before {folder}")));
         }
 
         log::info!("training {folder}");

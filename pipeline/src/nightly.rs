@@ -3,11 +3,11 @@
 use std::fs::{File, TryLockError};
 
 use serde::{Deserialize, Serialize};
+use smart_core::{Error, ErrorKind};
 use smart_dataset::tables::predictions::{self, ScoredForecast};
-use smart_dataset::{ErrorKind, Store, optional};
+use smart_dataset::{Store, optional};
 use smart_train::{Context, Latest, Model, Scorable, Selection};
 
-use crate::error::Error;
 use crate::jobs::{Results, Task};
 use crate::layout::{DATASET, NIGHTLY};
 use crate::pipeline::Pipeline;
@@ -82,7 +82,7 @@ impl Pipeline<'_> {
         let Task { dataset, selection, folder: home, .. } = task;
         let settings = self.config.settings();
         let history = optional(home.get_versioned(Latest::HISTORY, FORMAT_VERSION));
-        let history = self.past_damage(home, history.map_err(Error::from), "it starts anew")?;
+        let history = self.past_damage(home, history, "it starts anew")?;
         let has_history = history.is_some();
         let mut nights: Nights = history.unwrap_or_default();
         self.mend_pointer(home, &nights)?;
@@ -174,7 +174,7 @@ impl Pipeline<'_> {
     ) -> Result<Option<T>, Error> {
         let may_go = || self.config.overwrite || !is_of_later_release(home);
         match read {
-            Err(error) if error.kind.is_bad_input() && may_go() => {
+            Err(error) if error.is_bad_input() && may_go() => {
                 let damaged = error.place.unwrap_or(error.cause);
                 log::warn!("{damaged} is missing or damaged; {instead}");
                 Ok(None)
@@ -193,7 +193,7 @@ impl Pipeline<'_> {
     ) -> Result<(), Error> {
         let home = &task.folder;
         // A model that one process cannot open must end them all, and not only skip the job there.
-        let fatal = |error| Error { kind: ErrorKind::Machine, ..Error::from(error) };
+        let fatal = |error: Error| error.with_kind(ErrorKind::Machine);
         let open = |name: &str| Model::open(&home.within(name)?).map_err(fatal);
         let models = [open(&night.model)?, open(&latest.model)?];
 
@@ -208,12 +208,12 @@ impl Pipeline<'_> {
                 let verdict = if night.promoted { "no worse" } else { "worse" };
                 format!("the new model is {verdict}, with {new:.3} % against {old:.3} %")
             }
-            Err(cause) if matches!(cause.kind(), ErrorKind::Unfit | ErrorKind::TooShort) => {
+            Err(cause) if matches!(cause.kind, ErrorKind::Unfit | ErrorKind::TooShort) => {
                 night.blocked = true;
                 let advice = format!("remove {} to start anew", home.url_of(Latest::FILE));
                 format!("the latest model cannot be compared ({cause}); {advice}")
             }
-            Err(error) => return Err(error.into()),
+            Err(error) => return Err(error),
         };
         Ok(())
     }
@@ -225,7 +225,7 @@ impl Pipeline<'_> {
         models: &[Model; 2],
         task: &Task<'_>,
         context: Context<'_>,
-    ) -> Result<[f64; 2], smart_train::Error> {
+    ) -> Result<[f64; 2], smart_core::Error> {
         let is_unseen = |forecast: &ScoredForecast<'_>| {
             let first_tests = models.iter().map(|model| &model.card.provenance.first_test);
             let mut firsts = first_tests.filter_map(|by_run| by_run.get(forecast.run));

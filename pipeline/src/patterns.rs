@@ -4,11 +4,11 @@ use std::path::PathBuf;
 use std::time::Instant;
 
 use serde_json::json;
+use smart_core::Error;
 use smart_dataset::{Foreign, Location, Outputs, Store};
 use smart_ingest::Communication;
 use smart_patterns::{Description, Guide, MessageSizes, Workload};
 
-use crate::error::Error;
 use crate::outputs::{add_picture, spelling};
 
 const JSON: &str = "patterns.json";

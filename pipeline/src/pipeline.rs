@@ -1,13 +1,14 @@
 //! What every command works with: a config, and the processes that share the work.
 
+use smart_cluster::Processes;
+use smart_core::Error;
 use smart_dataset::{Foreign, Outputs, Store};
 use smart_ingest::RunOptions;
-use smart_model::{Branch, Device, Hardware};
+use smart_learner::Branch;
+use smart_model::{Device, Hardware};
 use smart_train::Context;
 
 use crate::config::Config;
-use crate::error::Error;
-use crate::processes::Processes;
 use crate::{runs, signals};
 
 /// The product. Every process makes the same calls, and the first one writes the results.
@@ -54,11 +55,11 @@ impl<'a> Pipeline<'a> {
         if self.config.overwrite {
             return Ok(());
         }
-        self.processes.decide(|| Ok(outputs.check(folder, names)?))
+        self.processes.decide(|| outputs.check(folder, names))
     }
 
     /// What this process runs a model with.
-    pub(crate) fn context(&self, model: &smart_model::Config) -> Result<Context<'a>, Error> {
+    pub(crate) fn context(&self, model: &smart_learner::Config) -> Result<Context<'a>, Error> {
         let processes = self.processes;
         let device = match self.config.settings().train.device {
             // Waking a GPU takes longer than these take to train.
@@ -69,7 +70,7 @@ impl<'a> Pipeline<'a> {
         };
         Ok(Context {
             processes: processes.collective(),
-            hardware: Hardware::choose(device, processes.threads, processes.local_index())?,
+            hardware: Hardware::choose(device, processes.threads(), processes.local_index())?,
             progress: self.progress,
             is_stopped: &signals::has_come,
             overwrite: self.config.overwrite,
@@ -83,11 +84,11 @@ impl<'a> Pipeline<'a> {
     }
 
     /// The same for a given model.
-    pub(crate) fn prepare_for(&self, model: &smart_model::Config) -> Result<Context<'a>, Error> {
+    pub(crate) fn prepare_for(&self, model: &smart_learner::Config) -> Result<Context<'a>, Error> {
         let context = self.processes.agree(self.context(model))?;
         self.warn_of_mixed_devices(context.hardware);
         if model.uses_gpt2() {
-            let fetch = || smart_model::fetch(&model.llm).map(drop).map_err(Error::from);
+            let fetch = || smart_model::fetch(&model.llm).map(drop);
             // The first downloads it, and then the others look.
             self.processes.decide(fetch)?;
             self.processes.agree(fetch())?;

@@ -1,13 +1,13 @@
 //! The reports on stored results.
 
 use smart_aggregate::Overview;
-use smart_dataset::{Foreign, JobId, Outputs, RunEntry, Setups, Store, optional};
+use smart_core::{Error, JobId, Setups};
+use smart_dataset::{Foreign, Outputs, RunEntry, Store, optional};
 use smart_report::{ExplainedJob, Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
 use crate::diagnosis::stored_run;
 use crate::ends::stored::backtests;
-use crate::error::Error;
 use crate::layout::{LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP, datasets_of};
 use crate::pipeline::Pipeline;
 

@@ -3,11 +3,11 @@
 use std::collections::BTreeSet;
 use std::path::Path;
 
+use smart_core::Error;
 use smart_dataset::{Location, Store};
 use smart_ingest::RunOptions;
 
 use crate::config::Config;
-use crate::error::Error;
 
 /// The runs at or below `paths`, or else the config's. Each gets the options of the entries that
 /// match it or its campaign; later entries override earlier ones.

@@ -3,6 +3,7 @@
 use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
+use smart_core::Error;
 use smart_forecast::ends::MAX_JOBS;
 use smart_ingest::{CommandLine, Plan, RunOptions};
 use smart_serve::{Admission, DescribedJob, Description, Server, Simulator, Socket, Summary};
@@ -10,7 +11,6 @@ use smart_train::Model;
 
 use crate::ends::Lending;
 use crate::ends::lenders::{Identity, Lenders};
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 use crate::{runs, signals};
 
@@ -86,7 +86,7 @@ impl Pipeline<'_> {
 
 fn listen(request: &ServeRequest) -> Result<Socket, Error> {
     if request.bind.is_none() && request.command.is_empty() {
-        return Ok(Socket::bind(USUAL_ADDRESS, Admission::default())?);
+        return Socket::bind(USUAL_ADDRESS, Admission::default());
     }
     let admission = Admission::of_job_and(&request.allow)?;
     Ok(match &request.bind {
@@ -189,11 +189,5 @@ fn announce(description: &Description, folder: &str) {
             job.workload,
             job.nodes.len()
         );
-    }
-}
-
-impl From<smart_serve::Error> for Error {
-    fn from(error: smart_serve::Error) -> Self {
-        Self::new(error.kind, error.cause).at(error.place)
     }
 }

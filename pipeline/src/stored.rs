@@ -1,9 +1,8 @@
 //! What a folder holds.
 
+use smart_core::Error;
 use smart_dataset::{Dataset, Store};
 use smart_train::{Model, ModelCard};
-
-use crate::error::Error;
 
 /// A dataset or a model.
 pub enum Stored {

@@ -2,10 +2,10 @@
 
 use std::collections::BTreeSet;
 
+use smart_core::Error;
 use smart_dataset::{Store, Verified, verify_dataset};
 use smart_train::Latest;
 
-use crate::error::Error;
 use crate::layout::{LEADERBOARD, LEADERBOARD_REMEDY};
 
 /// The files by which a dataset is known, and a folder of results.

@@ -1,13 +1,12 @@
 //! How early a finished run's ends could have been told.
 
 use serde::Serialize;
-use smart_dataset::JobId;
+use smart_core::{Error, JobId};
 use smart_forecast::ends::{Backtest, Recorded, backtest};
 use smart_train::Model;
 
 use super::finish::{EndsRequest, RunMarks};
 use super::status::name;
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 
 /// The work grows with the cube of the number of jobs.

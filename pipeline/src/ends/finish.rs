@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::JobId;
-use smart_dataset::tables::iterations::Finished;
+use smart_core::iterations::Finished;
+use smart_core::{Error, JobId};
 use smart_forecast::ends::Course;
 use smart_ingest::{Plan, Run, RunOptions};
 use smart_train::Model;
@@ -11,7 +11,6 @@ use smart_watch::Live;
 
 use super::lenders::{Lenders, Lending};
 use super::status::{Setting, Status};
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 use crate::runs;
 
@@ -114,8 +113,7 @@ impl OpenedRequest<'_> {
         if status.jobs.is_empty() {
             return Err(run.marks[0]
                 .file
-                .error("there is no iteration that every rank of a job has finished")
-                .into());
+                .error("there is no iteration that every rank of a job has finished"));
         }
         Ok(status)
     }

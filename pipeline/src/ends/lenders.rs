@@ -1,13 +1,13 @@
 //! What earlier runs and trained models know of a job's workload.
 
-use smart_dataset::tables::iterations::Finished;
-use smart_dataset::{Dataset, JobId, Nanos, RunEntry, Store};
+use smart_core::iterations::Finished;
+use smart_core::{Error, JobId, Nanos};
+use smart_dataset::{Dataset, RunEntry, Store};
 use smart_forecast::ends::{Course, Job, Lent, MAX_JOBS, Measured};
 use smart_ingest::{Plan, PlannedJob, RunOptions};
 use smart_train::Model;
 
 use super::stored;
-use crate::error::Error;
 use crate::layout::{datasets_of, folder_of};
 
 /// Where to learn from, besides the run itself.

@@ -3,15 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use smart_dataset::tables::STATS;
-use smart_dataset::tables::aggregates::LinkClass;
-use smart_dataset::{JobId, Nanos};
+use smart_core::{Error, JobId, LinkClass, Nanos, STATS};
 use smart_forecast::ends::{Change, Course, Job, MAX_JOBS, Outlook};
 use smart_ingest::{Plan, Run};
 use smart_train::Sampled;
 
 use super::lenders::{Identity, Lenders};
-use crate::error::Error;
 
 /// With fewer iterations, a job's interval is little more than a guess.
 const FEW: usize = 5;

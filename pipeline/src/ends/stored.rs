@@ -1,11 +1,11 @@
 //! A dataset's run as the marks that it was made from.
 
-use smart_dataset::tables::iterations::{self, Finished};
+use smart_core::Error;
+use smart_core::iterations::Finished;
+use smart_dataset::tables::iterations;
 use smart_dataset::{JobEntry, RunEntry, Store};
 use smart_forecast::ends::{Lent, Recorded, backtest};
 use smart_report::EndBacktest;
-
-use crate::error::Error;
 
 /// A report has no room for more jobs of one run, and their backtest would take long.
 const MAX_DRAWN_JOBS: usize = 16;
@@ -17,7 +17,7 @@ pub(crate) fn finished(store: &Store, job: &JobEntry) -> Result<Vec<Finished>, E
     if rows.is_empty() || rows.len() != job.ranks * job.iterations {
         let cause =
             format!("job {} has {} rows, not one for each rank and iteration", job.job, rows.len());
-        return Err(store.damaged("manifest.json", cause).into());
+        return Err(store.damaged("manifest.json", cause));
     }
     let mut finished: Vec<Finished> = Vec::new();
     for ranks in rows.chunks(job.ranks) {

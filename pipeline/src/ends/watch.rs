@@ -4,14 +4,13 @@ use std::collections::BTreeMap;
 use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
-use smart_dataset::{JobId, NANOS_PER_MILLI};
+use smart_core::{Error, JobId, NANOS_PER_MILLI};
 use smart_forecast::ends::Course;
 use smart_ingest::Plan;
 use smart_watch::Live;
 
 use super::finish::{EndsRequest, OpenedRequest};
 use super::status::Status;
-use crate::error::Error;
 use crate::pipeline::Pipeline;
 
 /// A fault in the files is an error once it has lasted so long. Until then it may be a writer's

@@ -1,13 +1,13 @@
 //! A whole sweep, its plan, and the steps that its Slurm jobs take one by one.
 
-use smart_dataset::{ErrorKind, Foreign, Store};
+use smart_core::{Error, ErrorKind};
+use smart_dataset::{Foreign, Store};
 use smart_report::{Entry, Leaderboard, Status};
 
 use super::grid::Grid;
 use super::leaderboard::{self, Validation};
 use super::slurm::Scripts;
 use super::trials::{self, DataState, Trials};
-use crate::error::Error;
 use crate::jobs::part;
 use crate::pipeline::Pipeline;
 use crate::tables::{self, Comparison};

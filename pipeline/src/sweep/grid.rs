@@ -3,11 +3,11 @@
 use std::collections::HashMap;
 use std::path::Path;
 
-use smart_model::Kind;
+use smart_core::Error;
+use smart_learner::Kind;
 use toml::{Table, Value};
 
 use crate::config::Config;
-use crate::error::Error;
 use crate::layout::{DATASET, SWEEP, escaped};
 use crate::tables::names::{BASELINES, find};
 

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeSet, HashMap};
 
+use smart_core::Error;
 use smart_dataset::tables::plain::{self, Column};
 use smart_dataset::{Foreign, Outputs, Store};
 use smart_report::{Entry, Leaderboard, Setting};
@@ -9,7 +10,6 @@ use smart_tables::{Scored, holm, p_value};
 use smart_train::Errors;
 
 use super::grid::Grid;
-use crate::error::Error;
 use crate::layout::LEADERBOARD;
 
 pub(super) const FILES: [&str; 3] = ["leaderboard.csv", "leaderboard.parquet", LEADERBOARD];
@@ -167,5 +167,5 @@ pub(super) fn store(home: &Store, board: &Leaderboard) -> Result<(), Error> {
     outputs.add(csv, smart_tables::csv(&columns, settings.len()));
     outputs.add(parquet, plain::encode(home, parquet, [columns])?);
     outputs.add(json, home.sealed_json(json, board)?);
-    Ok(outputs.write(home, Foreign::BackUp)?)
+    outputs.write(home, Foreign::BackUp)
 }

@@ -4,9 +4,9 @@ use std::io::Write;
 use std::process::{Command, Stdio};
 
 use serde::Serialize;
+use smart_core::Error;
 
 use crate::config::Config;
-use crate::error::Error;
 
 const SITE: &str = include_str!("../../../slurm/site.sh");
 const FUNCTIONS: &str = include_str!("../../../slurm/job.sh");

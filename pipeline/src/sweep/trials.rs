@@ -4,19 +4,18 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Dataset, ErrorKind, Store};
+use smart_core::{Error, ErrorKind};
+use smart_dataset::{Dataset, Store};
 use smart_report::{Entry, Leaderboard, Status};
-use smart_train::Metrics;
+use smart_train::{Errors, Metrics};
 
 use super::grid::{Grid, Trial};
 use crate::datasets;
-use crate::error::Error;
 use crate::jobs::{Setback, Task, part};
 use crate::layout::{DATASET, SWEEP};
 use crate::models::OUTDATED;
 use crate::pipeline::{Pipeline, Project};
 use crate::tables::names::{BASELINES, Named};
-use smart_train::Errors;
 
 const FAILURE: &str = "failure.json";
 
@@ -131,7 +130,7 @@ impl<'a> Trials<'a> {
             let settings = trial.config.settings();
             for Task { dataset, selection, folder, .. } in self.tasks(trial)? {
                 match smart_train::check_folder(dataset, &selection, &settings, &folder) {
-                    Err(error) if error.kind() == ErrorKind::Occupied => return Err(error.into()),
+                    Err(error) if error.kind == ErrorKind::Occupied => return Err(error),
                     // The trial itself will meet any other error.
                     _ => {}
                 }

@@ -6,7 +6,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
-use smart_dataset::JobId;
+use smart_core::JobId;
 use smart_dataset::tables::errors::ScoredIteration;
 use smart_tables::Scored;
 

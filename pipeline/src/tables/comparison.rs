@@ -2,14 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use smart_dataset::JobId;
+use smart_core::{Error, JobId};
 use smart_dataset::tables::errors::ScoredIteration;
 use smart_tables::{Scored, Summary, Table};
 use smart_train::Errors;
 
 use super::baselines::{self, Baseline};
 use super::names::{BASELINES, Named, find, spelt_out};
-use crate::error::Error;
 
 /// The end of the name under which a model is scored without online tuning.
 const OFFLINE: &str = "_offline";

@@ -11,8 +11,9 @@ pub use smart_tables::{Estimate, Row, Summary, Table};
 use smart_train::{ERRORS, Latest};
 
 pub(crate) use self::comparison::Comparison;
+use smart_core::Error;
+
 use self::names::named;
-use crate::error::Error;
 use crate::layout::escaped;
 use crate::outputs::add_picture;
 use crate::pipeline::Pipeline;
@@ -117,7 +118,7 @@ pub(crate) fn store(out: &Store, table: &Table) -> Result<(), Error> {
     for (name, text) in TABLE_FILES.into_iter().zip([table.csv(), table.latex().into_bytes()]) {
         outputs.add(name, text);
     }
-    Ok(outputs.write(out, Foreign::BackUp)?)
+    outputs.write(out, Foreign::BackUp)
 }
 
 /// Stores the table of models by workloads, and a figure for each workload.
@@ -131,5 +132,5 @@ pub(crate) fn store_summary(out: &Store, summary: &Summary, foreign: Foreign) ->
         let name = escaped(&workload.to_lowercase().replace(' ', "-"), b"");
         add_picture(&mut outputs, &format!("test-error-{name}"), figure);
     }
-    Ok(outputs.write(out, foreign)?)
+    outputs.write(out, foreign)
 }

@@ -2,13 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use smart_core::{Error, JobId};
+use smart_dataset::Store;
 use smart_dataset::tables::errors::ScoredIteration;
-use smart_dataset::{JobId, Store};
-use smart_model::{Kind, StartFrom};
+use smart_learner::{Kind, StartFrom};
 use smart_train::{Errors, Settings};
 
 use super::baselines::{Keys, NO_COUNTERS, are_alike};
-use crate::error::Error;
 
 /// What a model is scored beside.
 pub(crate) const BASELINES: [Kind; 3] = [Kind::Ridge, Kind::Mean, Kind::Last];

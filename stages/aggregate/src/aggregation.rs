@@ -3,11 +3,12 @@
 use std::ops::Range;
 
 use rayon::prelude::*;
+use smart_core::Error;
 
 use crate::micro::{by_state, entropy_term, fit, gain_and_loss};
 use crate::solve::{Prices, solve};
 use crate::tables::{LANES, Table};
-use crate::{Error, Likeness, Micro, Tree, similar};
+use crate::{Likeness, Micro, Tree, similar};
 
 /// Ties go to the higher gain, then the lower loss, then fewer blocks. Moving p and charging for
 /// blocks by this much decides them so, and costs the objective less than 3e-10.
@@ -28,7 +29,7 @@ impl Options {
     /// Refuses a model of that size if its leaves alone would exceed the memory.
     pub fn check(&self, resources: usize, slices: usize, states: usize) -> Result<(), Error> {
         if !(1..=slices).contains(&self.phases) {
-            return Err(Error::Request(format!("--phases cannot exceed the {slices} slices")));
+            return Err(Error::bad_input(format!("--phases cannot exceed the {slices} slices")));
         }
         let micro_bytes = 8.0 * resources as f64 * slices as f64 * states as f64;
         let tables = self.phases as f64 * table_bytes(resources, slices / self.phases);

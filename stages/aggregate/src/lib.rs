@@ -18,11 +18,10 @@
 //! let blocks = all.solve(&[0.25]).remove(0).blocks;
 //! let nodes: Vec<&str> = blocks.iter().map(|block| all.path(block)).collect();
 //! assert_eq!(nodes, ["root/a", "root/b", "root"]);
-//! # Ok::<(), smart_aggregate::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod aggregation;
-mod error;
 mod micro;
 mod network;
 mod overview;
@@ -38,7 +37,6 @@ mod tradeoffs;
 mod tree;
 
 pub use aggregation::{Aggregation, Block, Options, Partition, Phase};
-pub use error::Error;
 pub use micro::{Axis, Micro};
 pub use network::{PortMicro, port_groups, port_paths};
 pub use overview::Overview;

@@ -3,8 +3,7 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
+use smart_core::{Error, ErrorKind};
 
 /// A span of time, cut into equal slices.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -86,10 +85,15 @@ impl Micro {
 /// Refuses work of `needed` bytes beyond the limit.
 pub(crate) fn fit(needed: f64, limit: usize, resources: usize, slices: usize) -> Result<(), Error> {
     let [needed_mb, limit_mb] = [needed, limit as f64].map(|bytes| bytes / f64::from(1 << 20));
-    match needed_mb <= limit_mb {
-        true => Ok(()),
-        false => Err(Error::TooLarge { resources, slices, needed_mb, limit_mb }),
+    if needed_mb <= limit_mb {
+        return Ok(());
     }
+    let cause = format!(
+        "{resources} resources over {slices} slices need about {needed_mb:.0} MB, and \
+         {limit_mb:.0} MB are allowed. Memory grows with the square of the slices: use fewer \
+         --slices, more --phases, or a higher --memory-mb"
+    );
+    Err(Error::new(ErrorKind::TooLarge, cause))
 }
 
 /// The sums of `[slice][state]` over the slices.

@@ -1,9 +1,11 @@
 //! A simulated network as a micro model: its ports are the resources, and its counters the states.
 
-use smart_dataset::tables::{STATS, iterations, links, windows};
-use smart_dataset::{Counter, JobEntry, Link, LinkKind, NANOS_PER_MILLI, RunEntry, Store};
+use smart_core::iterations::RankIteration;
+use smart_core::{Error, Link, LinkKind, NANOS_PER_MILLI, STATS};
+use smart_dataset::tables::{iterations, links, windows};
+use smart_dataset::{Counter, JobEntry, RunEntry, Store};
 
-use crate::{Axis, Error, Micro};
+use crate::{Axis, Micro};
 
 /// By port, the names of its group, its router and itself. `links` are sorted by router.
 pub fn port_paths(links: &[Link]) -> Vec<[String; 3]> {
@@ -68,8 +70,8 @@ impl PortMicro<'_> {
         let links = links::read(store, self.run.links.as_deref().unwrap_or("manifest.json"))?;
         // By iteration, the window's start and end.
         let marks = iterations::read(store, &self.job.files)?;
-        let bound = |rows: &[iterations::RankIteration]| {
-            let latest = |time: fn(&iterations::RankIteration) -> f64| {
+        let bound = |rows: &[RankIteration]| {
+            let latest = |time: fn(&RankIteration) -> f64| {
                 rows.iter().map(time).fold(0.0, f64::max) / NANOS_PER_MILLI
             };
             (rows[0].iteration, latest(|row| row.end_ns - row.duration_ns), latest(|r| r.end_ns))
@@ -78,7 +80,7 @@ impl PortMicro<'_> {
         let start = self.span[0].unwrap_or(bounds.first().map_or(0.0, |bound| bound.1));
         let end = self.span[1].unwrap_or(bounds.last().map_or(0.0, |bound| bound.2));
         if end <= start {
-            return Err(Error::Request(format!("no time lies between {start} and {end} ms")));
+            return Err(Error::bad_input(format!("no time lies between {start} and {end} ms")));
         }
         let axis = Axis { start, end, slices: self.slices, unit: "ms".to_owned() };
         let rooted = |path: [String; 3]| ["machine".to_owned()].into_iter().chain(path).collect();
@@ -110,11 +112,11 @@ impl PortMicro<'_> {
         let names = self.run.counter_names();
         let sampling = self.run.sampling.as_ref();
         let all =
-            sampling.ok_or_else(|| Error::Request(format!("run {name} has no port samples")))?;
+            sampling.ok_or_else(|| Error::bad_input(format!("run {name} has no port samples")))?;
         let wanted = self.counters.unwrap_or_default();
         if let Some(unknown) = wanted.iter().find(|counter| !names.contains(&counter.as_str())) {
             let names = names.join(", ");
-            return Err(Error::Request(format!(
+            return Err(Error::bad_input(format!(
                 "run {name} has no counter {unknown}, but {names}"
             )));
         }

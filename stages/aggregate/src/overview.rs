@@ -3,11 +3,11 @@
 use std::cmp::Reverse;
 use std::collections::BTreeMap;
 
+use smart_core::{Error, Link};
 use smart_dataset::tables::{iterations, links};
-use smart_dataset::{JobEntry, Link, RunEntry, Store};
+use smart_dataset::{JobEntry, RunEntry, Store};
 
 use crate::aggregation::{Aggregation, Options, Partition};
-use crate::error::Error;
 use crate::micro::{Micro, add};
 use crate::network::{PortMicro, port_paths};
 use crate::scale::Scale;
@@ -41,7 +41,7 @@ impl Overview {
     /// The same on a time axis that ends at `end_ms`, so that several runs can share one.
     pub fn until(store: &Store, run: &RunEntry, end_ms: Option<f64>) -> Result<Self, Error> {
         let (Some(sampling), Some(links)) = (&run.sampling, &run.links) else {
-            return Err(Error::Request(format!("run {} has no port samples", run.name)));
+            return Err(Error::bad_input(format!("run {} has no port samples", run.name)));
         };
         let (counter, scale) = Scale::of_congestion(sampling);
         let ports = PortMicro {

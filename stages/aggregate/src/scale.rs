@@ -1,6 +1,7 @@
 //! The units in which a picture gives a model's values.
 
-use smart_dataset::{Counter, NANOS_PER_MILLI, Quantity, Sampling};
+use smart_core::NANOS_PER_MILLI;
+use smart_dataset::{Counter, Quantity, Sampling};
 
 use crate::micro::Micro;
 

@@ -2,8 +2,10 @@
 
 use std::ops::Range;
 
+use smart_core::Error;
+
 use crate::micro::{add, entropy_term};
-use crate::{Error, Micro, Tree};
+use crate::{Micro, Tree};
 
 /// Clustering holds the distance of every pair.
 const MAX_UNITS: usize = 8192;
@@ -31,7 +33,7 @@ pub(crate) fn regrouped(
     let units = given.parts(0);
     if units.len() > MAX_UNITS {
         let count = units.len();
-        return Err(Error::Request(format!(
+        return Err(Error::bad_input(format!(
             "{count} nodes are over {MAX_UNITS}, the most to regroup"
         )));
     }

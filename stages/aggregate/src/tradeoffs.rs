@@ -1,6 +1,8 @@
 //! The list of trade-offs between gain and loss, and the best of them.
 
-use crate::{Aggregation, Block, Error, Partition};
+use smart_core::Error;
+
+use crate::{Aggregation, Block, Partition};
 
 /// A partition that beats its neighbours by less than this is the work of rounding.
 const MARGIN: f64 = 1e-12;
@@ -35,7 +37,7 @@ impl Aggregation {
             let blocks: usize =
                 found.iter().chain(coming).map(|partition| partition.blocks.len()).sum();
             if blocks * size_of::<Block>() > self.list_bytes {
-                return Err(Error::Request(format!(
+                return Err(Error::bad_input(format!(
                     "{} trade-offs are found, and more would not fit in memory; use a larger \
                      --threshold, fewer --slices, or a higher --memory-mb",
                     found.len()

@@ -47,7 +47,7 @@ pub(crate) fn local(path: &std::path::Path) -> Opened {
     deprecated,
     reason = "ring has no post-quantum key exchange, which no object store asks for"
 )]
-pub fn choose_tls_provider() {
+fn choose_tls_provider() {
     // It fails if one was chosen already, which serves as well.
     let _ = rustls::crypto::ring::default_provider().install_default();
 }

@@ -3,10 +3,10 @@
 use std::collections::{HashMap, HashSet};
 
 use rayon::prelude::*;
+use smart_core::Error;
 
 use crate::checksum::Checksum;
 use crate::draft::PARTS;
-use crate::error::Error;
 use crate::ledger::Ledger;
 use crate::manifest::Manifest;
 use crate::store::Store;

@@ -2,9 +2,9 @@
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
+use smart_core::{Error, ErrorKind};
 
 use crate::checksum::{Sealed, check_seal, is_sealed, seal};
-use crate::error::Error;
 use crate::store::Store;
 
 impl Store {
@@ -40,7 +40,7 @@ impl Store {
     ) -> Result<T, Error> {
         match self.get(name) {
             Ok(bytes) => self.versioned(name, &bytes, supported),
-            Err(error @ Error::Damaged { .. }) => {
+            Err(error) if error.kind == ErrorKind::Damaged => {
                 let bytes = self.unchecked().get(name).unwrap_or_default();
                 Err(perhaps_newer(error, &bytes, supported))
             }
@@ -72,7 +72,7 @@ impl Store {
         supported: u32,
     ) -> Result<T, Error> {
         if let Some(cause) = newer_format(bytes, supported) {
-            return Err(Error::Damaged { url: self.url_of(name), cause });
+            return Err(Error::damaged(cause).at(self.url_of(name)));
         }
         serde_json::from_slice(bytes).map_err(|e| self.damaged(name, e))
     }
@@ -97,12 +97,9 @@ fn newer_format(bytes: &[u8], supported: u32) -> Option<String> {
 }
 
 /// A checksum that differs may be a later release's doing, and a newer version a flipped bit.
-fn perhaps_newer(error: Error, bytes: &[u8], supported: u32) -> Error {
-    match (newer_format(bytes, supported), error) {
-        (Some(newer), Error::Damaged { url, cause }) => Error::Damaged {
-            url,
-            cause: format!("{newer}. If no later release wrote it, it is {cause}"),
-        },
-        (_, error) => error,
+fn perhaps_newer(mut error: Error, bytes: &[u8], supported: u32) -> Error {
+    if let Some(newer) = newer_format(bytes, supported) {
+        error.cause = format!("{newer}. If no later release wrote it, it is {}", error.cause);
     }
+    error
 }

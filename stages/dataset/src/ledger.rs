@@ -10,9 +10,10 @@ use std::time::Duration;
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
+use smart_core::{Error, ErrorKind};
 
 use crate::checksum::{Sealed, is_sealed, seal};
-use crate::error::{Error, optional};
+use crate::error::{not_found, optional};
 use crate::json::is_newer;
 use crate::manifest::FORMAT_VERSION;
 use crate::store::Store;
@@ -87,7 +88,7 @@ impl<'a, R: Record> Ledger<'a, R> {
     pub(crate) fn at(&self, number: u64) -> Result<R, Error> {
         let error = match self.read(Some(number))? {
             Reading::Whole(whole) => return Ok(whole.record),
-            Reading::Missing => Error::NotFound { url: self.0.url_of(&Self::name(number)) },
+            Reading::Missing => not_found(self.0.url_of(&Self::name(number))),
             Reading::Damaged(error) => error,
         };
         match self.read(None)? {
@@ -106,7 +107,7 @@ impl<'a, R: Record> Ledger<'a, R> {
             Newest::Lost(error) => {
                 log::warn!(
                     "what {} recorded is lost; going on without it",
-                    error.place_and_cause().0
+                    error.place.unwrap_or_default()
                 );
                 numbers.iter().rev().find_map(|&number| self.at(number).ok())
             }
@@ -125,7 +126,7 @@ impl<'a, R: Record> Ledger<'a, R> {
 
     /// Commits a record, unless another writer was first. [`Self::mend`] then makes its copy.
     ///
-    /// Only [`Error::Conflict`] shows that it was not committed. After any other error it may have
+    /// Only [`ErrorKind::Conflict`] shows that it was not committed. After any other error it may have
     /// been, so the files that it names must stay.
     pub(crate) fn append(&self, record: &R) -> Result<(), Error> {
         let number = record.version();
@@ -137,7 +138,10 @@ impl<'a, R: Record> Ledger<'a, R> {
         let mut pause = FIRST_PAUSE;
         loop {
             match self.try_to_append(number, &content) {
-                Err(Error::Backend { .. }) if self.0.is_remote() && pause <= LAST_PAUSE => {}
+                Err(error)
+                    if error.kind == ErrorKind::Machine
+                        && self.0.is_remote()
+                        && pause <= LAST_PAUSE => {}
                 outcome => return outcome,
             }
             std::thread::sleep(pause);
@@ -157,10 +161,10 @@ impl<'a, R: Record> Ledger<'a, R> {
             Some(stored) if stored == content => Ok(()),
             Some(_) => Err(self.conflict(number)),
             None if self.numbers()?.last() > Some(&number) => Err(self.conflict(number)),
-            None => Err(Error::Backend {
-                url: self.0.url_of(&name),
-                cause: "the store neither takes this commit nor has another; run this again".into(),
-            }),
+            None => Err(Error::machine(
+                "the store neither takes this commit nor has another; run this again",
+            )
+            .at(self.0.url_of(&name))),
         }
     }
 
@@ -258,6 +262,9 @@ impl<'a, R: Record> Ledger<'a, R> {
     }
 
     fn conflict(&self, version: u64) -> Error {
-        Error::Conflict { url: self.0.to_string(), version }
+        let cause = format!(
+            "another writer committed version {version} first, so nothing of this call was kept"
+        );
+        Error::new(ErrorKind::Conflict, cause).with_advice("run it again").at(self.0)
     }
 }

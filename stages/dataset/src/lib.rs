@@ -1,4 +1,4 @@
-//! What the stages share: ids, table schemas, manifests and the object store.
+//! What the stages store: table schemas, manifests and the object store.
 //!
 //! A dataset is a set of immutable Parquet parts and numbered manifests that name them. Writers
 //! put their parts first and [`commit`] last, so a reader sees one whole version or none. Models are
@@ -13,7 +13,7 @@
 //! let job = &dataset.manifest.runs[0].jobs[0];
 //! let marks = iterations::read(&dataset.store, &job.files)?;
 //! assert_eq!(marks.len(), job.ranks * job.iterations);
-//! # Ok::<(), smart_dataset::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod backends;
@@ -23,47 +23,37 @@ mod damage;
 mod draft;
 mod error;
 mod guard;
-mod ids;
 mod json;
 mod ledger;
 mod location;
 mod manifest;
-mod memory;
 mod outputs;
 pub mod ownership;
 mod prune;
 mod results;
 mod s3;
-mod setup;
 mod shared;
 mod store;
 pub mod tables;
-mod topology;
-pub mod traffic;
 mod upload;
 mod verified;
 mod versions;
 
-pub use backends::choose_tls_provider;
 pub use checksum::{Sealed, seal};
 pub use damage::{drop_damaged_versions, is_sound, lost_runs, verify_dataset};
 pub use draft::Draft;
-pub use error::{Error, ErrorKind, optional};
+pub use error::{no_dataset, optional};
 pub use guard::guarded;
-pub use ids::{JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId};
 pub use location::Location;
 pub use manifest::{
     Block, Clock, Counter, FORMAT_VERSION, InputRecord, JobEntry, Manifest, Part, Quantity,
     RunEntry, Sampling,
 };
-pub use memory::{capped_bytes, usable_bytes};
 pub use outputs::{Foreign, Outputs};
 pub use prune::{Pruned, prune};
 pub use results::Claim;
 pub use s3::check_key;
-pub use setup::{JobSetup, Setup, Setups};
 pub use store::{Object, Store};
-pub use topology::{Link, LinkKind};
 pub use upload::Upload;
 pub use verified::{Damage, Verified};
 pub use versions::{Additions, Dataset, commit, forget_version};

@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
-use crate::error::Error;
+use crate::error::bad_location;
 
 /// A file or a folder. It need not exist.
 ///
@@ -15,7 +16,7 @@ use crate::error::Error;
 /// let run = Location::parse("s3://lab/runs/a/")?;
 /// assert_eq!(run.join("alloc.conf").to_string(), "s3://lab/runs/a/alloc.conf");
 /// assert_eq!(Location::parse("file:///my%20runs")?, Location::parse("/my runs")?);
-/// # Ok::<(), smart_dataset::Error>(())
+/// # Ok::<(), smart_core::Error>(())
 /// ```
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(try_from = "String", into = "String")]
@@ -34,8 +35,7 @@ pub enum Location {
 impl Location {
     /// Reads a path, a `file://` URL or an `s3://bucket/key` URL.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        let refuse =
-            |cause: &str| Error::Location { url: text.to_owned(), cause: cause.to_owned() };
+        let refuse = |cause: &str| bad_location(text, cause);
         match text.split_once("://") {
             None => Ok(Self::Path(without_last_slash(text).into())),
             Some(("file", rest)) => {
@@ -51,10 +51,7 @@ impl Location {
                 // A secret can hold a slash, so the `@` may come after the bucket's end.
                 if let Some((_, place)) = rest.rsplit_once('@').filter(|_| bucket.contains(':')) {
                     let cause = "credentials belong in the AWS variables, and not in a URL";
-                    return Err(Error::Location {
-                        url: format!("s3://…@{place}"),
-                        cause: cause.into(),
-                    });
+                    return Err(bad_location(format!("s3://…@{place}"), cause));
                 }
                 if bucket.is_empty() {
                     return Err(refuse("an S3 URL needs a bucket: s3://bucket/folder"));

@@ -3,9 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
-
-use crate::traffic::Summary;
-use crate::{JobId, Nanos};
+use smart_core::traffic::Summary;
+use smart_core::{JobId, Nanos};
 
 /// The version of the stored format that this program writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;

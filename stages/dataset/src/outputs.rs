@@ -6,9 +6,9 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use crate::checksum::Checksum;
-use crate::error::Error;
 use crate::manifest::FORMAT_VERSION;
 use crate::store::Store;
 
@@ -125,6 +125,8 @@ impl Record {
 
 #[cfg(test)]
 mod tests {
+    use smart_core::ErrorKind;
+
     use super::*;
 
     fn write(folder: &Store, files: &[(&str, &str)], foreign: Foreign) -> Result<(), Error> {
@@ -155,7 +157,10 @@ mod tests {
         let folder = Store::in_memory();
         folder.put("b", "mine").unwrap();
         let files = [("a", "1"), ("b", "2")];
-        assert!(matches!(write(&folder, &files, Foreign::Refuse), Err(Error::Foreign { .. })));
+        assert!(matches!(
+            write(&folder, &files, Foreign::Refuse),
+            Err(Error { kind: ErrorKind::Occupied, .. })
+        ));
         assert_eq!(folder.list("").unwrap().len(), 1);
         write(&folder, &files, Foreign::BackUp).unwrap();
         assert_eq!(contents(&folder), ["1", "2", "mine"]);

@@ -9,10 +9,11 @@
 
 use futures_util::TryStreamExt;
 use object_store::ObjectStoreExt;
+use smart_core::{Error, ErrorKind};
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::checksum::{Checksum, check_seal, is_sealed};
-use crate::error::{Error, optional};
+use crate::error::optional;
 use crate::store::Store;
 
 /// What `smart` has always written into its JSON files, its pages and its tables. It tells its
@@ -42,7 +43,10 @@ impl Store {
             }
             foreign.get_or_insert(name);
         }
-        foreign.map_or(Ok(()), |name| Err(Error::Foreign { url: self.url_of(name) }))
+        let Some(name) = foreign else { return Ok(()) };
+        let cause = "smart did not write this file, and would replace it";
+        let advice = "choose another folder, or pass --overwrite to keep it as a .bak file";
+        Err(Error::new(ErrorKind::Occupied, cause).with_advice(advice).at(self.url_of(name)))
     }
 
     fn is_signed(&self, name: &str) -> Result<bool, Error> {

@@ -3,9 +3,9 @@
 use std::collections::{BTreeMap, HashSet};
 
 use serde::Serialize;
+use smart_core::Error;
 
 use crate::draft::{PARTS, is_abandoned, unfinished, version_of};
-use crate::error::Error;
 use crate::ledger::{Ledger, Record};
 use crate::manifest::Manifest;
 use crate::store::{Entry, Store};

@@ -3,10 +3,12 @@
 //! The new files are committed while they still lie in their draft, and are then moved into place.
 //! A reader takes each from wherever it has the committed checksum, so it sees one whole version.
 
+use smart_core::{Error, ErrorKind};
+
 use crate::checksum::Checksum;
 use crate::contents::{Contents, File};
 use crate::draft::{Draft, names_writer, unfinished, version_of};
-use crate::error::{Error, optional};
+use crate::error::optional;
 use crate::ledger::{Ledger, Record};
 use crate::manifest::FORMAT_VERSION;
 use crate::store::Store;
@@ -124,7 +126,7 @@ impl Claim {
 
     /// Replaces these files at once, and removes those without content. Others stay.
     ///
-    /// If the claim has lapsed it fails with [`Error::Conflict`]. Until it has committed, any
+    /// If the claim has lapsed it fails with [`ErrorKind::Conflict`]. Until it has committed, any
     /// failure leaves the folder as it was.
     pub fn commit(&self, objects: Vec<(&str, Option<Vec<u8>>)>) -> Result<(), Error> {
         self.commit_with(None, objects)
@@ -153,7 +155,7 @@ impl Claim {
         if let Err(error) = ledger.append(&contents) {
             // A server may yet store a record that it has not confirmed.
             let is_absent = !store.is_remote() && self.check().is_ok();
-            if is_absent || matches!(error, Error::Conflict { .. }) {
+            if is_absent || error.kind == ErrorKind::Conflict {
                 let _ = store.remove_folder(&contents.draft);
             }
             return Err(error);
@@ -291,7 +293,7 @@ mod tests {
         let store = Store::in_memory();
         let [slow, quick] = [store.claim().unwrap(), store.claim().unwrap()];
         quick.commit(files(1)).unwrap();
-        assert!(matches!(slow.commit(files(2)), Err(Error::Conflict { version: 1, .. })));
+        assert!(matches!(slow.commit(files(2)), Err(Error { kind: ErrorKind::Conflict, .. })));
         assert_eq!(rounds(&store), [1, 1]);
         assert_eq!(store.list("").unwrap().len(), 4);
     }
@@ -303,7 +305,10 @@ mod tests {
         store.put("b", "edited").unwrap();
         store.put("c", "foreign").unwrap();
         assert!(store.check_results(&["a", "b"]).is_ok());
-        assert!(matches!(store.check_results(&["a", "c"]), Err(Error::Foreign { .. })));
+        assert!(matches!(
+            store.check_results(&["a", "c"]),
+            Err(Error { kind: ErrorKind::Occupied, .. })
+        ));
 
         store.replace([files(2), vec![("c", None)]].concat()).unwrap();
         let mut backups = store.list("").unwrap();
@@ -349,7 +354,7 @@ mod tests {
                     for round in first..first + 40 {
                         let result = store.replace(files(round));
                         assert!(
-                            matches!(result, Ok(()) | Err(Error::Conflict { .. })),
+                            matches!(result, Ok(()) | Err(Error { kind: ErrorKind::Conflict, .. })),
                             "{result:?}"
                         );
                     }

@@ -11,8 +11,9 @@ use object_store::client::{
 };
 use object_store::path::Path;
 use object_store::{ClientOptions, RetryConfig};
+use smart_core::Error;
 
-use crate::error::Error;
+use crate::error::bad_location;
 
 /// What to tell a user who has no credentials.
 pub(crate) const NO_CREDENTIALS: &str = "no credentials were found; set AWS_ACCESS_KEY_ID and \
@@ -177,7 +178,7 @@ pub fn check_key(url: &str) -> Result<(), Error> {
         return Ok(());
     }
     let cause = "a key with `//`, `/./` or `/../` cannot be read; rename it with `aws s3 mv`";
-    Err(Error::Location { url: url.replace(ODD_PART, ""), cause: cause.to_owned() })
+    Err(bad_location(url.replace(ODD_PART, ""), cause))
 }
 
 /// Tidies listings before the client parses them. It fails a whole page on one key that is no path,

@@ -5,9 +5,10 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use object_store::{ObjectStore, PutMode};
+use smart_core::Error;
 
 use crate::backends::{patiently, runtime};
-use crate::error::{Error, optional};
+use crate::error::optional;
 use crate::store::Store;
 
 /// A lock lasts for one put. One that outlasts this was left by a writer that died.
@@ -50,7 +51,7 @@ impl Store {
         let start = Instant::now();
         while let Err(error) = std::fs::create_dir(&lock) {
             if error.kind() != AlreadyExists {
-                return Err(Error::Backend { url: self.url_of(name), cause: error.to_string() });
+                return Err(Error::machine(error).at(self.url_of(name)));
             } else if start.elapsed() > LOCK_PATIENCE {
                 break;
             }

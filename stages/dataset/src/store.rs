@@ -11,12 +11,13 @@ use futures_util::TryStreamExt;
 use object_store::memory::InMemory;
 use object_store::path::Path;
 use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
+use smart_core::{Error, ErrorKind};
 use tokio::task::JoinHandle;
 
 use crate::backends::{self, explained, is_missing_object, local, patiently, runtime, s3};
 use crate::checksum::Checksum;
 use crate::contents::Contents;
-use crate::error::{Error, optional};
+use crate::error::{bad_location, not_found, optional};
 use crate::location::Location;
 
 /// A folder on a file system, on S3 or in memory. Names are relative to it and use `/`.
@@ -75,8 +76,7 @@ impl Store {
             Location::Path(path) => local(path),
             Location::S3 { bucket, key } => s3(bucket, key),
         };
-        let (objects, root) =
-            opened.map_err(|cause| Error::Location { url: url.clone(), cause })?;
+        let (objects, root) = opened.map_err(|cause| bad_location(&url, cause))?;
         Ok(Self { objects, root, location: Some(location.clone()), url, ..Self::in_memory() })
     }
 
@@ -184,7 +184,7 @@ impl Store {
         if written? != [true, false] {
             let cause =
                 "the server ignores If-None-Match, so two writers could overwrite each other";
-            return Err(Error::Backend { url: self.url.clone(), cause: cause.to_owned() });
+            return Err(Error::machine(cause).at(&self.url));
         }
         deleted
     }
@@ -196,9 +196,8 @@ impl Store {
         let new_folders: Vec<_> = root.ancestors().take_while(is_new).collect();
 
         let name = format!(".check-{:08x}", getrandom::u32().unwrap_or_default());
-        let written = self.put(&name, "check").map_err(|error| Error::Backend {
-            url: self.url.clone(),
-            cause: format!("nothing can be written here: {}", error.place_and_cause().1),
+        let written = self.put(&name, "check").map_err(|error| {
+            Error::machine(format!("nothing can be written here: {}", error.cause)).at(&self.url)
         });
         let removed = written.and_then(|()| self.delete(&name));
         // One that another writer has filled meanwhile stays.
@@ -211,7 +210,7 @@ impl Store {
         let committed = self.contents.as_ref().and_then(|all| Some((all, all.file(name)?)));
         let Some((contents, file)) = committed else { return self.download(name) };
         let Some(checksum) = &file.content else {
-            return Err(Error::NotFound { url: self.url_of(name) });
+            return Err(not_found(self.url_of(name)));
         };
         // It may be in its draft still, or be moved from there at this moment.
         let mut error = self.missing(name);
@@ -247,7 +246,9 @@ impl Store {
     /// Reads an object that other stored files say is there.
     pub fn get_needed(&self, name: &str) -> Result<Bytes, Error> {
         match self.get(name) {
-            Err(Error::NotFound { .. }) if self.remedy.is_some() => Err(self.missing(name)),
+            Err(error) if error.kind == ErrorKind::NotFound && self.remedy.is_some() => {
+                Err(self.missing(name))
+            }
             other => other,
         }
     }
@@ -354,7 +355,7 @@ impl Store {
         use std::io::ErrorKind::{DirectoryNotEmpty, NotFound};
         match result {
             Err(error) if !matches!(error.kind(), NotFound | DirectoryNotEmpty) => {
-                Err(Error::Backend { url: self.url_of(name), cause: error.to_string() })
+                Err(Error::machine(error).at(self.url_of(name)))
             }
             _ => Ok(()),
         }
@@ -363,7 +364,7 @@ impl Store {
     /// The error for an object whose content is wrong.
     pub fn damaged(&self, name: &str, cause: impl fmt::Display) -> Error {
         let remedy = self.remedy.map(|remedy| format!("; {remedy}")).unwrap_or_default();
-        Error::Damaged { url: self.url_of(name), cause: format!("{cause}{remedy}") }
+        Error::damaged(format!("{cause}{remedy}")).at(self.url_of(name))
     }
 
     /// The error for an object that must be there, and is not.
@@ -373,7 +374,7 @@ impl Store {
 
     pub(crate) fn path(&self, name: &str) -> Result<Path, Error> {
         Path::parse(format!("{}/{name}", self.root))
-            .map_err(|error| Error::Location { url: self.url_of(name), cause: error.to_string() })
+            .map_err(|error| bad_location(self.url_of(name), error))
     }
 
     pub(crate) fn is_remote(&self) -> bool {
@@ -399,9 +400,9 @@ impl Store {
     pub(crate) fn failed(&self, name: &str, error: object_store::Error) -> Error {
         let url = self.url_of(name);
         if is_missing_object(&error) {
-            return Error::NotFound { url };
+            return not_found(url);
         }
-        Error::Backend { url, cause: explained(&error) }
+        Error::machine(explained(&error)).at(url).with_source(error)
     }
 }
 

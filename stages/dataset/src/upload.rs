@@ -2,11 +2,11 @@
 
 use bytes::Bytes;
 use object_store::{ObjectStoreExt, WriteMultipart};
+use smart_core::Error;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::backends::PART_BYTES;
 use crate::checksum::Checksum;
-use crate::error::Error;
 use crate::store::Store;
 
 /// The parts that are on their way at once.
@@ -61,8 +61,8 @@ impl Upload {
         })
     }
 
-    pub(crate) fn failed(&self, cause: impl ToString) -> Error {
-        Error::Backend { url: self.store.url_of(&self.place), cause: cause.to_string() }
+    pub(crate) fn failed(&self, cause: impl std::fmt::Display) -> Error {
+        Error::machine(cause).at(self.store.url_of(&self.place))
     }
 
     pub(crate) fn checksum(&self) -> Checksum {

@@ -1,8 +1,7 @@
 //! What reading every stored file found.
 
 use serde::Serialize;
-
-use crate::error::Error;
+use smart_core::Error;
 
 /// The result of verifying a dataset, a model or other results.
 #[derive(Clone, Debug, Default, Serialize)]
@@ -34,9 +33,9 @@ impl Verified {
             Ok(true) => self.checked += 1,
             Ok(false) => self.unchecked += 1,
             Err(error) if error.is_bad_input() => {
-                let (file, cause) = error.place_and_cause();
+                let (file, cause) = (error.place.unwrap_or_default(), error.cause);
                 if self.damaged.iter().all(|known| known.file != file) {
-                    self.damaged.push(Damage { file: file.to_owned(), cause, run: None });
+                    self.damaged.push(Damage { file, cause, run: None });
                 }
             }
             Err(error) => return Err(error),

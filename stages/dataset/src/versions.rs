@@ -3,12 +3,12 @@
 use std::collections::HashSet;
 
 use serde::{Deserialize, Serialize};
+use smart_core::{Error, ErrorKind, Setups};
 
 use crate::draft::{Draft, PARTS, version_of};
-use crate::error::{Error, optional};
+use crate::error::{no_dataset, optional};
 use crate::ledger::{Ledger, Record};
 use crate::manifest::{Manifest, RunEntry};
-use crate::setup::Setups;
 use crate::store::Store;
 
 pub(crate) const REMEDY: &str =
@@ -53,7 +53,7 @@ pub struct Dataset {
 impl Dataset {
     /// Opens the newest version.
     pub fn open(store: &Store) -> Result<Self, Error> {
-        Self::find(store)?.ok_or_else(|| Error::NoDataset { url: store.to_string() })
+        Self::find(store)?.ok_or_else(|| no_dataset(store))
     }
 
     /// Opens the newest version, if one was committed.
@@ -69,7 +69,7 @@ impl Dataset {
     pub fn at(store: &Store, version: u64) -> Result<Self, Error> {
         let store = store.with_remedy(REMEDY);
         match Ledger::of(&store).at(version) {
-            Err(error @ Error::NotFound { .. }) => Self::find(&store)?.ok_or(error),
+            Err(error) if error.kind == ErrorKind::NotFound => Self::find(&store)?.ok_or(error),
             found => Ok(Self { manifest: found?, store }),
         }
     }
@@ -143,7 +143,7 @@ pub fn forget_version(store: &Store, version: u64) -> Result<(), Error> {
 /// Makes `runs` the newest version, unless `base` holds exactly these or there are none.
 ///
 /// Returns the newest manifest. Of two writers of one version, the second gets
-/// [`Error::Conflict`] and leaves nothing behind.
+/// [`ErrorKind::Conflict`] and leaves nothing behind.
 pub fn commit(
     store: &Store,
     draft: &Draft,
@@ -175,12 +175,12 @@ pub fn commit(
         store.list(&draft.parts())?.into_iter().map(|p| p.name).collect();
     let committed = match named.iter().find(|name| !written.contains(**name)) {
         None => Ledger::of(store).append(&version),
-        Some(gone) => ledger.check_free(draft.version).and(Err(Error::Backend {
-            url: store.url_of(gone),
-            cause: "it was removed before the commit, perhaps by --prune; run this again".into(),
-        })),
+        Some(gone) => ledger.check_free(draft.version).and(Err(Error::machine(
+            "it was removed before the commit, perhaps by --prune; run this again",
+        )
+        .at(store.url_of(gone)))),
     };
-    if matches!(committed, Err(Error::Conflict { .. })) {
+    if matches!(committed, Err(Error { kind: ErrorKind::Conflict, .. })) {
         // A later writer may have built on this very commit, and pruned its record.
         let newest = ledger.newest()?;
         let mut in_use = newest.iter().flat_map(|newest| newest.tables.values().flatten());

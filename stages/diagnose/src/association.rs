@@ -8,7 +8,7 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
-use smart_forecast::statistics::mean;
+use smart_core::statistics::mean;
 
 /// Fewer iterations show nothing.
 pub(crate) const FEWEST: usize = 10;

@@ -1,7 +1,7 @@
 //! The iteration time that a job's slowness is measured against.
 
-use smart_dataset::Nanos;
-use smart_forecast::statistics::median;
+use smart_core::Nanos;
+use smart_core::statistics::median;
 
 /// An iteration is slow from this multiple of the baseline on.
 const SLOW: f64 = 1.2;

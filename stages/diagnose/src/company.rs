@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use smart_dataset::Nanos;
-use smart_forecast::statistics::median;
+use smart_core::Nanos;
+use smart_core::statistics::median;
 
 use crate::ratio::{Mean, Slowdown};
 use crate::run::{Series, StoredRun};

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use smart_dataset::{Error, JobId, Nanos};
+use smart_core::{Error, JobId, Nanos};
 
 use crate::company::{Company, companies};
 use crate::differences::{Difference, Facts, differences, facts};

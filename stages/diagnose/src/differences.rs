@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use smart_aggregate::port_groups;
-use smart_dataset::TerminalId;
+use smart_core::TerminalId;
 
 use crate::run::{StoredRun, label};
 use crate::words::counted;

@@ -1,7 +1,7 @@
 //! The stretches in which a job was slow.
 
 use serde::Serialize;
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 use crate::baseline::Baseline;
 use crate::run::Series;

@@ -3,8 +3,9 @@
 use std::collections::BTreeSet;
 
 use serde::Serialize;
-use smart_dataset::{Counter, Error, JobId, Link, Nanos, RouterId, TerminalId};
-use smart_forecast::statistics::{mean, median};
+use smart_core::statistics::{mean, median};
+use smart_core::{Error, JobId, Link, Nanos, RouterId, TerminalId};
+use smart_dataset::Counter;
 
 use crate::association::{FEWEST, Target};
 use crate::baseline::Baseline;

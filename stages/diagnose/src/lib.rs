@@ -12,7 +12,7 @@
 //! let run = StoredRun::read(&dataset.store, &dataset.manifest.runs[0], None)?;
 //! let twice = [RunSummary::of(&run)?, RunSummary::of(&run)?];
 //! assert_eq!(compare(&twice).workloads[0].runs[1].slowdown.ratio, 1.0);
-//! # Ok::<(), smart_dataset::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod association;

@@ -1,9 +1,8 @@
 //! What each class of links carried while a job ran.
 
 use serde::Serialize;
-use smart_dataset::tables::STATS;
-use smart_dataset::tables::aggregates::{self, LinkClass};
-use smart_dataset::{Error, NANOS_PER_MILLI};
+use smart_core::{Error, LinkClass, NANOS_PER_MILLI, STATS};
+use smart_dataset::tables::aggregates;
 
 use crate::run::{Series, StoredRun};
 

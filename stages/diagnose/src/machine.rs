@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use smart_aggregate::{Scale, port_groups};
-use smart_dataset::{Error, Link, LinkKind};
-use smart_forecast::statistics::mean;
+use smart_core::statistics::mean;
+use smart_core::{Error, Link, LinkKind};
 
 use crate::ports::{Bins, link_name};
 use crate::run::{Series, StoredRun, name};

@@ -2,9 +2,10 @@
 
 use std::ops::Range;
 
-use smart_dataset::tables::{STATS, windows};
-use smart_dataset::{Counter, Error, Link};
-use smart_forecast::statistics::mean;
+use smart_core::statistics::mean;
+use smart_core::{Error, Link, STATS};
+use smart_dataset::Counter;
+use smart_dataset::tables::windows;
 
 use crate::run::{Series, StoredRun};
 

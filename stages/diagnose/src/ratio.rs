@@ -1,8 +1,8 @@
 //! The ratio of two mean durations, with an interval that respects autocorrelation.
 
 use serde::Serialize;
-use smart_dataset::Nanos;
-use smart_forecast::statistics::{long_run_margin, mean};
+use smart_core::Nanos;
+use smart_core::statistics::{long_run_margin, mean};
 
 /// Fewer iterations say nothing of their own spread.
 const FEWEST: usize = 3;

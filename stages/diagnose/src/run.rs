@@ -2,10 +2,11 @@
 
 use std::ops::Range;
 
-use smart_dataset::tables::iterations::{self, RankIteration};
-use smart_dataset::tables::links;
-use smart_dataset::{Error, JobEntry, JobId, Link, Nanos, RunEntry, Setup, Store, TerminalId};
-use smart_forecast::statistics::{mean, median};
+use smart_core::iterations::{RankIteration, check_clock};
+use smart_core::statistics::{mean, median};
+use smart_core::{Error, JobId, Link, Nanos, Setup, TerminalId};
+use smart_dataset::tables::{iterations, links};
+use smart_dataset::{JobEntry, RunEntry, Store};
 
 /// A first iteration of more than so many usual ones was a wait for the job's start.
 const WAIT: f64 = 10.0;
@@ -116,7 +117,7 @@ impl Series {
             durations_ns: by_iteration().map(duration).collect(),
             ends_ns: by_iteration().map(end).collect(),
             left_out: 0,
-            coarse_clock: iterations::check_clock(&rows).err(),
+            coarse_clock: check_clock(&rows).err(),
             last_mark_ns: end(&rows[rows.len() - entry.ranks..]),
             start_ns: 0.0,
             terminals: rows[..entry.ranks].iter().map(|rank| rank.terminal).collect(),
@@ -168,7 +169,7 @@ impl Series {
     pub(crate) fn check_clock(&self, run: &StoredRun) -> Result<(), Error> {
         let Some(cause) = &self.coarse_clock else { return Ok(()) };
         let cause = format!("job {}: {cause}", self.entry.job);
-        Err(Error::Damaged { url: run.entry.source.clone(), cause })
+        Err(Error::damaged(cause).at(&run.entry.source))
     }
 
     /// Its last mark.

@@ -3,8 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use smart_aggregate::{Aggregation, Axis, Error, Listing, Micro, Options, Partition, best};
-use smart_forecast::statistics::mean;
+use smart_aggregate::{Aggregation, Axis, Listing, Micro, Options, Partition, best};
+use smart_core::Error;
+use smart_core::statistics::mean;
 
 const THRESHOLD: f64 = 1.0 / 16.0;
 const MAX_BLOCKS: usize = 8;

@@ -1,11 +1,10 @@
 //! A forecast before it is weighed: a start, and what each source of information adds to it.
 
-use smart_dataset::Nanos;
+use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 
-use crate::error::Error;
 use crate::forecaster::{Forecast, State};
 use crate::history::Past;
-use crate::statistics::mean;
 
 /// The additions together move a forecast by at most this factor's log.
 const MAX_ADDITION: f64 = 3.0;

@@ -2,11 +2,10 @@
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use smart_dataset::Nanos;
+use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 
-use crate::error::Error;
 use crate::history::Past;
-use crate::statistics::mean;
 
 /// The durations of the iterations that follow a past.
 #[derive(Clone, Debug, PartialEq)]
@@ -78,6 +77,6 @@ impl State {
 
     pub(crate) fn get<T: DeserializeOwned>(&self, name: &str) -> Result<T, Error> {
         let value = self.values.get(name).unwrap_or(&serde_json::Value::Null);
-        T::deserialize(value).map_err(|cause| Error::state(format!("{name}: {cause}")))
+        T::deserialize(value).map_err(|cause| Error::damaged(format!("{name}: {cause}")))
     }
 }

@@ -3,9 +3,10 @@
 use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use crate::error::Error;
+use smart_core::Error;
+
 use crate::features::{CoRunner, Point, Series};
-use crate::iteration::{Iteration, RollUps};
+use crate::iteration::{Iteration, RollUps, other_ranks};
 use crate::machine::Machine;
 
 /// One job's iterations and the network beside them. It only grows.
@@ -44,7 +45,7 @@ impl History {
         let found = iteration.durations_ns().len();
         let expected = self.iterations.first().map_or(found, |first| first.durations_ns().len());
         if found != expected {
-            return Err(Error::Ranks { iteration: iteration.number(), found, expected });
+            return Err(other_ranks(iteration.number(), found, expected));
         }
         self.iterations.push(iteration);
         Ok(())
@@ -124,7 +125,7 @@ impl<'a> Past<'a> {
     /// There are none without a machine.
     pub fn port_windows(self, windows: usize) -> Result<Vec<Arc<[f32]>>, Error> {
         let Some(machine) = self.machine() else { return Ok(Vec::new()) };
-        let read = |position: usize| Ok(machine.window(self.iterations()[position].number())?);
+        let read = |position: usize| machine.window(self.iterations()[position].number());
         self.last_positions(windows).map(read).collect()
     }
 
@@ -157,6 +158,13 @@ impl<'a> Past<'a> {
 
     /// Refuses a past without an iteration.
     pub fn started(self) -> Result<Self, Error> {
-        if self.is_empty() { Err(Error::NoPast { job: self.name().to_owned() }) } else { Ok(self) }
+        if self.is_empty() {
+            Err(Error::too_short(format!(
+                "{} has not finished an iteration, so there is nothing to forecast from",
+                self.name()
+            )))
+        } else {
+            Ok(self)
+        }
     }
 }

@@ -1,6 +1,6 @@
 //! Conformal intervals, from the errors of earlier forecasts.
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 /// The share of values that an interval is to hold.
 const COVERAGE: f64 = 0.9;

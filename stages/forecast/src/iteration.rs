@@ -1,11 +1,7 @@
 //! What is known of one iteration.
 
-use smart_dataset::Nanos;
-use smart_dataset::tables::STATS;
-use smart_dataset::tables::aggregates::LinkClass;
-
-use crate::error::Error;
-use crate::statistics::mean;
+use smart_core::statistics::mean;
+use smart_core::{Error, LinkClass, Nanos, STATS};
 
 /// One iteration that every rank has finished.
 #[derive(Clone, Debug)]
@@ -23,11 +19,14 @@ impl Iteration {
     pub fn new(number: u32, durations_ns: Vec<Nanos>, ends_ns: &[Nanos]) -> Result<Self, Error> {
         if durations_ns.is_empty() || durations_ns.len() != ends_ns.len() {
             let expected = ends_ns.len().max(1);
-            return Err(Error::Ranks { iteration: number, found: durations_ns.len(), expected });
+            return Err(other_ranks(number, durations_ns.len(), expected));
         }
         if let Some(rank) = durations_ns.iter().position(|&ns| !(ns > 0.0 && ns.is_finite())) {
             let duration_ns = durations_ns[rank];
-            return Err(Error::Duration { iteration: number, rank, duration_ns });
+            return Err(Error::unfit(format!(
+                "iteration {number} of rank {rank} takes {duration_ns} ns, so its relative error \
+                 has no meaning"
+            )));
         }
         let mean_end = mean(ends_ns.iter().copied());
         let mean_ns = mean(durations_ns.iter().copied());
@@ -75,6 +74,10 @@ impl Iteration {
     pub fn end_ns(&self) -> Nanos {
         self.end_ns
     }
+}
+
+pub(crate) fn other_ranks(iteration: u32, found: usize, expected: usize) -> Error {
+    Error::unfit(format!("iteration {iteration} has {found} ranks, not {expected}"))
 }
 
 /// The network during one iteration: each counter's statistics, averaged over each class of links.

@@ -16,12 +16,11 @@
 //!
 //! forecaster.observe(history.past())?;
 //! assert_eq!(forecaster.forecast(history.past())?.steps, [[15.0, 15.0]]);
-//! # Ok::<(), smart_forecast::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod components;
 pub mod ends;
-mod error;
 mod features;
 mod forecaster;
 mod history;
@@ -30,19 +29,15 @@ mod iteration;
 pub mod kinds;
 mod machine;
 mod online;
-mod processes;
 mod replay;
-pub mod statistics;
 mod synthetic;
 
 pub use components::{Additive, Components, Stretch};
-pub use error::Error;
 pub use features::{CoRunner, MAX_CO_RUNNERS, Shape};
 pub use forecaster::{Forecast, Forecaster, State};
 pub use history::{History, Past};
 pub use iteration::{Iteration, RollUps};
 pub use machine::{Machine, PortWindows};
 pub use online::{Blend, Blended, Online};
-pub use processes::{Alone, Collective, Sharding, share};
 pub use replay::{Replay, replay};
 pub use synthetic::synthetic;

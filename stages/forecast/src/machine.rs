@@ -4,12 +4,12 @@ use std::collections::HashMap;
 use std::ops::Range;
 use std::sync::{Arc, Mutex, PoisonError};
 
-use smart_model::{Graph, RegionGraph, View};
+use smart_learner::{Graph, RegionGraph, View};
 
 /// The features of single ports. They are too many to hold, so they are fetched when needed.
 pub trait PortWindows: Send + Sync {
     /// Those of the iteration with that number, as `[port][feature]`.
-    fn window(&self, iteration: u32) -> Result<Arc<[f32]>, smart_dataset::Error>;
+    fn window(&self, iteration: u32) -> Result<Arc<[f32]>, smart_core::Error>;
 }
 
 /// The graph of ports, the job's place in it, and the source of their features.
@@ -35,7 +35,7 @@ impl Machine {
         Self { graph: Arc::new(graph), ports, regions, windows, views: Mutex::default() }
     }
 
-    pub(crate) fn window(&self, iteration: u32) -> Result<Arc<[f32]>, smart_dataset::Error> {
+    pub(crate) fn window(&self, iteration: u32) -> Result<Arc<[f32]>, smart_core::Error> {
         self.windows.window(iteration)
     }
 

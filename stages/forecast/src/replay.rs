@@ -3,7 +3,8 @@
 use std::ops::Range;
 use std::time::Instant;
 
-use crate::error::Error;
+use smart_core::Error;
+
 use crate::forecaster::{Forecast, Forecaster};
 use crate::history::Past;
 

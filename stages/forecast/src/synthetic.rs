@@ -2,8 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use smart_core::Error;
 
-use crate::error::Error;
 use crate::features::CoRunner;
 use crate::history::History;
 use crate::iteration::Iteration;

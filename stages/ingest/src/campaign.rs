@@ -3,9 +3,9 @@
 //! Marks make a run, but they may lie in a folder within it. So each folder is judged after those
 //! below it: it is their run if it holds what they lack, and else they are runs of their own.
 
+use smart_core::Error;
 use smart_dataset::Location;
 
-use crate::error::Error;
 use crate::fields::normalised;
 use crate::files::hive::{self, Partition};
 use crate::files::{InputFile, Level, Tree, join_partitions};
@@ -23,7 +23,7 @@ pub fn runs_within(path: &str) -> Result<Vec<String>, Error> {
     let Ok(location) = Location::parse(path) else { return itself() };
     let tree = match Tree::at(&location) {
         Ok(tree) => tree,
-        Err(error) if error.is_of_store() => return Err(error),
+        Err(error) if !error.is_bad_input() => return Err(error),
         Err(_) => return itself(),
     };
     let runs = Search { tree, location: &location }.below("")?.runs;
@@ -190,7 +190,7 @@ impl Search<'_> {
                 holder.has_setup |= matches!(role, Role::Network | Role::Links | Role::Workloads);
                 Marks::None
             }
-            Err(error) if error.is_of_store() => return Err(error),
+            Err(error) if !error.is_bad_input() => return Err(error),
             Err(_) => Marks::Doubtful,
         };
         holder.marks = holder.marks.max(marks);

@@ -2,11 +2,13 @@
 
 use std::collections::HashSet;
 
+use smart_core::Error;
+
 use crate::codes::network;
 use crate::fields::MAX_LINE;
 use crate::files::{Folder, hive, join_partitions, join_parts};
 use crate::role::{KEYS, MARK_SEARCH, Role, is_mark_log, sample_kind_by_name};
-use crate::{Error, InputFile, MarkFile, RunOptions, SampleKind};
+use crate::{InputFile, MarkFile, RunOptions, SampleKind};
 
 const MARKS_ALONE: &str = "to use the marks alone, give the run `samples = []` in the config";
 /// In a run without samples, so many tables that could have been meant for them get a warning.
@@ -64,7 +66,9 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
     } else if all.samples.is_empty() {
         if let Some(name) = folder.folders.iter().find(|name| name.contains("stats-output")) {
             let path = format!("{}/{name}/ross-stats-analysis-lps.bin", folder.location);
-            return Err(Error::new(path, format!("the sample file is missing; {MARKS_ALONE}")));
+            return Err(
+                Error::bad_input(format!("the sample file is missing; {MARKS_ALONE}")).at(path)
+            );
         }
         let note = "it has the columns router and port, but no time_ns; not read as samples";
         warnings.extend(all.almost_samples.first().map(|file| format!("{file}: {note}")));
@@ -182,7 +186,7 @@ impl Candidates {
                 || options.marks.is_none() && may_be_marks
                 || options.network.is_none() && may_be_config;
             let is_backup = file.is_copy() && !self.marks.is_empty() && !self.samples.is_empty();
-            if error.is_of_store() || is_needed && !is_backup {
+            if !error.is_bad_input() || is_needed && !is_backup {
                 return Err(error.clone());
             }
             warnings.push(format!("{error}; not read"));
@@ -296,5 +300,5 @@ fn ambiguous(folder: &Folder, first: &InputFile, second: &InputFile, key: &str) 
          own folder",
         first.name, second.name
     );
-    Error::new(&folder.location, cause)
+    Error::bad_input(cause).at(&folder.location)
 }

@@ -13,7 +13,7 @@
 //!     run.marks[0].parse(&chunk?, &run.placement, |mark, _| marks.push(mark))?;
 //! }
 //! assert_eq!(marks.len(), 160);
-//! # Ok::<(), smart_ingest::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod campaign;
@@ -43,7 +43,6 @@ pub use campaign::runs_within;
 pub use codes::command::CommandLine;
 pub use codes::workloads::Workload;
 pub use communication::{Communication, read_communication};
-pub use error::{Error, Place};
 pub use files::{Chunk, Chunks, Framing, InputFile, Tail, list};
 pub use marks::{Mark, MarkFile};
 pub use options::RunOptions;

@@ -1,12 +1,12 @@
 //! The links table: the wiring of any machine, as CSV or Parquet.
 
-use smart_dataset::{Link, LinkKind, RouterId, TerminalId};
+use smart_core::{Error, Link, LinkKind, RouterId, TerminalId};
 
 use crate::fields::shown;
 use crate::header::Header;
 use crate::table::{Cell, TableRow};
 use crate::topology::{MAX_PORTS, MAX_RADIX, MAX_ROUTERS, MAX_TERMINALS};
-use crate::{Error, InputFile, Topology};
+use crate::{InputFile, Topology};
 
 pub(crate) const COLUMNS: [&str; 3] = ["router", "port", "kind"];
 const NULLS: [&str; 6] = ["na", "n/a", "null", "none", "-", "-1"];

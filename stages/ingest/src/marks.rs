@@ -1,13 +1,13 @@
 //! Iteration marks: CODES's lines in their three forms, and the marks table.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{JobId, Nanos, Rank};
+use smart_core::{Error, JobId, Nanos, Rank};
 
 use crate::fields::{self, Fields, Line, lines, shown};
 use crate::header::Header;
 use crate::table::{Cell, TableRow};
 use crate::topology::MAX_TERMINALS;
-use crate::{Chunk, Error, Framing, InputFile, Placement};
+use crate::{Chunk, Framing, InputFile, Placement};
 
 const MAX_JOBS: u32 = 1 << 16;
 const MAX_RANKS: u32 = 1 << 24;

@@ -3,8 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
+use smart_core::Error;
 
 /// A `[[runs]]` entry of the config. File names are globs relative to the run's folder.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
@@ -63,7 +62,7 @@ impl RunOptions {
 
     /// Refuses values that make no sense.
     pub(crate) fn check(&self) -> Result<(), Error> {
-        let refuse = |cause: &str| Err(Error::new(&self.path, cause));
+        let refuse = |cause: &str| Err(Error::bad_input(cause).at(&self.path));
         if self.name.as_ref().is_some_and(|name| name.trim().is_empty()) {
             return refuse("the run's `name` is empty");
         }

@@ -2,7 +2,7 @@
 
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
-use smart_dataset::TerminalId;
+use smart_core::TerminalId;
 
 use crate::topology::{MAX_TERMINALS, Topology};
 

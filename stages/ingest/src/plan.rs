@@ -3,11 +3,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_dataset::{JobId, JobSetup, Location, Setup};
+use smart_core::{Error, JobId, JobSetup, Setup};
+use smart_dataset::Location;
 
 use crate::codes::{allocation, hybrid, network, workloads};
 use crate::discover::discover;
-use crate::error::Error;
+use crate::error::of_input;
 use crate::files::Folder;
 use crate::options::RunOptions;
 use crate::setup;
@@ -48,13 +49,13 @@ pub struct PlannedJob {
 impl Plan {
     /// Reads the workload file, the parameters that it names, and the network config.
     pub fn read(options: &RunOptions) -> Result<Self, Error> {
-        Self::of(&Folder::list(Location::parse(&options.path)?)?, options)
+        Self::of(&Folder::list(Location::parse(&options.path).map_err(of_input)?)?, options)
     }
 
     /// The same of the files at the top of a folder, with each job's nodes from the `allocation`
     /// file, or else from the one with `alloc` in its name.
     pub fn read_allocated(options: &RunOptions, allocation: Option<&str>) -> Result<Self, Error> {
-        let folder = Folder::list_top(Location::parse(&options.path)?)?;
+        let folder = Folder::list_top(Location::parse(&options.path).map_err(of_input)?)?;
         let mut plan = Self::of(&folder, options)?;
         let sizes: Vec<usize> = plan.jobs.values().map(|job| job.ranks).collect();
         let nodes = match allocation {

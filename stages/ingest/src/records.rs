@@ -3,9 +3,8 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
-use smart_dataset::Nanos;
+use smart_core::{Error, Nanos};
 
-use crate::error::Error;
 use crate::fields::MAX_LINE;
 use crate::files::Input;
 
@@ -15,7 +14,7 @@ const NULLS: [&str; 5] = ["na", "nan", "null", "inf", "-inf"];
 /// By client, its values in the order of the rows. A row without a finite value is passed over.
 pub fn read_records(path: &Path, last_client: u32) -> Result<BTreeMap<u32, Vec<Nanos>>, Error> {
     let Input::File(file) = Input::at(&path.to_string_lossy())? else {
-        return Err(Error::new(path.display(), "is a folder"));
+        return Err(Error::bad_input("is a folder").at(path.display()));
     };
     let file = file.recognised()?;
     let Some(header) = file.head(MAX_LINE)?.header(&COLUMNS) else {

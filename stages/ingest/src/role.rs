@@ -3,8 +3,9 @@
 //! CODES's own names count too, the other way round: a file that has such a name and not the
 //! content is an error later on, and is never just overlooked.
 
+use smart_core::Error;
+
 use crate::codes::{link_stats, network, workloads};
-use crate::error::Error;
 use crate::fields::MAX_LINE;
 use crate::files::InputFile;
 use crate::link_table;

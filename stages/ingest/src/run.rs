@@ -3,17 +3,17 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{JobId, Location, Nanos, Setup};
+use smart_core::{Error, JobId, Nanos, Setup};
+use smart_dataset::Location;
 
 use crate::codes::config::Config;
 use crate::codes::workloads::{self, JobLine, Workload};
 use crate::codes::{dragonfly, hybrid, link_stats, lp_groups, network};
 use crate::discover::{Found, discover};
+use crate::error::of_input;
 use crate::fields::MAX_LINE;
 use crate::files::{Folder, Origin, has_intervals, share_origin};
-use crate::{
-    Error, InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table, setup,
-};
+use crate::{InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table, setup};
 
 /// A run as it was when it was opened. It is small, and can be sent to other processes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,12 +92,12 @@ impl Run {
 
     fn open_described(options: &RunOptions, is_allocated: bool) -> Result<(Self, Setup), Error> {
         options.check()?;
-        let folder = Folder::list(Location::parse(&options.path)?)?;
+        let folder = Folder::list(Location::parse(&options.path).map_err(of_input)?)?;
         let mut found = discover(&folder, options)?;
         if found.marks.is_empty() {
             let cause = "no iteration marks here: expected iteration-logs, the simulator's output \
                          with MARK_ lines, or a marks table";
-            return Err(Error::new(&folder.location, cause));
+            return Err(Error::bad_input(cause).at(&folder.location));
         }
         let dates = count_dates_from_start(&mut found)?;
         note_intervals(&mut found)?;
@@ -156,7 +156,7 @@ impl Run {
         let mut setup = setup::of(config, &lines, options);
         if is_allocated && !setup.jobs.is_empty() {
             match setup::allocate(&mut setup, &folder, &placement) {
-                Err(error) if error.is_of_store() => return Err(error),
+                Err(error) if !error.is_bad_input() => return Err(error),
                 Err(error) => warnings.push(format!("{error}; jobs without marks are not placed")),
                 Ok(()) => {}
             }
@@ -229,15 +229,15 @@ impl Wiring<'_> {
                 dragonfly::check_supported(config)?;
                 match dragonfly::connection_files(config, self.folder) {
                     Ok(files) => return dragonfly::topology(config, files),
-                    Err(error) if error.is_of_store() => return Err(error),
+                    Err(error) if !error.is_bad_input() => return Err(error),
                     Err(error) => error,
                 }
             }
-            None => Error::new(
-                &self.folder.location,
+            None => Error::bad_input(
                 "the network config (a .conf with a PARAMS block, or its YAML) is missing; name \
                  it with --set dataset.network=FILE, or name a link file in the run's `links`",
-            ),
+            )
+            .at(&self.folder.location),
         };
         let file = self.links.as_ref().ok_or_else(|| lacking.clone())?;
         if let Some(header) = file.head(MAX_LINE)?.header(&link_table::COLUMNS) {
@@ -264,7 +264,7 @@ impl Wiring<'_> {
             return self.links.as_ref().map(|_| self.topology(warnings)).transpose();
         };
         match (dragonfly::connection_files(config, self.folder), other_model(config)) {
-            (Err(error), _) if error.is_of_store() => Err(error),
+            (Err(error), _) if !error.is_bad_input() => Err(error),
             (Err(_), _) => Ok(None),
             (Ok(_), None) => self.topology(warnings).map(Some),
             (Ok(_), Some(model)) => {
@@ -289,7 +289,8 @@ fn named_workloads(
     let mut workloads = BTreeMap::from_iter(lines.iter().map(|(&job, line)| (job, workload(line))));
     for (job, name) in &options.workloads {
         let cause = |_| {
-            Error::new(&options.path, format!("`workloads` has the key {job:?}, not a job number"))
+            Error::bad_input(format!("`workloads` has the key {job:?}, not a job number"))
+                .at(&options.path)
         };
         let unnamed = Workload { name: String::new(), ranks: None };
         name.clone_into(

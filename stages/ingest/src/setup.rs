@@ -2,12 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::{JobId, JobSetup, Setup};
+use smart_core::{Error, JobId, JobSetup, Setup};
 
 use crate::codes::allocation;
 use crate::codes::config::{Config, Setting};
 use crate::codes::workloads::{JobLine, Parameters};
-use crate::error::Error;
 use crate::files::Folder;
 use crate::options::RunOptions;
 use crate::placement::Placement;

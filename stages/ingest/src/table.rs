@@ -1,7 +1,8 @@
 //! A table with named columns, whether it was saved as text or as Parquet.
 
+use smart_core::Error;
+
 use crate::decimals::Decimals;
-use crate::error::Error;
 use crate::fields::{self, Bad, lines};
 use crate::files::{Chunk, Column, Columns, Framing, InputFile, Values};
 use crate::header::Header;

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Link, LinkKind, RouterId, TerminalId};
+use smart_core::{Link, LinkKind, RouterId, TerminalId};
 
 pub(crate) const MAX_ROUTERS: u32 = 1 << 20;
 pub(crate) const MAX_RADIX: u32 = 4096;

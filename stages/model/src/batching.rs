@@ -1,7 +1,8 @@
 //! Cutting examples into passes, which a CPU wants small and a GPU large.
 
+use smart_learner::{Branch, Example, Spec};
+
 use crate::layers::WIDTH;
-use crate::{Branch, Example, Spec};
 
 /// These bound the activations of a pass on a CPU.
 const CACHE_SEQUENCES: usize = 16;

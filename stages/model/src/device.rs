@@ -2,10 +2,12 @@
 
 use burn::backend::Flex;
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
+use smart_learner::{Learner, Spec};
 
 use crate::batching::Batching;
 use crate::engine::Engine;
-use crate::{Error, Gpu, Learner, Spec, gpus};
+use crate::{Gpu, gpus};
 
 /// One thread queues operations, one fuses them and one launches them. They wait by spinning.
 const GPU_CORES: usize = 3;
@@ -59,7 +61,7 @@ impl Hardware {
             }
             Some(Err(cause)) if device == Device::Cuda => {
                 let value = if cfg!(feature = "wgpu") { "gpu" } else { "cuda" };
-                return Err(Error::Setting(format!("train.device is {value}, but {cause}")));
+                return Err(Error::unfit(format!("train.device is {value}, but {cause}")));
             }
             Some(Err(cause)) => {
                 log::info!("using the CPU, since {cause}; threads per process: {threads}");
@@ -73,7 +75,7 @@ impl Hardware {
 /// A network with weights drawn from `seed`, the same on every process and device.
 pub fn learner(spec: Spec, seed: u64, hardware: Hardware) -> Result<Box<dyn Learner>, Error> {
     match hardware.gpu {
-        Some(index) => Gpu::at(index).map_err(Error::Setting)?.learner(spec, seed),
+        Some(index) => Gpu::at(index).map_err(Error::unfit)?.learner(spec, seed),
         None => on_the_cpu(spec, seed, Batching::Cache, hardware.threads),
     }
 }

@@ -155,7 +155,9 @@ impl Hub {
     fn new(name: &str, cache: &Cache) -> Result<Self, Failure> {
         let endpoint =
             variable("HF_ENDPOINT").unwrap_or_else(|| "https://huggingface.co".to_owned());
-        smart_dataset::choose_tls_provider();
+        // It fails if a provider was chosen already, which serves as well.
+        #[expect(deprecated, reason = "ring builds in a fraction of the time of the default")]
+        let _ = rustls::crypto::ring::default_provider().install_default();
         let client =
             Client::builder().redirect(Policy::none()).connect_timeout(Duration::from_secs(10));
         Ok(Self {

@@ -2,7 +2,7 @@
 
 use burn::tensor::backend::Backend;
 
-use crate::weights::Matrix;
+use crate::tensors::Matrix;
 
 /// What a branch hands the head. Ranks may share a row.
 pub(crate) struct Embedding<B: Backend> {

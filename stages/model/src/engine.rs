@@ -7,8 +7,11 @@ use burn::backend::Autodiff;
 use burn::optim::{AdamWConfig, AdamWState, AdaptiveMomentumState, SimpleOptimizer};
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
+use smart_core::{Collective, Error};
+use smart_learner::{Example, Forecast, Learner, Moments, Spec, Step, Weights};
 
 use crate::batching::Batching;
+use crate::fetch;
 use crate::lanes::Lanes;
 use crate::language::Words;
 use crate::network::Network;
@@ -16,8 +19,7 @@ use crate::pass::Pass;
 use crate::pretrained::Pretrained;
 use crate::prompt::{Prompts, Statistics};
 use crate::rates::rates;
-use crate::weights::{Init, Matrix, values, vector};
-use crate::{Error, Example, Forecast, Learner, Moments, Shards, Spec, Step, Weights, fetch};
+use crate::tensors::{Init, Matrix, values, vector};
 
 /// Beyond so many units an error counts linearly again, so that a freak iteration moves little.
 const LARGEST_SQUARED: f32 = 4.0;
@@ -53,8 +55,9 @@ impl<B: Backend> Engine<B> {
         };
         let language = spec.config.uses_gpt2().then(load).transpose()?;
         let words = language.as_ref().map(|language| &language.0);
-        let weights =
-            Weights::draw::<B>(seed, &device, |source| drop(Network::new(source, &spec, words)));
+        let weights = crate::tensors::draw::<B>(seed, &device, |source| {
+            drop(Network::new(source, &spec, words))
+        });
         let rates = vector(rates(&weights, &spec), &device);
         let Weights { layout, values } = weights;
         let flat = vector(values, &device);
@@ -216,7 +219,7 @@ fn statistics(examples: &[Example]) -> impl Iterator<Item = Statistics> {
 }
 
 /// The `count` values that the processes hold in blocks.
-fn joined<B: Backend>(block: Tensor<B, 1>, count: usize, shards: &dyn Shards) -> Tensor<B, 1> {
+fn joined<B: Backend>(block: Tensor<B, 1>, count: usize, shards: &dyn Collective) -> Tensor<B, 1> {
     let device = block.device();
     let mut all = shards.join_blocks(values(block));
     all.truncate(count);
@@ -252,9 +255,14 @@ impl<B: Backend> Learner for Engine<B> {
     }
 
     /// MPI takes the gradient and the new weights from the host, so this reads twice.
-    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
+    fn step_sharded(
+        &mut self,
+        examples: &[Example],
+        step: &Step<'_>,
+        shards: &dyn Collective,
+    ) -> f32 {
         let count = self.flat.dims()[0];
-        let (index, processes) = shards.place();
+        let (index, processes) = (shards.index(), shards.count());
         let block = count.div_ceil(processes);
         let mut gradient = values(self.gradient(examples));
         let loss = gradient.pop().expect("the loss follows the gradient");
@@ -282,7 +290,7 @@ impl<B: Backend> Learner for Engine<B> {
         loss
     }
 
-    fn join_moments(&mut self, shards: &dyn Shards) {
+    fn join_moments(&mut self, shards: &dyn Collective) {
         let count = self.flat.dims()[0];
         self.map_moments(|moment| {
             if moment.dims() == [count] { moment } else { joined(moment, count, shards) }

@@ -3,11 +3,12 @@
 use burn::tensor::activation::sigmoid;
 use burn::tensor::backend::Backend;
 use burn::tensor::{DType, Tensor, TensorData};
+use smart_core::Error;
+use smart_learner::{Config, Precision};
 
 use crate::layers::{attend, multiply, standardise, with_positions};
 use crate::pretrained::Pretrained;
-use crate::weights::{Matrix, matrix};
-use crate::{Config, Error, Precision};
+use crate::tensors::{Matrix, matrix};
 
 /// A layer's maps, with their inputs and outputs in multiples of the width. Norms have no inputs.
 pub(crate) const MAPS: [(&str, usize, usize); 6] = [
@@ -43,7 +44,7 @@ impl<B: Backend> Gpt2<B> {
         if layers > shape.n_layer {
             let folder = files.folder.display();
             let most = shape.n_layer;
-            return Err(Error::Setting(format!(
+            return Err(Error::unfit(format!(
                 "model.llm_layers is {layers}, but {folder} has {most}"
             )));
         }

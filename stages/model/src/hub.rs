@@ -3,8 +3,8 @@
 use std::path::{Path, PathBuf};
 
 use hf_hub::Cache;
+use smart_core::Error;
 
-use crate::Error;
 use crate::download::{CONFIG, FILES, check, download, variable};
 use crate::pretrained::Shape;
 
@@ -22,7 +22,13 @@ pub fn fetch(name: &str) -> Result<PathBuf, Error> {
     download(name, &cache).map_err(|error| {
         let causes = std::iter::successors(Some(&*error), |error| error.source());
         let cause = causes.last().map(ToString::to_string).unwrap_or_default();
-        Error::Download { name: name.to_owned(), cache: cache.path().display().to_string(), cause }
+        Error::machine(format!(
+            "{name} is not in the Hugging Face cache ({}), and the download failed: {cause}. Run \
+             `smart fetch` on a node with a network and the same HF_HOME, set model.llm to a folder \
+             with the model, or do without it: --set model.backbone=attention puts a small layer in \
+             its place, and --set model.kind=auto --set model.start=ridge fits a ridge and trees",
+            cache.path().display()
+        ))
     })
 }
 
@@ -36,13 +42,13 @@ pub fn cached(name: &str) -> Result<Option<PathBuf>, Error> {
         let cause = format!("not found; model.llm must name a folder with {}", FILES.join(", "));
         let missing = FILES.iter().map(|file| Path::new(name).join(file)).find(|p| !p.is_file());
         return missing
-            .map_or(Ok(Some(name.into())), |path| Err(Error::file(path.display(), cause)));
+            .map_or(Ok(Some(name.into())), |path| Err(Error::bad_input(cause).at(path.display())));
     }
     Ok(whole_in(&cache(), name))
 }
 
 /// Refuses more layers than the pretrained model has, as far as that is known without a download.
-pub(crate) fn check_layers(name: &str, layers: usize) -> Result<(), Error> {
+pub fn check_layers(name: &str, layers: usize) -> Result<(), Error> {
     let short_name = name.strip_prefix("openai-community/").or(name.strip_prefix("distilbert/"));
     let published = LAYERS.iter().find(|(known, _)| *known == short_name.unwrap_or(name));
     let most = match published.filter(|_| !Path::new(name).exists()) {
@@ -55,7 +61,7 @@ pub(crate) fn check_layers(name: &str, layers: usize) -> Result<(), Error> {
     };
     match most {
         Some(most) if layers > most => {
-            Err(Error::Setting(format!("model.llm_layers is {layers}, but {name} has {most}")))
+            Err(Error::unfit(format!("model.llm_layers is {layers}, but {name} has {most}")))
         }
         _ => Ok(()),
     }

@@ -4,8 +4,7 @@
 //! pool of its own. Threads that are left over go to the lanes' matrix products.
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
-
-use crate::Example;
+use smart_learner::Example;
 
 pub(crate) struct Lanes {
     threads: usize,

@@ -1,14 +1,15 @@
 //! The language branch, after Time-LLM: patches of a history become tokens of a frozen model.
 
 use burn::tensor::backend::Backend;
+use smart_core::Error;
+use smart_learner::Config;
 
 use crate::embedding::Embedding;
 use crate::layers::{Attention, Layer, Linear, WIDTH, with_positions};
 use crate::pass::Pass;
 use crate::pretrained::Pretrained;
 use crate::prompt::Frozen;
-use crate::weights::{Init, Matrix, Source};
-use crate::{Config, Error};
+use crate::tensors::{Init, Matrix, Source};
 
 const PROTOTYPES: usize = 1000;
 

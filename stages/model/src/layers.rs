@@ -5,7 +5,7 @@ use burn::tensor::activation::{relu, softmax};
 use burn::tensor::backend::Backend;
 use burn::tensor::{Int, Tensor, TensorData};
 
-use crate::weights::{Init, Matrix, Source};
+use crate::tensors::{Init, Matrix, Source};
 
 /// The width of the embeddings.
 pub(crate) const WIDTH: usize = 128;

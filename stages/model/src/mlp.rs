@@ -2,13 +2,13 @@
 
 use burn::tensor::activation::relu;
 use burn::tensor::backend::Backend;
+use smart_learner::Example;
 
-use crate::Example;
 use crate::embedding::Embedding;
 use crate::layers::Linear;
 use crate::pass::Pass;
 use crate::recurrent::HIDDEN;
-use crate::weights::Source;
+use crate::tensors::Source;
 
 pub(crate) struct Mlp<B: Backend> {
     first: Linear<B>,

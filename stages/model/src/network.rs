@@ -1,6 +1,7 @@
 //! A model's branches, and the linear head that fuses them.
 
 use burn::tensor::backend::Backend;
+use smart_learner::{Branch, Design, Example, RegionUse, Spec};
 
 use crate::embedding::Embedding;
 use crate::language::{Language, Words};
@@ -10,8 +11,7 @@ use crate::pass::Pass;
 use crate::prompt::Frozen;
 use crate::recurrent::{Dcrnn, HIDDEN, Lstm};
 use crate::spatial::Spatial;
-use crate::weights::{Matrix, Source};
-use crate::{Branch, Design, Example, RegionUse, Spec};
+use crate::tensors::{Matrix, Source};
 
 /// The layers of one [`Branch`].
 enum Body<B: Backend> {

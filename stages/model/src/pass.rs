@@ -1,11 +1,11 @@
 //! Some examples on their way through a network together.
 
 use burn::tensor::backend::Backend;
+use smart_learner::{Example, Spec};
 
 use crate::batching::Batching;
 use crate::layers::pick;
-use crate::weights::{Matrix, matrix};
-use crate::{Example, Spec};
+use crate::tensors::{Matrix, matrix};
 
 /// Its tensors may end in rows of padding. Nothing picks those, so they get no gradient.
 pub(crate) struct Pass<'a, B: Backend> {

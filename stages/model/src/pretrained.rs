@@ -7,8 +7,9 @@ use std::path::{Path, PathBuf};
 use safetensors::Dtype;
 use safetensors::tensor::Metadata;
 use serde::Deserialize;
+use smart_core::Error;
 
-use crate::{Error, download};
+use crate::download;
 
 /// What `config.json` says.
 #[derive(Clone, Debug, Deserialize)]
@@ -23,11 +24,13 @@ pub(crate) struct Shape {
 
 impl Shape {
     pub(crate) fn read(path: &Path) -> Result<Self, Error> {
-        let text = std::fs::read(path).map_err(|error| Error::file(path.display(), error))?;
-        let shape: Self = serde_json::from_slice(&text)
-            .map_err(|error| Error::file(path.display(), format!("is no GPT-2 config: {error}")))?;
+        let text =
+            std::fs::read(path).map_err(|error| Error::bad_input(error).at(path.display()))?;
+        let shape: Self = serde_json::from_slice(&text).map_err(|error| {
+            Error::bad_input(format!("is no GPT-2 config: {error}")).at(path.display())
+        })?;
         if shape.n_head == 0 || !shape.n_embd.is_multiple_of(shape.n_head) {
-            return Err(Error::file(path.display(), "n_embd is no multiple of n_head"));
+            return Err(Error::bad_input("n_embd is no multiple of n_head").at(path.display()));
         }
         Ok(shape)
     }
@@ -53,7 +56,8 @@ impl Pretrained {
             Ok(Self { folder: folder.to_owned(), shape, file, metadata, start })
         };
         read().map_err(|error| {
-            Error::file(path.display(), format!("is cut, or is no safetensors file: {error}"))
+            Error::bad_input(format!("is cut, or is no safetensors file: {error}"))
+                .at(path.display())
         })
     }
 
@@ -76,7 +80,8 @@ impl Pretrained {
         [rows, columns]: [usize; 2],
         wanted: std::ops::Range<usize>,
     ) -> Result<Vec<f32>, Error> {
-        let failed = |cause| Error::file(self.folder.join(download::TENSORS).display(), cause);
+        let failed =
+            |cause| Error::bad_input(cause).at(self.folder.join(download::TENSORS).display());
         let info = self.metadata.info(name).or(self.metadata.info(&format!("transformer.{name}")));
         let info = info.filter(|info| {
             let fits = info.shape == [rows, columns] || rows == 1 && info.shape == [columns];

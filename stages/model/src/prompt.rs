@@ -10,14 +10,16 @@ use std::collections::{BTreeSet, HashMap};
 
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
+use smart_core::Error;
+use smart_learner::Spec;
 use tokenizers::Tokenizer;
 
 use crate::batching::Batching;
+use crate::download;
 use crate::gpt2::{Gpt2, Past};
 use crate::layers::pick;
 use crate::pretrained::Pretrained;
-use crate::weights::{Matrix, matrix};
-use crate::{Error, Spec, download};
+use crate::tensors::{Matrix, matrix};
 
 const MAX_PERCENT: u32 = 999;
 const CACHE_BYTES: usize = 128 << 20;
@@ -79,7 +81,7 @@ pub(crate) struct Prompts<B: Backend> {
 impl<B: Backend> Prompts<B> {
     pub(crate) fn new(files: &Pretrained, spec: &Spec, device: &B::Device) -> Result<Self, Error> {
         let path = files.folder.join(download::TOKENIZER);
-        let failed = |error| Error::file(path.display(), error);
+        let failed = |error| Error::bad_input(error).at(path.display());
         let tokenizer = Tokenizer::from_file(&path).map_err(failed)?;
         let encode =
             |text: String| Ok(tokenizer.encode(text, false).map_err(failed)?.get_ids().to_vec());
@@ -92,12 +94,14 @@ impl<B: Backend> Prompts<B> {
         }
         let words: Vec<u32> = encode(text(spec))?;
         if numbers.is_empty() || words.is_empty() {
-            return Err(Error::file(path.display(), "is no GPT-2 tokenizer: it has no numbers"));
+            return Err(
+                Error::bad_input("is no GPT-2 tokenizer: it has no numbers").at(path.display())
+            );
         }
         if words.len() + 3 + spec.config.patches() > files.shape.n_positions {
             let folder = files.folder.display();
             let most = files.shape.n_positions;
-            return Err(Error::Setting(format!(
+            return Err(Error::unfit(format!(
                 "model.t_in_llm is too long for the {most} tokens of {folder}"
             )));
         }

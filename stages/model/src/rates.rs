@@ -4,7 +4,7 @@
 //! weight that copies a spike from ten iterations ago has to reach 1 in that time. A transformer
 //! at that rate would learn its windows by heart, or diverge.
 
-use crate::{Design, Spec, StartFrom, Weights};
+use smart_learner::{Design, Spec, StartFrom, Weights};
 
 /// By the start of a matrix's name, its rate as a multiple of the step's. The first match counts,
 /// and any other matrix has 1.

@@ -3,13 +3,13 @@
 use burn::tensor::Tensor;
 use burn::tensor::activation::sigmoid;
 use burn::tensor::backend::Backend;
+use smart_learner::Spec;
 
-use crate::Spec;
 use crate::batching::Batching;
 use crate::embedding::Embedding;
 use crate::layers::{Linear, indices, pick};
 use crate::pass::Pass;
-use crate::weights::{Matrix, Source, matrix};
+use crate::tensors::{Matrix, Source, matrix};
 
 pub(crate) const HIDDEN: usize = 64;
 /// A diffusion convolution sees a node itself, and one and two steps of a random walk.

@@ -5,7 +5,7 @@ use std::cell::Cell;
 use burn::tensor::backend::Backend;
 use burn::tensor::{Tensor, TensorData};
 
-use crate::weights::values;
+use crate::tensors::values;
 
 thread_local! {
     /// The bits that a factor loses. The reference's passes run on other threads, and lose none.

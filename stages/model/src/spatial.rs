@@ -11,12 +11,12 @@ use std::collections::BTreeSet;
 use burn::tensor::Tensor;
 use burn::tensor::activation::relu;
 use burn::tensor::backend::Backend;
+use smart_learner::{Design, Example, RegionUse, Spec, View};
 
 use crate::embedding::Embedding;
 use crate::layers::{Layer, Linear, Norm, WIDTH, pick, with_positions};
 use crate::pass::Pass;
-use crate::weights::{Init, Matrix, Source, matrix};
-use crate::{Design, Example, RegionUse, Spec, View};
+use crate::tensors::{Init, Matrix, Source, matrix};
 
 const DEPTH: usize = 2;
 

@@ -8,10 +8,10 @@ use burn::tensor::backend::Backend;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
+use smart_learner::Weights;
 
-use crate::Weights;
 use crate::layers::{Linear, WIDTH};
-use crate::weights::{Matrix, Source, matrix, values, vector};
+use crate::tensors::{Matrix, Source, matrix, values, vector};
 
 const BATCH: usize = 64;
 const STEPS: usize = 2500;
@@ -35,7 +35,7 @@ impl Tagger {
     pub fn new(inputs: usize, labels: usize) -> Self {
         let shape = [inputs, labels];
         let build = |source: &mut Source<'_, Flex>| drop(layers(source, shape));
-        Self { shape, weights: Weights::draw(0, &Default::default(), build) }
+        Self { shape, weights: crate::tensors::draw(0, &Default::default(), build) }
     }
 
     /// Trains on at least one case. The same cases give the same weights.
@@ -76,7 +76,7 @@ impl Tagger {
     /// From `[case][input]` to the logits and the numbers, each `[case, label]`.
     fn forward<B: Backend>(&self, flat: &Tensor<B, 1>, inputs: Vec<f32>) -> [Matrix<B>; 2] {
         let mut end = 0;
-        let source = &mut |_, shape: [usize; 2], _: crate::weights::Init<'_>| {
+        let source = &mut |_, shape: [usize; 2], _: crate::tensors::Init<'_>| {
             end += shape[0] * shape[1];
             flat.clone().narrow(0, end - shape[0] * shape[1], shape[0] * shape[1]).reshape(shape)
         };

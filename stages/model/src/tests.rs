@@ -4,16 +4,17 @@ use std::sync::Arc;
 
 use burn::backend::{Autodiff, Flex};
 use serde_json::Value;
+use smart_learner::{
+    Config, Design, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, StartFrom,
+    Step, View,
+};
 
 use crate::batching::Batching;
 use crate::engine::Engine;
+use crate::fetch;
 use crate::gpt2::{Gpt2, Past};
 use crate::pretrained::Pretrained;
-use crate::weights::{matrix, values};
-use crate::{
-    Config, Design, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, StartFrom,
-    Step, View, fetch,
-};
+use crate::tensors::{matrix, values};
 
 const TOLERANCE: f32 = 1e-3;
 

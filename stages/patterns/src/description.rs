@@ -1,7 +1,7 @@
 //! The answer: the patterns, their volumes, and what is left.
 
 use serde::Serialize;
-use smart_dataset::traffic::{Messages, Summary, Traffic};
+use smart_core::traffic::{Messages, Summary, Traffic};
 
 use crate::messages::{MessageSizes, Tally};
 use crate::recorded::recorded;

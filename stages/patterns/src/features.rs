@@ -4,7 +4,7 @@
 //! as filters, and their responses are pooled. They run on the traffic less its all-to-alls, and on
 //! the halves of that which are returned and which are not.
 
-use smart_dataset::traffic::Traffic;
+use smart_core::traffic::Traffic;
 
 use crate::Kind;
 use crate::residual::Footprint;
@@ -74,7 +74,7 @@ pub(crate) fn features(traffic: &Traffic, search: &mut Search<'_>) -> Vec<f32> {
     }
 
     let graph = search.graph;
-    let back = |pair: &smart_dataset::traffic::Pair| {
+    let back = |pair: &smart_core::traffic::Pair| {
         graph.find(pair.to, pair.from).map_or(0.0, |at| values[at])
     };
     let returned =

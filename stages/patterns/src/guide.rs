@@ -1,8 +1,8 @@
 //! The learned guide: which kinds a matrix holds, and at what volume.
 
 use rayon::prelude::*;
+use smart_core::traffic::Traffic;
 use smart_dataset::Store;
-use smart_dataset::traffic::Traffic;
 use smart_model::{Tagged, Tagger};
 
 use crate::features::{FEATURES, features, mean_volume};

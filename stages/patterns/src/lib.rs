@@ -4,7 +4,7 @@
 //! pattern is paid for in bits, and so is every entry that it leaves unexplained.
 //!
 //! ```
-//! use smart_dataset::traffic::{Pair, Traffic};
+//! use smart_core::traffic::{Pair, Traffic};
 //!
 //! // Each of 32 ranks sends to the next, in a ring.
 //! let pairs = (0..32).map(|from| Pair { from, to: (from + 1) % 32, bytes: 4096.0 });

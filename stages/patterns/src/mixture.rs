@@ -2,7 +2,7 @@
 
 use rand::seq::IndexedRandom;
 use rand::{RngExt, SeedableRng};
-use smart_dataset::traffic::{Pair, Traffic};
+use smart_core::traffic::{Pair, Traffic};
 
 use crate::library::Random;
 use crate::shape::Shape;

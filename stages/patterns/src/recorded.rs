@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::traffic::{Collective, Messages, Operation, Traffic};
+use smart_core::traffic::{Collective, Messages, Operation, Traffic};
 
 use crate::messages::MessageSizes;
 use crate::shape::Shape;

@@ -3,7 +3,7 @@
 //! Each pair of ranks costs the entropy of its octave, where silence is one more octave, and each
 //! volume the bits of its size. So removing traffic from rare places saves most.
 
-use smart_dataset::traffic::Traffic;
+use smart_core::traffic::Traffic;
 
 use crate::shape::Shape;
 

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use serde_json::{Value, json};
-use smart_dataset::traffic::Traffic;
+use smart_core::traffic::Traffic;
 
 use crate::found::Found;
 use crate::messages::MessageSizes;

@@ -1,7 +1,8 @@
 //! The trade-offs of an aggregation: their curves, and a page that steps through the main ones.
 
 use maud::html;
-use smart_aggregate::{Aggregation, Error, Overview, Partition, Scale, best, main_tradeoffs};
+use smart_aggregate::{Aggregation, Overview, Partition, Scale, best, main_tradeoffs};
+use smart_core::Error;
 
 use crate::chart::{Chart, Mark, Series};
 use crate::page::page;

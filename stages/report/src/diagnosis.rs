@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use smart_aggregate::{Overview, Scale};
-use smart_dataset::NANOS_PER_MILLI;
+use smart_core::NANOS_PER_MILLI;
 use smart_diagnose::{
     Comparison, Explanation, MachineMap, Series as Iterations, StoredRun, Table, TraceComparison,
     Words, Workload,
@@ -33,14 +33,14 @@ pub struct RunPictures {
     /// The run, for its jobs' times.
     pub run: StoredRun,
     /// None without samples.
-    pub network: Option<Result<Overview, smart_aggregate::Error>>,
+    pub network: Option<Result<Overview, smart_core::Error>>,
     /// While its first job ran.
     pub machine: Option<MachineMap>,
 }
 
 impl ExplainedJob {
     /// Explains a job, and reads what its pictures need.
-    pub fn of(run: &StoredRun, job: &Iterations) -> Result<Self, smart_dataset::Error> {
+    pub fn of(run: &StoredRun, job: &Iterations) -> Result<Self, smart_core::Error> {
         Ok(Self {
             explanation: smart_diagnose::explain(run, job)?,
             times: times(job),
@@ -103,7 +103,7 @@ fn table(Table { title, header, text_columns, rows }: &Table) -> Markup {
 /// The page on one job. `network` is its run's, if that has samples.
 pub fn explanation_page(
     job: &ExplainedJob,
-    network: Option<&Result<Overview, smart_aggregate::Error>>,
+    network: Option<&Result<Overview, smart_core::Error>>,
 ) -> String {
     let axis =
         network.and_then(|found| found.as_ref().ok()).map(|found| &found.aggregation.micro.axis);

@@ -1,7 +1,7 @@
 //! How early a job's end could have been told.
 
 use maud::{Markup, html};
-use smart_dataset::{JobId, NANOS_PER_MILLI};
+use smart_core::{JobId, NANOS_PER_MILLI};
 use smart_forecast::ends::{Backtest, Cut};
 
 use crate::chart::{Chart, Mark, Series};

@@ -10,7 +10,7 @@
 //! # let folder = "../../tests/fixtures/format1/model";
 //! let results = Results::read(&Store::open(folder)?, |_| Vec::new())?;
 //! assert!(models_page(&[results]).contains("lstm is off by"));
-//! # Ok::<(), smart_train::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod aggregation;

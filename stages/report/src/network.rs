@@ -3,7 +3,8 @@
 use maud::{Markup, html};
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
-use smart_aggregate::{Error, Overview, Tile, Tree, tiles};
+use smart_aggregate::{Overview, Tile, Tree, tiles};
+use smart_core::{Error, ErrorKind};
 
 use crate::colours::{BAR, colour_bar, heat};
 use crate::picture::{Area, Drawn, INK, LEFT, Picture, RIGHT, WIDTH, font};
@@ -87,7 +88,7 @@ pub(crate) fn figure(
                  kind, and a block has their mean. A diagonal marks a block whose cells differ much.",
                 overview.partition.p
             ))),
-            Err(Error::TooLarge { .. }) => p {
+            Err(error) if error.kind == ErrorKind::TooLarge => p {
                 "The machine is too large to draw here; try `smart aggregate` with fewer slices."
             },
             Err(error) => p { "The network is not shown: " (error) },

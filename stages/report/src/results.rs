@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 
 use smart_aggregate::Overview;
+use smart_core::{Error, JobId, NANOS_PER_MILLI, Setups};
 use smart_dataset::tables::{iterations, predictions};
-use smart_dataset::{Dataset, JobId, Location, NANOS_PER_MILLI, RunEntry, Setups, Store};
-use smart_train::{Error, Metrics, PREDICTIONS};
+use smart_dataset::{Dataset, Location, RunEntry, Store};
+use smart_train::{Metrics, PREDICTIONS};
 
 use crate::diagnosis::ExplainedJob;
 use crate::ends::EndBacktest;
@@ -117,7 +118,7 @@ impl Results {
         &mut self,
         run: &str,
         job: JobId,
-        overview: Result<Overview, smart_aggregate::Error>,
+        overview: Result<Overview, smart_core::Error>,
     ) {
         if let Some(timeline) = self.timelines.get_mut(&(run.to_owned(), job)) {
             timeline.network = Some(overview);

@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use smart_aggregate::Overview;
+use smart_core::{NANOS_PER_MILLI, Nanos};
 use smart_dataset::tables::predictions::ScoredForecast;
-use smart_dataset::{NANOS_PER_MILLI, Nanos};
 use smart_forecast::ends::Backtest;
 
 use crate::chart::{Chart, MAX_POINTS, Mark, Series, envelope};
@@ -22,7 +22,7 @@ pub(crate) struct Timeline {
     ends: Option<BTreeMap<u32, f64>>,
     pub(crate) explained: Option<ExplainedJob>,
     pub(crate) backtest: Option<Backtest>,
-    pub(crate) network: Option<Result<Overview, smart_aggregate::Error>>,
+    pub(crate) network: Option<Result<Overview, smart_core::Error>>,
 }
 
 /// One iteration's durations, summed over the ranks.

@@ -15,9 +15,9 @@ use netlink_packet_sock_diag::inet::{
     ExtensionFlags, InetRequest, InetResponseHeader, SocketId, StateFlags,
 };
 use netlink_sys::protocols::NETLINK_SOCK_DIAG;
+use smart_core::Error;
 
 use crate::caller::Caller;
-use crate::error::Error;
 
 const NODE_LIST: &str = "SLURM_JOB_NODELIST";
 
@@ -36,7 +36,7 @@ impl Admission {
             match host.parse() {
                 Ok(network) => others.push(network),
                 Err(_) if addresses(host).is_empty() => {
-                    return Err(Error::bad_input("--allow", format!("{host} has no address")));
+                    return Err(Error::bad_input(format!("{host} has no address")).at("--allow"));
                 }
                 Err(_) => others.extend(addresses(host).into_iter().map(IpNet::from)),
             }
@@ -59,7 +59,7 @@ impl Admission {
             socket.connect((other, 1))?;
             socket.local_addr()
         };
-        let own = route().map_err(|error| Error::machine(other, error))?;
+        let own = route().map_err(|error| Error::machine(error).at(other))?;
         Ok(Some(own.ip()))
     }
 
@@ -103,7 +103,7 @@ fn addresses_of_job() -> Result<Vec<IpAddr>, Error> {
         return Ok(Vec::new());
     };
     let nodes = hostlist_parser::parse(&list)
-        .map_err(|_| Error::bad_input(NODE_LIST, format!("{list} is no list of nodes")))?;
+        .map_err(|_| Error::bad_input(format!("{list} is no list of nodes")).at(NODE_LIST))?;
     if nodes.len() < 2 {
         return Ok(Vec::new());
     }
@@ -120,7 +120,7 @@ fn addresses_of_job() -> Result<Vec<IpAddr>, Error> {
             table.lines().find_map(|line| line.strip_prefix(node.as_str())?.strip_prefix(' '));
         let found = addresses(host.map_or(node, str::trim));
         if found.is_empty() {
-            return Err(Error::machine(NODE_LIST, format!("the node {node} has no address")));
+            return Err(Error::machine(format!("the node {node} has no address")).at(NODE_LIST));
         }
         all.extend(found);
     }

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smart_dataset::JobId;
+use smart_core::JobId;
 use smart_forecast::Forecaster;
 use smart_forecast::ends::Lent;
 

@@ -4,9 +4,9 @@ use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
+use smart_core::Error;
 use smart_dataset::{Location, Store};
 
-use crate::error::Error;
 use crate::folder::Folder;
 use crate::memory::Event;
 
@@ -31,12 +31,12 @@ impl Journal {
         afresh: bool,
         replay: impl FnMut(&Event) -> Result<(), String>,
     ) -> Result<Self, Error> {
-        let unwritable = |error: io::Error| Error::machine(folder.show(JOURNAL), error);
+        let unwritable = |error: io::Error| Error::machine(error).at(folder.show(JOURNAL));
         let lock = folder.append(LOCK).map_err(unwritable)?;
         // Some cluster file systems have no locks; the server then runs without one.
         if let Err(std::fs::TryLockError::WouldBlock) = lock.try_lock() {
             let cause = "another server keeps its records here; give each one its own --dir";
-            return Err(Error::bad_input(folder.show(JOURNAL), cause));
+            return Err(Error::bad_input(cause).at(folder.show(JOURNAL)));
         }
 
         let mut journal = Self { file: None, _lock: lock };
@@ -45,10 +45,8 @@ impl Journal {
                 return Err(unwritable(error));
             }
             Ok(file) if !afresh => {
-                let whole = read(file, &folder.show(JOURNAL), replay).map_err(|error| Error {
-                    cause: format!("{}; --overwrite starts without it", error.cause),
-                    ..error
-                })?;
+                let whole = read(file, &folder.show(JOURNAL), replay)
+                    .map_err(|error| error.with_advice("--overwrite starts without it"))?;
                 let file = folder.append(JOURNAL).map_err(unwritable)?;
                 // A kill may have cut its last line.
                 file.set_len(whole).map_err(unwritable)?;
@@ -57,7 +55,7 @@ impl Journal {
             Ok(_) if !is_saved_model(folder, JOURNAL) => {
                 let kept = Store::at(&Location::Path(folder.path().to_owned()));
                 let kept = kept.and_then(|store| store.back_up_unless_sealed(JOURNAL));
-                kept.map_err(|error| Error::machine(folder.show(JOURNAL), error))?;
+                kept.map_err(|error| Error::machine(error).at(folder.show(JOURNAL)))?;
                 journal.rewrite(folder, std::iter::empty()).map_err(unwritable)?;
             }
             _ => journal.rewrite(folder, std::iter::empty()).map_err(unwritable)?,
@@ -121,11 +119,11 @@ impl Journal {
         path: &str,
         replay: impl FnMut(&Event) -> Result<(), String>,
     ) -> Result<(), Error> {
-        let unreadable = |error: io::Error| Error::bad_input(path, error);
+        let unreadable = |error: io::Error| Error::bad_input(error).at(path);
         let file = folder.read(path).map_err(unreadable)?;
         let size = file.metadata().map_err(unreadable)?.len();
         if read(file, path, replay)? < size {
-            return Err(Error::bad_input(path, "its last line is cut"));
+            return Err(Error::bad_input("its last line is cut").at(path));
         }
         let copy = |out: &mut dyn Write| io::copy(&mut folder.read(path)?, out).map(drop);
         if let Err(error) = self.replace(folder, copy) {
@@ -181,15 +179,15 @@ fn read(
         (&mut reader)
             .take(limit)
             .read_until(b'\n', line)
-            .map_err(|error| Error::machine(name, error))
+            .map_err(|error| Error::machine(error).at(name))
     };
     let mut whole = next(&mut line, HEADER.len() as u64)? as u64;
     if line != HEADER.as_bytes() {
-        return Err(Error::bad_input(name, "it was not written by this release's `smart serve`"));
+        return Err(Error::bad_input("it was not written by this release's `smart serve`").at(name));
     }
 
     for number in 2.. {
-        let damaged = |cause: String| Error::bad_input(format!("{name}:{number}"), cause);
+        let damaged = |cause: String| Error::bad_input(cause).at(format!("{name}:{number}"));
         if next(&mut line, MAX_LINE_BYTES)? as u64 == MAX_LINE_BYTES {
             return Err(damaged("the line is over 256 MiB long".to_owned()));
         }

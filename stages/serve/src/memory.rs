@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 use smart_forecast::ends::Outlook;
 
 use crate::description::Describe;

@@ -2,8 +2,8 @@
 
 use std::ops::Range;
 
-use smart_dataset::tables::iterations::Finished;
-use smart_dataset::{JobId, Nanos};
+use smart_core::iterations::Finished;
+use smart_core::{JobId, Nanos};
 use smart_forecast::Forecaster;
 use smart_forecast::ends::{Course, Estimate};
 

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 /// A compute node's index.
 pub(crate) type ClientId = u32;

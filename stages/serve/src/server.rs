@@ -4,11 +4,10 @@ use std::collections::BTreeMap;
 use std::path::Path;
 use std::time::Instant;
 
-use smart_dataset::Nanos;
+use smart_core::{Error, Nanos};
 
 use crate::caller::{Caller, Simulators};
 use crate::description::Describe;
-use crate::error::Error;
 use crate::folder::Folder;
 use crate::journal::Journal;
 use crate::memory::{Event, Memory};
@@ -36,7 +35,8 @@ pub struct Server {
 impl Server {
     /// One that keeps its files in `dir`, and goes on from those there unless it starts `afresh`.
     pub fn open(dir: &Path, afresh: bool, mut describe: Describe) -> Result<Self, Error> {
-        let folder = Folder::open(dir).map_err(|error| Error::bad_input(dir.display(), error))?;
+        let folder =
+            Folder::open(dir).map_err(|error| Error::bad_input(error).at(dir.display()))?;
         let mut memory = Memory::default();
         let journal = Journal::open(&folder, afresh, |event| memory.replay(event, &mut describe))?;
         let records: usize = memory.record_counts(None).values().sum();

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 use smart_forecast::ends::{Course, Job, MAX_JOBS, Outlook};
 
 use crate::description::Description;

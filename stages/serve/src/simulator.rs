@@ -7,8 +7,7 @@ use std::time::{Duration, Instant};
 use rustix::process::{
     Pid, Signal, kill_process_group, set_parent_process_death_signal, test_kill_process_group,
 };
-
-use crate::error::Error;
+use smart_core::Error;
 
 /// How long it has to end in good order. A launcher needs a while to stop its processes.
 const PATIENCE: Duration = Duration::from_secs(10);
@@ -43,7 +42,7 @@ impl Simulator {
         let child = command.spawn();
         child
             .map(Self)
-            .map_err(|error| Error::bad_input(&words[0], format!("cannot be started: {error}")))
+            .map_err(|error| Error::bad_input(format!("cannot be started: {error}")).at(&words[0]))
     }
 
     /// Whether the command has ended.

@@ -17,12 +17,12 @@ use std::thread;
 use std::time::Duration;
 
 use bytes::Bytes;
+use smart_core::Error;
 use tempfile::TempDir;
 
 use crate::admission::Admission;
 use crate::caller::Caller;
 use crate::connection::Connection;
-use crate::error::Error;
 use crate::protocol::{MAX_REQUEST_BYTES, Reply};
 use crate::server::{LOGGED_FAILURES, Server};
 
@@ -78,24 +78,24 @@ impl Socket {
             let listener = Listener::Private(UnixListener::bind(&path)?, folder);
             io::Result::Ok(Self { listener, endpoint: format!("ipc://{}", path.display()) })
         };
-        bound().map_err(|error| Error::machine(parent.display(), error))
+        bound().map_err(|error| Error::machine(error).at(parent.display()))
     }
 
     /// Binds an address such as `tcp://127.0.0.1:5555`. The port `*` stands for a free one.
     pub fn bind(address: &str, admission: Admission) -> Result<Self, Error> {
-        let wanted = parse(address).ok_or_else(|| Error::bad_input(address, EXAMPLE))?;
+        let wanted = parse(address).ok_or_else(|| Error::bad_input(EXAMPLE).at(address))?;
         let listener = TcpListener::bind(wanted).map_err(|error| match error.kind() {
             io::ErrorKind::AddrInUse => Error::machine(
-                address,
                 "another program listens here. `smart serve -- COMMAND` needs no port, and --bind \
                  chooses another",
-            ),
-            _ => Error::bad_input(address, format!("{error}; {EXAMPLE}")),
+            )
+            .at(address),
+            _ => Error::bad_input(format!("{error}; {EXAMPLE}")).at(address),
         })?;
-        let bound = listener.local_addr().map_err(|error| Error::machine(address, error))?;
+        let bound = listener.local_addr().map_err(|error| Error::machine(error).at(address))?;
         check_admits_itself(bound, &admission).map_err(|cause| {
             let advice = "`smart serve -- COMMAND` needs no port on one node";
-            Error::machine(address, format!("callers cannot be told apart ({cause}); {advice}"))
+            Error::machine(format!("callers cannot be told apart ({cause}); {advice}")).at(address)
         })?;
         Ok(Self {
             listener: Listener::Tcp(listener, admission),

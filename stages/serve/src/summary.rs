@@ -1,7 +1,7 @@
 //! What was skipped, and how far the end times may be off.
 
 use serde::Serialize;
-use smart_dataset::{JobId, Nanos};
+use smart_core::{JobId, Nanos};
 use smart_forecast::ends::Outlook;
 
 use crate::simulation::Simulation;

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::JobId;
+use smart_core::JobId;
 
 use crate::measures::{Estimate, Forecasts, mean, mean_of};
 use crate::table::{Scored, Seeds, by_job, difference};

@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
-use smart_dataset::JobId;
+use smart_core::JobId;
 use smart_dataset::tables::errors::ScoredIteration;
 
 use crate::measures::{Estimate, Forecasts, mean, mean_of, sum_error};

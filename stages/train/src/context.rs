@@ -1,6 +1,6 @@
 //! What this stage needs of its surroundings.
 
-use smart_forecast::{Alone, Collective};
+use smart_core::{Alone, Collective};
 use smart_model::Hardware;
 
 /// The step under which a training reports its progress, from its first epoch to its scores.

@@ -1,10 +1,8 @@
 //! How the processes share a model's jobs.
 
+use serde::Serialize;
 use serde::de::DeserializeOwned;
-use serde::{Deserialize, Serialize};
-use smart_forecast::{Alone, Collective};
-
-use crate::error::Error;
+use smart_core::{Alone, Collective, Error, ErrorKind};
 
 /// Between two updates there are about so many forecasts of one job to share.
 const SHARED_FORECASTS: usize = 8;
@@ -16,15 +14,6 @@ pub(crate) struct Crew<'a> {
     pub(crate) across: &'a dyn Collective,
     /// Those that share the forecasts of one job.
     pub(crate) within: &'a dyn Collective,
-}
-
-/// An error after which a command may go on to its next job, and which all must therefore have.
-#[derive(Serialize, Deserialize)]
-enum Setback {
-    Request(String),
-    TooShort(String),
-    Stopped(String),
-    Diverged(String),
 }
 
 impl<'a> Crew<'a> {
@@ -44,23 +33,16 @@ impl<'a> Crew<'a> {
         if self.across.count() == 1 {
             return values;
         }
-        let values = match values {
-            Ok(values) => Ok(values),
-            Err(Error::Request(text)) => Err(Setback::Request(text)),
-            Err(Error::TooShort(text)) => Err(Setback::TooShort(text)),
-            Err(Error::Stopped(text)) => Err(Setback::Stopped(text)),
-            Err(Error::Diverged(text)) => Err(Setback::Diverged(text)),
-            // It ends this process, and with that the others.
-            Err(fatal) => return Err(fatal),
-        };
+        // After these a command may go on to its next job, so all must have them. Any other error
+        // ends this process, and with that the others.
+        use ErrorKind::{Diverged, Stopped, TooShort, Unfit};
+        if values.as_ref().is_err_and(|e| !matches!(e.kind, Unfit | TooShort | Stopped | Diverged))
+        {
+            return values;
+        }
         let mut all = Vec::new();
         for bytes in self.across.all_gather(encoded(&values)) {
-            all.extend(decoded::<Result<Vec<T>, _>>(&bytes).map_err(|setback| match setback {
-                Setback::Request(text) => Error::Request(text),
-                Setback::TooShort(text) => Error::TooShort(text),
-                Setback::Stopped(text) => Error::Stopped(text),
-                Setback::Diverged(text) => Error::Diverged(text),
-            })?);
+            all.extend(decoded::<Result<Vec<T>, Error>>(&bytes)?);
         }
         Ok(all)
     }

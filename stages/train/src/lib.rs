@@ -11,18 +11,17 @@
 //! # let folder = "../../tests/fixtures/format1/dataset";
 //! let dataset = Dataset::open(&Store::open(folder)?)?;
 //! let mut settings = Settings::default();
-//! settings.model.kind = smart_model::Kind::Ridge;
+//! settings.model.kind = smart_learner::Kind::Ridge;
 //!
 //! let out = Store::in_memory();
 //! let metrics = train(&dataset, &Selection::default(), &settings, &out, Context::alone(1))?;
 //! assert!(metrics.test["ridge"].mape < metrics.test["last"].mape);
-//! # Ok::<(), smart_train::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod context;
 mod crew;
 mod data;
-mod error;
 mod fit;
 mod folder;
 mod score;
@@ -33,7 +32,6 @@ pub use data::job::history;
 pub use data::provenance::Provenance;
 pub use data::select::{JobChoice, Selection, jobs};
 pub use data::split::{Spans, Split};
-pub use error::Error;
 pub use fit::train::{testable_runs, train};
 pub use folder::FORMAT_VERSION;
 pub use folder::card::ModelCard;

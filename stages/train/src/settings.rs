@@ -1,11 +1,12 @@
 //! The `[train]`, `[online]`, `[aggregate]` and `[split]` sections of the config.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_forecast::Online;
-use smart_model::{Branch, Device};
+use smart_learner::Branch;
+use smart_model::Device;
 
 use crate::data::split::Split;
-use crate::error::Error;
 use crate::folder::has_earlier_networks;
 
 /// The fewest windows that a job must give to train on.
@@ -120,7 +121,7 @@ pub struct HeldOut {
 #[serde(default)]
 pub struct Settings {
     /// `[model]`.
-    pub model: smart_model::Config,
+    pub model: smart_learner::Config,
     /// `[train]`.
     pub train: Config,
     /// `[online]`.
@@ -240,6 +241,9 @@ impl Settings {
     /// Refuses values that make no sense.
     pub fn check(&self) -> Result<(), Error> {
         self.model.check()?;
+        if self.model.uses_gpt2() {
+            smart_model::check_layers(&self.model.llm, self.model.llm_layers)?;
+        }
         let (train, positive) = (&self.train, f64::MIN_POSITIVE..f64::MAX);
         for (key, value, range, words) in [
             ("train.epochs", train.epochs as f64, 0.0..1e6, "below a million"),
@@ -254,7 +258,7 @@ impl Settings {
             ("online.learning_rate", self.online.learning_rate, 0.0..f64::MAX, "0 or more"),
         ] {
             if !range.contains(&value) {
-                return Err(Error::Request(format!("{key} is {value}, but must be {words}")));
+                return Err(Error::unfit(format!("{key} is {value}, but must be {words}")));
             }
         }
         Ok(())

@@ -3,7 +3,7 @@
 use smart_dataset::{Dataset, Store};
 use smart_forecast::kinds::Steady;
 use smart_forecast::{Forecast, Forecaster, History, Iteration, Past, replay};
-use smart_model::{Backbone, Kind};
+use smart_learner::{Backbone, Kind};
 use smart_train::{Context, Model, Selection, Settings, history, train};
 
 const TUNING_FROM: usize = 12;
@@ -67,7 +67,7 @@ fn scrambled(job: Past<'_>) -> History {
 }
 
 fn replayed(forecaster: &mut dyn Forecaster, job: Past<'_>) -> Vec<Forecast> {
-    let quietly = |_| Ok::<_, smart_forecast::Error>(());
+    let quietly = |_| Ok::<_, smart_core::Error>(());
     replay(forecaster, job, TUNING_FROM..job.len(), quietly).unwrap().forecasts
 }
 
@@ -133,7 +133,7 @@ fn a_replay_past_the_jobs_end_stops_there() {
     let dataset = dataset();
     let model = trained(&dataset, Kind::Ridge);
     let job = &model.histories(&dataset, &Selection::default()).unwrap()[0];
-    let quietly = |_| Ok::<_, smart_forecast::Error>(());
+    let quietly = |_| Ok::<_, smart_core::Error>(());
     let replay = replay(&mut *tuning(&model), job.past(), CUT..1000, quietly).unwrap();
     assert_eq!(replay.forecasts.len(), job.past().len() + 1 - CUT);
 }

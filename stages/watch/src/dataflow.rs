@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use differential_dataflow::input::{Input, InputSession};
 use serde::{Deserialize, Serialize};
-use smart_dataset::{JobId, Nanos, Rank, TerminalId};
+use smart_core::{JobId, Nanos, Rank, TerminalId};
 use smart_ingest::{Mark, Run, SampleBatch};
 use timely::WorkerConfig;
 use timely::communication::Allocator;

@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use smart_core::Error;
 use smart_dataset::Location;
-use smart_ingest::{Error, InputFile, Run, RunOptions};
+use smart_ingest::{InputFile, Run, RunOptions};
 
 /// A file of marks or samples is what its first bytes say, once it has this many.
 const KNOWN_BYTES: u64 = 256 << 10;

@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_dataset::tables::iterations::Finished;
-use smart_dataset::{JobId, TerminalId};
-use smart_ingest::{Error, Run};
+use smart_core::iterations::Finished;
+use smart_core::{Error, JobId, TerminalId};
+use smart_ingest::Run;
 
 use crate::dataflow::{RankMark, Window};
 
@@ -45,7 +45,8 @@ impl LiveJob {
     pub(crate) fn refresh(&mut self, job: JobId, run: &Run) -> Result<bool, Error> {
         let Some(from) = self.stale_from else { return Ok(false) };
         let conflict = |rank, what: String| {
-            Error::new(&run.source, format!("job {job} rank {rank} has conflicting marks {what}"))
+            Error::bad_input(format!("job {job} rank {rank} has conflicting marks {what}"))
+                .at(&run.source)
         };
         if let Some(pair) = self.ranks.windows(2).find(|pair| pair[0].rank == pair[1].rank) {
             return Err(conflict(pair[0].rank, "on two nodes".to_owned()));
@@ -66,7 +67,7 @@ impl LiveJob {
                     let cause = format!(
                         "job {job} rank {rank} has its time running backwards at iteration {iteration}"
                     );
-                    return Err(Error::new(&run.source, cause));
+                    return Err(Error::bad_input(cause).at(&run.source));
                 }
                 let since = before.map_or(0, |before| before.iteration + 1);
                 self.check_no_gap(job, run, since..iteration)?;
@@ -109,7 +110,7 @@ impl LiveJob {
             _ => return None,
         };
         let cause = format!("job {job} rank {missing} has no marks; is a file missing or empty?");
-        Some(Error::new(&run.source, cause))
+        Some(Error::bad_input(cause).at(&run.source))
     }
 
     /// Fails if a rank lacks one of some `iterations` that others have, though all have gone past
@@ -130,7 +131,7 @@ impl LiveJob {
                 if next.is_some_and(|(at, mark)| at > iteration && !mark.skipped) {
                     let cause =
                         format!("job {job} rank {rank} has no mark for iteration {iteration}");
-                    return Err(Error::new(&run.source, cause));
+                    return Err(Error::bad_input(cause).at(&run.source));
                 }
             }
         }

@@ -15,7 +15,7 @@
 //!
 //! let (_, job) = live.jobs().next().expect("the run has a job");
 //! assert_eq!(job.finished.len() * job.finished[0].ends_ns.len(), 160);
-//! # Ok::<(), smart_ingest::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod dataflow;

@@ -2,8 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::JobId;
-use smart_ingest::{Error, Run, RunOptions};
+use smart_core::{Error, JobId};
+use smart_ingest::{Run, RunOptions};
 
 use crate::dataflow::Dataflow;
 use crate::files::{Files, Look};

@@ -2,7 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use smart_ingest::{Error, Framing, Mark, Run, Tail};
+use smart_core::Error;
+use smart_ingest::{Framing, Mark, Run, Tail};
 
 use crate::dataflow::Dataflow;
 
@@ -48,7 +49,7 @@ impl MarkFeeds {
             feed.tail.advance(&marks.file, Framing::Lines, |piece| {
                 let mut found = Vec::new();
                 marks.parse(piece, &run.placement, |mark, _| found.push(mark))?;
-                let room = room.get_or_insert_with(|| smart_dataset::usable_bytes() / MARK_BYTES);
+                let room = room.get_or_insert_with(|| smart_core::usable_bytes() / MARK_BYTES);
                 let too_many = || marks.file.error("has too many marks to follow in this memory");
                 *room = room.checked_sub(found.len()).ok_or_else(too_many)?;
                 found.iter().for_each(|&mark| dataflow.mark(mark, 1));

@@ -3,8 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::ops::RangeInclusive;
 
-use smart_dataset::Nanos;
-use smart_ingest::{Error, Run, SampleBatch, Samples, Tail};
+use smart_core::{Error, Nanos};
+use smart_ingest::{Run, SampleBatch, Samples, Tail};
 
 use crate::dataflow::{Bucket, Dataflow, SlabId, Window};
 

@@ -2,12 +2,12 @@
 
 use serde::{Deserialize, Serialize};
 use smart_aggregate::port_groups;
-use smart_dataset::tables::aggregates::{self, LinkClass};
-use smart_dataset::tables::{Features, STATS, areas, windows};
-use smart_dataset::{Counter, Link, RouterId};
+use smart_core::{Error, Link, LinkClass, RouterId, STATS};
+use smart_dataset::Counter;
+use smart_dataset::tables::aggregates;
+use smart_dataset::tables::{Features, areas, windows};
 use smart_ingest::Topology;
 
-use crate::Error;
 use crate::pass::{Pass, sampled};
 
 /// A part's files.

@@ -6,8 +6,8 @@ use std::rc::Rc;
 
 use differential_dataflow::input::Input;
 use serde::{Deserialize, Serialize};
-use smart_dataset::{JobId, Nanos, Rank, TerminalId};
-use smart_ingest::{Error, Run};
+use smart_core::{Error, JobId, Nanos, Rank, TerminalId};
+use smart_ingest::Run;
 use timely::dataflow::operators::vec::Broadcast;
 use timely::dataflow::operators::{Inspect, Probe};
 use timely::worker::Worker;

@@ -3,12 +3,11 @@
 use std::collections::BTreeMap;
 use std::rc::Rc;
 
-use smart_dataset::JobId;
-use smart_dataset::tables::iterations::Finished;
+use smart_core::iterations::Finished;
+use smart_core::{Error, JobId};
 use smart_ingest::Run;
 
 use crate::bounds;
-use crate::error::Error;
 use crate::marks::{Marks, Series};
 use crate::network::Network;
 

@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::time::Instant;
 
-use smart_dataset::traffic::Summary;
+use smart_core::Error;
+use smart_core::traffic::Summary;
 use smart_dataset::{
     Additions, Dataset, Draft, Manifest, RunEntry, commit, drop_damaged_versions, forget_version,
     is_sound, lost_runs,
@@ -11,7 +12,7 @@ use smart_dataset::{
 use smart_ingest::RunOptions;
 
 use crate::one_run::{Done, Known, unchanged};
-use crate::{Error, Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
+use crate::{Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
 
 pub(crate) struct Keeper<'a> {
     request: &'a Request,
@@ -157,7 +158,7 @@ impl<'a> Keeper<'a> {
     pub(crate) fn stop(&mut self) -> Error {
         self.commit().err().unwrap_or_else(|| {
             let standing = self.standing();
-            Error::Machine(format!("stopped by a signal; {standing}; the same command goes on"))
+            Error::machine(format!("stopped by a signal; {standing}; the same command goes on"))
         })
     }
 

@@ -16,12 +16,11 @@
 //!     let report = update(Network::alone(2), request.clone(), Default::default())?;
 //!     assert_eq!(report.runs[0].outcome, expected);
 //! }
-//! # Ok::<(), smart_windows::Error>(())
+//! # Ok::<(), smart_core::Error>(())
 //! ```
 
 mod assemble;
 mod bounds;
-mod error;
 mod finished;
 mod gather;
 mod keeper;
@@ -49,7 +48,6 @@ mod stretches;
 mod target;
 mod update;
 
-pub use error::Error;
 pub use finished::finished;
 pub use network::Network;
 pub use report::{Outcome, Report, RunReport};

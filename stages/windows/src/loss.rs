@@ -1,8 +1,8 @@
 //! Refusing an update that would leave a run with less than is stored. Simulations only grow, so
 //! less means that a file has gone missing, or that another run has taken the folder.
 
+use smart_core::Error;
 use smart_dataset::{InputRecord, JobEntry, Location, RunEntry, Sampling};
-use smart_ingest::Error;
 
 /// What can be told before the samples are read.
 pub(crate) fn check_marks(old: &RunEntry, new: &RunEntry, has_samples: bool) -> Result<(), Error> {
@@ -74,5 +74,5 @@ fn refuse(run: &RunEntry, lost: &str) -> Result<(), Error> {
         "updating the stored run {} would drop {lost}; restore the files, or pass --overwrite",
         run.name
     );
-    Err(Error::new(&run.source, cause))
+    Err(Error::bad_input(cause).at(&run.source))
 }

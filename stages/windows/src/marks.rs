@@ -5,9 +5,9 @@ use std::collections::{BTreeMap, HashSet};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::tables::iterations::RankIteration;
-use smart_dataset::{JobId, Nanos, Rank, TerminalId};
-use smart_ingest::{Chunk, Error, Framing, Mark, Run};
+use smart_core::iterations::RankIteration;
+use smart_core::{Error, JobId, Nanos, Rank, TerminalId};
+use smart_ingest::{Chunk, Framing, Mark, Run};
 use timely::worker::Worker;
 
 use crate::scan::{Order, Source, scan};
@@ -165,7 +165,7 @@ impl Marks {
                 })?;
             Ok(shares.into_iter().enumerate().collect())
         };
-        let budget_bytes = smart_dataset::usable_bytes() / workers;
+        let budget_bytes = smart_core::usable_bytes() / workers;
         let mut marks = Self::default();
         let mut next_check = MANY_MARKS;
         let mut open = Vec::new();
@@ -263,5 +263,5 @@ pub(crate) fn blame(
         let offset = marks.find_first(&run.placement, wanted)?;
         Some(marks.file.error_in_line(offset, &cause))
     });
-    found.unwrap_or_else(|| Error::new(&run.source, cause))
+    found.unwrap_or_else(|| Error::bad_input(cause).at(&run.source))
 }

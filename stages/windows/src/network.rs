@@ -4,14 +4,13 @@ use std::any::Any;
 use std::net::TcpStream;
 use std::time::Instant;
 
+use smart_core::Error;
 use timely::WorkerConfig;
 use timely::communication::Hooks;
 use timely::communication::allocator::thread::Thread;
 use timely::communication::allocator::zero_copy::initialize::initialize_networking_from_sockets;
 use timely::communication::allocator::{Allocator, AllocatorBuilder, ProcessBuilder};
 use timely::worker::Worker;
-
-use crate::Error;
 
 /// This process's place among those that build a dataset together.
 #[derive(Debug)]
@@ -35,7 +34,7 @@ impl Network {
         self,
         work: impl Fn(&mut Worker) -> T + Send + Sync + 'static,
     ) -> Result<T, Error> {
-        let failed = |cause: String| Error::Machine(format!("the dataflow failed: {cause}"));
+        let failed = |cause: String| Error::machine(format!("the dataflow failed: {cause}"));
         let hooks = Hooks::default();
         let local = ProcessBuilder::new_typed_vector(
             self.threads,

@@ -1,7 +1,8 @@
 //! One run of an update: whether it has changed, and what the report says of it.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Draft, RunEntry, Setup};
+use smart_core::{Error, ErrorKind, Setup};
+use smart_dataset::{Draft, RunEntry};
 use smart_ingest::Run;
 use timely::worker::Worker;
 
@@ -9,7 +10,7 @@ use crate::gather::{agree, decide};
 use crate::plan::digest;
 use crate::run::{self, Built, Stored};
 use crate::target::Target;
-use crate::{Error, Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
+use crate::{Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
 
 /// What the dataset has of a run.
 #[derive(Clone, Default, Serialize, Deserialize)]
@@ -48,7 +49,8 @@ impl Task<'_> {
         let name = self.request.runs[self.number].run_name();
         let mut report = RunReport { name: name.clone(), ..RunReport::default() };
         let new = match self.update(worker, known, &name, &mut report) {
-            Err(Error::Input(error)) if error.kind().is_bad_input() => {
+            // The other kinds are the dataset's or the machine's fault, and so would hit every run.
+            Err(error) if error.kind == ErrorKind::BadInput => {
                 report = RunReport { name, error: Some(error.to_string()), ..RunReport::default() };
                 None
             }
@@ -87,7 +89,7 @@ impl Task<'_> {
         let update =
             |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));
         let updated = changed.and_then(|run| run.map(update).transpose());
-        agree(worker, store.flush().map_err(Error::from))?;
+        agree(worker, store.flush())?;
 
         let Some((built, setup)) = updated? else {
             *report = unchanged(before.expect("only a stored run can be unchanged"));

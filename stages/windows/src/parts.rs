@@ -7,11 +7,11 @@ use std::collections::{BTreeMap, HashMap};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use timely::dataflow::operators::{Exchange, Input, Inspect, Probe};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
 use timely::worker::Worker;
 
-use crate::Error;
 use crate::assemble::{Assembler, Summary, Written};
 use crate::pass::{Pass, sampled};
 use crate::spill::{Spill, Spilt};

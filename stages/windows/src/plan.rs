@@ -3,7 +3,8 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
-use smart_dataset::{Clock, InputRecord, Nanos, Part, RunEntry, Sampling, TerminalId};
+use smart_core::{Nanos, TerminalId};
+use smart_dataset::{Clock, InputRecord, Part, RunEntry, Sampling};
 use smart_ingest::{Run, SampleFile, SampleKind, Samples};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 

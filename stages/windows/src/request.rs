@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use smart_core::traffic::Summary;
 use smart_dataset::Store;
-use smart_dataset::traffic::Summary;
 use smart_ingest::RunOptions;
 
 /// Is told a run's name and the share of its samples that has been read.

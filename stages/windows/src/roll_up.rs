@@ -2,9 +2,7 @@
 
 use std::ops::Range;
 
-use smart_dataset::tables::STATS;
-use smart_dataset::tables::aggregates::LinkClass;
-use smart_dataset::{Nanos, RouterId, TerminalId};
+use smart_core::{LinkClass, Nanos, RouterId, STATS, TerminalId};
 use smart_ingest::{SampleBatch, Samples, Topology};
 
 use crate::bounds::Window;

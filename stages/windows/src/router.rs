@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use smart_dataset::{Clock, Nanos, Quantity};
+use smart_core::Nanos;
+use smart_dataset::{Clock, Quantity};
 use smart_ingest::{PortSpan, SampleKind, Samples};
 
 use crate::bounds::Window;

@@ -3,21 +3,21 @@
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use smart_core::{Error, Rank, RouterId};
 use smart_dataset::tables::{iterations, links};
-use smart_dataset::{InputRecord, JobEntry, Location, Part, Rank, RouterId, RunEntry, Sampling};
+use smart_dataset::{InputRecord, JobEntry, Location, Part, RunEntry, Sampling};
 use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
 
 use crate::bounds::{self, Job, Window};
 use crate::gather::{agree, all_gather, decide, exchange};
-use crate::loss;
 use crate::marks::{Marks, Series};
 use crate::pass::{Pass, sampled};
 use crate::plan::{self, Span, Survey, digest};
 use crate::router::MAX_IDLE_SAMPLES;
 use crate::target::Target;
-use crate::{Error, Outcome, Request, RunReport};
+use crate::{Outcome, Request, RunReport, loss};
 
 const ITERATION_ROWS: usize = 128 * 1024;
 
@@ -76,7 +76,7 @@ pub(crate) fn update(
             }
             let encode =
                 |store: &_, path: &_| links::encode(store, path, target.run, topology.links());
-            Ok(target.put(&target.named("links", ""), encode)?)
+            target.put(&target.named("links", ""), encode)
         })?);
     }
     let mut areas = Vec::new();
@@ -107,18 +107,18 @@ fn read_marks(
     before: Option<&RunEntry>,
     warnings: &mut Vec<String>,
 ) -> Result<(Vec<Job>, Vec<JobEntry>), Error> {
-    let marks = Marks::read(worker, run, target.workers).map_err(Error::from);
+    let marks = Marks::read(worker, run, target.workers);
     let noted = marks.as_ref().map(|marks| marks.warnings.clone()).map_err(Error::clone);
     let mut cuts = agree(worker, noted)?.concat();
     cuts.sort();
     warnings.extend(cuts);
     let marks = marks?;
-    let jobs = bounds::jobs(worker, run, &marks, warnings).map_err(Error::from);
+    let jobs = bounds::jobs(worker, run, &marks, warnings);
     agree(worker, jobs.as_ref().map(drop).map_err(Error::clone))?;
     let jobs = jobs?;
     if jobs.is_empty() {
         let cause = "there is no iteration that every rank of a job has finished";
-        return Err(run.marks[0].file.error(cause).into());
+        return Err(run.marks[0].file.error(cause));
     }
     let mut entries = Vec::new();
     for job in &jobs {
@@ -176,7 +176,7 @@ fn write_iterations<'a>(
         let written = rows.first().map(|first| {
             let encode =
                 |store: &_, path: &_| iterations::encode(store, path, target.run, job.id, &rows);
-            Ok(target.put(&target.path("iterations", job.id, first.iteration), encode)?)
+            target.put(&target.path("iterations", job.id, first.iteration), encode)
         });
         files.extend(agree(worker, written.transpose())?.into_iter().flatten());
     }
@@ -193,7 +193,7 @@ fn check_interval(run: &Run, samples: &Samples, jobs: &[Job]) -> Result<(), Erro
              interval is wrong, give the run's `interval_ns`",
             samples.interval_ns
         );
-        return Err(smart_ingest::Error::new(&run.source, cause).into());
+        return Err(Error::bad_input(cause).at(&run.source));
     }
     Ok(())
 }

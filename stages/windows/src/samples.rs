@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::{Block, Clock, InputRecord};
 use smart_ingest::{Chunk, Run, SampleBatch, SampleKind};
 use timely::worker::Worker;
 
-use crate::Error;
 use crate::assemble::Written;
 use crate::gather::agree;
 use crate::pass::{Pass, sampled};
@@ -107,7 +107,7 @@ pub(crate) fn parse(
     file: usize,
     chunk: &Chunk,
     batches: &mut [SampleBatch],
-) -> Result<Seen, smart_ingest::Error> {
+) -> Result<Seen, smart_core::Error> {
     let (samples, topology) = sampled(run).expect("only a run with samples has their chunks");
     let parsed = samples.files[file].parse(chunk, topology, batches)?;
     let block = Block { offset: chunk.offset, hash: chunk.hash(), span: parsed.span };
@@ -146,7 +146,7 @@ impl Pass<'_> {
             return Ok(made);
         }
         // The second attempt writes files of the same names.
-        agree(worker, self.target.store.flush().map_err(Error::from))?;
+        agree(worker, self.target.store.flush())?;
         let source = &self.run.source;
         let mut warning =
             Some(format!("{source}: samples are not in time order, so they are held in memory"));

@@ -8,7 +8,8 @@ use std::collections::{BTreeMap, VecDeque};
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
-use smart_ingest::{Chunk, Error, Framing, InputFile};
+use smart_core::Error;
+use smart_ingest::{Chunk, Framing, InputFile};
 use timely::ExchangeData;
 use timely::dataflow::InputHandleVec;
 use timely::dataflow::channels::pact;

@@ -2,11 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::{Clock, InputRecord, Nanos, RouterId};
+use smart_core::{Error, Nanos, RouterId};
+use smart_dataset::{Clock, InputRecord};
 use smart_ingest::{SampleBatch, SampleKind, Samples, Topology};
 use timely::worker::Worker;
 
-use crate::Error;
 use crate::assemble::{Summary, Written};
 use crate::bounds::Window;
 use crate::parts::PartWriter;

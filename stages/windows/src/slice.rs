@@ -3,13 +3,14 @@
 use std::rc::Rc;
 
 use smart_aggregate::{Axis, Micro, Options};
+use smart_core::Error;
 use smart_ingest::Framing;
 use smart_ingest::traces::{Choice, Record, Selection, Survey, Trace};
 use timely::worker::Worker;
 
+use crate::Network;
 use crate::gather::{agree, decide};
 use crate::scan::{Order, Source, scan};
-use crate::{Error, Network};
 
 /// How to slice a trace. Every process gives the same.
 #[derive(Clone, Debug)]
@@ -52,16 +53,16 @@ pub fn slice_to_aggregate(
 }
 
 fn work(worker: &mut Worker, slicing: &Slicing, options: Option<Options>) -> Result<Sliced, Error> {
-    let trace = Rc::new(decide(worker, || Ok(Trace::open(&slicing.location)?))?);
+    let trace = Rc::new(decide(worker, || Trace::open(&slicing.location))?);
     let source = vec![Source { file: trace.file.clone(), framing: Framing::Lines, wanted: None }];
     let mut survey = Survey::default();
     let surveyed = Rc::clone(&trace);
     let parse = move |_, chunk: &_| Ok(vec![(0, surveyed.survey(chunk)?)]);
-    let merge = |_, part| Ok(survey.merge(part, &trace)?);
+    let merge = |_, part| survey.merge(part, &trace);
     let surveyed = scan(worker, source.clone(), Order::Consecutive, parse, merge);
     agree(worker, surveyed)?;
 
-    let selection = decide(worker, || Ok(Selection::new(&trace, &survey, &slicing.choice)?))?;
+    let selection = decide(worker, || Selection::new(&trace, &survey, &slicing.choice))?;
     let axis = axis(&trace, &selection, slicing)?;
     let (resources, states) = (selection.resources.len(), selection.states.len());
     let (index, peers, notes) = (worker.index(), worker.peers(), selection.notes.clone());
@@ -71,7 +72,7 @@ fn work(worker: &mut Worker, slicing: &Slicing, options: Option<Options>) -> Res
         Micro::zeros(resources, states, axis.clone(), slicing.limit_bytes)
     };
     let micro = (index == 0).then(zeros).transpose();
-    agree(worker, micro.as_ref().map(drop).map_err(|error| trace.file.error(error).into()))?;
+    agree(worker, micro.as_ref().map(drop).map_err(|error| trace.file.error(error)))?;
 
     // This worker's resources, as `[resource][slice][state]`.
     let row = axis.slices * states;
@@ -109,7 +110,7 @@ fn axis(trace: &Trace, selection: &Selection, slicing: &Slicing) -> Result<Axis,
     if end <= start || end <= first || last <= start {
         let cause =
             format!("no time lies from {start} to {end}; its states span {first} to {last}");
-        return Err(trace.file.error(cause).into());
+        return Err(trace.file.error(cause));
     }
     let usual =
         if trace.is_sliced() { (end - start).ceil() as usize } else { slicing.default_slices };

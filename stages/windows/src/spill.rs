@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io;
 use std::os::unix::fs::FileExt;
 
-use crate::Error;
+use smart_core::Error;
 
 const SLOT_WORDS: usize = 16 * 1024;
 
@@ -56,7 +56,7 @@ fn offset(slot: u64) -> u64 {
 
 fn failed(error: io::Error) -> Error {
     let folder = std::env::temp_dir();
-    Error::Machine(format!(
+    Error::machine(format!(
         "{}: unfinished parts cannot be kept here: {error}; set TMPDIR to a folder with room",
         folder.display()
     ))

@@ -1,6 +1,6 @@
 //! The six statistics of every column of a window's samples.
 
-use smart_dataset::tables::STATS;
+use smart_core::STATS;
 
 /// Up to this many samples, a sorting network over whole rows beats sorting each column.
 const NETWORK_ROWS: usize = 256;

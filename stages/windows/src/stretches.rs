@@ -6,11 +6,10 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_dataset::Nanos;
+use smart_core::{Error, Nanos};
 use smart_ingest::{SampleBatch, SampleKind, Samples};
 use timely::worker::Worker;
 
-use crate::Error;
 use crate::gather::{agree, all_gather};
 use crate::network::apart;
 use crate::pass::{Pass, sampled};
@@ -55,7 +54,7 @@ impl Pass<'_> {
         };
         let made = made.map(|made| made.map(renumbered));
         // If this comes to nothing, files of the same names are written again.
-        let flushed = self.target.store.flush().map_err(Error::from);
+        let flushed = self.target.store.flush();
         let Some(shares) =
             agree(worker, flushed.and(made))?.into_iter().collect::<Option<Vec<_>>>()
         else {

@@ -1,8 +1,9 @@
 //! Where a worker writes a run, and whom it answers to.
 
-use smart_dataset::{Draft, JobId, Store};
+use smart_core::{Error, JobId};
+use smart_dataset::{Draft, Store};
 
-use crate::{Error, Progress};
+use crate::Progress;
 
 /// Where one worker writes one run.
 pub(crate) struct Target<'a> {
@@ -23,8 +24,8 @@ impl Target<'_> {
     pub(crate) fn put(
         &self,
         path: &str,
-        encode: impl FnOnce(&Store, &str) -> Result<Vec<u8>, smart_dataset::Error>,
-    ) -> Result<String, smart_dataset::Error> {
+        encode: impl FnOnce(&Store, &str) -> Result<Vec<u8>, smart_core::Error>,
+    ) -> Result<String, smart_core::Error> {
         self.store.put_part(path, encode(self.store, path)?)
     }
 
@@ -34,7 +35,7 @@ impl Target<'_> {
 
     pub(crate) fn check_not_stopped(&self) -> Result<(), Error> {
         if (self.is_stopped)() {
-            Err(Error::Machine("stopped by a signal".to_owned()))
+            Err(Error::machine("stopped by a signal".to_owned()))
         } else {
             Ok(())
         }

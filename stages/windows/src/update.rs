@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, VecDeque};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::Draft;
 use smart_ingest::Run;
 use timely::worker::Worker;
@@ -18,7 +19,7 @@ use crate::one_run::{Done, Known, Task};
 use crate::plan::digest;
 use crate::schedule::Schedule;
 use crate::stealing::Round;
-use crate::{Error, Network, Report, Request, UpdateOptions};
+use crate::{Network, Report, Request, UpdateOptions};
 
 /// Brings a dataset up to date with the runs.
 ///
@@ -31,7 +32,7 @@ pub fn update(network: Network, request: Request, options: UpdateOptions) -> Res
                 "its name, {}, is also that of {other}; give one a `name` in the config's [[runs]]",
                 run.run_name()
             );
-            return Err(smart_ingest::Error::new(&run.path, cause).into());
+            return Err(Error::bad_input(cause).at(&run.path));
         }
     }
     let workers = network.threads * network.neighbours;

@@ -10,7 +10,7 @@ mod watch;
 use std::io::{BufWriter, Write};
 use std::process::ExitCode;
 
-use smart::{Alarm, Config, Error, Processes, exit_status};
+use smart::{Alarm, Config, Error, exit_status};
 
 use crate::cli::{Cli, Command};
 use crate::commands::Loaded;
@@ -40,7 +40,7 @@ fn main() -> ExitCode {
         loaded.as_ref().map_or_else(|_| Config::default(), |loaded| loaded.config().clone());
     let alarm: &(dyn Fn(Alarm) + Send + Sync) =
         if cli.options.json { &|alarm| raise(alarm, true) } else { &|alarm| raise(alarm, false) };
-    let processes = match Processes::start(cli.options.threads, &config, alarm) {
+    let processes = match config.start_processes(cli.options.threads, alarm) {
         Ok(processes) => processes,
         Err(error) => return report(&error, cli.options.json).into(),
     };

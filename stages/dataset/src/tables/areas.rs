@@ -3,7 +3,9 @@
 use super::columns::Columns;
 use super::features::Features;
 pub use crate::manifest::{GROUPS, ROUTERS};
-use crate::{Counter, Error, JobId, Store};
+use smart_core::{Error, JobId};
+
+use crate::{Counter, Store};
 
 /// Rows of either table, column by column.
 #[derive(Clone, Debug, Default)]

@@ -13,8 +13,9 @@ use parquet::arrow::arrow_reader::{ArrowReaderOptions, ParquetRecordBatchReaderB
 use parquet::basic::Compression;
 use parquet::errors::ParquetError;
 use parquet::file::properties::{EnabledStatistics, WriterProperties};
+use smart_core::Error;
 
-use crate::{Error, Store, guarded};
+use crate::{Store, guarded};
 
 /// A table under construction.
 #[derive(Default)]
@@ -60,8 +61,7 @@ impl Columns {
         store: &Store,
         path: &str,
     ) -> Result<Vec<u8>, Error> {
-        self.encode(more)
-            .map_err(|e| Error::Backend { url: store.url_of(path), cause: e.to_string() })
+        self.encode(more).map_err(|e| Error::machine(e).at(store.url_of(path)))
     }
 
     fn encode(self, more: impl IntoIterator<Item = Self>) -> Result<Vec<u8>, ParquetError> {

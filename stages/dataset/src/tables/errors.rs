@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use arrow_array::types::Float64Type;
 use arrow_array::{Array, BooleanArray, Float64Array};
+use smart_core::{Error, JobId, Nanos};
 
 use super::columns::{self, Columns};
-use crate::{Error, JobId, Nanos, Store};
+use crate::Store;
 
 /// One predictor's forecast of one iteration. Each value is a mean over the ranks.
 #[derive(Clone, Debug, PartialEq)]

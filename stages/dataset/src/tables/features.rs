@@ -4,12 +4,10 @@ use std::sync::Arc;
 
 use arrow_array::types::Float32Type;
 use arrow_array::{Array, Float32Array};
+use smart_core::{Error, STATS};
 
 use super::columns::{Columns, Rows};
-use crate::{Counter, Error};
-
-/// The statistics of a counter over a window, in the order of their columns.
-pub const STATS: [&str; 6] = ["mean", "min", "max", "q25", "q75", "last"];
+use crate::Counter;
 
 /// The feature columns' names: for each counter, each of [`STATS`].
 fn feature_names(counters: &[Counter]) -> Vec<String> {

@@ -1,7 +1,9 @@
 //! `links`: every router port and what it leads to.
 
+use smart_core::{Error, Link, LinkKind, RouterId, TerminalId};
+
 use super::columns::{self, Columns};
-use crate::{Error, Link, LinkKind, RouterId, Store, TerminalId};
+use crate::Store;
 
 /// Writes a run's file of the table.
 pub fn write(store: &Store, path: &str, run: &str, links: &[Link]) -> Result<(), Error> {

@@ -12,4 +12,4 @@ pub mod predictions;
 pub mod windows;
 
 pub(crate) use columns::decode;
-pub use features::{Features, STATS};
+pub use features::Features;

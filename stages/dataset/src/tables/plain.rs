@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use arrow_array::Float64Array;
+use smart_core::Error;
 
 use super::columns::Columns;
-use crate::{Error, Store};
+use crate::Store;
 
 /// The values of one column.
 #[derive(Clone, Debug)]

@@ -5,9 +5,10 @@ use std::sync::Arc;
 use arrow_array::BooleanArray;
 use arrow_array::types::Float64Type;
 use parquet::arrow::ArrowWriter;
+use smart_core::{Error, JobId, Nanos, Rank};
 
 use super::columns::{self, Columns};
-use crate::{Error, JobId, Nanos, Rank, Store, Upload};
+use crate::{Store, Upload};
 
 /// One forecast for one rank.
 #[derive(Clone, Copy, Debug, PartialEq)]

@@ -1,8 +1,10 @@
 //! `windows`: statistics of each port's counters over each iteration of a job.
 
+use smart_core::{Error, JobId, RouterId};
+
 use super::columns::{self, Columns};
 use super::features::{self, Features};
-use crate::{Counter, Error, JobId, RouterId, Store};
+use crate::{Counter, Store};
 
 /// Rows of the table, column by column.
 #[derive(Clone, Debug, Default)]

@@ -1,6 +1,6 @@
 //! Tables of text, and how numbers are spelt in them.
 
-use smart_dataset::{NANOS_PER_MILLI, Nanos};
+use smart_core::{NANOS_PER_MILLI, Nanos};
 
 use crate::ratio::Slowdown;
 

@@ -1,13 +1,12 @@
 //! Replaying a finished run, to see how early its ends could have been told.
 
 use serde::Serialize;
-use smart_dataset::Nanos;
-use smart_dataset::tables::iterations::Finished;
+use smart_core::iterations::Finished;
+use smart_core::{Error, Nanos};
 
 use super::course::Course;
 use super::job::{Job, Lent};
 use super::outlook::Outlook;
-use crate::error::Error;
 use crate::forecaster::Forecaster;
 
 /// A job is cut at every multiple of this percentage of its iterations.

@@ -1,9 +1,8 @@
 //! Finding where a job's pace changed.
 
 use serde::Serialize;
-use smart_dataset::Nanos;
-
-use crate::statistics::{mean, median, robust_spread};
+use smart_core::Nanos;
+use smart_core::statistics::{mean, median, robust_spread};
 
 /// A step must be this many standard errors high.
 const SIGNIFICANCE: f64 = 4.0;

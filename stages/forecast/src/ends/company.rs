@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 use super::job::{Job, Lent};
 use super::pace::{MEMORY, Pace};

@@ -2,15 +2,14 @@
 
 use std::ops::Range;
 
-use smart_dataset::Nanos;
-use smart_dataset::tables::iterations::Finished;
+use smart_core::iterations::Finished;
+use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 
 use super::change::{Change, Persistence};
 use super::pace::MEMORY;
-use crate::error::Error;
 use crate::history::{History, Past};
 use crate::iteration::Iteration;
-use crate::statistics::mean;
 
 /// An iteration that takes no time has no logarithm, so it is taken to last this long.
 const SHORTEST_NS: Nanos = 1e-3;

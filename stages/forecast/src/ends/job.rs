@@ -1,12 +1,11 @@
 //! A job of a run that is going: what it has done, what it is to do, and what earlier runs say.
 
-use smart_dataset::Nanos;
+use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 
 use super::course::Course;
 use super::pace::Pace;
-use crate::error::Error;
 use crate::forecaster::Forecaster;
-use crate::statistics::mean;
 
 /// The margin of a workload's pace alone from one placement to another, at the least.
 const PLACEMENT_ALONE: f64 = 0.03;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use serde::Serialize;
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 use super::company::{Measured, full_company};
 use super::job::Job;

@@ -1,9 +1,9 @@
 //! A mean duration, and how far the mean of later iterations may lie from it.
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
+use smart_core::statistics::{long_run_margin, mean};
 
 use super::change::Persistence;
-use crate::statistics::{long_run_margin, mean};
 
 /// The most iterations that a pace is measured on, so that an update costs the same in any run.
 pub(super) const MEMORY: usize = 2048;

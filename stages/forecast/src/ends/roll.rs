@@ -1,6 +1,6 @@
 //! Rolling jobs forward together.
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 /// A job that keeps a pace which depends on its company alone.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,7 @@
 
 use std::f64::consts::TAU;
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
 
 /// Only so many of a job's co-runners are read.
 pub const MAX_CO_RUNNERS: usize = 3;

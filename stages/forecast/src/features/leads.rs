@@ -1,9 +1,9 @@
 //! How far each rank is ahead of the others. One that is further ahead than usual will wait longer.
 
-use smart_dataset::Nanos;
+use smart_core::Nanos;
+use smart_core::statistics::mean;
 
 use crate::iteration::Iteration;
-use crate::statistics::mean;
 
 /// In iterations, how soon a lead becomes the usual one.
 const USUAL_HALF_LIFE: f64 = 32.0;

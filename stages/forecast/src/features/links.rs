@@ -1,8 +1,9 @@
 //! The means of the link classes, relative to what is usual in their regime.
 
+use smart_core::statistics::midmean;
+
 use super::point::Point;
 use super::regimes::WINDOW;
-use crate::statistics::midmean;
 
 /// For the point at `position`, how far each statistic of [`Point::links`] lies from the centre
 /// that it has in that point's regime. One that sampling did not reach is at its centre.

@@ -1,7 +1,7 @@
 //! One iteration, reduced to what forecasts read of it.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::tables::aggregates::LinkClass;
+use smart_core::LinkClass;
 
 use super::company::PHASE_INPUTS;
 use super::leads::{LEAD_INPUTS, Leads};

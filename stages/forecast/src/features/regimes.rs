@@ -1,8 +1,9 @@
 //! Stretches of a job with one usual level.
 
+use smart_core::statistics::{median, midmean, robust_spread};
+
 use super::company::Silence;
 use crate::iteration::Iteration;
-use crate::statistics::{median, midmean, robust_spread};
 
 /// The iterations that give a regime's centre.
 pub(super) const WINDOW: usize = 512;

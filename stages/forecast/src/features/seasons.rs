@@ -2,7 +2,7 @@
 
 use std::ops::RangeInclusive;
 
-use crate::statistics::median_in_place;
+use smart_core::statistics::median_in_place;
 
 const MAX_CYCLES: usize = 5;
 /// The periods that are tried, and how many cycles of each are read: a steady short one, a short

@@ -1,14 +1,14 @@
 //! The inputs of a forecast. All are relative to the job's usual values, so that what is learnt
 //! carries over to other regimes, runs and machines.
 
-use smart_dataset::tables::aggregates::LinkClass;
-use smart_model::Config;
+use smart_core::LinkClass;
+use smart_core::statistics::median;
+use smart_learner::Config;
 
 use super::company::{MAX_CO_RUNNERS, PHASE_INPUTS};
 use super::point::{MAX_COUNTERS, Point};
 use super::regimes::WINDOW;
 use super::seasons::{REACH, season};
-use crate::statistics::median;
 
 /// The offsets whose medians are inputs.
 const MEDIANS: [usize; 2] = [3, 12];

@@ -1,6 +1,7 @@
 //! LAST, the paper's first baseline.
 
-use crate::error::Error;
+use smart_core::Error;
+
 use crate::forecaster::{Forecast, Forecaster};
 use crate::history::Past;
 

@@ -1,9 +1,10 @@
 //! MEAN, the paper's second baseline.
 
-use crate::error::Error;
+use smart_core::Error;
+use smart_core::statistics::mean;
+
 use crate::forecaster::{Forecast, Forecaster};
 use crate::history::Past;
-use crate::statistics::mean;
 
 /// The durations that are averaged.
 const WINDOW: usize = 8;

@@ -1,8 +1,9 @@
 //! A job's last levels, relative to their median.
 
+use smart_core::statistics::median;
+
 use crate::history::Past;
 use crate::iteration::Iteration;
-use crate::statistics::median;
 
 /// A step of this many spreads is a change of regime.
 const STEP: f64 = 4.0;

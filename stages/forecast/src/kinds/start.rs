@@ -1,11 +1,11 @@
 //! What a model forecasts without a network.
 
-use smart_model::Kind;
+use smart_core::Error;
+use smart_learner::Kind;
 
 use super::lags::LagRidge;
 use super::members::Members;
 use crate::components::{Additive, Components, Stretch};
-use crate::error::Error;
 use crate::forecaster::State;
 use crate::history::Past;
 

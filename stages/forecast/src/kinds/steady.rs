@@ -1,12 +1,11 @@
 //! The forecaster that needs no training: a job's mean pace, and a memory that fades.
 
-use smart_dataset::Nanos;
+use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 
-use crate::error::Error;
 use crate::forecaster::{Forecast, Forecaster};
 use crate::history::Past;
 use crate::iteration::Iteration;
-use crate::statistics::mean;
 
 /// The most iterations that it reads.
 const MEMORY: usize = 512;

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use super::blend::Blend;
 use crate::components::{Additive, Components, Stretch};
-use crate::error::Error;
 use crate::forecaster::{Forecast, Forecaster, State};
 use crate::history::Past;
 
@@ -120,7 +120,7 @@ impl<M: Additive> Forecaster for Blended<M> {
         let count = self.weights.len();
         let is_whole = |tuning: &Tuning| tuning.since > 0 && tuning.blend.has_size(count);
         if weights.len() != count || !tuning.as_ref().is_none_or(is_whole) {
-            return Err(Error::state("its blend is another model's"));
+            return Err(Error::damaged("its blend is another model's"));
         }
         self.model.load(state)?;
         self.model.follow(if tuning.is_some() { self.online.every } else { 0 });

@@ -1,6 +1,7 @@
 //! The allocation file: line n has the workload slots of job n, by rank.
 
-use crate::error::Error;
+use smart_core::Error;
+
 use crate::fields::{Fields, lines};
 use crate::files::{Folder, InputFile};
 use crate::topology::MAX_TERMINALS;
@@ -14,7 +15,7 @@ pub(crate) fn find(folder: &Folder, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Er
         [file] => read(&file.clone().recognised()?, ranks),
         [first, second, ..] => {
             let cause = format!("both {} and {} could be the allocation", first.name, second.name);
-            Err(Error::new(&folder.location, cause))
+            Err(Error::bad_input(cause).at(&folder.location))
         }
     }
 }

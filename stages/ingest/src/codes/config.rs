@@ -1,7 +1,9 @@
 //! The syntax of a network config: nested blocks of `key="value";`.
 
+use smart_core::Error;
+
+use crate::InputFile;
 use crate::fields::{self, shown};
-use crate::{Error, InputFile, Place};
 
 const MAX_DEPTH: usize = 8;
 
@@ -41,8 +43,8 @@ impl Config {
         let content = file.whole()?;
         let text = String::from_utf8_lossy(&content);
         let mut tokens = Tokens { rest: &text, line: 1 };
-        let settings = parse(&mut tokens, &file)
-            .map_err(|cause| file.error(cause).at(Place::Line(tokens.line)))?;
+        let settings =
+            parse(&mut tokens, &file).map_err(|cause| file.error(cause).on_line(tokens.line))?;
         if !settings.iter().any(|setting| setting.block == "params") {
             return Err(file.error("the network config is empty or cut: it has no PARAMS block"));
         }
@@ -88,7 +90,7 @@ impl Config {
     }
 
     pub(crate) fn error(&self, setting: &Setting, cause: impl std::fmt::Display) -> Error {
-        Error::new(&setting.path, cause).at(Place::Line(setting.line))
+        Error::bad_input(cause).at(&setting.path).on_line(setting.line)
     }
 }
 

@@ -1,11 +1,11 @@
 //! The `dragonfly-dally` machine that a config and its two connection files describe.
 
-use smart_dataset::{LinkKind, RouterId};
+use smart_core::{Error, LinkKind, RouterId};
 
 use super::config::Config;
 use crate::files::Folder;
 use crate::topology::{HalfLink, MAX_PORTS, MAX_RADIX, MAX_ROUTERS, wire};
-use crate::{Error, InputFile, Place, Topology};
+use crate::{InputFile, Topology};
 
 const GIB_PER_SECOND: f64 = (1u64 << 30) as f64 / 1e9;
 
@@ -113,7 +113,7 @@ fn peers(file: &InputFile, width: usize, routers: u32, most: u32) -> Result<Vec<
     let content = file.whole()?;
     let mut peers = vec![Vec::new(); routers as usize];
     for (record, offset) in content.chunks(4 * width).zip((0..).step_by(4 * width)) {
-        let error = |cause: String| file.error(cause).at(Place::Byte(offset));
+        let error = |cause: String| file.error(cause).at_byte(offset);
         let (words, _) = record.as_chunks::<4>();
         if words.len() < width {
             return Err(error(format!("the file is cut within a link of {} bytes", 4 * width)));

@@ -1,7 +1,8 @@
 //! Which iterations of a hybrid run a surrogate predicted.
 
+use smart_core::Error;
+
 use super::config::Config;
-use crate::Error;
 
 const ADVICE: &str = "give the span in the run's `predicted_iterations` or `predicted_ns`";
 

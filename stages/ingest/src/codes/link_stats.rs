@@ -2,11 +2,11 @@
 
 use std::collections::{HashMap, HashSet};
 
-use smart_dataset::{LinkKind, RouterId};
+use smart_core::{Error, LinkKind, RouterId};
 
 use crate::fields::{Fields, lines, shown};
 use crate::topology::{HalfLink, MAX_RADIX, MAX_ROUTERS, MAX_TERMINALS, wire};
-use crate::{Error, InputFile, Topology};
+use crate::{InputFile, Topology};
 
 /// Whether the text is a link file, and if so whether it has port numbers.
 pub(crate) fn has_ports(head: &[u8]) -> Option<bool> {

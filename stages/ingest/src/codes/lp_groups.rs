@@ -1,7 +1,8 @@
 //! What `LPGROUPS` says: the network model, and the terminals that the workload slots sit on.
 
+use smart_core::Error;
+
 use super::config::{Config, Setting};
-use crate::error::Error;
 use crate::placement::{Group, Placement};
 use crate::topology::MAX_TERMINALS;
 

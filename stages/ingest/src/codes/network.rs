@@ -1,8 +1,9 @@
 //! A network config in either of its syntaxes, and which of several files is the one.
 
+use smart_core::Error;
+
 use super::config::Config;
 use super::{hybrid, lp_groups, yaml};
-use crate::error::Error;
 use crate::fields::MAX_LINE;
 use crate::files::{Folder, InputFile};
 
@@ -40,7 +41,7 @@ pub(crate) fn distinct(files: Vec<InputFile>, folder: &Folder) -> Result<Vec<Inp
         // The `.conf` that CODES dumps needs none of the files that its source includes.
         let is_twin = match yaml::read(twin.clone(), folder) {
             Ok(twin) => meaning(twin) == meaning(Config::read(conf.clone())?),
-            Err(error) if error.is_of_store() => return Err(error),
+            Err(error) if !error.is_bad_input() => return Err(error),
             Err(_) => true,
         };
         yamls.retain(|_| !is_twin);

@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use smart_dataset::JobId;
+use smart_core::{Error, JobId};
 
+use crate::InputFile;
 use crate::fields::{Fields, lines};
 use crate::files::Folder;
-use crate::{Error, InputFile};
 
 /// What the SWM skeletons call their number of iterations.
 const COUNTS: [&str; 2] = ["iteration_cnt", "num_time_steps"];

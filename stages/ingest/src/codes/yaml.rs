@@ -1,8 +1,9 @@
 //! A YAML config as the settings that CODES compiles it to, as far as they are read here.
 
+use smart_core::Error;
+
 use super::config::{Config, Setting};
 use super::yaml_tree::{Content, Fault, Node};
-use crate::error::{Error, Place};
 use crate::fields::{lines, number};
 use crate::files::{Folder, InputFile};
 
@@ -94,7 +95,7 @@ impl Document {
             return Err(file.error("is over 4 MiB, the limit for a YAML config"));
         }
         let root = Node::parse(&String::from_utf8_lossy(&content))
-            .map_err(|Fault { line, cause }| file.error(cause).at(Place::Line(line)))?;
+            .map_err(|Fault { line, cause }| file.error(cause).on_line(line))?;
         Ok(Self { file, root })
     }
 
@@ -153,7 +154,7 @@ impl<'a> Spot<'a> {
     }
 
     fn error(self, cause: impl std::fmt::Display) -> Error {
-        self.file.error(cause).at(Place::Line(self.node.line))
+        self.file.error(cause).on_line(self.node.line)
     }
 }
 

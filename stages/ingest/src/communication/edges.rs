@@ -2,12 +2,13 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use smart_dataset::traffic::Operation;
+use smart_core::Error;
+use smart_core::traffic::Operation;
 
 use super::tally::{Amount, Tally, rank, volume};
+use crate::InputFile;
 use crate::fields::{normalised, shown};
 use crate::table::Cell;
-use crate::{Error, InputFile};
 
 /// Takes an edge's source, destination, bytes, count and kind.
 pub(super) type Visit<'a> = dyn FnMut([Cell<'_>; 5]) -> Result<(), String> + 'a;

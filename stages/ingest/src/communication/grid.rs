@@ -1,9 +1,11 @@
 //! A table's cells with every empty one in its place, for matrices in which most are empty.
 
+use smart_core::Error;
+
 use crate::decimals::Decimals;
 use crate::fields::{Fields, is_comment};
 use crate::table::Cell;
-use crate::{Error, Framing, InputFile};
+use crate::{Framing, InputFile};
 
 /// Takes a row's place and its cells.
 pub(super) type Visit<'a> = dyn FnMut(u64, &[Cell<'_>]) -> Result<(), String> + 'a;

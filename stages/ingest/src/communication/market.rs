@@ -1,11 +1,12 @@
 //! Matrix Market, in which SciPy, Julia and R save a matrix.
 
-use smart_dataset::traffic::Pair;
+use smart_core::Error;
+use smart_core::traffic::Pair;
 
 use super::tally::{MAX_RANKS, Tally, volume};
+use crate::InputFile;
 use crate::fields::{Fields, lines, shown};
 use crate::table::Cell;
-use crate::{Error, InputFile};
 
 pub(super) fn recognises(head: &[u8]) -> bool {
     lines(head, 0).take(50).any(|line| banner(line.text).is_some())

@@ -9,12 +9,12 @@ mod pivot;
 mod table;
 mod tally;
 
-use smart_dataset::traffic::{Collective, Messages, Traffic};
+use smart_core::Error;
+use smart_core::traffic::{Collective, Messages, Traffic};
+use tally::{Amount, Tally};
 
-use crate::error::Error;
 use crate::fields::MAX_LINE;
 use crate::files::{Input, InputFile, join_parts};
-use tally::{Amount, Tally};
 
 /// All that a record of communication holds.
 pub struct Communication {

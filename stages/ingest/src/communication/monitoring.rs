@@ -5,13 +5,14 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use smart_dataset::traffic::Operation;
+use smart_core::Error;
+use smart_core::traffic::Operation;
 
 use super::tally::{Amount, Tally, rank, volume};
+use crate::InputFile;
 use crate::fields::{Fields, lines, shown};
 use crate::files::Folder;
 use crate::table::Cell;
-use crate::{Error, InputFile};
 
 const FIRST_SECTION: &[u8] = b"# POINT TO POINT";
 const RECIPE: &str = "record them with `mpirun --mca pml_monitoring_enable 2 --mca \
@@ -25,7 +26,7 @@ pub(super) fn recognises(head: &[u8]) -> bool {
 }
 
 pub(super) fn read(folder: &Folder, tally: &mut Tally) -> Result<(), Error> {
-    let refuse = |cause: String| Error::new(&folder.location, cause);
+    let refuse = |cause: String| Error::bad_input(cause).at(&folder.location);
     let mut runs: BTreeMap<&str, BTreeMap<u32, &InputFile>> = BTreeMap::new();
     for file in &folder.files {
         let parts = file.plain_name().strip_suffix(".prof").and_then(|stem| stem.rsplit_once('.'));

@@ -1,6 +1,6 @@
 //! Matrices that are written bottom up, as EagerMap and ComDetective plot them.
 
-use smart_dataset::traffic::Pair;
+use smart_core::traffic::Pair;
 
 use super::tally::Tally;
 

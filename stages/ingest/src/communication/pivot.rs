@@ -2,11 +2,11 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use smart_dataset::traffic::Pair;
+use smart_core::Error;
+use smart_core::traffic::Pair;
 
 use super::grid::{Grid, is_silent, raw_lines};
 use super::tally::{MAX_RANKS, Tally, not_square, rank, volume};
-use crate::error::Error;
 use crate::files::{Chunk, Columns, Role};
 use crate::table::Cell;
 

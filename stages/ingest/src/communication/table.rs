@@ -2,7 +2,8 @@
 
 use std::collections::BTreeSet;
 
-use smart_dataset::traffic::Pair;
+use smart_core::Error;
+use smart_core::traffic::Pair;
 
 use super::edges::edges;
 use super::grid::{Grid, is_silent, raw_lines};
@@ -12,7 +13,7 @@ use super::tally::{MAX_RANKS, Tally, not_square, rank, volume};
 use crate::decimals::{Decimals, marks_thousands};
 use crate::fields::{Fields, Line, MAX_LINE, is_comment, lines, number};
 use crate::table::Cell;
-use crate::{Chunk, Error, InputFile};
+use crate::{Chunk, InputFile};
 
 const SOURCES: [&str; 6] = ["source", "src", "from", "sender", "source_rank", "rank"];
 const DESTINATIONS: [&str; 8] =
@@ -63,13 +64,13 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
         match with_gaps(tally) {
             Ok(true) => return Ok(()),
             Ok(false) => {}
-            Err(error) if error.is_of_store() => return Err(error),
+            Err(error) if !error.is_bad_input() => return Err(error),
             Err(error) => gap_error = Some(error),
         }
         *tally = Tally::default();
     }
     let Err(refusal) = without_gaps(file, &start, tally) else { return Ok(()) };
-    if refusal.is_of_store() {
+    if !refusal.is_bad_input() {
         return Err(refusal);
     }
     // The gaps may all be at the rows' ends.

@@ -2,10 +2,11 @@
 
 use std::collections::BTreeMap;
 
-use smart_dataset::traffic::{Operation, Pair};
+use smart_core::Error;
+use smart_core::traffic::{Operation, Pair};
 
+use crate::InputFile;
 use crate::table::Cell;
-use crate::{Error, InputFile};
 
 pub(super) const MAX_RANKS: u32 = 1 << 20;
 const MAX_PAIRS: usize = 50_000_000;

@@ -1,9 +1,10 @@
 //! A Parquet table of one file or of several, as numbered batches of rows.
 
+use smart_core::Error;
+
 use super::columns::{Column, Columns};
 use super::decoder::Decoder;
 use super::file::{InputFile, Part};
-use crate::error::Error;
 
 /// No batch has rows of two files.
 pub(super) struct Batches {

@@ -10,9 +10,10 @@ use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use bytes::Bytes;
 use parquet::errors::ParquetError;
 use parquet::file::reader::{ChunkReader, Length};
+use smart_core::Error;
 use smart_dataset::Store;
 
-use crate::error::Error;
+use crate::error::of_input;
 
 const BLOCK: u64 = 1 << 20;
 const KEPT_BYTES: usize = 128 << 20;
@@ -74,10 +75,9 @@ impl Blocks {
 
     fn fetch(&self, index: u64) -> io::Result<Block> {
         let range = index * BLOCK..self.size.min((index + 1) * BLOCK);
-        let content = self
-            .store
-            .get_range(&self.name, range)
-            .map_err(|error| io::Error::other(self.failure.get_or_init(|| error.into()).clone()))?;
+        let content = self.store.get_range(&self.name, range).map_err(|error| {
+            io::Error::other(self.failure.get_or_init(|| of_input(error)).clone())
+        })?;
         Ok(Block { version: Arc::clone(&self.version), index, content })
     }
 }

@@ -7,12 +7,12 @@
 use std::io::Read;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use super::batches::Batches;
 use super::columns::Columns;
 use super::file::{InputFile, Reader};
 use crate::fields::{Line, MAX_LINE, lines};
-use crate::{Error, Place};
 
 const CHUNK: u64 = 1 << 20;
 const CHUNK_CELLS: usize = CHUNK as usize / size_of::<f64>();
@@ -209,7 +209,7 @@ impl Chunks {
     fn end_of_records(&self, length: usize) -> Result<usize, Error> {
         let mut end = 0;
         while end < length.min(self.held.len()) {
-            let damaged = |cause| self.file.error(cause).at(Place::Byte(self.offset + end as u64));
+            let damaged = |cause| self.file.error(cause).at_byte(self.offset + end as u64);
             end += record_length(&self.held[end..]).map_err(damaged)?;
         }
         Ok(end.min(self.held.len()))

@@ -4,8 +4,9 @@
 
 use std::io::{self, Read};
 
+use smart_core::Error;
+
 use super::file::InputFile;
-use crate::error::Error;
 
 /// A checksum comes at a stream's end. One that is no table by its name is followed only this far.
 const CHECKED_BYTES: u64 = 64 << 20;

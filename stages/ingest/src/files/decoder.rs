@@ -6,6 +6,7 @@ use arrow_array::RecordBatch;
 use parquet::arrow::arrow_reader::{ParquetRecordBatchReader, ParquetRecordBatchReaderBuilder};
 use parquet::errors::ParquetError;
 use parquet::file::reader::ChunkReader;
+use smart_core::Error;
 use smart_dataset::guarded;
 
 use super::blocks::Blocks;
@@ -13,7 +14,6 @@ use super::columns::{Column, Columns, Role, Values};
 use super::file::{Conversion, InputFile};
 use super::footer::{Footer, RangeIndex};
 use super::values::values;
-use crate::error::Error;
 
 const MAGIC: &[u8] = b"PAR1";
 

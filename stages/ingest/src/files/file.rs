@@ -5,10 +5,11 @@ use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::OnceLock;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::{Location, Store};
 
+use crate::error::of_input;
 use crate::traces::paje::Dump;
-use crate::{Error, Place};
 
 /// Configs, connection files and link lists are read whole, up to this size.
 const MAX_SMALL_FILE: usize = 64 << 20;
@@ -152,7 +153,7 @@ impl InputFile {
 
     /// An error about the whole file.
     pub fn error(&self, cause: impl fmt::Display) -> Error {
-        Error::new(self, cause)
+        Error::bad_input(cause).at(self)
     }
 
     /// An error about the line that holds the content's byte `offset`, or about that row of a
@@ -162,14 +163,17 @@ impl InputFile {
             return error;
         }
         match offset {
-            _ if !self.is_parquet() => self.error(cause).at(self.line_at(offset)),
+            _ if !self.is_parquet() => match self.line_at(offset) {
+                Some(line) => self.error(cause).on_line(line),
+                None => self.error(cause).at_byte(offset),
+            },
             0 => self.error(cause),
             row => self.error(format!("row {row}: {cause}")),
         }
     }
 
     /// Chunks do not know their line numbers, so this reads the file again up to `offset`.
-    pub(crate) fn line_at(&self, offset: u64) -> Place {
+    pub(crate) fn line_at(&self, offset: u64) -> Option<u64> {
         let count = || -> io::Result<u64> {
             let mut reader = BufReader::with_capacity(1 << 20, self.open(0)?.take(offset));
             let mut line = 1;
@@ -180,7 +184,7 @@ impl InputFile {
             }
             Ok(line)
         };
-        count().map_or(Place::Byte(offset), Place::Line)
+        count().ok()
     }
 
     /// The whole content of a small file.
@@ -213,7 +217,7 @@ impl InputFile {
             (_, Some(_)) if error.raw_os_error().is_none() => {
                 self.error(format!("cannot be read: the compressed file is damaged: {error}"))
             }
-            _ => self.error(format!("cannot be read: {error}")),
+            _ => self.error(format!("cannot be read: {error}")).with_source(error),
         }
     }
 
@@ -286,7 +290,7 @@ impl InputFile {
         if let Some(store) = self.store.get() {
             return Ok((store.clone(), name));
         }
-        let opened = Store::at(&folder)?;
+        let opened = Store::at(&folder).map_err(of_input)?;
         Ok((self.store.get_or_init(|| opened).clone(), name))
     }
 }
@@ -313,7 +317,7 @@ impl Read for Ranges {
             self.request = (2 * self.request).min(S3_REQUEST);
             let range = self.next..self.end.min(self.next + self.request);
             self.next = range.end;
-            let fetched = self.store.get_range(&self.name, range).map_err(Error::from);
+            let fetched = self.store.get_range(&self.name, range).map_err(of_input);
             self.held = io::Cursor::new(fetched.map_err(io::Error::other)?);
         }
         self.held.read(buffer)

@@ -4,12 +4,13 @@ use std::collections::{BTreeSet, HashSet};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
+use smart_core::Error;
 use smart_dataset::{Location, Store};
 
 use super::file::InputFile;
 use super::hive;
 use super::logged::{self, LoggedTable};
-use crate::Error;
+use crate::error::of_input;
 
 /// Files are looked for this many levels deep, as in `output/iteration-logs/pe=0.txt`. A table's
 /// partitions count for none.
@@ -24,13 +25,13 @@ pub(crate) enum Input {
 
 impl Input {
     pub(crate) fn at(text: &str) -> Result<Self, Error> {
-        let location = Location::parse(text)?;
+        let location = Location::parse(text).map_err(of_input)?;
         let as_file = file_at(&location);
         if let Ok(Some(file)) = as_file {
             return Ok(Self::File(file));
         }
         if location.path().is_some_and(|path| !path.is_dir()) {
-            return Err(Error::new(location, "no such file or folder"));
+            return Err(Error::bad_input("no such file or folder").at(location));
         }
         // A user may be allowed to list a folder, and not the one above it.
         let folder = Folder::list(location)?;
@@ -52,7 +53,7 @@ impl InputFile {
 
 /// The files in a run's folder, by name, with their sizes and stamps.
 pub fn list(path: &str) -> Result<Vec<InputFile>, Error> {
-    Ok(Folder::list(Location::parse(path)?)?.files)
+    Ok(Folder::list(Location::parse(path).map_err(of_input)?)?.files)
 }
 
 /// A listing of a run's folder.
@@ -92,7 +93,7 @@ impl Folder {
         folder.files.retain(|file| is_within(depth, &file.name));
         if folder.files.len() > MAX_FILES {
             let cause = format!("holds over {MAX_FILES} files, which is too many for one run");
-            return Err(Error::new(&folder.location, cause));
+            return Err(Error::bad_input(cause).at(&folder.location));
         }
         folder.files.sort_by(|a, b| a.name.cmp(&b.name));
         // `zstd -d` leaves the original beside its output.
@@ -114,17 +115,16 @@ impl Folder {
         if let Some(file) = self.get(pattern)? {
             return Ok(vec![file]);
         }
-        let glob = glob::Pattern::new(pattern).map_err(|error| Error::new(pattern, error))?;
+        let glob =
+            glob::Pattern::new(pattern).map_err(|error| Error::bad_input(error).at(pattern))?;
         let mut matches: Vec<_> =
             self.files.iter().filter(|file| glob.matches(&file.name)).cloned().collect();
         if matches.is_empty() {
             matches = self.below(pattern.trim_end_matches('/'));
         }
         if matches.is_empty() {
-            return Err(Error::new(
-                self.location.resolve(pattern)?,
-                "the config names this file, but it is not there",
-            ));
+            return Err(Error::bad_input("the config names this file, but it is not there")
+                .at(self.location.resolve(pattern).map_err(of_input)?));
         }
         Ok(matches)
     }
@@ -168,7 +168,7 @@ impl Folder {
             self.logged_tables.extend(LoggedTable::shown_by(&file.name));
             if !file.name.split('/').any(is_hidden) {
                 // It may be any of the run's files, so the run must not be read without it.
-                smart_dataset::check_key(&file.location.to_string())?;
+                smart_dataset::check_key(&file.location.to_string()).map_err(of_input)?;
                 self.files.push(file);
             }
         }
@@ -188,7 +188,7 @@ impl Folder {
     ) -> Result<(), Error> {
         let folder: PathBuf = root.join(prefix).components().collect();
         let unreadable = |error: std::io::Error| {
-            Error::new(folder.display(), format!("cannot read this folder: {error}"))
+            Error::bad_input(format!("cannot read this folder: {error}")).at(folder.display())
         };
         let entries = folder.read_dir().and_then(Iterator::collect::<Result<Vec<_>, _>>);
         let mut paths: Vec<PathBuf> =
@@ -201,8 +201,9 @@ impl Folder {
             if is_hidden(&base) || self.files.len() > MAX_FILES {
                 continue;
             }
-            let metadata = (path.metadata())
-                .map_err(|error| Error::new(path.display(), format!("cannot be read: {error}")))?;
+            let metadata = (path.metadata()).map_err(|error| {
+                Error::bad_input(format!("cannot be read: {error}")).at(path.display())
+            })?;
             // A link to something that is listed already must not count twice.
             if !seen.insert((metadata.dev(), metadata.ino())) {
                 continue;
@@ -238,7 +239,7 @@ fn file_at(location: &Location) -> Result<Option<InputFile>, Error> {
     }
     match objects(&folder) {
         Ok(files) => Ok(files.into_iter().find(|file| file.name == name)),
-        Err(error) if error.is_of_store() => Err(error.about(location)),
+        Err(error) if !error.is_bad_input() => Err(error.at(location)),
         Err(_) => Ok(None),
     }
 }
@@ -260,8 +261,8 @@ pub(super) fn objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
 fn all_objects(folder: &Location) -> Result<Vec<InputFile>, Error> {
     let listing = Store::at(folder).and_then(|store| store.list_inputs(""));
     let objects = listing.map_err(|error| match error.is_bad_input() {
-        true => Error::new(folder, format!("cannot be listed: {error}")),
-        false => Error::from(error).about(folder),
+        true => Error::bad_input(format!("cannot be listed: {error}")).at(folder),
+        false => of_input(error).at(folder),
     })?;
     Ok((objects.into_iter())
         .map(|o| InputFile::new(o.name.clone(), folder.join(&o.name), o.size, o.stamp))

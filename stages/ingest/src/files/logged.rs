@@ -5,11 +5,11 @@
 
 use std::collections::BTreeSet;
 
+use smart_core::Error;
 use smart_dataset::{Location, Store};
 
 use super::file::InputFile;
 use super::hive::Partition;
-use crate::error::Error;
 
 /// The folder of each format's log, and the format.
 const LOGS: [(&str, &str); 3] =
@@ -59,7 +59,7 @@ pub(super) fn check(
         "this is a table of {format}, whose log says which of its files count, and that is not \
          read; save its current rows as plain Parquet"
     );
-    Err(Error::new(table, cause))
+    Err(Error::bad_input(cause).at(table))
 }
 
 /// The table that a file is in, where the listing of `folder` cannot show it: the folder may be a

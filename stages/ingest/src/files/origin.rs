@@ -2,12 +2,12 @@
 
 use arrow_array::temporal_conversions::timestamp_s_to_datetime;
 use arrow_schema::DataType;
+use smart_core::Error;
 
 use super::columns::Values;
 use super::decoder::Decoder;
 use super::file::{Conversion, InputFile};
 use super::values::SECOND_NS;
-use crate::error::Error;
 use crate::fields::normalised;
 
 /// Below this, a float holds every nanosecond. Such timestamps are simulated times already.

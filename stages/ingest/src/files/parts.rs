@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 use std::fmt::Display;
 use std::io::{self, BufRead, BufReader, Read};
 
+use smart_core::Error;
 use smart_dataset::Location;
 use xxhash_rust::xxh3::Xxh3;
 
 use super::decoder::Decoder;
 use super::file::{Conversion, InputFile, Part, Reader};
 use super::hive::{self, Partition};
-use crate::error::{Error, Place};
 use crate::fields::{Fields, MAX_LINE, is_comment, lines, normalised};
 
 /// What the parts of one table have in common.
@@ -169,12 +169,12 @@ impl InputFile {
             }
             return None;
         }
-        let Place::Line(mut line) = self.line_at(offset) else { return None };
+        let mut line = self.line_at(offset)?;
         for part in parts {
             let length = BufReader::new(part.file.open(0).ok()?).split(b'\n');
             let length = length.map_while(Result::ok).count() as u64;
             if line <= length {
-                return Some(part.file.error(cause).at(Place::Line(line)));
+                return Some(part.file.error(cause).on_line(line));
             }
             line -= length;
         }

@@ -1,8 +1,9 @@
 //! Following a file that is being written.
 
+use smart_core::Error;
+
 use super::chunks::{Chunk, Framing};
 use super::file::InputFile;
-use crate::error::Error;
 
 /// How far a file has been read. Each piece of it is remembered by its hash.
 #[derive(Debug, Default)]

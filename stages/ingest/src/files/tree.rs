@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
+use smart_core::Error;
 use smart_dataset::Location;
 
 use super::file::InputFile;
 use super::folder::{is_hidden, local_file, objects};
-use crate::error::Error;
 
 /// What is directly in one folder. Names are relative to the tree's root, and sorted.
 #[derive(Clone, Default)]
@@ -26,7 +26,10 @@ pub(crate) enum Tree {
 impl Tree {
     pub(crate) fn at(location: &Location) -> Result<Self, Error> {
         if let Some(path) = location.path() {
-            return path.canonicalize().map(Self::Disk).map_err(|e| Error::new(location, e));
+            return path
+                .canonicalize()
+                .map(Self::Disk)
+                .map_err(|e| Error::bad_input(e).at(location));
         }
         let mut levels = BTreeMap::<String, Level>::new();
         for file in objects(location)? {

@@ -1,10 +1,10 @@
 //! Stock CODES's sample records.
 
-use smart_dataset::RouterId;
+use smart_core::{Error, RouterId};
 
 use super::{PortSpan, SampleBatch, SampleFile, check_time, in_range, out_of_range, outside};
 use crate::files::{RECORD_HEADER, record_length};
-use crate::{Chunk, Error, Topology};
+use crate::{Chunk, Topology};
 
 /// A router record's arrays, in order.
 pub(super) const COUNTERS: [&str; 5] =

@@ -2,10 +2,10 @@
 
 use std::collections::HashMap;
 
-use smart_dataset::{Nanos, RouterId};
+use smart_core::{Error, Nanos, RouterId};
 
 use super::{SampleBatch, SampleFile, SampleKind, binary};
-use crate::{Error, Topology};
+use crate::Topology;
 
 const MAX_CHUNKS: usize = 256;
 const ENOUGH_GAPS: usize = 1000;

@@ -6,10 +6,11 @@ mod template;
 mod text;
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
-use smart_dataset::{Counter, Nanos, Quantity, RouterId};
+use smart_core::{Error, Nanos, RouterId};
+use smart_dataset::{Counter, Quantity};
 
 use crate::fields::{MAX_LINE, normalised};
-use crate::{Chunk, Error, Framing, InputFile, RunOptions, Topology};
+use crate::{Chunk, Framing, InputFile, RunOptions, Topology};
 
 /// Larger values are damage, and would overflow the exact sums over ports.
 const MAX_VALUE: f64 = 1e15;
@@ -204,7 +205,7 @@ impl SampleFile {
     pub fn error_at(&self, offset: u64, cause: impl std::fmt::Display) -> Error {
         match self.framing() {
             Framing::Lines => self.file.error_in_line(offset, cause),
-            Framing::Records => self.file.error(cause).at(crate::Place::Byte(offset)),
+            Framing::Records => self.file.error(cause).at_byte(offset),
         }
     }
 }

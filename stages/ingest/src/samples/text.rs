@@ -1,7 +1,7 @@
 //! Samples in rows: both port logs of CODES, and the samples table.
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::RouterId;
+use smart_core::{Error, RouterId};
 
 use super::template::Template;
 use super::{
@@ -13,7 +13,7 @@ use crate::fields::{self, Fields, lines, shown};
 use crate::files::{Columns, Role};
 use crate::header::Header;
 use crate::table::Cell;
-use crate::{Chunk, Error, InputFile, Topology};
+use crate::{Chunk, InputFile, Topology};
 
 const MAX_COUNTERS: usize = 1024;
 const MAX_LEVELS: u32 = 256;

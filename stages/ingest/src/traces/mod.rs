@@ -8,13 +8,14 @@ mod rows;
 mod select;
 mod survey;
 
+use rows::Layout;
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
+use crate::InputFile;
 use crate::decimals::Decimals;
 use crate::fields::{MAX_LINE, normalised};
 use crate::files::{Column, Folder, Input, Role, join_parts, share_origin};
-use crate::{Error, InputFile};
-use rows::Layout;
 pub use select::{Choice, Record, Selection};
 pub use survey::Survey;
 
@@ -124,6 +125,6 @@ fn find(folder: &Folder) -> Result<InputFile, Error> {
              manifest.json. Name the file, or make a dataset of a CODES run with `smart dataset`",
             NAMES.join(", ")
         );
-        Error::new(&folder.location, cause)
+        Error::bad_input(cause).at(&folder.location)
     })
 }

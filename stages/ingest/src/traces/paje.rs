@@ -5,8 +5,9 @@
 use std::collections::{BTreeMap, HashMap, HashSet};
 use std::io::{self, BufRead, Read, Write};
 
+use smart_core::Error;
+
 use crate::fields::{Fields, MAX_LINE, lines, number};
-use crate::{Error, Place};
 
 /// The most states that are open at once on one container.
 const MAX_STACK: usize = 4096;
@@ -58,7 +59,7 @@ impl<R: BufRead> Read for Dump<R> {
                     lines(&text, 0).try_for_each(|line| self.replay.line(line.text))
                 }
             };
-            let placed = |cause| Error::new(&self.path, cause).at(Place::Line(self.line));
+            let placed = |cause| Error::bad_input(cause).at(&self.path).on_line(self.line);
             result.map_err(|cause| io::Error::other(placed(cause)))?;
         }
         self.replay.rows.read(buffer)

@@ -1,13 +1,14 @@
 //! The lines of a trace, as states and containers.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use super::Trace;
+use crate::Chunk;
 use crate::decimals::Decimals;
 use crate::fields::{Fields, id, lines, shown};
 use crate::header::Header;
 use crate::table::Cell;
-use crate::{Chunk, Error};
 
 /// The most slices of a micro model.
 const MAX_SLICES: u32 = 1 << 20;

@@ -3,11 +3,12 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use super::rows::{Entry, Key};
 use super::survey::Extent;
 use super::{MAX_DEPTH, Survey, Trace};
-use crate::{Chunk, Error};
+use crate::Chunk;
 
 /// StarPU's state type for its workers.
 const WORKERS: &str = "Worker State";

@@ -3,10 +3,11 @@
 use std::collections::{BTreeSet, HashMap};
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use super::Trace;
 use super::rows::{Entry, Key, name};
-use crate::{Chunk, Error};
+use crate::Chunk;
 
 /// The most containers, and pairs of a resource and a state.
 const MAX_NAMES: usize = 2_000_000;

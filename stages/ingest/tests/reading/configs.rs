@@ -1,6 +1,7 @@
 //! Network configs: YAML, and `LPGROUPS` of every model.
 
-use smart_ingest::{Error, Run};
+use smart_core::Error;
+use smart_ingest::Run;
 
 use crate::folders::*;
 

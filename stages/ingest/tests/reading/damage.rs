@@ -8,7 +8,7 @@ use parquet::arrow::ArrowWriter;
 use parquet::basic::Compression;
 use parquet::file::properties::{WriterProperties, WriterVersion};
 use rand::{RngExt, SeedableRng};
-use smart_ingest::{Error, RunOptions};
+use smart_ingest::RunOptions;
 
 use crate::folders::*;
 
@@ -112,17 +112,9 @@ fn no_damage_to_parquet_panics() {
         }
         put(folder.path(), "samples.parquet", table);
         if let Err(error) = read(&folder) {
-            assert!(error.path.ends_with("samples.parquet"), "{error}");
+            assert!(error.place.as_ref().unwrap().ends_with("samples.parquet"), "{error}");
             refused += 1;
         }
     }
     assert!(refused > 500, "{refused}");
-}
-
-#[test]
-fn a_failure_of_the_store_is_not_the_fault_of_the_input() {
-    let (url, cause) = ("s3://lab/a".to_owned(), "connection refused".to_owned());
-    let error = Error::from(smart_dataset::Error::Backend { url: url.clone(), cause });
-    assert_eq!(error.kind(), smart_dataset::ErrorKind::Machine);
-    assert!(Error::from(smart_dataset::Error::NotFound { url }).kind().is_bad_input());
 }

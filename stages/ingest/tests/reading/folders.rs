@@ -3,7 +3,8 @@
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use smart_ingest::{Error, Framing, Mark, Run, RunOptions, SampleBatch};
+use smart_core::Error;
+use smart_ingest::{Framing, Mark, Run, RunOptions, SampleBatch};
 use tempfile::TempDir;
 
 pub(crate) const LOG: &str = "ITERATION 0 node 0 job 0 rank 0 time 10.000000\n";
@@ -79,7 +80,7 @@ pub(crate) fn read_with(path: impl AsRef<Path>, options: RunOptions) -> Result<C
 #[track_caller]
 pub(crate) fn assert_refused<T>(result: Result<T, Error>, words: &str) {
     let Err(error) = result else { panic!("not refused with {words:?}") };
-    assert!(error.to_string().contains(words) && error.kind().is_bad_input(), "{error}");
+    assert!(error.to_string().contains(words) && error.is_bad_input(), "{error}");
 }
 
 /// The run of `make_tables.py`.

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
-use smart_dataset::traffic::Traffic;
-use smart_ingest::{Error, read_communication};
+use smart_core::Error;
+use smart_core::traffic::Traffic;
+use smart_ingest::read_communication;
 
 use crate::folders::*;
 

@@ -2,8 +2,9 @@
 
 use std::path::Path;
 
+use smart_core::Error;
+use smart_ingest::Framing;
 use smart_ingest::traces::{Choice, Selection, Survey, Trace};
-use smart_ingest::{Error, Framing};
 
 use crate::folders::*;
 

@@ -1,12 +1,14 @@
 //! The device that is checked.
 
+use smart_core::Error;
+use smart_learner::{Config, Design, Learner, RegionUse, Spec};
 use tempfile::TempDir;
 
 use super::job::Job;
 use super::{SEED, stand_in};
 use crate::batching::Batching;
 use crate::device::on_the_cpu;
-use crate::{Config, Design, Error, Gpu, Hardware, Learner, RegionUse, Spec};
+use crate::{Gpu, Hardware};
 
 /// All of GPT-2's.
 pub(super) const LLM_LAYERS: usize = 12;
@@ -26,7 +28,7 @@ impl Bench {
     }
 
     pub(super) fn with_layers(hardware: Hardware, layers: usize) -> Result<Self, Error> {
-        let gpu = hardware.gpu.map(Gpu::at).transpose().map_err(Error::Setting)?;
+        let gpu = hardware.gpu.map(Gpu::at).transpose().map_err(Error::unfit)?;
         Ok(Self { gpu, threads: hardware.threads, llm: stand_in::write(layers)? })
     }
 

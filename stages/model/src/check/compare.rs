@@ -10,14 +10,16 @@ use std::cell::RefCell;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::Serialize;
+use smart_core::{Error, ErrorKind};
+use smart_learner::{
+    Config, Example, Kind, Learner, Precision, RankGroups, RegionUse, Step, Weights,
+};
 
 use super::job::Job;
 use super::{Bench, SEED};
+use crate::Api;
 use crate::batching::Batching;
 use crate::device::on_the_cpu;
-use crate::{
-    Api, Config, Error, Example, Kind, Learner, Precision, RankGroups, RegionUse, Step, Weights,
-};
 
 pub(super) const LLM_LAYERS: usize = 2;
 /// The `u` of f32, over sums of a thousand terms in any order.
@@ -128,11 +130,11 @@ impl Bench {
         let is_halved = case.config.llm_precision == Precision::Bf16;
         let spec = self.spec(case.config.clone(), case.regions);
         let mut device = match self.learner(spec.clone(), Batching::Device { bytes: usize::MAX }) {
-            Err(Error::Setting(cause)) if is_halved => {
+            Err(error) if error.kind == ErrorKind::Unfit && is_halved => {
                 return Ok(Comparison {
                     name,
                     ok: true,
-                    skipped: Some(cause),
+                    skipped: Some(error.cause),
                     differences: Vec::new(),
                 });
             }

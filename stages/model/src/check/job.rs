@@ -5,9 +5,9 @@ use std::sync::Arc;
 use rand::seq::SliceRandom;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
+use smart_learner::{Config, Dropout, Example, Graph, Group, RankGroups, RegionGraph, View};
 
 use super::SEED;
-use crate::{Config, Dropout, Example, Graph, Group, RankGroups, RegionGraph, View};
 
 /// The groups of an example where each rank has its own, and a usual count for `auto`.
 const BLOCK_GROUPS: usize = 16;

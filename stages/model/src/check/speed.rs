@@ -3,11 +3,12 @@
 use std::time::{Duration, Instant};
 
 use serde::Serialize;
+use smart_core::{Error, ErrorKind};
+use smart_learner::{Config, Kind, Precision, RankGroups, RegionUse, Step};
 
 use super::bench::{Bench, LLM_LAYERS};
 use super::job::Job;
 use crate::batching::Batching;
-use crate::{Config, Error, Kind, Precision, RankGroups, RegionUse, Step};
 
 /// A CPU would take minutes for those of a GPU.
 const GPU_WINDOWS: usize = 16;
@@ -67,7 +68,11 @@ impl Bench {
         let mut learner = match self
             .learner(self.spec(config.clone(), RegionUse::None), Batching::Cache)
         {
-            Err(Error::Setting(_)) if config.llm_precision == Precision::Bf16 => return Ok(None),
+            Err(error)
+                if error.kind == ErrorKind::Unfit && config.llm_precision == Precision::Bf16 =>
+            {
+                return Ok(None);
+            }
             other => other?,
         };
         let is_real = self.gpu.as_ref().is_some_and(|gpu| !gpu.is_emulated);

@@ -7,11 +7,12 @@ use rand_xoshiro::Xoshiro256PlusPlus;
 use safetensors::Dtype;
 use safetensors::tensor::TensorView;
 use serde_json::{Map, Value, json};
+use smart_core::Error;
 use tempfile::TempDir;
 
 use super::SEED;
+use crate::download;
 use crate::gpt2::MAPS;
-use crate::{Error, download};
 
 const WIDTH: usize = 768;
 const POSITIONS: usize = 1024;
@@ -21,7 +22,8 @@ const LARGEST_WEIGHT: f32 = 0.07;
 
 /// A folder that serves as `model.llm`.
 pub(super) fn write(layers: usize) -> Result<TempDir, Error> {
-    let folder = tempfile::tempdir().map_err(|e| Error::file(std::env::temp_dir().display(), e))?;
+    let folder =
+        tempfile::tempdir().map_err(|e| Error::bad_input(e).at(std::env::temp_dir().display()))?;
     let shape = json!({
         "n_embd": WIDTH, "n_head": 12, "n_layer": layers, "n_positions": POSITIONS,
         "vocab_size": VOCABULARY, "layer_norm_epsilon": 1e-5,
@@ -33,7 +35,8 @@ pub(super) fn write(layers: usize) -> Result<TempDir, Error> {
     });
     for (name, content) in [(download::CONFIG, shape), (download::TOKENIZER, tokenizer)] {
         let path = folder.path().join(name);
-        std::fs::write(&path, content.to_string()).map_err(|e| Error::file(path.display(), e))?;
+        std::fs::write(&path, content.to_string())
+            .map_err(|e| Error::bad_input(e).at(path.display()))?;
     }
     write_tensors(&folder.path().join(download::TENSORS), layers)?;
     Ok(folder)
@@ -61,5 +64,6 @@ fn write_tensors(path: &Path, layers: usize) -> Result<(), Error> {
         let view = TensorView::new(Dtype::F32, shape.clone(), bytemuck::cast_slice(values));
         (name, view.expect("the shape fits"))
     });
-    safetensors::serialize_to_file(views, None, path).map_err(|e| Error::file(path.display(), e))
+    safetensors::serialize_to_file(views, None, path)
+        .map_err(|e| Error::bad_input(e).at(path.display()))
 }

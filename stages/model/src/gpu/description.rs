@@ -33,10 +33,6 @@ pub struct Gpu {
     pub is_emulated: bool,
 }
 
-/// What a [`Learner`](crate::Learner) panics with when its GPU fails. It is a message for the user.
-#[derive(Debug)]
-pub struct Fault(pub String);
-
 impl fmt::Display for Gpu {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let memory = self.memory_mb.map(|mb| format!("{mb} MB, ")).unwrap_or_default();

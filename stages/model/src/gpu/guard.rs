@@ -7,8 +7,10 @@ use std::cell::Cell;
 use std::panic::{self, AssertUnwindSafe, PanicHookInfo};
 use std::sync::{Mutex, Once, PoisonError};
 
-use super::{Fault, Gpu};
-use crate::{Example, Forecast, Learner, Moments, Shards, Step, Weights};
+use smart_core::{Collective, Error};
+use smart_learner::{Example, Forecast, Learner, Moments, Step, Weights};
+
+use super::Gpu;
 
 /// How cubecl's names for its threads start.
 const DEVICE_THREADS: [&str; 2] = ["DSU-", "DSD-"];
@@ -67,7 +69,7 @@ pub(super) fn is_out_of_memory(cause: &str) -> bool {
     OUT_OF_MEMORY.iter().any(|words| lowercase.contains(words))
 }
 
-/// Turns a failure into a [`Fault`].
+/// Turns a failure into a panic with an [`Error`], which ends every process.
 pub(super) struct Guard {
     pub(super) gpu: Gpu,
     pub(super) pass_mb: usize,
@@ -78,9 +80,9 @@ impl Guard {
         attempt(work).unwrap_or_else(|cause| panic::panic_any(self.fault(&cause)))
     }
 
-    fn fault(&self, cause: &str) -> Fault {
+    fn fault(&self, cause: &str) -> Error {
         let Self { gpu, pass_mb } = self;
-        Fault(if is_out_of_memory(cause) {
+        Error::machine(if is_out_of_memory(cause) {
             format!(
                 "{gpu} is out of memory. Lower model.pass_mb, which comes to {pass_mb}, and if \
                  that is not enough, model.llm_layers. Give each process a GPU of its own"
@@ -108,11 +110,16 @@ impl Learner for Guarded {
         self.guard.run(|| self.learner.step(examples, step))
     }
 
-    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, shards: &dyn Shards) -> f32 {
+    fn step_sharded(
+        &mut self,
+        examples: &[Example],
+        step: &Step<'_>,
+        shards: &dyn Collective,
+    ) -> f32 {
         self.guard.run(|| self.learner.step_sharded(examples, step, shards))
     }
 
-    fn join_moments(&mut self, shards: &dyn Shards) {
+    fn join_moments(&mut self, shards: &dyn Collective) {
         self.guard.run(|| self.learner.join_moments(shards));
     }
 

@@ -14,9 +14,10 @@ mod vulkan;
 
 use std::path::PathBuf;
 
-use crate::{Error, Learner, Spec};
+use smart_core::Error;
+use smart_learner::{Learner, Spec};
 
-pub use description::{Api, Fault, Gpu};
+pub use description::{Api, Gpu};
 
 /// The GPUs, of which there is at least one, or else why there is none.
 pub fn gpus() -> Result<Vec<Gpu>, String> {

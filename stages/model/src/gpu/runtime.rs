@@ -5,13 +5,14 @@ use std::sync::{Mutex, PoisonError};
 
 use burn::tensor::DType;
 use burn::tensor::backend::Backend;
+use smart_core::Error;
+use smart_learner::{Learner, Precision, Spec};
 
 use super::guard::{Guard, Guarded, attempt, is_out_of_memory};
 use super::{Gpu, kernels};
 use crate::batching::Batching;
 use crate::engine::Engine;
-use crate::weights::{matrix, values};
-use crate::{Error, Learner, Precision, Spec};
+use crate::tensors::{matrix, values};
 
 /// For a GPU that does not tell how much it has.
 const ASSUMED_MEMORY_MB: usize = 4000;
@@ -46,7 +47,7 @@ pub(super) fn learner<B: Backend>(
     let config = &spec.config;
     let wants_bf16 = config.uses_gpt2() && config.llm_precision == Precision::Bf16;
     if wants_bf16 && !B::supports_dtype(&device, DType::BF16) {
-        return Err(Error::Setting(format!("model.llm_precision is bf16, which {gpu} lacks")));
+        return Err(Error::unfit(format!("model.llm_precision is bf16, which {gpu} lacks")));
     }
 
     // The rest is for the weights, the backward pass, and what the allocator's pages waste.

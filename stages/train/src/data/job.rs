@@ -2,13 +2,14 @@
 
 use std::cmp::Reverse;
 
+use smart_core::iterations::check_clock;
+use smart_core::{Error, TerminalId};
 use smart_dataset::tables::iterations;
-use smart_dataset::{JobEntry, RunEntry, Store, TerminalId};
+use smart_dataset::{JobEntry, RunEntry, Store};
 use smart_forecast::{CoRunner, History, Iteration, MAX_CO_RUNNERS, Past};
 
 use super::select::Chosen;
 use super::split::{Spans, Split};
-use crate::error::Error;
 
 /// The iterations by which a simulation is known again, under any name and at any length.
 const SIGNED_ITERATIONS: usize = 4;
@@ -31,7 +32,7 @@ impl<'a> Job<'a> {
     pub(crate) fn read(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
         let job = Self::read_any(store, chosen, split)?;
         match &job.coarse_clock {
-            Some(cause) => Err(Error::TooShort(format!("{}: {cause}", job.past().name()))),
+            Some(cause) => Err(Error::too_short(format!("{}: {cause}", job.past().name()))),
             None => Ok(job),
         }
     }
@@ -44,12 +45,12 @@ impl<'a> Job<'a> {
         if rows.is_empty() || rows.len() != entry.ranks * entry.iterations {
             let cause =
                 format!("{name} has {} rows, not one for each rank and iteration", rows.len());
-            return Err(store.damaged("manifest.json", cause).into());
+            return Err(store.damaged("manifest.json", cause));
         }
 
         let mut history = History::new(&name);
         let mut timeless = Vec::new();
-        let coarse_clock = iterations::check_clock(&rows).err();
+        let coarse_clock = check_clock(&rows).err();
         for ranks in rows.chunks(entry.ranks).filter(|_| coarse_clock.is_none()) {
             // Errors are relative, so a duration of zero can be neither learnt nor scored.
             if ranks.iter().any(|rank| rank.duration_ns == 0.0) {
@@ -60,7 +61,7 @@ impl<'a> Job<'a> {
             let ends_ns: Vec<f64> = ranks.iter().map(|rank| rank.end_ns).collect();
             Iteration::new(ranks[0].iteration, durations_ns, &ends_ns)
                 .and_then(|iteration| history.push(iteration))
-                .map_err(|cause| Error::Request(format!("{name}: {cause}")))?;
+                .map_err(|cause| Error::unfit(format!("{name}: {cause}")))?;
         }
         let warning = timeless.split_first().map(|(first, others)| {
             let more = if others.is_empty() {

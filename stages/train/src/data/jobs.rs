@@ -4,13 +4,13 @@ use std::collections::BTreeMap;
 
 use serde::de::DeserializeOwned;
 use serde::{Deserialize, Serialize};
-use smart_forecast::{Collective, Iteration};
+use smart_core::{Collective, Error};
+use smart_forecast::Iteration;
 
 use super::job::Job;
 use super::select::Chosen;
 use super::split::Spans;
 use crate::crew::Crew;
-use crate::error::Error;
 
 /// What every process knows of a job.
 #[derive(Serialize, Deserialize)]

@@ -2,7 +2,8 @@
 
 use std::sync::Arc;
 
-use smart_dataset::tables::{STATS, aggregates};
+use smart_core::{Error, STATS};
+use smart_dataset::tables::aggregates;
 use smart_dataset::{Counter, Store};
 use smart_forecast::{Machine, RollUps};
 
@@ -10,7 +11,6 @@ use super::job::Job;
 use super::ports::{Cache, Ports, StoredWindows};
 use super::regions::JobRegions;
 use super::scaler::Scaler;
-use crate::error::Error;
 use crate::settings::Settings;
 
 /// By position, a job's roll-ups as they are stored. A counter that its run lacks is missing.

@@ -3,11 +3,11 @@
 use std::collections::{HashMap, HashSet, VecDeque};
 use std::sync::{Arc, Mutex, PoisonError};
 
-use smart_dataset::tables::aggregates::LinkClass;
+use smart_core::{Error, Link, LinkClass, LinkKind};
 use smart_dataset::tables::{links, windows};
-use smart_dataset::{Error, Link, LinkKind, Part, Store};
+use smart_dataset::{Part, Store};
 use smart_forecast::PortWindows;
-use smart_model::Graph;
+use smart_learner::Graph;
 
 use super::job::Job;
 use super::scaler::{RunScale, Scaler};

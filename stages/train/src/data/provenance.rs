@@ -3,7 +3,8 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::{Dataset, JobId};
+use smart_core::JobId;
+use smart_dataset::Dataset;
 
 use super::job::digest;
 use super::jobs::Jobs;

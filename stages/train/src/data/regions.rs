@@ -4,12 +4,12 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use smart_aggregate::{RegionFit, Regions, port_paths};
-use smart_dataset::tables::{STATS, windows};
-use smart_dataset::{Counter, Link, Part, Store};
+use smart_core::{Error, Link, STATS};
+use smart_dataset::tables::windows;
+use smart_dataset::{Counter, Part, Store};
 
 use super::job::Job;
 use super::ports::Ports;
-use crate::error::Error;
 
 /// At most so many parts are read, spread over the windows.
 const MAX_PARTS: usize = 32;

@@ -3,14 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::tables::STATS;
-use smart_dataset::tables::aggregates::LinkClass;
+use smart_core::{Error, LinkClass, STATS};
 use smart_dataset::{Counter, Quantity, RunEntry};
 use smart_forecast::RollUps;
 
 use super::job::Job;
 use super::jobs::Jobs;
-use crate::error::Error;
 
 const CLASSES: usize = LinkClass::ALL.len();
 /// Keeps a feature that hardly moved in training from being blown up.

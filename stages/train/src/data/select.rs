@@ -3,10 +3,9 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt;
 
-use smart_dataset::{Counter, Dataset, JobEntry, JobId, RunEntry};
-use smart_model::Kind;
-
-use crate::error::Error;
+use smart_core::{Error, JobId};
+use smart_dataset::{Counter, Dataset, JobEntry, RunEntry};
+use smart_learner::Kind;
 
 /// The value of `--job`.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -86,7 +85,7 @@ pub(crate) fn check_test_runs(chosen: &[Chosen<'_>], test_runs: &[String]) -> Re
     names.dedup();
     match test_runs.iter().find(|name| !names.contains(&name.as_str())) {
         None => Ok(()),
-        Some(unknown) => Err(Error::Request(format!(
+        Some(unknown) => Err(Error::unfit(format!(
             "split.test_runs has {unknown}, but the runs with this job are {}",
             names.join(", ")
         ))),
@@ -116,7 +115,7 @@ impl Selection {
 
     /// The chosen jobs: at least one, and all of one workload.
     pub(crate) fn resolve<'a>(&self, dataset: &'a Dataset) -> Result<Vec<Chosen<'a>>, Error> {
-        let refuse = |text: String| Err(Error::Request(format!("{}: {text}", dataset.store)));
+        let refuse = |text: String| Err(Error::unfit(format!("{}: {text}", dataset.store)));
         let runs = &dataset.manifest.runs;
         if let Some(name) = self.runs.iter().find(|name| dataset.manifest.run(name).is_none()) {
             let names: Vec<&str> = runs.iter().map(|run| run.name.as_str()).collect();

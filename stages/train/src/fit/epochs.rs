@@ -7,10 +7,11 @@ use std::time::Instant;
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
+use smart_core::Error;
+use smart_core::statistics::mean;
 use smart_forecast::kinds::{Batcher, Network, Noise, TrainingWindow};
-use smart_forecast::statistics::mean;
-use smart_forecast::{Additive, Blend, Past, Sharding};
-use smart_model::{Dropout, Kind, Weights};
+use smart_forecast::{Additive, Blend, Past};
+use smart_learner::{Dropout, Kind, Weights};
 
 use super::pretrain::pretrain;
 use super::schedule::Schedule;
@@ -18,7 +19,6 @@ use super::seeds::derive;
 use super::windows::Windows;
 use crate::context::{Context, TRAINING};
 use crate::data::jobs::Jobs;
-use crate::error::Error;
 use crate::folder::card::ModelCard;
 use crate::folder::checkpoint::{Checkpoints, Progress};
 use crate::folder::metrics::Epoch;
@@ -211,7 +211,7 @@ impl<'p> Training<'_, 'p> {
             let progress = &mut self.progress;
             progress.loss += loss;
             if !progress.loss.is_finite() {
-                return Err(Error::Diverged(format!("in step {} of epoch {epoch}", step + 1)));
+                return Err(Error::diverged(format!("in step {} of epoch {epoch}", step + 1)));
             }
             progress.steps = step + 1;
             progress.seconds += clock.elapsed().as_secs_f64();
@@ -230,7 +230,7 @@ impl<'p> Training<'_, 'p> {
         let is_old = self.saved.elapsed().as_secs_f64() >= self.config.checkpoint_seconds;
         let [is_due, is_stopped] = context.anywhere([is_due || is_old, (context.is_stopped)()]);
         if is_due || is_stopped {
-            self.network.learner.join_moments(&Sharding(context.processes));
+            self.network.learner.join_moments(context.processes);
             self.checkpoints.save(
                 &mut *self.network.learner,
                 &self.progress,
@@ -240,7 +240,7 @@ impl<'p> Training<'_, 'p> {
             self.saved = Instant::now();
         }
         if is_stopped {
-            return Err(Error::Stopped(format!("with a checkpoint {}", self.progress.place())));
+            return Err(Error::stopped(format!("with a checkpoint {}", self.progress.place())));
         }
         Ok(())
     }

@@ -3,12 +3,12 @@
 use rand::SeedableRng;
 use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
+use smart_core::{Error, share};
 use smart_forecast::kinds::{Network, TrainingWindow};
-use smart_forecast::{History, share, synthetic};
+use smart_forecast::{History, synthetic};
 
 use super::seeds::derive;
 use crate::context::Context;
-use crate::error::Error;
 use crate::folder::card::ModelCard;
 
 /// The jobs whose windows are mixed.
@@ -38,13 +38,13 @@ pub(super) fn pretrain(
             let shared = &batch[share(context.processes, batch.len())];
             let rate = config.learning_rate * (1.0 - done);
             if !network.step(shared, batch.len(), 0.0, rate)?.is_finite() {
-                return Err(Error::Diverged("in pretraining".to_owned()));
+                return Err(Error::diverged("in pretraining"));
             }
         }
         network.learner.update_average(1.0);
         (context.progress)("pretraining", (first + jobs.len()) as f64 / count as f64);
         if context.anywhere([(context.is_stopped)()]) == [true] {
-            return Err(Error::Stopped("in pretraining, which will start anew".to_owned()));
+            return Err(Error::stopped("in pretraining, which will start anew"));
         }
     }
     Ok(())

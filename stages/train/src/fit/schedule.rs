@@ -2,7 +2,7 @@
 //! from the validation errors of the epochs so far, so a checkpoint needs nothing else.
 
 use smart_forecast::kinds::Noise;
-use smart_model::StartFrom;
+use smart_learner::StartFrom;
 
 use crate::folder::card::ModelCard;
 use crate::folder::metrics::Epoch;

@@ -2,12 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use smart_core::Error;
+use smart_core::statistics::mean;
 use smart_dataset::{Counter, Store};
 use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
 use smart_forecast::kinds::{Excerpt, Experience, LagRidge, Members, Scaling, Start, TrainingJob};
-use smart_forecast::statistics::mean;
 use smart_forecast::{Additive, Blend, Forecaster, Shape};
-use smart_model::{Branch, Kind, StartFrom};
+use smart_learner::{Branch, Kind, StartFrom};
 
 use crate::data::job::Job;
 use crate::data::jobs::Jobs;
@@ -16,7 +17,6 @@ use crate::data::provenance::Provenance;
 use crate::data::regions::JobRegions;
 use crate::data::scaler::Scaler;
 use crate::data::select::{Chosen, counters_read, warn_of_lacking};
-use crate::error::Error;
 use crate::folder::FORMAT_VERSION;
 use crate::folder::card::ModelCard;
 use crate::folder::model::Model;
@@ -33,7 +33,7 @@ pub(super) fn counters(chosen: &[Chosen<'_>], kind: Kind) -> Result<Vec<Counter>
             Some(bare) => format!("run {} has no port samples", bare.run.name),
             None => "the runs have no counter in common".to_owned(),
         };
-        return Err(Error::Request(format!(
+        return Err(Error::unfit(format!(
             "{cause}, and model.kind={} reads ports; use model.kind=llm, lstm or ridge, or pick \
              runs with --run",
             kind.name()

@@ -1,5 +1,6 @@
 //! One training, from the choice of jobs to the stored model.
 
+use smart_core::{Error, ErrorKind};
 use smart_dataset::{Claim, Dataset, Store};
 
 use super::epochs::{EPOCHS_SHARE, fit_network};
@@ -11,7 +12,6 @@ use crate::data::jobs::{Jobs, Outline};
 use crate::data::provenance::{Provenance, fingerprint};
 use crate::data::select::{Chosen, Selection, check_test_runs};
 use crate::data::split::Spans;
-use crate::error::Error;
 use crate::folder::checkpoint::{CHECKPOINT, Checkpoints};
 use crate::folder::latest::Latest;
 use crate::folder::metrics::{Epoch, Metrics};
@@ -46,7 +46,7 @@ pub fn train(
     let mut jobs = Jobs::read(chosen, context.processes, read)?;
     drop_timeless(&mut jobs, settings)?;
     if jobs.trained() == 0 {
-        return Err(Error::Request("split.test_runs leaves no run to train on".to_owned()));
+        return Err(Error::unfit("split.test_runs leaves no run to train on".to_owned()));
     }
     let mut provenance = Provenance::of(dataset, &jobs);
     provenance.offered = Some(offered).filter(|offered| *offered != provenance.data);
@@ -94,10 +94,10 @@ pub fn train(
     let scored = fitted
         .and_then(|()| Scores::of(&model, &mut *forecaster, &jobs, settings, &claim, scoring));
     let mut scores = match scored {
-        Err(Error::Diverged(place)) => {
+        Err(error) if error.kind == ErrorKind::Diverged => {
             let kept = keep_best(&model, weights, &epochs, &claim, context)?;
             let advice = "Try a lower learning rate, with --overwrite";
-            return Err(Error::Diverged(format!("{place}; {out} keeps {kept}. {advice}")));
+            return Err(error.with_advice(format!("{out} keeps {kept}. {advice}")));
         }
         other => other?,
     };
@@ -141,7 +141,7 @@ fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<C
         if settings.holds_out(&run.name) {
             let name = &run.name;
             let count = job.iterations;
-            return Err(Error::TooShort(format!(
+            return Err(Error::too_short(format!(
                 "test run {name} has {count} iterations, too few to score"
             )));
         }
@@ -155,7 +155,7 @@ fn long_enough<'a>(chosen: Vec<Chosen<'a>>, settings: &Settings) -> Result<Vec<C
         if long.is_empty() {
             let lower = settings.longest_key().map(|key| format!("lower {key}, or "));
             let advice = format!("{}simulate longer", lower.unwrap_or_default());
-            return Err(Error::TooShort(format!("{text}; {advice}")));
+            return Err(Error::too_short(format!("{text}; {advice}")));
         }
         log::warn!("{text}; skipped");
     }
@@ -173,7 +173,7 @@ fn drop_timeless(jobs: &mut Jobs<'_, '_>, settings: &Settings) -> Result<(), Err
         let cause = coarse_clock.as_deref().unwrap_or("too few of its iterations took any time");
         let text = format!("{name}: {cause}");
         if jobs.outlines.iter().all(is_short) {
-            return Err(Error::TooShort(text));
+            return Err(Error::too_short(text));
         }
         log::warn!("{text}; skipped");
     }

@@ -6,12 +6,12 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_forecast::{Collective, Past, share};
+use smart_core::{Collective, Error, share};
+use smart_forecast::Past;
 
 use crate::data::job::Job;
 use crate::data::jobs::Jobs;
 use crate::data::select::Chosen;
-use crate::error::Error;
 use crate::settings::Settings;
 
 pub(super) struct Windows<'a> {

@@ -4,15 +4,15 @@
 //! and the step. So these, the weights, their average and the optimiser are all the state that there is.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::{Claim, Sealed, Store, optional, seal};
-use smart_model::{Checkpoint, Learner, Weights};
+use smart_learner::{Checkpoint, Learner, Weights};
 
 use super::FORMAT_VERSION;
 use super::card::ModelCard;
 use super::metrics::Epoch;
 use crate::context::Context;
 use crate::data::provenance::Provenance;
-use crate::error::Error;
 use crate::settings::Settings;
 
 pub(crate) const CHECKPOINT: &str = "checkpoint.safetensors";
@@ -116,7 +116,7 @@ impl<'a> Checkpoints<'a> {
         let checkpoint = Checkpoint::read(&bytes, &learner.weights())
             .map_err(|cause| self.store.damaged(CHECKPOINT, cause))?;
         if progress.blend.len() != card.blend.len() {
-            return Err(self.store.damaged(CHECKPOINT, "its blend does not fit").into());
+            return Err(self.store.damaged(CHECKPOINT, "its blend does not fit"));
         }
         let best = learner.resume_from(checkpoint);
         log::info!("resuming from the checkpoint, {}", progress.place());
@@ -155,7 +155,7 @@ impl Progress {
 }
 
 /// A folder's checkpoint.
-pub(crate) fn read(store: &Store) -> Result<Option<Stored>, smart_dataset::Error> {
+pub(crate) fn read(store: &Store) -> Result<Option<Stored>, smart_core::Error> {
     let Some(bytes) = optional(store.get(CHECKPOINT))? else { return Ok(None) };
     let store = store.with_remedy(REMEDY);
     let is_checked = store.check_seal(CHECKPOINT, &bytes)?;

@@ -1,5 +1,6 @@
 //! The errors in a folder of results, for tables.
 
+use smart_core::Error;
 use smart_dataset::Store;
 use smart_dataset::tables::errors::{self, ScoredIteration};
 use smart_dataset::tables::predictions::{self, ScoredForecast};
@@ -8,7 +9,6 @@ use super::card::CARD;
 use super::latest::Latest;
 use super::metrics::{METRICS, Metrics};
 use super::results::{ERRORS, PREDICTIONS};
-use crate::error::Error;
 use crate::settings::Settings;
 
 /// A model's errors, and those of its baselines.
@@ -40,7 +40,7 @@ impl Errors {
                 let cause = format!(
                     "no results here (no {ERRORS}); `smart train` and `smart evaluate` write them"
                 );
-                return Err(Error::Request(format!("{folder}: {cause}")));
+                return Err(Error::unfit(format!("{folder}: {cause}")));
             }
         };
         let is_whole = |row: &ScoredIteration| {
@@ -52,7 +52,7 @@ impl Errors {
         };
         if let Some(at) = rows.iter().position(|row| !is_whole(row)) {
             let cause = format!("row {} has a value that is negative, infinite or missing", at + 1);
-            return Err(store.damaged(ERRORS, cause).into());
+            return Err(store.damaged(ERRORS, cause));
         }
         let predictor = rows.first().map(|row| row.predictor.to_string()).unwrap_or_default();
         let workload = metrics.as_ref().and_then(|metrics| metrics.provenance.workload.clone());

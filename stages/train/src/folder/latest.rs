@@ -1,9 +1,8 @@
 //! A pointer to the model that is in use.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::{Store, optional};
-
-use crate::error::Error;
 
 /// That of the pointer alone, whatever it points to.
 const FORMAT_VERSION: u32 = 1;
@@ -27,15 +26,15 @@ impl Latest {
     /// The pointer in a folder, if it has one.
     pub fn find(store: &Store) -> Result<Option<Self>, Error> {
         store.refresh("");
-        Ok(optional(store.with_remedy(REMEDY).get_versioned(Self::FILE, FORMAT_VERSION))?)
+        optional(store.with_remedy(REMEDY).get_versioned(Self::FILE, FORMAT_VERSION))
     }
 
     /// Moves the pointer in one put.
     pub fn point(store: &Store, model: &str) -> Result<(), Error> {
-        Ok(store.put_sealed(
+        store.put_sealed(
             Self::FILE,
             &Self { format_version: FORMAT_VERSION, model: model.to_owned() },
-        )?)
+        )
     }
 
     /// Fails for a nightly job's folder that has lost its pointer, or the model that it names.
@@ -45,7 +44,7 @@ impl Latest {
             Some(Self { model, .. }) if store.within(&model)?.list("")?.is_empty() => model,
             _ => return Ok(()),
         };
-        Err(store.with_remedy("`smart nightly` mends it").missing(&lost).into())
+        Err(store.with_remedy("`smart nightly` mends it").missing(&lost))
     }
 
     /// The folder that `store` stands for: the one that its pointer names, or else itself.

@@ -3,12 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Deserializer, Serialize};
+use smart_core::Error;
 use smart_dataset::Store;
-use smart_model::Kind;
+use smart_learner::Kind;
 
 use super::{FORMAT_VERSION, has_earlier_networks};
 use crate::data::provenance::Provenance;
-use crate::error::Error;
 use crate::settings::Settings;
 
 /// The file of a folder of results that has the scores.
@@ -52,7 +52,7 @@ impl Metrics {
         let metrics: Self = store.get_versioned(METRICS, FORMAT_VERSION)?;
         let kind = metrics.kind.name();
         if !(metrics.validation.contains_key(kind) && metrics.test.contains_key(kind)) {
-            return Err(store.damaged(METRICS, "it has no score of its own model").into());
+            return Err(store.damaged(METRICS, "it has no score of its own model"));
         }
         Ok(metrics)
     }

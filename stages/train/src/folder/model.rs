@@ -3,12 +3,13 @@
 use std::collections::BTreeSet;
 
 use serde::{Deserialize, Serialize};
+use smart_core::{Alone, Collective, Error};
 use smart_dataset::{Dataset, Store, optional};
 use smart_forecast::kinds::{
     Coefficients, Experience, LagRidge, Last, Mean, Members, Network, Optimiser, Scaling, Start,
 };
-use smart_forecast::{Additive, Alone, Blended, Collective, Forecaster, History, Shape};
-use smart_model::{Design, Kind, RegionUse, Spec, StartFrom};
+use smart_forecast::{Additive, Blended, Forecaster, History, Shape};
+use smart_learner::{Design, Kind, RegionUse, Spec, StartFrom};
 
 use super::FORMAT_VERSION;
 use super::card::{CARD, ModelCard};
@@ -23,7 +24,6 @@ use crate::data::ports;
 use crate::data::regions::JobRegions;
 use crate::data::scaler::Scaler;
 use crate::data::select::{Chosen, JobChoice, Selection, warn_of_lacking};
-use crate::error::Error;
 use crate::settings::Settings;
 
 const LINEAR: &str = "linear.json";
@@ -71,9 +71,7 @@ impl Model {
     /// Opens the folder that `train` wrote, or one that points to it.
     pub fn open(store: &Store) -> Result<Self, Error> {
         Self::find(store)?.ok_or_else(|| {
-            Error::Request(format!(
-                "{store}: no model here (no {CARD}); make one with `smart train`"
-            ))
+            Error::unfit(format!("{store}: no model here (no {CARD}); make one with `smart train`"))
         })
     }
 
@@ -89,7 +87,7 @@ impl Model {
     /// The description alone of the model that a folder stands for.
     pub fn find_card(store: &Store) -> Result<Option<ModelCard>, Error> {
         let read = |commit: &Store| optional(commit.get_versioned(CARD, FORMAT_VERSION));
-        Ok(Latest::follow(store)?.read_results(read)?)
+        Latest::follow(store)?.read_results(read)
     }
 
     fn read(store: &Store) -> Result<Option<Self>, Error> {
@@ -131,8 +129,8 @@ impl Model {
 
     /// Fails if the file of its weights is cut.
     pub(crate) fn check_weights(&self) -> Result<(), Error> {
-        let checked = self.weights.as_deref().map_or(Ok(()), smart_model::check_safetensors);
-        Ok(checked.map_err(|cause| self.store.damaged(WEIGHTS, cause))?)
+        let checked = self.weights.as_deref().map_or(Ok(()), smart_learner::check_safetensors);
+        checked.map_err(|cause| self.store.damaged(WEIGHTS, cause))
     }
 
     /// Whether its folder holds a model already.
@@ -358,7 +356,7 @@ impl Model {
         let Some(lacking) = chosen.lacking(self.card.counters.iter()).filter(|_| needs_all) else {
             return Ok(());
         };
-        Err(Error::Request(format!(
+        Err(Error::unfit(format!(
             "run {} lacks counters that the model in {} reads: {lacking}. Train a model on the counters \
              that both have (dataset.counters), or one of model.kind=llm",
             chosen.run.name, self.store

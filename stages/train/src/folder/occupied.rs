@@ -2,6 +2,7 @@
 //!
 //! The same settings on newer data, or on more runs, may replace it. Nothing else may, unasked.
 
+use smart_core::{Error, ErrorKind};
 use smart_dataset::{Counter, Dataset, Store, optional};
 
 use super::card::{CARD, ModelCard};
@@ -12,7 +13,6 @@ use super::results::PREDICTIONS;
 use super::{FORMAT_VERSION, checkpoint, model, results};
 use crate::data::provenance::{Provenance, fingerprint};
 use crate::data::select::{Chosen, Selection, counters_read, shared_counters};
-use crate::error::Error;
 use crate::settings::Settings;
 
 /// The jobs that a training would use.
@@ -28,7 +28,10 @@ fn trained<'a>(
 }
 
 fn occupied(out: &Store, what: &str) -> Error {
-    Error::Occupied(format!("{out} holds {what}; choose another folder, or pass --overwrite"))
+    Error::new(
+        ErrorKind::Occupied,
+        format!("{out} holds {what}; choose another folder, or pass --overwrite"),
+    )
 }
 
 /// The metrics in `out`, if `train` wrote them for these settings and this very data.

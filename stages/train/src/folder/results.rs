@@ -1,10 +1,10 @@
 //! The files of scores, which `train` and `evaluate` both write.
 
+use smart_core::Error;
 use smart_dataset::Store;
 use smart_dataset::tables::errors::{self, ScoredIteration};
 
 use super::metrics::{METRICS, Metrics};
-use crate::error::Error;
 
 const CONFIG: &str = "config.toml";
 /// The table of forecasts in a folder of results.

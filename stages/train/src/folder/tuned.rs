@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use smart_dataset::{Store, optional};
 use smart_forecast::{Forecaster, Past, State};
 
@@ -10,7 +11,6 @@ use super::FORMAT_VERSION;
 use super::results::Files;
 use crate::data::job::Job;
 use crate::data::jobs::Outline;
-use crate::error::Error;
 
 pub(super) const TUNED: &str = "tuned.json";
 pub(super) const WEIGHTS: &str = "tuned.safetensors";

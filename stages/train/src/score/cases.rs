@@ -3,15 +3,14 @@
 use std::ops::Range;
 
 use serde::{Deserialize, Serialize};
-use smart_dataset::Nanos;
+use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
-use smart_forecast::statistics::mean;
 use smart_forecast::{Forecaster, Replay, State, replay};
-use smart_model::Kind;
+use smart_learner::Kind;
 
 use crate::context::Context;
 use crate::data::job::Job;
-use crate::error::Error;
 use crate::folder::metrics::Tuning;
 use crate::folder::model::Model;
 use crate::folder::tuned::Learnt;
@@ -201,9 +200,5 @@ impl Scorer<'_> {
 fn report_tuning(done: f64, context: Context<'_>) -> Result<(), Error> {
     (context.progress)("online tuning", done);
     let [is_stopped] = context.anywhere([(context.is_stopped)()]);
-    if is_stopped {
-        Err(Error::Stopped("after training, while scoring".to_owned()))
-    } else {
-        Ok(())
-    }
+    if is_stopped { Err(Error::stopped("after training, while scoring")) } else { Ok(()) }
 }

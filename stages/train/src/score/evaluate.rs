@@ -1,5 +1,6 @@
 //! Scoring a stored model.
 
+use smart_core::Error;
 use smart_dataset::{Dataset, Store};
 
 use super::scores::Scores;
@@ -8,7 +9,6 @@ use crate::data::jobs::Outline;
 use crate::data::provenance::Provenance;
 use crate::data::select::{Chosen, Selection, check_test_runs};
 use crate::data::split::Spans;
-use crate::error::Error;
 use crate::folder::metrics::Metrics;
 use crate::folder::model::Model;
 use crate::folder::occupied::check_scores;
@@ -52,7 +52,7 @@ pub fn scorable(
 }
 
 fn too_short(job: &str, iterations: usize) -> Error {
-    Error::TooShort(format!("{job} has {iterations} iterations, too few to score"))
+    Error::too_short(format!("{job} has {iterations} iterations, too few to score"))
 }
 
 /// Scores a stored model on a dataset, and stores the result in `out`.

@@ -1,10 +1,10 @@
 //! A model's linear predictor on a job that is in no dataset. It is quick enough for every update.
 
-use smart_dataset::{Counter, Nanos};
+use smart_core::{Error, Nanos};
+use smart_dataset::Counter;
 use smart_forecast::kinds::Members;
 use smart_forecast::{Forecaster, History, Past, RollUps};
 
-use crate::error::Error;
 use crate::folder::model::Model;
 
 /// The network beside a job's newest iterations.

@@ -3,15 +3,15 @@
 use std::time::Instant;
 
 use serde::Serialize;
-use smart_dataset::{Dataset, JobId, Nanos};
+use smart_core::{Alone, Error, JobId, Nanos};
+use smart_dataset::Dataset;
 use smart_forecast::intervals::{MEMORY, log_errors, margin};
 use smart_forecast::kinds::Members;
-use smart_forecast::{Additive, Alone, Forecaster, Past};
+use smart_forecast::{Additive, Forecaster, Past};
 
 use crate::context::Context;
 use crate::data::job::Job;
 use crate::data::select::Selection;
-use crate::error::Error;
 use crate::folder::model::Model;
 use crate::settings::Settings;
 
@@ -72,7 +72,7 @@ pub fn predict(
     let jobs = model.jobs(dataset, selection, settings, &Alone, |job| job.past().len())?;
     let jobs = Vec::from_iter(jobs.own.into_values());
     let [job] = &jobs[..] else {
-        return Err(Error::Request(format!(
+        return Err(Error::unfit(format!(
             "{} jobs have that workload; choose one with --job N",
             jobs.len()
         )));

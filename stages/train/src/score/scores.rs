@@ -2,8 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use smart_core::{Error, Rank};
 use smart_dataset::tables::predictions::{ScoredForecast, Writer};
-use smart_dataset::{Claim, Rank, Upload};
+use smart_dataset::{Claim, Upload};
 use smart_forecast::Forecaster;
 
 use super::cases::{Case, JobScores, Scorer};
@@ -11,7 +12,6 @@ use crate::context::Context;
 use crate::crew::Crew;
 use crate::data::jobs::Jobs;
 use crate::data::select::Chosen;
-use crate::error::Error;
 use crate::folder::model::Model;
 use crate::folder::results::PREDICTIONS;
 use crate::folder::tuned::Tuned;
@@ -79,7 +79,7 @@ impl<'a> Scores<'a> {
 
     /// The table of forecasts, to be committed.
     pub(crate) fn into_predictions(self) -> Result<Option<Upload>, Error> {
-        Ok(self.predictions.map(Writer::finish).transpose()?)
+        self.predictions.map(Writer::finish).transpose()
     }
 
     fn add(

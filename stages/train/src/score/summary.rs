@@ -3,16 +3,16 @@
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
+use smart_core::Error;
 use smart_dataset::Store;
 use smart_dataset::tables::errors::ScoredIteration;
 use smart_forecast::intervals::margin;
-use smart_model::Kind;
+use smart_learner::Kind;
 
 use super::cases::Case;
 use super::scores::Scores;
 use crate::data::provenance::Provenance;
 use crate::data::select::Chosen;
-use crate::error::Error;
 use crate::folder::card::ModelCard;
 use crate::folder::metrics::{Epoch, Metrics, Score, Tuning};
 use crate::settings::Settings;

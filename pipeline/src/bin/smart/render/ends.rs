@@ -4,7 +4,7 @@ use serde_json::json;
 use smart::ends::{JobBacktest, JobStatus, NetworkStatus, Status};
 use smart::serve::Served;
 use smart::{ErrorKind, exit_status};
-use smart_dataset::{NANOS_PER_MILLI, Nanos};
+use smart_core::{NANOS_PER_MILLI, Nanos};
 use smart_serve::JobSummary;
 
 use super::{Output, table};

@@ -2,7 +2,8 @@
 
 use serde_json::{Value, json};
 use smart::stored::Stored;
-use smart_dataset::{Damage, Dataset, ErrorKind, JobEntry, Manifest, RunEntry, Store, Verified};
+use smart_core::ErrorKind;
+use smart_dataset::{Damage, Dataset, JobEntry, Manifest, RunEntry, Store, Verified};
 use smart_train::{ModelCard, Provenance};
 
 use super::{Output, table};

@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 use smart::jobs::Results;
 use smart::models::{Evaluated, Predicted, Trained};
 use smart::nightly::Renewed;
-use smart_model::{Branch, Kind};
+use smart_learner::{Branch, Kind};
 use smart_train::Prediction;
 
 use super::{Output, table};

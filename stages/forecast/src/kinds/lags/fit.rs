@@ -4,13 +4,14 @@
 
 use std::ops::Range;
 
+use smart_core::statistics::robust_spread;
+
 use super::inputs::{RANK_INPUTS, rank_inputs};
 use super::predictor::{Coefficients, LagRidge, Regressions};
 use super::regression::{Observation, Regression};
 use crate::features::Shape;
 use crate::history::Past;
 use crate::kinds::recent::Recent;
-use crate::statistics::robust_spread;
 
 const HISTORY_PENALTIES: [f64; 4] = [1.0, 10.0, 100.0, 1000.0];
 const NETWORK_PENALTIES: [f64; 3] = [10.0, 100.0, 1000.0];

@@ -1,12 +1,12 @@
 //! What the regressions read. All of it is relative to the recent past, so that a predictor carries
 //! over to other runs and machines.
 
-use smart_dataset::tables::aggregates::LinkClass;
+use smart_core::LinkClass;
+use smart_core::statistics::mean;
 
 use crate::features::Shape;
 use crate::iteration::Iteration;
 use crate::kinds::recent::Recent;
-use crate::statistics::mean;
 
 /// Each level enters cut off at these sizes, so that spikes and noise get their own coefficients.
 const CLIPS: [f64; 3] = [1.0, 3.0, 100.0];

@@ -1,11 +1,11 @@
 //! The fitted predictor: its forecasts, and its updates.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use super::inputs::{RANK_INPUTS, rank_inputs};
 use super::regression::{Observation, Regression};
 use crate::components::{Components, Step, Stretch};
-use crate::error::Error;
 use crate::features::Shape;
 use crate::forecaster::State;
 use crate::history::Past;
@@ -128,7 +128,7 @@ impl LagRidge {
 
     pub(crate) fn load(&mut self, state: &State) -> Result<(), Error> {
         *self = Self::new(self.shape, state.get("linear")?)
-            .ok_or_else(|| Error::state("its linear predictor is another model's"))?;
+            .ok_or_else(|| Error::damaged("its linear predictor is another model's"))?;
         Ok(())
     }
 }

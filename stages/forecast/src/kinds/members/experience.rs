@@ -1,10 +1,10 @@
 //! The iterations that a model was trained on.
 
 use serde::{Deserialize, Serialize};
+use smart_core::statistics::{median, robust_spread};
 
 use crate::features::Point;
 use crate::history::Past;
-use crate::statistics::{median, robust_spread};
 
 /// These bound the size of a model, and the time of a fit.
 const MAX_JOBS: usize = 32;

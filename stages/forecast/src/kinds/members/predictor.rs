@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
-use smart_model::Kind;
+use smart_learner::Kind;
 
 use super::examples::{Question, ROWS};
 use super::experience::{Experience, Opening};

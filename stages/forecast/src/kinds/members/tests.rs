@@ -2,7 +2,8 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use smart_model::Kind;
+use smart_core::statistics::mean;
+use smart_learner::Kind;
 
 use super::examples::Example;
 use super::ridge::Ridge;
@@ -10,7 +11,6 @@ use super::{Excerpt, Experience, Member, Members};
 use crate::features::{CoRunner, Inputs, Shape};
 use crate::history::{History, Past};
 use crate::iteration::Iteration;
-use crate::statistics::mean;
 use crate::synthetic::synthetic;
 
 const SHAPE: Shape = Shape { history: 16, windows: 2, counters: 0, horizon: 1 };

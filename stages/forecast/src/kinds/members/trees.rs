@@ -1,12 +1,12 @@
 //! Extremely randomised trees (Geurts et al. 2006).
 
+use smart_core::statistics::median;
 use smartcore::ensemble::extra_trees_regressor::{
     ExtraTreesRegressor, ExtraTreesRegressorParameters,
 };
 use smartcore::linalg::basic::matrix::DenseMatrix;
 
 use super::examples::{Example, varying};
-use crate::statistics::median;
 
 /// A forest gives the mean of its trees, which a spike drags along. The median of several small
 /// ones is nearer to what the absolute error asks for.

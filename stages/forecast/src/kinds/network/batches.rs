@@ -1,12 +1,12 @@
 //! From forecasts whose outcome is known to the examples of an optimiser step.
 
-use smart_model::{Config, Dropout, Example, StartFrom};
+use smart_core::Error;
+use smart_learner::{Config, Dropout, Example, StartFrom};
 
 use super::examples::Blocks;
 use super::noise::Noise;
 use super::scaling::Scaling;
 use crate::components::{self, Components};
-use crate::error::Error;
 use crate::history::Past;
 use crate::kinds::start::Start;
 

@@ -2,16 +2,16 @@
 
 use std::ops::Range;
 
-use smart_model::{Branch, Config, Example, Group, RankGroups};
+use smart_core::Error;
+use smart_core::statistics::{mean, median};
+use smart_learner::{Branch, Config, Example, Group, RankGroups};
 
 use super::groups::{Grouping, group};
 use super::scaling::Scaling;
-use crate::error::Error;
 use crate::features::{Shape, link_offsets};
 use crate::history::Past;
 use crate::kinds::members::Members;
 use crate::kinds::start::Start;
-use crate::statistics::{mean, median};
 
 /// The most groups in one example.
 const BLOCK_GROUPS: usize = 16;

@@ -1,6 +1,6 @@
 //! Grouping the ranks whose histories are alike. Each window is grouped anew, from its own past.
 
-use smart_model::RankGroups;
+use smart_learner::RankGroups;
 
 /// `auto` adds groups until ranks are this near their group, as the root mean square of log ratios.
 const TOLERANCE: f64 = 0.03;

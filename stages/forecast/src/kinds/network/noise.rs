@@ -3,7 +3,7 @@
 
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
-use smart_model::Example;
+use smart_learner::Example;
 
 use super::scaling::Scaling;
 

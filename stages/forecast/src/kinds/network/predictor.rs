@@ -1,16 +1,15 @@
 //! A network's forecasts and optimiser steps, shared among the processes.
 
-use smart_model::{Config, Example, Learner, StartFrom, Step};
+use smart_core::{Collective, Error, share};
+use smart_learner::{Config, Example, Learner, StartFrom, Step};
 
 use super::batches::{Batcher, TrainingWindow};
 use super::examples::Blocks;
 use super::scaling::Scaling;
 use crate::components::{Additive, Components, Stretch};
-use crate::error::Error;
 use crate::forecaster::State;
 use crate::history::Past;
 use crate::kinds::start::Start;
-use crate::processes::{Collective, Sharding, share};
 
 /// Examples that are held at once while forecasting.
 const FORECAST_BATCH: usize = 64;
@@ -114,7 +113,7 @@ impl Network<'_> {
         self.processes.all_reduce(&mut outputs);
         if !outputs.iter().all(|output| output.is_finite()) {
             let place = format!("in the forecasts for {}", pasts[0].name());
-            return Err(Error::Diverged { place });
+            return Err(Error::diverged(place));
         }
         Ok(outputs)
     }
@@ -137,7 +136,7 @@ fn step(
     } else {
         let all_reduce = |values: &mut [f32]| processes.all_reduce(values);
         let shared = Step { all_reduce: Some(&all_reduce), ..alone };
-        learner.step_sharded(examples, &shared, &Sharding(processes))
+        learner.step_sharded(examples, &shared, processes)
     })
 }
 
@@ -198,7 +197,7 @@ impl Additive for Network<'_> {
                 shared.map(|start| TrainingWindow::new(past, start)).collect();
             if !self.step(&windows, forecasts.len(), roll_up_weight, learning_rate)?.is_finite() {
                 let place = format!("in online tuning on {}", past.name());
-                return Err(Error::Diverged { place });
+                return Err(Error::diverged(place));
             }
         }
         self.start.learn(stretch)
@@ -211,7 +210,7 @@ impl Additive for Network<'_> {
     /// The optimiser starts afresh: its moments would triple the size of a stored state.
     fn load(&mut self, state: &State) -> Result<(), Error> {
         let mut weights = self.learner.weights();
-        weights.read(state.weights.as_deref().unwrap_or_default()).map_err(Error::state)?;
+        weights.read(state.weights.as_deref().unwrap_or_default()).map_err(Error::damaged)?;
         self.start.load(state)?;
         self.learner.restore(&weights);
         Ok(())

@@ -1,9 +1,10 @@
 //! How durations become a network's inputs, and what a plain network's output is added to.
 
+use smart_core::statistics::mean;
+
 use crate::features::offsets;
 use crate::history::Past;
 use crate::kinds::recent::Recent;
-use crate::statistics::mean;
 
 /// No input lies further from zero than so many units, whatever a single rank has done.
 const MAX_INPUT: f64 = 8.0;

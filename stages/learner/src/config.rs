@@ -1,8 +1,7 @@
 //! The `[model]` section of the config.
 
 use serde::{Deserialize, Serialize};
-
-use crate::Error;
+use smart_core::Error;
 
 const MAX_HISTORY: usize = 512;
 const MAX_STEPS: usize = 64;
@@ -283,33 +282,28 @@ impl Config {
             ("llm_layers", self.llm_layers, MAX_STEPS),
         ] {
             if !(1..=most).contains(&value) {
-                return Err(Error::Setting(format!(
-                    "model.{key} is {value}, not from 1 to {most}"
-                )));
+                return Err(Error::unfit(format!("model.{key} is {value}, not from 1 to {most}")));
             }
         }
         if self.kind.has_language() && self.patch_len > self.t_in_llm {
-            return Err(Error::Setting(format!(
+            return Err(Error::unfit(format!(
                 "model.patch_len is {}, longer than model.t_in_llm ({})",
                 self.patch_len, self.t_in_llm
             )));
         }
-        if self.uses_gpt2() {
-            crate::hub::check_layers(&self.llm, self.llm_layers)?;
-        }
         if self.kind == Kind::Auto && self.start == StartFrom::None {
             let cause = "model.start is none, but the network of model.kind=auto only adds to its \
                          blend; for that network alone, use model.kind=mlp";
-            return Err(Error::Setting(cause.to_owned()));
+            return Err(Error::unfit(cause.to_owned()));
         }
         if self.pretrain > MAX_PRETRAIN {
-            return Err(Error::Setting(format!(
+            return Err(Error::unfit(format!(
                 "model.pretrain is {}, not from 0 to {MAX_PRETRAIN}",
                 self.pretrain
             )));
         }
         if self.pretrain > 0 && self.kind.needs_ports() {
-            return Err(Error::Setting(format!(
+            return Err(Error::unfit(format!(
                 "model.pretrain is {}, but model.kind={} reads ports, which synthetic jobs lack; \
                  use model.kind=llm, lstm or mlp",
                 self.pretrain,
@@ -333,7 +327,8 @@ impl Config {
         self.kind.has_language() && self.backbone == Backbone::Gpt2
     }
 
-    pub(crate) fn patches(&self) -> usize {
+    /// How many patches a history is cut into.
+    pub fn patches(&self) -> usize {
         self.t_in_llm + 1 - self.patch_len
     }
 }

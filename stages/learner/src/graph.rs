@@ -6,11 +6,11 @@ use std::ops::Range;
 #[derive(Debug)]
 pub struct Graph {
     /// Each router's ports.
-    pub(crate) routers: Vec<Range<usize>>,
+    pub routers: Vec<Range<usize>>,
     /// By port, its router and the port at the other end of its link.
-    pub(crate) ports: Vec<(usize, Option<usize>)>,
+    pub ports: Vec<(usize, Option<usize>)>,
     /// The most ports of a router.
-    pub(crate) radix: usize,
+    pub radix: usize,
 }
 
 impl Graph {
@@ -27,14 +27,15 @@ impl Graph {
         graph
     }
 
-    pub(crate) fn degree(&self, port: usize) -> f32 {
+    /// The port's edges, with the one to itself.
+    pub fn degree(&self, port: usize) -> f32 {
         let (router, peer) = self.ports[port];
         (self.routers[router].len() + usize::from(peer.is_some())) as f32
     }
 
     /// Appends one router's rows of D^-½ A D^-½ X. `features` is X, as `[port][feature]`.
     /// The clique's messages are one sum.
-    pub(crate) fn propagate(&self, router: usize, features: &[f32], out: &mut Vec<f32>) {
+    pub fn propagate(&self, router: usize, features: &[f32], out: &mut Vec<f32>) {
         let width = features.len() / self.ports.len();
         let add = |sum: &mut [f32], port: usize| {
             let scale = self.degree(port).sqrt().recip();

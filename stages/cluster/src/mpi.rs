@@ -7,11 +7,10 @@ use mpi::datatype::PartitionMut;
 use mpi::environment::Universe;
 use mpi::topology::SimpleCommunicator;
 use mpi::traits::{Communicator, CommunicatorCollectives, Destination, Source};
-use smart_forecast::Collective;
+use smart_core::{Collective, Error};
 
 use super::sockets::unreachable;
 use super::world::World;
-use crate::error::Error;
 
 /// How long a process that failed waits to see whether all did.
 const GRACE: Duration = Duration::from_secs(3);

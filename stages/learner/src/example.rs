@@ -59,19 +59,20 @@ impl Example {
     /// Room for two statistics of 16 counters in four classes of links.
     pub const LINKS: usize = 128;
 
-    pub(crate) fn view(&self) -> &View {
+    /// Where its ranks sit. It panics on an example without ports.
+    pub fn view(&self) -> &View {
         self.view.as_deref().expect("a model that reads ports is given a view")
     }
 
     /// The factors of a branch's embedding.
-    pub(crate) fn mask(&self, branch: usize, width: usize) -> Vec<f32> {
+    pub fn mask(&self, branch: usize, width: usize) -> Vec<f32> {
         let Some(Dropout { rate, seed }) = self.dropout else { return vec![1.0; width] };
         let mut random = Xoshiro256PlusPlus::seed_from_u64(seed.wrapping_add(branch as u64));
         (0..width).map(|_| f32::from(random.random::<f32>() >= rate) / (1.0 - rate)).collect()
     }
 
     /// The newest features of each rank's own port.
-    pub(crate) fn rank_ports(&self, features: usize) -> impl Iterator<Item = f32> {
+    pub fn rank_ports(&self, features: usize) -> impl Iterator<Item = f32> {
         let newest = &self.ports[self.ports.len() - 1];
         self.view()
             .ports

@@ -1,6 +1,6 @@
 //! What the commands need of MPI, and the same for a process on its own.
 
-use smart_forecast::{Alone, Collective};
+use smart_core::{Alone, Collective};
 
 pub(super) trait World: Collective {
     /// Ends after success, once all have got here.

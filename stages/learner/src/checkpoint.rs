@@ -13,8 +13,10 @@ const MOMENTS: [&str; 2] = ["moment_1", "moment_2"];
 /// AdamW's state.
 #[derive(Clone, Debug)]
 pub struct Moments {
-    pub(crate) steps: usize,
-    pub(crate) values: [Vec<f32>; 2],
+    /// How many steps it has taken.
+    pub steps: usize,
+    /// The first and the second moment of each weight's gradient.
+    pub values: [Vec<f32>; 2],
 }
 
 /// Every tensor is flat, in the order of the network's matrices.

@@ -9,8 +9,9 @@ use std::net::{IpAddr, SocketAddr, ToSocketAddrs, UdpSocket};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender, TryRecvError};
 use std::time::{Duration, Instant};
 
+use smart_core::Error;
+
 use super::sockets::{Offer, Token};
-use crate::error::Error;
 
 const BEAT: Duration = Duration::from_millis(250);
 /// Silence is reported after this long, or after half of the patience.

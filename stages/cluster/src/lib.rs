@@ -8,20 +8,20 @@ mod panics;
 mod sockets;
 mod world;
 
+use std::net::TcpStream;
 use std::process::Command;
 use std::time::Duration;
 
 use serde::Serialize;
 use serde::de::DeserializeOwned;
-use smart_forecast::{Alone, Collective};
-use smart_windows::Network;
+use smart_core::{Alone, Collective};
 
 pub use self::heartbeat::Alarm;
+use smart_core::Error;
+
 use self::heartbeat::{Heartbeat, Watch, Watching};
 use self::launcher::{Launch, number, step_tasks};
 use self::world::World;
-use crate::config::Config;
-use crate::error::Error;
 
 /// So many threads are granted on any machine. More than its cores only cost memory and time.
 const ALWAYS_GRANTED: usize = 8;
@@ -33,21 +33,22 @@ pub struct Processes {
     world: Box<dyn World>,
     /// By process, its node's name.
     hosts: Vec<String>,
-    pub(crate) threads: usize,
+    threads: usize,
     /// It is dropped after the world, whose end waits for the others too.
     _heartbeat: Option<Watching>,
 }
 
 impl Processes {
     /// Joins the launcher's processes, if there is a launcher, and sizes this one's thread pool.
-    /// From here on `alarm` is told of any that stops answering.
+    /// From here on `alarm` is told of any that has not answered for `patience`, on the network
+    /// `interface` if one is named.
     pub fn start(
         threads: Option<u16>,
-        config: &Config,
+        patience: Duration,
+        interface: Option<&str>,
         alarm: &'static (dyn Fn(Alarm) + Send + Sync),
     ) -> Result<Self, Error> {
         let launch = Launch::find();
-        let patience = Duration::from_secs(config.dataflow.timeout_seconds.get().into());
         let watch = Watch { patience, alarm, speaks: launch.is_none_or(|launch| launch.index < 2) };
         let _starting = launch.map(|_| watch.start_up());
         let (world, host) = join(launch)?;
@@ -65,7 +66,7 @@ impl Processes {
         let is_shared = processes.count() > 1;
         panics::end_all(processes.names(), alarm, if is_shared { abort } else { exit });
         if is_shared {
-            processes._heartbeat = processes.beat(watch, config.dataflow.interface.as_deref());
+            processes._heartbeat = processes.beat(watch, interface);
         }
         let pool = rayon::ThreadPoolBuilder::new().num_threads(processes.threads).build_global();
         pool.map_err(|error| {
@@ -92,7 +93,8 @@ impl Processes {
         granted
     }
 
-    pub(crate) fn names(&self) -> Vec<String> {
+    /// What messages call each of them.
+    pub fn names(&self) -> Vec<String> {
         let name = |(index, host)| format!("process {index} on {host}");
         self.hosts.iter().enumerate().map(name).collect()
     }
@@ -126,57 +128,64 @@ impl Processes {
     }
 
     /// This process's number among those on its node.
-    pub(crate) fn local_index(&self) -> usize {
+    pub fn local_index(&self) -> usize {
         let (before, rest) = self.hosts.split_at(self.world.index());
         before.iter().filter(|host| **host == rest[0]).count()
     }
 
+    /// How many of them run on this node.
+    pub fn on_this_node(&self) -> usize {
+        let here = &self.hosts[self.world.index()];
+        self.hosts.iter().filter(|host| *host == here).count()
+    }
+
+    /// This process's threads.
+    pub fn threads(&self) -> usize {
+        self.threads
+    }
+
     /// Its workers in a dataflow.
-    pub(crate) fn workers(&self) -> usize {
+    pub fn workers(&self) -> usize {
         self.threads.min(MAX_WORKERS)
     }
 
-    pub(crate) fn collective(&self) -> &dyn Collective {
+    /// The processes, for code that shares a network's work among them.
+    pub fn collective(&self) -> &dyn Collective {
         &*self.world
     }
 
     /// Every process's value, by process. It waits for the last.
-    pub(crate) fn all_gather<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
+    pub fn all_gather<T: Serialize + DeserializeOwned>(&self, value: &T) -> Vec<T> {
         let all = self.world.all_gather(bincode::serialize(value).expect("the values are plain"));
         all.iter().map(|bytes| bincode::deserialize(bytes).expect("all run one binary")).collect()
     }
 
     /// Waits until every process is here.
-    pub(crate) fn wait(&self) {
+    pub fn wait(&self) {
         self.all_gather(&true);
     }
 
     /// Lets the first process decide for all.
-    pub(crate) fn decide<T: Serialize + DeserializeOwned>(
-        &self,
-        decision: impl FnOnce() -> T,
-    ) -> T {
+    pub fn decide<T: Serialize + DeserializeOwned>(&self, decision: impl FnOnce() -> T) -> T {
         self.all_gather(&self.is_first().then(decision)).swap_remove(0).expect("the first decides")
     }
 
     /// This process's value, or on every process the error of the first that has one.
-    pub(crate) fn agree<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
+    pub fn agree<T>(&self, result: Result<T, Error>) -> Result<T, Error> {
         let errors = self.all_gather(&result.as_ref().err().cloned());
         errors.into_iter().flatten().next().map_or(result, Err)
     }
 
     /// Connects the processes for a dataflow, on that network interface or by their nodes' names.
-    pub(crate) fn network(&self, interface: Option<&str>) -> Result<Network, Error> {
+    /// By process, it gives the socket to that one, and none for this one.
+    pub fn connect(&self, interface: Option<&str>) -> Result<Vec<Option<TcpStream>>, Error> {
         let address = interface.map(sockets::address).transpose()?;
-        let threads = self.all_gather(&self.workers()).into_iter().min().unwrap_or(1);
         if self.count() == 1 {
-            return Ok(Network::alone(threads));
+            return Ok(vec![None]);
         }
         let exchange = |offer: &sockets::Offer| self.all_gather(offer);
-        let connected = sockets::connect(&self.hosts, self.world.index(), address, exchange);
-        let here = &self.hosts[self.world.index()];
-        let neighbours = self.hosts.iter().filter(|host| *host == here).count();
-        Ok(Network { threads, neighbours, sockets: connected.map_err(sockets::unreachable)? })
+        sockets::connect(&self.hosts, self.world.index(), address, exchange)
+            .map_err(sockets::unreachable)
     }
 
     /// Ends after success, once all have got here.
@@ -192,7 +201,7 @@ impl Processes {
 }
 
 /// The MPI library of this binary, by its own account.
-pub(crate) fn library() -> Option<String> {
+pub fn mpi_library() -> Option<String> {
     #[cfg(feature = "mpi")]
     return Some(mpi::library());
     #[cfg(not(feature = "mpi"))]

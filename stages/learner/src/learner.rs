@@ -1,5 +1,7 @@
 //! What other crates ask of a network: forecasts and optimiser steps.
 
+use smart_core::Collective;
+
 use crate::{Checkpoint, Example, Moments, Weights};
 
 /// By branch, what it adds to the log of an example's forecasts, as `[rank][horizon]`.
@@ -19,19 +21,10 @@ pub struct Step<'a> {
 
 type AllReduce<'a> = dyn Fn(&mut [f32]) + 'a;
 
-/// Processes that cut a list of values into equal blocks, one for each.
-pub trait Shards {
-    /// This process's number, and how many there are.
-    fn place(&self) -> (usize, usize);
-    /// This process's block of the sum over all.
-    fn sum_block(&self, values: Vec<f32>) -> Vec<f32>;
-    /// Every process's block, one after the other.
-    fn join_blocks(&self, block: Vec<f32>) -> Vec<f32>;
-}
-
 /// A network with its weights and its optimiser's state.
 ///
-/// A GPU that fails cannot be used again, so any method may then panic, with a [`Fault`](crate::Fault).
+/// A GPU that fails cannot be used again, so any method may then panic, with an
+/// [`Error`](smart_core::Error) as the payload.
 pub trait Learner {
     /// One forecast for each example.
     fn predict(&mut self, examples: &[Example]) -> Vec<Forecast>;
@@ -41,12 +34,12 @@ pub trait Learner {
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32;
 
     /// The same, but each process may step only its block of the weights, and get the others.
-    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, _: &dyn Shards) -> f32 {
+    fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, _: &dyn Collective) -> f32 {
         self.step(examples, step)
     }
 
     /// After sharded steps, gives every process the whole of the optimiser's state.
-    fn join_moments(&mut self, _: &dyn Shards) {}
+    fn join_moments(&mut self, _: &dyn Collective) {}
 
     /// Moves a running average of the weights by that share of the way to the weights. The average
     /// is steadier than the weights, which each step jolts.

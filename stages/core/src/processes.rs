@@ -2,8 +2,6 @@
 
 use std::ops::Range;
 
-use smart_model::Shards;
-
 /// The processes that train or forecast together.
 pub trait Collective {
     /// This process's number.
@@ -49,23 +47,6 @@ pub trait Collective {
     /// On the first process, hands `receive` every process's bytes in turn.
     fn to_first(&self, bytes: Vec<u8>, receive: &mut dyn FnMut(Vec<u8>)) {
         self.all_gather(bytes).into_iter().filter(|_| self.index() == 0).for_each(receive);
-    }
-}
-
-/// The processes, as an optimiser shares its step among them.
-pub struct Sharding<'a>(pub &'a dyn Collective);
-
-impl Shards for Sharding<'_> {
-    fn place(&self) -> (usize, usize) {
-        (self.0.index(), self.0.count())
-    }
-
-    fn sum_block(&self, values: Vec<f32>) -> Vec<f32> {
-        self.0.sum_block(values)
-    }
-
-    fn join_blocks(&self, block: Vec<f32>) -> Vec<f32> {
-        self.0.join_blocks(block)
     }
 }
 

@@ -3,10 +3,9 @@
 use std::sync::Mutex;
 use std::time::Duration;
 
-use smart_model::Fault;
+use smart_core::Error;
 
 use super::heartbeat::Alarm;
-use crate::error::Error;
 
 /// Lets the others notice the process that died, before they notice this one's end.
 const LINGER: Duration = Duration::from_secs(1);
@@ -21,8 +20,9 @@ pub(super) fn end_all(
     let report = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
         let _first = FIRST.lock();
-        if let Some(Fault(cause)) = panic.payload().downcast_ref() {
-            alarm(Alarm::Lost(Error::machine(cause)));
+        // A GPU that fails panics with an error for the user.
+        if let Some(error) = panic.payload().downcast_ref::<Error>() {
+            alarm(Alarm::Lost(error.clone()));
             return abort();
         }
         let Some(name) = lost_process().and_then(|index| names.get(index)) else {

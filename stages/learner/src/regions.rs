@@ -19,10 +19,10 @@ pub enum RegionUse {
 #[derive(Debug)]
 pub struct RegionGraph {
     /// By port, its region.
-    pub(crate) of_port: Vec<usize>,
+    pub of_port: Vec<usize>,
     sizes: Vec<f32>,
     /// By region, the mean of its ports' rows of D^-½ A D^-½, with the columns summed by region.
-    pub(crate) edges: Vec<Vec<(usize, f32)>>,
+    pub edges: Vec<Vec<(usize, f32)>>,
 }
 
 impl RegionGraph {
@@ -41,7 +41,7 @@ impl RegionGraph {
     }
 
     /// From `[port][feature]` to the means, as `[region][feature]`.
-    pub(crate) fn means(&self, features: &[f32]) -> Vec<f32> {
+    pub fn means(&self, features: &[f32]) -> Vec<f32> {
         let width = features.len() / self.of_port.len();
         let mut means = vec![0.0; self.sizes.len() * width];
         for (row, &region) in features.chunks(width).zip(&self.of_port) {
@@ -51,7 +51,7 @@ impl RegionGraph {
     }
 
     /// The weighted sum of some regions' rows of `means`.
-    pub(crate) fn mix(&self, means: &[f32], weights: &[(usize, f32)]) -> Vec<f32> {
+    pub fn mix(&self, means: &[f32], weights: &[(usize, f32)]) -> Vec<f32> {
         let mut sum = vec![0.0; means.len() / self.sizes.len()];
         for &(region, weight) in weights {
             let first = region * sum.len();
@@ -61,7 +61,7 @@ impl RegionGraph {
     }
 
     /// The means of a port's region, and then those of the regions of its router's links.
-    pub(crate) fn around(&self, graph: &Graph, means: &[f32], port: usize) -> Vec<f32> {
+    pub fn around(&self, graph: &Graph, means: &[f32], port: usize) -> Vec<f32> {
         let ports = graph.routers[graph.ports[port].0].clone();
         let linked = Vec::from_iter(ports.filter(|&other| graph.ports[other].1.is_some()));
         let share = |&other: &usize| (self.of_port[other], (linked.len() as f32).recip());

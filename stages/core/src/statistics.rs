@@ -18,7 +18,7 @@ pub fn median(values: &[f64]) -> f64 {
 }
 
 /// The same, leaving the values in another order.
-pub(crate) fn median_in_place(values: &mut [f64]) -> f64 {
+pub fn median_in_place(values: &mut [f64]) -> f64 {
     let count = values.len();
     if count == 0 {
         return 0.0;
@@ -30,7 +30,7 @@ pub(crate) fn median_in_place(values: &mut [f64]) -> f64 {
 
 /// The mean of the middle half. Unlike the median, it stays put where values take turns at two
 /// levels. NaN of nothing.
-pub(crate) fn midmean(values: &[f64]) -> f64 {
+pub fn midmean(values: &[f64]) -> f64 {
     let cut = (values.len() + 1) / 4;
     let mut values = values.to_vec();
     let kept = values.len() - 2 * cut;
@@ -42,7 +42,7 @@ pub(crate) fn midmean(values: &[f64]) -> f64 {
 }
 
 /// A standard deviation around zero that outliers do not move. It is never zero.
-pub(crate) fn robust_spread(values: impl Iterator<Item = f64>) -> f64 {
+pub fn robust_spread(values: impl Iterator<Item = f64>) -> f64 {
     let sizes: Vec<f64> = values.map(f64::abs).collect();
     // A job that is exact but for its spikes has a median of zero.
     let mean = sizes.iter().sum::<f64>() / sizes.len().max(1) as f64;

@@ -8,8 +8,7 @@ use std::net::{IpAddr, Ipv4Addr, TcpListener, TcpStream, ToSocketAddrs};
 use std::time::{Duration, Instant};
 
 use serde::{Deserialize, Serialize};
-
-use crate::error::Error;
+use smart_core::Error;
 
 const PATIENCE: Duration = Duration::from_secs(20);
 /// A stranger can hold the listener up for this long.

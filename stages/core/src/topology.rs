@@ -51,3 +51,45 @@ impl Link {
         links.binary_search_by_key(&(router, port), |link| (link.router, link.port)).ok()
     }
 }
+
+/// A set of ports, as one job sees the machine.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum LinkClass {
+    /// Ports of local links.
+    Local,
+    /// Ports of global links.
+    Global,
+    /// Ports of the terminals that the job runs on.
+    JobTerminals,
+    /// Ports of every other terminal.
+    OtherTerminals,
+}
+
+impl LinkClass {
+    /// Every class, in the order of its discriminant.
+    pub const ALL: [Self; 4] =
+        [Self::Local, Self::Global, Self::JobTerminals, Self::OtherTerminals];
+
+    /// The class of a port, given whether the job has a rank on it.
+    pub fn of(kind: LinkKind, has_rank: bool) -> Self {
+        match kind {
+            LinkKind::Local => Self::Local,
+            LinkKind::Global => Self::Global,
+            LinkKind::Terminal if has_rank => Self::JobTerminals,
+            LinkKind::Terminal => Self::OtherTerminals,
+        }
+    }
+
+    /// The value of the `class` column.
+    pub fn name(self) -> &'static str {
+        ["local", "global", "job_terminals", "other_terminals"][self as usize]
+    }
+
+    /// The link kind of its ports.
+    pub fn kind(self) -> LinkKind {
+        LinkKind::ALL[(self as usize).min(2)]
+    }
+}
+
+/// The statistics of a counter over a window, in the order of their columns.
+pub const STATS: [&str; 6] = ["mean", "min", "max", "q25", "q75", "last"];

@@ -7,12 +7,14 @@ use crate::{Graph, RegionGraph};
 /// Some ranks' places in a graph.
 #[derive(Debug)]
 pub struct View {
-    pub(crate) graph: Arc<Graph>,
+    /// The machine.
+    pub graph: Arc<Graph>,
     /// By rank, the port of its terminal.
-    pub(crate) ports: Vec<usize>,
+    pub ports: Vec<usize>,
     /// The routers that have a rank, in order.
-    pub(crate) active: Vec<usize>,
-    pub(crate) regions: Option<Arc<RegionGraph>>,
+    pub active: Vec<usize>,
+    /// The machine's regions, for a network that uses them.
+    pub regions: Option<Arc<RegionGraph>>,
 }
 
 impl View {
@@ -30,7 +32,7 @@ impl View {
     }
 
     /// By rank, its router's position among the active ones.
-    pub(crate) fn routers(&self) -> impl Iterator<Item = usize> {
+    pub fn routers(&self) -> impl Iterator<Item = usize> {
         let of = |&port: &usize| {
             self.active.partition_point(|&router| router < self.graph.ports[port].0)
         };
