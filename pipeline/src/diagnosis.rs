@@ -282,7 +282,7 @@ impl Stored {
     }
 }
 
-/// Datasets of format 1 have no setups, so those are read from the run's folder while that is there.
+/// A setup that the dataset lacks is read from the run's folder, while that is there.
 pub(crate) fn stored_run(
     store: &Store,
     entry: &RunEntry,
@@ -294,7 +294,7 @@ pub(crate) fn stored_run(
             samples: Some(Vec::new()),
             ..RunOptions::default()
         };
-        Some(Run::open_with_setup(&options).ok()?.1)
+        Some(Run::open_with_case(&options).ok()?.1.setup)
     };
     StoredRun::read(store, entry, setups.get(&entry.name).cloned().or_else(of_folder))
 }

@@ -3,7 +3,7 @@
 use serde::Serialize;
 use smart_core::Error;
 use smart_dataset::Store;
-use smart_ingest::{Plan, RunOptions};
+use smart_ingest::{Case, RunOptions};
 use smart_train::{Context, JobChoice, Metrics, Model, Prediction, Scorable, Selection};
 
 use crate::jobs::Task;
@@ -182,7 +182,7 @@ impl Pipeline<'_> {
 }
 
 fn has_finished(run: &RunOptions, prediction: &Prediction) -> bool {
-    let planned = Plan::read(run).ok().and_then(|plan| plan.jobs.get(&prediction.job)?.iterations);
+    let planned = Case::read(run).ok().and_then(|case| case.setup.job(prediction.job)?.iterations);
     // CODES writes its links' statistics when the simulation is over.
     let files = smart_ingest::list(&run.path).unwrap_or_default();
     planned.is_some_and(|planned| prediction.iteration >= planned)

@@ -3,6 +3,7 @@
 use std::fs::{File, TryLockError};
 
 use serde::{Deserialize, Serialize};
+use smart_core::statistics::{mean, relative_error};
 use smart_core::{Error, ErrorKind};
 use smart_dataset::tables::predictions::{self, ScoredForecast};
 use smart_dataset::{Store, optional};
@@ -256,10 +257,10 @@ impl Pipeline<'_> {
             if self.processes.is_first() {
                 let mut errors = Vec::new();
                 predictions::read(&scores, smart_train::PREDICTIONS, |forecast| {
-                    let error = (forecast.predicted_ns / forecast.actual_ns - 1.0).abs();
+                    let error = relative_error(forecast.predicted_ns, forecast.actual_ns);
                     errors.extend(is_unseen(&forecast).then_some(error));
                 })?;
-                *mape = 100.0 * errors.iter().sum::<f64>() / errors.len() as f64;
+                *mape = 100.0 * mean(errors.into_iter());
             }
         }
         Ok(mapes)

@@ -2,14 +2,18 @@
 
 use smart_aggregate::Overview;
 use smart_core::{Error, JobId, Setups};
-use smart_dataset::{Foreign, Outputs, RunEntry, Store, optional};
-use smart_report::{ExplainedJob, Leaderboard, Results};
+use smart_dataset::tables::iterations;
+use smart_dataset::{Foreign, JobEntry, Outputs, RunEntry, Store, optional};
+use smart_forecast::ends::{Lent, Recorded, backtest};
+use smart_report::{EndBacktest, ExplainedJob, Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
 use crate::diagnosis::stored_run;
-use crate::ends::stored::backtests;
 use crate::layout::{LEADERBOARD, LEADERBOARD_REMEDY, MODELS, NIGHTLY, REPORT, SWEEP, datasets_of};
 use crate::pipeline::Pipeline;
+
+/// A report has no room for more jobs of one run, and their backtest would take long.
+const MAX_DRAWN_JOBS: usize = 16;
 
 const LABEL: &str = "report";
 
@@ -126,4 +130,24 @@ fn write(home: &Store, page: String, foreign: Foreign) -> Result<String, Error> 
     outputs.add(REPORT, page);
     outputs.write(home, foreign)?;
     Ok(home.url_of(REPORT))
+}
+
+/// The backtest of each job of a stored run, from that run alone.
+fn backtests(store: &Store, run: &RunEntry) -> Result<Vec<EndBacktest>, Error> {
+    if run.jobs.len() > MAX_DRAWN_JOBS {
+        return Ok(Vec::new());
+    }
+    let mut all = Vec::new();
+    for job in &run.jobs {
+        all.push(iterations::read(store, job)?.finished());
+    }
+    let recorded =
+        all.iter().map(|finished| Recorded { finished, lent: Lent::default(), forecaster: None });
+    let tests = backtest(&mut Vec::from_iter(recorded))?;
+    let named = |(job, backtest): (&JobEntry, _)| EndBacktest {
+        run: run.name.clone(),
+        job: job.job,
+        backtest,
+    };
+    Ok(run.jobs.iter().zip(tests).map(named).collect())
 }

@@ -4,13 +4,12 @@ use std::net::SocketAddr;
 use std::path::{Path, PathBuf};
 
 use smart_core::Error;
+use smart_ends::{Identity, References};
 use smart_forecast::ends::MAX_JOBS;
-use smart_ingest::{CommandLine, Plan, RunOptions};
+use smart_ingest::{CommandLine, HybridCase, RunOptions};
 use smart_serve::{Admission, DescribedJob, Description, Server, Simulator, Socket, Summary};
-use smart_train::Model;
 
 use crate::ends::Lending;
-use crate::ends::lenders::{Identity, Lenders};
 use crate::pipeline::Pipeline;
 use crate::{runs, signals};
 
@@ -54,8 +53,8 @@ impl Pipeline<'_> {
         let mut inputs = Inputs {
             options: runs::options(self.config, &[request.run.as_deref().unwrap_or(&usual)]),
             command: CommandLine::of(&request.command),
-            lenders: Lenders::open(&request.lending)?,
-            lends: !(request.lending.past.is_empty() && request.lending.models.is_empty()),
+            references: request.lending.open()?,
+            has_references: !(request.lending.past.is_empty() && request.lending.models.is_empty()),
         };
         let Inputs { options, command, .. } = &mut inputs;
         options.network = command.network.clone().or(options.network.take());
@@ -102,9 +101,9 @@ fn listen(request: &ServeRequest) -> Result<Socket, Error> {
 struct Inputs {
     options: RunOptions,
     command: CommandLine,
-    lenders: Lenders,
+    references: References,
     /// Whether the user has named earlier runs or models.
-    lends: bool,
+    has_references: bool,
 }
 
 impl Inputs {
@@ -119,57 +118,54 @@ impl Inputs {
             Err(_) => {}
         }
         log::info!("no run describes the jobs, so nodes that keep step are taken for one");
-        if self.lends {
+        if self.has_references {
             log::warn!(
                 "--past and --model need the jobs' workloads; name the run's folder with --run"
             );
         }
-        let plan = Plan::read_allocated(&self.options, self.command.allocation.as_deref());
+        let case = HybridCase::read(&self.options, self.command.allocation.as_deref());
         Description {
-            inputs: plan.ok().and_then(|plan| self.digest(&plan)),
+            inputs: case.ok().and_then(|case| self.digest(&case)),
             ..Description::default()
         }
     }
 
-    fn digest(&self, plan: &Plan) -> Option<u64> {
-        plan.digest.map(|digest| digest ^ self.command.traffic)
+    fn digest(&self, case: &HybridCase) -> Option<u64> {
+        case.digest.map(|digest| digest ^ self.command.traffic)
     }
 
     fn describe(&self) -> Result<Description, Error> {
-        let Self { options, command, lenders, .. } = self;
-        let plan = Plan::read_allocated(options, command.allocation.as_deref())?;
-        let inputs = self.digest(&plan);
-        let Plan { jobs, windows, sends_records, .. } = plan;
-        if jobs.values().all(|job| job.nodes.is_empty()) {
+        let Self { options, command, references, .. } = self;
+        let case = HybridCase::read(options, command.allocation.as_deref())?;
+        let inputs = self.digest(&case);
+        let HybridCase { setup, nodes, skipped, sends_records, .. } = case;
+        if nodes.iter().all(Vec::is_empty) {
             let cause = "a workload file and an allocation file, with `alloc` in its name, say which \
                          nodes form a job, and one of them is not here";
             return Err(Error::bad_input(cause).at(&options.path));
         }
-        if jobs.len() > MAX_JOBS {
-            let cause = format!("it has {} jobs; up to {MAX_JOBS} are served", jobs.len());
+        if setup.jobs.len() > MAX_JOBS {
+            let cause = format!("it has {} jobs; up to {MAX_JOBS} are served", setup.jobs.len());
             return Err(Error::bad_input(cause).at(&options.path));
         }
 
-        // CODES's background traffic has no iterations.
-        let marking = jobs.into_iter().filter(|(_, job)| !job.workload.starts_with("synthetic"));
-        let described = marking.map(|(job, planned)| {
-            let identity = Identity {
-                job,
-                workload: Some(planned.workload.clone()),
-                ranks: planned.ranks,
-                ports: 0,
-                planned: Some(planned.clone()),
-            };
-            DescribedJob {
-                job,
-                workload: planned.workload,
-                nodes: planned.nodes,
-                planned: planned.iterations,
-                lent: lenders.lend(&identity, None).0,
-                forecaster: lenders.model(&identity).map(Model::linear),
+        let mut jobs = Vec::new();
+        for (line, nodes) in setup.jobs.iter().zip(nodes) {
+            // CODES's background traffic has no iterations.
+            if line.workload.starts_with("synthetic") {
+                continue;
             }
-        });
-        Ok(Description { jobs: described.collect(), windows, is_silent: !sends_records, inputs })
+            let identity = Identity::new(line.job, Some(&line.workload), line.ranks, 0, &setup);
+            jobs.push(DescribedJob {
+                job: line.job,
+                workload: line.workload.clone(),
+                nodes,
+                planned: line.iterations,
+                lent: references.prior(&identity, None).0,
+                forecaster: references.model(&identity).map(|model| model.forecaster()),
+            });
+        }
+        Ok(Description { jobs, windows: skipped, is_silent: !sends_records, inputs })
     }
 }
 

@@ -1,6 +1,5 @@
 //! A simulated network as a micro model: its ports are the resources, and its counters the states.
 
-use smart_core::iterations::RankIteration;
 use smart_core::{Error, Link, LinkKind, NANOS_PER_MILLI, STATS};
 use smart_dataset::tables::{iterations, links, windows};
 use smart_dataset::{Counter, JobEntry, RunEntry, Store};
@@ -69,14 +68,11 @@ impl PortMicro<'_> {
         let counters = self.counters()?;
         let links = links::read(store, self.run.links.as_deref().unwrap_or("manifest.json"))?;
         // By iteration, the window's start and end.
-        let marks = iterations::read(store, &self.job.files)?;
-        let bound = |rows: &[RankIteration]| {
-            let latest = |time: fn(&RankIteration) -> f64| {
-                rows.iter().map(time).fold(0.0, f64::max) / NANOS_PER_MILLI
-            };
-            (rows[0].iteration, latest(|row| row.end_ns - row.duration_ns), latest(|r| r.end_ns))
-        };
-        let bounds: Vec<_> = marks.chunk_by(|a, b| a.iteration == b.iteration).map(bound).collect();
+        let mut bounds = Vec::new();
+        for stored in iterations::read(store, self.job)?.iter() {
+            let [start, end] = [stored.start_ns(), stored.end_ns()].map(|ns| ns / NANOS_PER_MILLI);
+            bounds.push((stored.number(), start, end));
+        }
         let start = self.span[0].unwrap_or(bounds.first().map_or(0.0, |bound| bound.1));
         let end = self.span[1].unwrap_or(bounds.last().map_or(0.0, |bound| bound.2));
         if end <= start {

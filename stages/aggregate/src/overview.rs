@@ -78,8 +78,7 @@ fn typical_error(aggregation: &Aggregation, partition: &Partition) -> f64 {
 fn last_to_end<'a>(store: &Store, run: &'a RunEntry) -> Result<&'a JobEntry, Error> {
     let mut last = (&run.jobs[0], 0.0);
     for job in &run.jobs {
-        let marks = iterations::read(store, &job.files)?;
-        let end_ns = marks.iter().map(|mark| mark.end_ns).fold(0.0, f64::max);
+        let end_ns = iterations::read(store, job)?.end_ns();
         if end_ns > last.1 {
             last = (job, end_ns);
         }

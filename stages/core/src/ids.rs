@@ -40,3 +40,13 @@ id! {
     /// A compute node's place on the network.
     TerminalId
 }
+
+impl JobId {
+    /// What sentences call the job, such as "job 0 (milc)".
+    pub fn name(self, workload: Option<&str>) -> String {
+        match workload {
+            Some(workload) => format!("job {self} ({workload})"),
+            None => format!("job {self}"),
+        }
+    }
+}

@@ -1,19 +1,25 @@
-//! What every stage shares: ids, units, the one [`Error`], a job's [`iterations`] and
-//! [`statistics`]. It depends on no file format, store or tensor library.
+//! What every stage shares: ids, units, the one [`Error`], [`statistics`], and the way from
+//! [`marks`] to [`iterations`], [`phases`] and a [`Pace`]. It depends on no file format, store or tensor library.
 
 mod error;
 mod ids;
 pub mod iterations;
+pub mod marks;
 mod memory;
+mod pace;
+pub mod phases;
 mod processes;
 mod setup;
 pub mod statistics;
+mod stored;
 mod topology;
 pub mod traffic;
 
 pub use error::{Error, ErrorKind, exit_status};
 pub use ids::{JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId};
 pub use memory::{capped_bytes, usable_bytes};
+pub use pace::Pace;
 pub use processes::{Alone, Collective, share};
 pub use setup::{JobSetup, Setup, Setups};
+pub use stored::{RankIteration, StoredIteration, StoredIterations};
 pub use topology::{Link, LinkClass, LinkKind, STATS};

@@ -38,3 +38,15 @@ pub struct JobSetup {
     /// By rank. Empty without an allocation file.
     pub terminals: Vec<TerminalId>,
 }
+
+impl Setup {
+    /// A job's line of the workload file.
+    pub fn job(&self, job: JobId) -> Option<&JobSetup> {
+        self.jobs.iter().find(|line| line.job == job)
+    }
+}
+
+impl JobSetup {
+    /// The key among its `parameters` that holds the rest of its line.
+    pub const ARGUMENTS: &str = "arguments";
+}

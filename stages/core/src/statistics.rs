@@ -6,18 +6,18 @@ use std::f64::consts::PI;
 const STUDENT: [f64; 12] =
     [6.314, 2.920, 2.353, 2.132, 2.015, 1.943, 1.895, 1.860, 1.833, 1.812, 1.796, 1.782];
 
-/// NaN of nothing.
+/// The arithmetic mean; NaN of no values.
 pub fn mean(values: impl Iterator<Item = f64>) -> f64 {
     let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
     sum / count
 }
 
-/// 0 of nothing.
+/// The median; 0 of no values.
 pub fn median(values: &[f64]) -> f64 {
     median_in_place(&mut values.to_vec())
 }
 
-/// The same, leaving the values in another order.
+/// The median, leaving the values in another order.
 pub fn median_in_place(values: &mut [f64]) -> f64 {
     let count = values.len();
     if count == 0 {
@@ -26,6 +26,32 @@ pub fn median_in_place(values: &mut [f64]) -> f64 {
     let (lower, &mut upper, _) = values.select_nth_unstable_by(count / 2, f64::total_cmp);
     let below = lower.iter().copied().max_by(f64::total_cmp).filter(|_| count.is_multiple_of(2));
     below.map_or(upper, |below| upper.midpoint(below))
+}
+
+/// The value that has `rank` others below it. It leaves the values in another order.
+pub fn order_statistic(values: &mut [f64], rank: usize) -> f64 {
+    *values.select_nth_unstable_by(rank, f64::total_cmp).1
+}
+
+/// The value below which that share of the values lies; 0 of no values.
+pub fn quantile(values: &mut [f64], share: f64) -> f64 {
+    if values.is_empty() {
+        0.0
+    } else {
+        order_statistic(values, (share * values.len() as f64) as usize)
+    }
+}
+
+/// A quantile of sorted values with linear interpolation, as NumPy has it.
+pub fn interpolated_quantile(sorted: &[f64], share: f64) -> f64 {
+    let place = share * (sorted.len() - 1) as f64;
+    let [below, above] = [place.floor(), place.ceil()].map(|at| sorted[at as usize]);
+    below + place.fract() * (above - below)
+}
+
+/// The size of a forecast's error, as a share of the actual value. Its mean is the MAPE.
+pub fn relative_error(predicted: f64, actual: f64) -> f64 {
+    (predicted / actual - 1.0).abs()
 }
 
 /// The mean of the middle half. Unlike the median, it stays put where values take turns at two

@@ -55,7 +55,7 @@ impl Checksum {
         format!("{stem}.{}-{}.{extension}", self.bytes, self.xxh3)
     }
 
-    /// None for a part of format 1, whose name has none.
+    /// None for a part whose name has none.
     pub(crate) fn from_name(name: &str) -> Option<Self> {
         let (bytes, xxh3) = name.rsplit('.').nth(1)?.split_once('-')?;
         let bytes = bytes.parse().ok().filter(|_| xxh3.len() == DIGITS)?;

@@ -11,8 +11,8 @@
 //! # let folder = "../../tests/fixtures/format1/dataset";
 //! let dataset = Dataset::open(&Store::open(folder)?)?;
 //! let job = &dataset.manifest.runs[0].jobs[0];
-//! let marks = iterations::read(&dataset.store, &job.files)?;
-//! assert_eq!(marks.len(), job.ranks * job.iterations);
+//! let stored = iterations::read(&dataset.store, job)?;
+//! assert_eq!(stored.iter().count(), job.iterations);
 //! # Ok::<(), smart_core::Error>(())
 //! ```
 

@@ -81,7 +81,7 @@ impl Manifest {
         })
     }
 
-    /// The runs with a part that has no roll-ups by group and router, as in format 1.
+    /// The runs with a part that has no roll-ups by group and router, as in older datasets.
     pub fn runs_without_areas(&self) -> impl Iterator<Item = &RunEntry> {
         let areas = Areas::of(self.areas());
         self.runs.iter().filter(move |run| {

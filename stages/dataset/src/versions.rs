@@ -89,7 +89,7 @@ impl Dataset {
         Ok((whole, Draft::of(next)))
     }
 
-    /// What its runs were set up to do. A run that was stored in format 1 has no entry.
+    /// What its runs were set up to do. A run that was stored without a setup has no entry.
     pub fn setups(&self) -> Result<Setups, Error> {
         setups_at(&self.store, self.manifest.version)
     }

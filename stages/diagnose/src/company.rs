@@ -3,10 +3,11 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use smart_core::Nanos;
+use smart_core::phases::Activity;
 use smart_core::statistics::median;
+use smart_core::{Nanos, Pace};
 
-use crate::ratio::{Mean, Slowdown};
+use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
 
 /// A company with fewer iterations is a transition.
@@ -28,20 +29,23 @@ pub struct Company {
     /// Against the first run in the same company, if it had that.
     pub against_first: Option<Slowdown>,
     #[serde(skip)]
-    pub(crate) mean: Mean,
+    pub(crate) pace: Pace,
 }
 
 /// By iteration of `job`, whether `other` was alive at its middle.
 pub(crate) fn is_alive(run: &StoredRun, job: &Series, other: &Series) -> Vec<bool> {
     // A run that was cut off has ended no job whose next mark was still to come.
-    let planned = run.setup.jobs.iter().find(|planned| planned.job == other.entry.job);
+    let planned = run.setup.job(other.entry.job);
     let has_ended = match planned.and_then(|planned| planned.iterations) {
         Some(planned) if other.entry.last_iteration + 1 >= planned => true,
         _ => other.end_ns() + 2.0 * median(&other.durations_ns) < run.end_ns(),
     };
-    let middles = job.ends_ns.iter().zip(&job.durations_ns).map(|(end, ns)| end - ns / 2.0);
     let end_ns = if has_ended { other.end_ns() } else { Nanos::INFINITY };
-    middles.map(|middle_ns| (other.start_ns..end_ns).contains(&middle_ns)).collect()
+    // The iterations beside its skips have been left out.
+    let activity =
+        Activity { ranks: other.entry.ranks, time: other.start_ns..end_ns, skips: Vec::new() };
+    let middles = job.ends_ns.iter().zip(&job.durations_ns).map(|(end, ns)| end - ns / 2.0);
+    middles.map(|middle_ns| activity.is_running(middle_ns)).collect()
 }
 
 /// The durations of a job's iterations that had the fewest other jobs beside them.
@@ -70,14 +74,14 @@ pub(crate) fn companies(run: &StoredRun, job: &Series) -> Vec<Company> {
     }
 
     let company = |(alive, durations_ns): (Vec<&str>, Vec<Nanos>)| {
-        let mean = Mean::of(&durations_ns);
+        let pace = Pace::of(&durations_ns);
         Company {
             alive: alive.into_iter().map(str::to_owned).collect(),
             iterations: durations_ns.len(),
-            mean_ns: mean.ns,
+            mean_ns: pace.mean_ns,
             slowdown: Slowdown::NONE,
             against_first: None,
-            mean,
+            pace,
         }
     };
     let mut all = Vec::from_iter(by_company.into_iter().map(company));
@@ -86,7 +90,8 @@ pub(crate) fn companies(run: &StoredRun, job: &Series) -> Vec<Company> {
     all.truncate(MAX_COMPANIES);
     all.sort_by_key(|company| company.alive.len());
     if let [least, more @ ..] = &mut all[..] {
-        more.iter_mut().for_each(|company| company.slowdown = company.mean.over(least.mean));
+        more.iter_mut()
+            .for_each(|company| company.slowdown = Slowdown::of(company.pace, least.pace));
     }
     all
 }

@@ -3,12 +3,13 @@
 use std::collections::BTreeMap;
 
 use serde::Serialize;
-use smart_core::{Error, JobId, Nanos};
+use smart_core::statistics::interpolated_quantile;
+use smart_core::{Error, JobId, Nanos, Pace};
 
 use crate::company::{Company, companies};
 use crate::differences::{Difference, Facts, differences, facts};
 use crate::load::{ClassLoad, loads};
-use crate::ratio::{Mean, Slowdown};
+use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
 
 /// What a comparison needs of a run. It is small, so a campaign's runs are read one at a time.
@@ -94,7 +95,7 @@ pub struct Compared {
     #[serde(skip)]
     pub(crate) fewest_iterations: usize,
     #[serde(skip)]
-    mean: Mean,
+    pace: Pace,
 }
 
 impl RunSummary {
@@ -149,7 +150,7 @@ impl RunSummary {
 impl Compared {
     fn of(run: &StoredRun, job: &Series) -> Result<Self, Error> {
         job.check_clock(run)?;
-        let mean = Mean::of(&job.durations_ns);
+        let pace = Pace::of(&job.durations_ns);
         let mut sorted = job.durations_ns.clone();
         sorted.sort_unstable_by(f64::total_cmp);
         Ok(Self {
@@ -158,16 +159,16 @@ impl Compared {
             iterations: sorted.len(),
             left_out: job.left_out,
             fewest_iterations: sorted.len(),
-            mean_ns: mean.ns,
-            median_ns: quantile(&sorted, 0.5),
-            p95_ns: quantile(&sorted, 0.95),
+            mean_ns: pace.mean_ns,
+            median_ns: interpolated_quantile(&sorted, 0.5),
+            p95_ns: interpolated_quantile(&sorted, 0.95),
             slowdown: Slowdown::NONE,
             companies: companies(run, job),
             links: loads(run, job)?,
             position: 0,
             is_base: true,
             company_changes: false,
-            mean,
+            pace,
         })
     }
 
@@ -175,10 +176,10 @@ impl Compared {
         self.is_base = false;
         self.fewest_iterations = self.iterations.min(base.iterations);
         self.company_changes = self.companies.len() > 1 || base.companies.len() > 1;
-        self.slowdown = self.mean.over(base.mean);
+        self.slowdown = Slowdown::of(self.pace, base.pace);
         for company in &mut self.companies {
             let same = base.companies.iter().find(|other| other.alive == company.alive);
-            company.against_first = same.map(|same| company.mean.over(same.mean));
+            company.against_first = same.map(|same| Slowdown::of(company.pace, same.pace));
         }
         for load in &mut self.links {
             if let Some(same) = base.links.iter().find(|other| other.class == load.class) {
@@ -216,11 +217,4 @@ pub fn compare(runs: &[RunSummary]) -> Comparison {
         RunLabels { run: run.name.clone(), labels: differences.iter().filter_map(label).collect() }
     };
     Comparison { workloads, runs: runs.iter().enumerate().map(labelled).collect(), differences }
-}
-
-/// With linear interpolation, as NumPy has it.
-fn quantile(sorted: &[f64], share: f64) -> f64 {
-    let place = share * (sorted.len() - 1) as f64;
-    let [below, above] = [place.floor(), place.ceil()].map(|at| sorted[at as usize]);
-    below + place.fract() * (above - below)
 }

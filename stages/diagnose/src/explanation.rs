@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use serde::Serialize;
 use smart_core::statistics::{mean, median};
-use smart_core::{Error, JobId, Link, Nanos, RouterId, TerminalId};
+use smart_core::{Error, JobId, Link, Nanos, Pace, RouterId, TerminalId};
 use smart_dataset::Counter;
 
 use crate::association::{FEWEST, Target};
@@ -13,8 +13,8 @@ use crate::company::{self, is_alive};
 use crate::episodes::{Episode, episodes};
 use crate::load::{BUSY, STALLS, TRAFFIC};
 use crate::ports::{Bins, PortSeries, link_name};
-use crate::ratio::Mean;
-use crate::run::{Series, StoredRun, name};
+use crate::ratio::Slowdown;
+use crate::run::{Series, StoredRun};
 
 const MAX_LINKS: usize = 10;
 /// A job that starts or stops once leaves a shuffle little to tell. This share convinces anyway.
@@ -106,7 +106,7 @@ impl SuspectJob {
     /// What sentences call it.
     pub fn name(&self) -> String {
         let unknown = || "the terminals of no known job".to_owned();
-        self.job.map_or_else(unknown, |job| name(job, self.workload.as_deref()))
+        self.job.map_or_else(unknown, |job| job.name(self.workload.as_deref()))
     }
 }
 
@@ -214,7 +214,7 @@ impl Inquiry<'_> {
         for other in self.run.jobs.iter().filter(|other| other.entry.job != self.job.entry.job) {
             let without = is_alive(self.run, self.job, other).into_iter().filter(|is| !is).count();
             if without < company::FEWEST {
-                constant.push(name(other.entry.job, other.entry.workload.as_deref()));
+                constant.push(other.entry.job.name(other.entry.workload.as_deref()));
             }
         }
         let others = match &constant[..] {
@@ -247,7 +247,8 @@ impl Inquiry<'_> {
             let [with, without] = self.split(&signal);
             if with.len().min(without.len()) >= company::FEWEST
                 && self.target.matters(self.target.correlation(&signal))
-                && Mean::of(&with).over(Mean::of(&without)).exceeds_margins(COMPANY_MARGINS)
+                && Slowdown::of(Pace::of(&with), Pace::of(&without))
+                    .exceeds_margins(COMPANY_MARGINS)
             {
                 let workload = other.entry.workload.as_deref();
                 suspects.push(self.suspect(Some(other.entry.job), workload, "alive", signal));

@@ -7,7 +7,7 @@ use smart_core::statistics::mean;
 use smart_core::{Error, Link, LinkKind};
 
 use crate::ports::{Bins, link_name};
-use crate::run::{Series, StoredRun, name};
+use crate::run::{Series, StoredRun};
 
 const HOT_LINKS: usize = 6;
 /// More groups than this make no picture.
@@ -94,11 +94,11 @@ impl MachineMap {
             terminals.sort_unstable();
             terminals.dedup();
             tenants.push(Tenant {
-                name: name(allocation.job, allocation.workload),
+                name: allocation.job.name(allocation.workload),
                 terminals: tally(&mut terminals.iter().filter_map(|at| group_of.get(at))),
             });
         }
-        let job = name(job.entry.job, job.entry.workload.as_deref());
+        let job = job.entry.job.name(job.entry.workload.as_deref());
         Ok(Some(Self { job, cells, unit, terminals: tally(&mut group_of.values()), tenants, hot }))
     }
 }

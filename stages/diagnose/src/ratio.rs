@@ -1,21 +1,12 @@
 //! The ratio of two mean durations, with an interval that respects autocorrelation.
 
 use serde::Serialize;
-use smart_core::Nanos;
-use smart_core::statistics::{long_run_margin, mean};
+use smart_core::Pace;
 
 /// Fewer iterations say nothing of their own spread.
 const FEWEST: usize = 3;
 /// Two runs are called alike only if they surely differ by less than this factor.
 const NEGLIGIBLE: f64 = 1.05;
-
-/// The mean of some iterations.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct Mean {
-    pub(crate) ns: Nanos,
-    /// Half of its 90 % interval, relative to it.
-    margin: Option<f64>,
-}
 
 /// One mean over another: 1 is no change.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize)]
@@ -29,24 +20,19 @@ pub struct Slowdown {
     pub high: Option<f64>,
 }
 
-impl Mean {
-    /// `durations_ns` are in the order of time.
-    pub(crate) fn of(durations_ns: &[Nanos]) -> Self {
-        let ns = mean(durations_ns.iter().copied());
-        let margin = || long_run_margin(durations_ns) / (durations_ns.len() as f64).sqrt() / ns;
-        Self { ns, margin: (durations_ns.len() >= FEWEST).then(margin) }
-    }
-
-    pub(crate) fn over(self, base: Self) -> Slowdown {
-        let ratio = self.ns / base.ns;
-        let factor = self.margin.zip(base.margin).map(|(a, b)| a.hypot(b).exp());
-        Slowdown { ratio, low: factor.map(|by| ratio / by), high: factor.map(|by| ratio * by) }
-    }
-}
-
 impl Slowdown {
     /// That of the base itself.
     pub(crate) const NONE: Self = Self { ratio: 1.0, low: Some(1.0), high: Some(1.0) };
+
+    /// A pace over that of a base.
+    pub(crate) fn of(pace: Pace, base: Pace) -> Self {
+        let ratio = pace.mean_ns / base.mean_ns;
+        if pace.iterations.min(base.iterations) < FEWEST {
+            return Self { ratio, low: None, high: None };
+        }
+        let factor = pace.margin().hypot(base.margin()).exp();
+        Self { ratio, low: Some(ratio / factor), high: Some(ratio * factor) }
+    }
 
     /// Whether its interval leaves out 1.
     pub fn is_clear(self) -> bool {
@@ -83,10 +69,11 @@ mod tests {
                     distance = memory * distance + random.random_range(-0.1..0.1);
                     ns * (1.0 + distance)
                 };
-                Mean::of(&Vec::from_iter((0..400).map(next)))
+                Pace::of(&Vec::from_iter((0..400).map(next)))
             };
             let holds = |found: &Slowdown| (found.low..found.high).contains(&Some(1.05));
-            let held = (0..1000).map(|_| run(105.0).over(run(100.0))).filter(holds).count();
+            let held =
+                (0..1000).map(|_| Slowdown::of(run(105.0), run(100.0))).filter(holds).count();
             assert!((870..950).contains(&held), "{memory}: {held}");
         }
     }

@@ -2,7 +2,6 @@
 
 use std::ops::Range;
 
-use smart_core::iterations::{RankIteration, check_clock};
 use smart_core::statistics::{mean, median};
 use smart_core::{Error, JobId, Link, Nanos, Setup, TerminalId};
 use smart_dataset::tables::{iterations, links};
@@ -102,25 +101,17 @@ impl StoredRun {
 
 impl Series {
     fn read(store: &Store, entry: &JobEntry) -> Result<Self, Error> {
-        let rows = iterations::read(store, &entry.files)?;
-        if rows.is_empty() || rows.len() != entry.ranks * entry.iterations {
-            let cause = format!("job {} lacks a row for some rank and iteration", entry.job);
-            return Err(store.damaged("manifest.json", cause));
-        }
-        let by_iteration = || rows.chunks(entry.ranks);
-        let duration = |ranks: &[RankIteration]| mean(ranks.iter().map(|rank| rank.duration_ns));
-        let end =
-            |ranks: &[RankIteration]| ranks.iter().map(|rank| rank.end_ns).fold(0.0, f64::max);
+        let stored = iterations::read(store, entry)?;
         let mut series = Self {
             entry: entry.clone(),
-            numbers: by_iteration().map(|ranks| ranks[0].iteration).collect(),
-            durations_ns: by_iteration().map(duration).collect(),
-            ends_ns: by_iteration().map(end).collect(),
+            numbers: stored.iter().map(|one| one.number()).collect(),
+            durations_ns: stored.iter().map(|one| one.mean_ns()).collect(),
+            ends_ns: stored.iter().map(|one| one.end_ns()).collect(),
             left_out: 0,
-            coarse_clock: check_clock(&rows).err(),
-            last_mark_ns: end(&rows[rows.len() - entry.ranks..]),
+            coarse_clock: stored.check_clock().err().map(|error| error.cause),
+            last_mark_ns: stored.end_ns(),
             start_ns: 0.0,
-            terminals: rows[..entry.ranks].iter().map(|rank| rank.terminal).collect(),
+            terminals: stored.terminals(),
         };
         // Marks tell of ends alone, so iteration 0 counts from the start of the simulation.
         let usual_ns = median(&series.durations_ns);
@@ -169,7 +160,7 @@ impl Series {
     pub(crate) fn check_clock(&self, run: &StoredRun) -> Result<(), Error> {
         let Some(cause) = &self.coarse_clock else { return Ok(()) };
         let cause = format!("job {}: {cause}", self.entry.job);
-        Err(Error::damaged(cause).at(&run.entry.source))
+        Err(Error::bad_input(cause).at(&run.entry.source))
     }
 
     /// Its last mark.
@@ -189,9 +180,4 @@ impl Series {
 
 pub(crate) fn label(job: JobId, workload: Option<&str>) -> String {
     workload.map_or_else(|| format!("job {job}"), str::to_lowercase)
-}
-
-/// What sentences call a job.
-pub(crate) fn name(job: JobId, workload: Option<&str>) -> String {
-    workload.map_or_else(|| format!("job {job}"), |workload| format!("job {job} ({workload})"))
 }

@@ -1,6 +1,6 @@
 //! A forecast before it is weighed: a start, and what each source of information adds to it.
 
-use smart_core::statistics::mean;
+use smart_core::statistics::{mean, relative_error};
 use smart_core::{Error, Nanos};
 
 use crate::forecaster::{Forecast, State};
@@ -86,7 +86,7 @@ impl Components {
     pub fn error(&self, weights: &[f64], past: Past<'_>) -> f64 {
         let predicted = self.steps.iter().flat_map(|step| step.durations(weights));
         let actual = past.iterations()[self.origin..].iter().flat_map(|done| done.durations_ns());
-        mean(predicted.zip(actual).map(|(predicted, actual)| (predicted / actual - 1.0).abs()))
+        mean(predicted.zip(actual).map(|(predicted, &actual)| relative_error(predicted, actual)))
     }
 }
 

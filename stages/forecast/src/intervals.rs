@@ -1,6 +1,7 @@
 //! Conformal intervals, from the errors of earlier forecasts.
 
 use smart_core::Nanos;
+use smart_core::statistics::order_statistic;
 
 /// The share of values that an interval is to hold.
 const COVERAGE: f64 = 0.9;
@@ -32,7 +33,7 @@ pub fn margin(errors: &[Vec<f64>]) -> Option<f64> {
     let mut pooled: Vec<f64> = recent.iter().flat_map(|ranks| thinned(ranks)).collect();
     (level <= 1.0).then(|| {
         let at = (level * pooled.len() as f64).ceil() as usize - 1;
-        *pooled.select_nth_unstable_by(at, f64::total_cmp).1
+        order_statistic(&mut pooled, at)
     })
 }
 

@@ -1,6 +1,7 @@
 //! Iteration marks: CODES's lines in their three forms, and the marks table.
 
 use serde::{Deserialize, Serialize};
+use smart_core::marks::Mark;
 use smart_core::{Error, JobId, Nanos, Rank};
 
 use crate::fields::{self, Fields, Line, lines, shown};
@@ -13,23 +14,6 @@ const MAX_JOBS: u32 = 1 << 16;
 const MAX_RANKS: u32 = 1 << 24;
 const MAX_ITERATIONS: u32 = i32::MAX as u32;
 const COLUMNS: [&str; 3] = ["rank", "iteration", "end_ns"];
-
-/// A rank has finished an iteration.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Mark {
-    /// The application.
-    pub job: JobId,
-    /// The rank.
-    pub rank: Rank,
-    /// The rank's workload slot.
-    pub node: u32,
-    /// The iteration.
-    pub iteration: u32,
-    /// When it ended.
-    pub end_ns: Nanos,
-    /// Whether a surrogate jumped here, predicting everything since the rank's last mark.
-    pub skipped: bool,
-}
 
 /// A file with marks.
 #[derive(Clone, Debug, Serialize, Deserialize)]

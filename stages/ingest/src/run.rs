@@ -3,19 +3,22 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
-use smart_core::{Error, JobId, Nanos, Setup};
+use smart_core::marks::Predicted;
+use smart_core::{Error, JobId, Setup};
 use smart_dataset::Location;
 
+use crate::codes::case::Case;
 use crate::codes::config::Config;
-use crate::codes::workloads::{self, JobLine, Workload};
-use crate::codes::{dragonfly, hybrid, link_stats, lp_groups, network};
+use crate::codes::{dragonfly, hybrid, link_stats, lp_groups};
 use crate::discover::{Found, discover};
 use crate::error::of_input;
 use crate::fields::MAX_LINE;
 use crate::files::{Folder, Origin, has_intervals, share_origin};
-use crate::{InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table, setup};
+use crate::{InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table};
 
 /// A run as it was when it was opened. It is small, and can be sent to other processes.
+///
+/// Datasets store a hash of its JSON, so a change to its fields makes them build every run again.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     /// Its name.
@@ -42,31 +45,19 @@ pub struct Run {
     pub warnings: Vec<String>,
 }
 
-/// The parts of a hybrid run that were not simulated.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
-pub struct Predicted {
-    iterations: Vec<(u32, u32)>,
-    times: Vec<(Nanos, Nanos)>,
-}
-
-impl Predicted {
-    /// Whether any of an iteration that lasted from `start` to `end` was predicted.
-    pub fn touches(&self, iteration: u32, start: Nanos, end: Nanos) -> bool {
-        self.iterations.iter().any(|&(first, last)| (first..=last).contains(&iteration))
-            || self.times.iter().any(|&(from, to)| start < to && from < end)
-    }
+/// What a job is called, by the workload file or by the user.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Workload {
+    /// Its name.
+    pub name: String,
+    /// Its size, where the workload file gives it.
+    pub ranks: Option<usize>,
 }
 
 impl Run {
     /// Finds the run's files, and reads all but the marks and samples.
     pub fn open(options: &RunOptions) -> Result<Self, Error> {
-        Ok(Self::open_described(options, false)?.0)
-    }
-
-    /// The same, with what the run was set up to do. An allocation that cannot be read is left out
-    /// with a warning, since the marks place their own jobs.
-    pub fn open_with_setup(options: &RunOptions) -> Result<(Self, Setup), Error> {
-        Self::open_described(options, true)
+        Ok(Self::open_with_case(options)?.0)
     }
 
     /// About how many bytes its marks and samples have, once they are unpacked.
@@ -90,7 +81,9 @@ impl Run {
         }
     }
 
-    fn open_described(options: &RunOptions, is_allocated: bool) -> Result<(Self, Setup), Error> {
+    /// Opens the run, and also returns its case. An allocation that cannot be read is left out with a
+    /// warning, since the marks place their own jobs.
+    pub fn open_with_case(options: &RunOptions) -> Result<(Self, Case), Error> {
         options.check()?;
         let folder = Folder::list(Location::parse(&options.path).map_err(of_input)?)?;
         let mut found = discover(&folder, options)?;
@@ -101,8 +94,8 @@ impl Run {
         }
         let dates = count_dates_from_start(&mut found)?;
         note_intervals(&mut found)?;
-        let config = found.network.map(|file| network::read(file, &folder)).transpose()?;
-        let config = config.as_ref();
+        let mut case = Case::of(found.network, found.workloads, &folder, options)?;
+        let config = case.config.as_ref();
         let mut warnings = found.warnings;
         // What is said of the whole run makes one warning.
         let mut notes = Vec::new();
@@ -151,22 +144,20 @@ impl Run {
         }
 
         let placement = placement.within(topology.as_ref());
-        let lines = found.workloads.map(|file| workloads::lines_of(&file, &folder)).transpose()?;
-        let lines = lines.unwrap_or_default();
-        let mut setup = setup::of(config, &lines, options);
-        if is_allocated && !setup.jobs.is_empty() {
-            match setup::allocate(&mut setup, &folder, &placement) {
+        if !case.setup.jobs.is_empty() {
+            match case.allocate(&folder, &placement) {
                 Err(error) if !error.is_bad_input() => return Err(error),
                 Err(error) => warnings.push(format!("{error}; jobs without marks are not placed")),
                 Ok(()) => {}
             }
         }
+        let config = case.config.as_ref();
         let run = Self {
             name: options.run_name(),
             labels: options.labels.clone(),
             placement,
             bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
-            workloads: named_workloads(&lines, options)?,
+            workloads: named_workloads(&case.setup, options)?,
             predicted: predicted(config, options)?,
             source: folder.location.to_string(),
             marks: found.marks,
@@ -174,7 +165,7 @@ impl Run {
             topology,
             warnings,
         };
-        Ok((run, setup))
+        Ok((run, case))
     }
 }
 
@@ -282,11 +273,13 @@ fn other_model(config: &Config) -> Option<&str> {
 }
 
 fn named_workloads(
-    lines: &BTreeMap<JobId, JobLine>,
+    setup: &Setup,
     options: &RunOptions,
 ) -> Result<BTreeMap<JobId, Workload>, Error> {
-    let workload = |line: &JobLine| Workload { name: line.name.clone(), ranks: Some(line.ranks) };
-    let mut workloads = BTreeMap::from_iter(lines.iter().map(|(&job, line)| (job, workload(line))));
+    let mut workloads = BTreeMap::new();
+    for job in &setup.jobs {
+        workloads.insert(job.job, Workload { name: job.workload.clone(), ranks: Some(job.ranks) });
+    }
     for (job, name) in &options.workloads {
         let cause = |_| {
             Error::bad_input(format!("`workloads` has the key {job:?}, not a job number"))

@@ -2,6 +2,8 @@
 
 use std::collections::BTreeSet;
 
+use smart_core::statistics::quantile;
+
 use crate::Kind;
 use crate::residual::{Footprint, Graph, TAKEN, Tally};
 use crate::shape::Shape;
@@ -45,12 +47,6 @@ pub(crate) struct Priced {
     pub(crate) bits: f64,
     /// The tally of what it leaves.
     pub(crate) left: Tally,
-}
-
-/// The value at that share of the sorted values, or 0 if there are none.
-pub(crate) fn quantile(values: &mut [f64], share: f64) -> f64 {
-    let at = (share * values.len() as f64) as usize;
-    if values.is_empty() { 0.0 } else { *values.select_nth_unstable_by(at, f64::total_cmp).1 }
 }
 
 /// The ways to subtract a shape from `values`.

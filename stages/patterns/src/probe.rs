@@ -1,6 +1,7 @@
 //! Samples of the residual, from which the recognisers propose shapes.
 
-use crate::fit::quantile;
+use smart_core::statistics::quantile;
+
 use crate::residual::{Graph, TAKEN};
 use crate::shape::Shape;
 use crate::{Groups, Kind};

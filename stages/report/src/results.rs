@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use smart_aggregate::Overview;
+use smart_core::statistics::relative_error;
 use smart_core::{Error, JobId, NANOS_PER_MILLI, Setups};
 use smart_dataset::tables::{iterations, predictions};
 use smart_dataset::{Dataset, Location, RunEntry, Store};
@@ -65,7 +66,7 @@ impl Results {
             results.timelines.entry(job).or_default().add(&forecast);
             if forecast.split == "test" {
                 let errors = results.by_rank.entry(forecast.rank.0).or_default();
-                errors.sum += (forecast.predicted_ns / forecast.actual_ns - 1.0).abs();
+                errors.sum += relative_error(forecast.predicted_ns, forecast.actual_ns);
                 errors.count += 1.0;
             }
         })?;
@@ -81,10 +82,10 @@ impl Results {
             let Some(run) = manifest.run(run) else { continue };
             let Some(job) = run.jobs.iter().find(|entry| entry.job == *job) else { continue };
             let mut ends = BTreeMap::<u32, f64>::new();
-            let marks = iterations::read(store, &job.files);
-            for mark in marks.inspect_err(|error| log::warn!("{error}")).unwrap_or_default() {
-                let end = ends.entry(mark.iteration).or_default();
-                *end = end.max(mark.end_ns / NANOS_PER_MILLI);
+            match iterations::read(store, job) {
+                Ok(all) => ends
+                    .extend(all.iter().map(|one| (one.number(), one.end_ns() / NANOS_PER_MILLI))),
+                Err(error) => log::warn!("{error}"),
             }
             if timeline.set_ends(ends) {
                 jobs.push((store.clone(), run.clone(), job.job));

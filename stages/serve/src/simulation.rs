@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use smart_core::Nanos;
+use smart_core::statistics::mean;
 use smart_forecast::ends::{Course, Job, MAX_JOBS, Outlook};
 
 use crate::description::Description;
@@ -203,7 +204,7 @@ impl Simulation {
             return pooled;
         }
         let recent = &durations_ns[durations_ns.len().saturating_sub(OPEN_WINDOW as usize)..];
-        Answer { ns: recent.iter().sum::<Nanos>() / recent.len() as f64, estimate: None, ..pooled }
+        Answer { ns: mean(recent.iter().copied()), estimate: None, ..pooled }
     }
 
     /// The pace of the only job, where nothing describes the jobs and all nodes keep step. An

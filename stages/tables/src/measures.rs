@@ -3,6 +3,7 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_core::statistics::relative_error;
 use smart_dataset::tables::errors::ScoredIteration;
 
 /// A mean over seeds.
@@ -25,9 +26,11 @@ impl Estimate {
     }
 }
 
+/// The mean; none of no values.
 pub(crate) fn mean(values: impl Iterator<Item = f64>) -> Option<f64> {
-    let (sum, count) = values.fold((0.0, 0.0), |(sum, count), value| (sum + value, count + 1.0));
-    (count > 0.0).then(|| sum / count)
+    let mut values = values.peekable();
+    values.peek()?;
+    Some(smart_core::statistics::mean(values))
 }
 
 /// The forecasts of one seed for one job.
@@ -54,7 +57,7 @@ pub(crate) fn sum_error(forecasts: &Forecasts<'_>, length: u32) -> Option<f64> {
         let actual = (0..length).map(|ahead| Some(at(ahead, 1)?.actual_ns)).sum::<Option<f64>>()?;
         let forecast = (0..horizon).map(|ahead| Some(at(ahead, ahead + 1)?.predicted_ns));
         let predicted = forecast.sum::<Option<f64>>()? * f64::from(length) / f64::from(horizon);
-        Some((predicted / actual - 1.0).abs())
+        Some(relative_error(predicted, actual))
     };
     mean(by_place.keys().filter(|(_, step)| *step == 1).filter_map(|&(first, _)| from(first)))
 }

@@ -43,6 +43,5 @@ pub use folder::occupied::{check_folder, finished};
 pub use folder::results::{ERRORS, PREDICTIONS};
 pub use folder::verify::verify;
 pub use score::evaluate::{Scorable, evaluate, scorable};
-pub use score::linear::Sampled;
 pub use score::predict::{Prediction, predict, windows_needed};
 pub use settings::{Aggregate, Config, HeldOut, Patience, Settings};

@@ -8,8 +8,9 @@ use std::time::Instant;
 
 use differential_dataflow::input::{Input, InputSession};
 use serde::{Deserialize, Serialize};
+use smart_core::marks::Mark;
 use smart_core::{JobId, Nanos, Rank, TerminalId};
-use smart_ingest::{Mark, Run, SampleBatch};
+use smart_ingest::{Run, SampleBatch};
 use timely::WorkerConfig;
 use timely::communication::Allocator;
 use timely::communication::allocator::Thread;
@@ -35,8 +36,10 @@ pub(crate) struct RankMark {
 }
 
 impl RankMark {
-    pub(crate) fn end_ns(self) -> Nanos {
-        f64::from_bits(self.end)
+    /// The mark that it was made from.
+    pub(crate) fn of(self, job: JobId, iteration: u32) -> Mark {
+        let Self { rank, node, end, skipped } = self;
+        Mark { job, rank, node, iteration, end_ns: f64::from_bits(end), skipped }
     }
 }
 

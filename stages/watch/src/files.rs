@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smart_core::Error;
 use smart_dataset::Location;
-use smart_ingest::{InputFile, Run, RunOptions};
+use smart_ingest::{Case, InputFile, Run, RunOptions};
 
 /// A file of marks or samples is what its first bytes say, once it has this many.
 const KNOWN_BYTES: u64 = 256 << 10;
@@ -17,6 +17,8 @@ pub(crate) struct Files {
     listed: BTreeMap<String, InputFile>,
     /// None until the folder has marks.
     pub(crate) run: Option<Run>,
+    /// The run's case, as it was when the run was opened.
+    pub(crate) case: Case,
     /// Why there is no run, or why it has no samples, though there are files for them.
     pub(crate) obstacle: Option<Error>,
 }
@@ -33,7 +35,7 @@ pub(crate) enum Look {
 
 impl Files {
     pub(crate) fn new(options: RunOptions) -> Self {
-        Self { options, listed: BTreeMap::new(), run: None, obstacle: None }
+        Self { options, listed: BTreeMap::new(), run: None, case: Case::default(), obstacle: None }
     }
 
     pub(crate) fn look(&mut self) -> Result<Look, Error> {
@@ -84,13 +86,18 @@ impl Files {
 
     /// Samples that cannot be read yet do not hold the marks up.
     fn open(&mut self) {
-        let whole = Run::open(&self.options);
-        self.obstacle = whole.as_ref().err().cloned();
+        self.obstacle = None;
         let marks_alone = RunOptions { samples: Some(Vec::new()), ..self.options.clone() };
-        self.run = whole
-            .or_else(|_| Run::open(&marks_alone))
-            .inspect_err(|error| self.obstacle = Some(error.clone()))
-            .ok();
+        for options in [&self.options, &marks_alone] {
+            match Run::open_with_case(options) {
+                Ok((run, case)) => {
+                    (self.run, self.case) = (Some(run), case);
+                    return;
+                }
+                Err(error) => self.obstacle = Some(error),
+            }
+        }
+        self.run = None;
     }
 }
 

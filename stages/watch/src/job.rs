@@ -1,10 +1,10 @@
 //! One job, as the dataflow has it now.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
 
-use smart_core::iterations::Finished;
-use smart_core::{Error, JobId, TerminalId};
+use smart_core::iterations::{Finished, Tally, Windows, finished, missing_rank};
+use smart_core::marks::{BadMark, RankMarks};
+use smart_core::{Error, JobId, Rank, TerminalId};
 use smart_ingest::Run;
 
 use crate::dataflow::{RankMark, Window};
@@ -22,6 +22,8 @@ pub struct LiveJob {
     ranks: Vec<RankMark>,
     /// By iteration, what they say of it.
     marks: BTreeMap<u32, Vec<RankMark>>,
+    /// The same marks by rank, as far as they have been checked.
+    checked: BTreeMap<Rank, RankMarks>,
     /// The first iteration that has changed since `finished` was made.
     stale_from: Option<u32>,
 }
@@ -44,36 +46,12 @@ impl LiveJob {
     /// Brings `finished` up to date, and says whether that changed it.
     pub(crate) fn refresh(&mut self, job: JobId, run: &Run) -> Result<bool, Error> {
         let Some(from) = self.stale_from else { return Ok(false) };
-        let conflict = |rank, what: String| {
-            Error::bad_input(format!("job {job} rank {rank} has conflicting marks {what}"))
-                .at(&run.source)
-        };
-        if let Some(pair) = self.ranks.windows(2).find(|pair| pair[0].rank == pair[1].rank) {
-            return Err(conflict(pair[0].rank, "on two nodes".to_owned()));
-        }
-        let has_all_ranks = self.missing_rank().is_none();
-
         let kept = self.finished.partition_point(|finished| finished.iteration < from);
-        let mut fresh: Vec<Finished> = Vec::new();
-        for (&iteration, marks) in self.marks.range(from..) {
-            if let Some(pair) = marks.windows(2).find(|pair| pair[0].rank == pair[1].rank) {
-                return Err(conflict(pair[0].rank, format!("for iteration {iteration}")));
-            }
-            if has_all_ranks && marks.len() == self.ranks.len() {
-                let before = fresh.last().or(self.finished[..kept].last());
-                let is_earlier =
-                    |at: &usize| before.is_some_and(|b| marks[*at].end_ns() < b.ends_ns[*at]);
-                if let Some(rank) = (0..marks.len()).find(is_earlier) {
-                    let cause = format!(
-                        "job {job} rank {rank} has its time running backwards at iteration {iteration}"
-                    );
-                    return Err(Error::bad_input(cause).at(&run.source));
-                }
-                let since = before.map_or(0, |before| before.iteration + 1);
-                self.check_no_gap(job, run, since..iteration)?;
-                fresh.push(finished(run, iteration, marks, before));
-            }
-        }
+        // An iteration that was only unfinished may have become a gap.
+        let first = self.finished[..kept].last().map_or(0, |last| last.iteration + 1);
+        let fresh = self.finished_from(first, job, run).map_err(|(rank, bad)| {
+            Error::bad_input(format!("job {job} rank {rank} {}", bad.cause)).at(&run.source)
+        })?;
 
         self.stale_from = None;
         let replaced = &self.finished[kept..];
@@ -81,6 +59,40 @@ impl LiveJob {
         let has_changed = fresh != replaced;
         self.finished.splice(kept.., fresh);
         Ok(has_changed)
+    }
+
+    /// Checks the marks from iteration `first` on, and returns the complete iterations among them.
+    fn finished_from(
+        &mut self,
+        first: u32,
+        job: JobId,
+        run: &Run,
+    ) -> Result<Vec<Finished>, (Rank, BadMark)> {
+        if first == 0 {
+            self.checked.clear();
+        }
+        for marks in self.checked.values_mut() {
+            marks.truncate(first);
+        }
+        for (&iteration, marks) in self.marks.range(first..) {
+            for mark in marks {
+                let of_rank = self.checked.entry(mark.rank).or_insert_with(|| {
+                    // A slot that a changed config has lost is refused when its file is read again.
+                    RankMarks::new(
+                        mark.node,
+                        run.placement.terminal(mark.node).unwrap_or(TerminalId(0)),
+                    )
+                });
+                of_rank.push(&mark.of(job, iteration)).map_err(|bad| (mark.rank, bad))?;
+            }
+        }
+        for (&rank, marks) in &mut self.checked {
+            marks.check().map_err(|bad| (rank, bad))?;
+        }
+        if self.missing_rank().is_some() {
+            return Ok(Vec::new());
+        }
+        finished(&Vec::from_iter(self.checked.values()), first, &run.predicted)
     }
 
     pub(crate) fn has_marks(&self) -> bool {
@@ -94,9 +106,8 @@ impl LiveJob {
         self.invalidate(0);
     }
 
-    /// The lowest rank that has no marks, though a higher one has.
-    fn missing_rank(&self) -> Option<usize> {
-        (0..self.ranks.len()).find(|&at| self.ranks[at].rank.index() != at)
+    fn missing_rank(&self) -> Option<Rank> {
+        missing_rank(self.checked.keys().copied())
     }
 
     /// Why nothing can be said of it yet. A simulator's process writes its marks in blocks, so its
@@ -105,7 +116,7 @@ impl LiveJob {
         let declared = run.workloads.get(&job).and_then(|workload| workload.ranks);
         let is_short = !self.ranks.is_empty() && declared > Some(self.ranks.len());
         let missing = match self.missing_rank() {
-            Some(rank) if self.marks.len() > 1 => rank,
+            Some(rank) if self.marks.len() > 1 => rank.index(),
             None if is_short && run.marks.iter().any(|marks| marks.is_empty) => self.ranks.len(),
             _ => return None,
         };
@@ -113,60 +124,20 @@ impl LiveJob {
         Some(Error::bad_input(cause).at(&run.source))
     }
 
-    /// Fails if a rank lacks one of some `iterations` that others have, though all have gone past
-    /// them, and no surrogate jumped over it.
-    fn check_no_gap(&self, job: JobId, run: &Run, iterations: Range<u32>) -> Result<(), Error> {
-        for (&iteration, marks) in self.marks.range(iterations) {
-            let is_predicted = |mark: &RankMark| {
-                mark.skipped || run.predicted.touches(iteration, mark.end_ns(), mark.end_ns())
-            };
-            if marks.iter().any(is_predicted) {
-                continue;
-            }
-            for &RankMark { rank, .. } in &self.ranks {
-                let mut later = self.marks.range(iteration..);
-                let next = later.find_map(|(&at, marks)| {
-                    Some((at, marks[marks.binary_search_by_key(&rank, |mark| mark.rank).ok()?]))
-                });
-                if next.is_some_and(|(at, mark)| at > iteration && !mark.skipped) {
-                    let cause =
-                        format!("job {job} rank {rank} has no mark for iteration {iteration}");
-                    return Err(Error::bad_input(cause).at(&run.source));
-                }
-            }
-        }
-        Ok(())
-    }
-
     /// The windows of its newest simulated iterations.
     pub(crate) fn newest_windows(&self, job: JobId, run: &Run, count: usize) -> Vec<Window> {
         let mut terminals: Vec<TerminalId> =
             self.ranks.iter().filter_map(|mark| run.placement.terminal(mark.node)).collect();
         terminals.sort();
-        let window = |at: usize| {
-            let this = Some(&self.finished[at]).filter(|this| !this.predicted)?;
-            let start_ns = match this.iteration.checked_sub(1) {
-                None => 0.0,
-                Some(before) => {
-                    self.finished[..at].last().filter(|b| b.iteration == before)?.end_ns()
-                }
-            };
-            Some(Window::new(job, this.iteration, start_ns..this.end_ns(), terminals.clone()))
-        };
-        (0..self.finished.len()).rev().take(count).filter_map(window).collect()
-    }
-}
-
-fn finished(run: &Run, iteration: u32, marks: &[RankMark], before: Option<&Finished>) -> Finished {
-    let before = before.filter(|before| before.iteration + 1 == iteration);
-    let is_predicted = |(rank, mark): (usize, &RankMark)| {
-        let unknown_ns = if iteration == 0 { 0.0 } else { mark.end_ns() };
-        let start_ns = before.map_or(unknown_ns, |before| before.ends_ns[rank]);
-        mark.skipped || run.predicted.touches(iteration, start_ns, mark.end_ns())
-    };
-    Finished {
-        iteration,
-        ends_ns: marks.iter().map(|mark| mark.end_ns()).collect(),
-        predicted: marks.iter().enumerate().any(is_predicted),
+        // The iteration before them gives the first its start.
+        let newest = &self.finished[self.finished.len().saturating_sub(count + 1)..];
+        let tally =
+            |done: &Finished| (done.iteration, Tally::of_one(done.end_ns(), done.predicted));
+        let mut windows = Vec::new();
+        for window in Windows::of(newest.iter().map(tally)).windows.into_iter().rev().take(count) {
+            let time = window.start..window.end;
+            windows.push(Window::new(job, window.iteration, time, terminals.clone()));
+        }
+        windows
     }
 }

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use smart_core::{Error, JobId};
-use smart_ingest::{Run, RunOptions};
+use smart_ingest::{Case, Run, RunOptions};
 
 use crate::dataflow::Dataflow;
 use crate::files::{Files, Look};
@@ -118,6 +118,11 @@ impl Live {
     /// The run as its files were last recognised; none while it has no marks.
     pub fn run(&self) -> Option<&Run> {
         self.files.run.as_ref()
+    }
+
+    /// The case of [`Self::run`].
+    pub fn case(&self) -> &Case {
+        &self.files.case
     }
 
     /// Why there is no run yet, or why its samples are not read.

@@ -3,7 +3,8 @@
 use std::collections::BTreeMap;
 
 use smart_core::Error;
-use smart_ingest::{Framing, Mark, Run, Tail};
+use smart_core::marks::Mark;
+use smart_ingest::{Framing, Run, Tail};
 
 use crate::dataflow::Dataflow;
 

@@ -84,7 +84,8 @@ impl Task<'_> {
             let is_new = |(run, _): &(Run, Setup)| {
                 stored.reusable.is_none_or(|old| old.fingerprint != digest(run))
             };
-            Ok(Some(Run::open_with_setup(run_options)?).filter(is_new))
+            let (run, case) = Run::open_with_case(run_options)?;
+            Ok(Some((run, case.setup)).filter(is_new))
         });
         let update =
             |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));

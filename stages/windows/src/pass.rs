@@ -5,7 +5,7 @@ use std::rc::Rc;
 use smart_dataset::Clock;
 use smart_ingest::{Run, Samples, Topology};
 
-use crate::bounds::Job;
+use crate::bounds::JobWindows;
 use crate::plan::Span;
 use crate::target::Target;
 
@@ -13,7 +13,7 @@ use crate::target::Target;
 pub(crate) struct Pass<'a> {
     pub(crate) target: &'a Target<'a>,
     pub(crate) run: &'a Rc<Run>,
-    pub(crate) jobs: &'a [Job],
+    pub(crate) jobs: &'a [JobWindows],
     pub(crate) spans: &'a [Span],
     /// By file, the chunks to read; none for all.
     pub(crate) wanted: Vec<Option<Vec<(u32, u64)>>>,

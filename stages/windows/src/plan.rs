@@ -3,12 +3,13 @@
 use std::collections::HashSet;
 use std::ops::Range;
 
+use smart_core::iterations::Window;
 use smart_core::{Nanos, TerminalId};
 use smart_dataset::{Clock, InputRecord, Part, RunEntry, Sampling};
 use smart_ingest::{Run, SampleFile, SampleKind, Samples};
 use xxhash_rust::xxh3::{Xxh3, xxh3_128};
 
-use crate::bounds::{Job, Window};
+use crate::bounds::JobWindows;
 use crate::router::REACH;
 
 /// About the rows of a part: large enough for Parquet, and small enough to recompute nightly.
@@ -24,19 +25,24 @@ pub(crate) struct Span {
 }
 
 impl Span {
-    pub(crate) fn windows<'a>(&self, jobs: &'a [Job]) -> &'a [Window] {
+    pub(crate) fn windows<'a>(&self, jobs: &'a [JobWindows]) -> &'a [Window] {
         &jobs[self.job].windows[self.range.clone()]
     }
 
     /// The times whose samples can change these windows.
-    pub(crate) fn reach(&self, jobs: &[Job], samples: &Samples) -> (Nanos, Nanos) {
+    pub(crate) fn reach(&self, jobs: &[JobWindows], samples: &Samples) -> (Nanos, Nanos) {
         let windows = self.windows(jobs);
         let margin = (REACH + 1.0) * samples.interval_ns;
         (windows[0].start - margin, windows[windows.len() - 1].end + margin)
     }
 
     /// Changes with everything that the windows are made from.
-    pub(crate) fn fingerprint(&self, jobs: &[Job], samples: &Samples, survey: &Survey) -> String {
+    pub(crate) fn fingerprint(
+        &self,
+        jobs: &[JobWindows],
+        samples: &Samples,
+        survey: &Survey,
+    ) -> String {
         let reach = self.reach(jobs, samples);
         let mut hash = Xxh3::new();
         hash.update(survey.settings.as_bytes());
@@ -67,10 +73,10 @@ impl Span {
 /// The jobs' parts, in the order in which their samples end.
 ///
 /// Parts are cut at fixed iteration numbers, so that a longer run keeps the earlier ones.
-pub(crate) fn spans(jobs: &[Job], ports: usize, newest: Option<usize>) -> Vec<Span> {
+pub(crate) fn spans(jobs: &[JobWindows], ports: usize, newest: Option<usize>) -> Vec<Span> {
     let length = (PART_ROWS / ports).max(1) as u32;
     let mut spans = Vec::new();
-    for (job, Job { windows, .. }) in jobs.iter().enumerate() {
+    for (job, JobWindows { windows, .. }) in jobs.iter().enumerate() {
         let mut first = newest.map_or(0, |newest| windows.len().saturating_sub(newest));
         for part in windows[first..].chunk_by(|a, b| a.iteration / length == b.iteration / length) {
             spans.push(Span { job, range: first..first + part.len() });
@@ -135,7 +141,7 @@ impl Survey {
     pub(crate) fn chunks(
         &self,
         spans: &[Span],
-        jobs: &[Job],
+        jobs: &[JobWindows],
         samples: &Samples,
         before: &[InputRecord],
     ) -> Vec<Vec<(u32, u64)>> {
@@ -153,7 +159,11 @@ impl Survey {
 }
 
 /// The job's stored part with that fingerprint.
-pub(crate) fn stored<'a>(before: &'a RunEntry, job: &Job, fingerprint: &str) -> Option<&'a Part> {
+pub(crate) fn stored<'a>(
+    before: &'a RunEntry,
+    job: &JobWindows,
+    fingerprint: &str,
+) -> Option<&'a Part> {
     let entry = before.jobs.iter().find(|entry| entry.job == job.id)?;
     entry.parts.iter().find(|part| part.fingerprint == fingerprint)
 }

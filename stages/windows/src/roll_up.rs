@@ -2,10 +2,10 @@
 
 use std::ops::Range;
 
+use smart_core::iterations::Window;
 use smart_core::{LinkClass, Nanos, RouterId, STATS, TerminalId};
 use smart_ingest::{SampleBatch, Samples, Topology};
 
-use crate::bounds::Window;
 use crate::router::{REACH, Router};
 use crate::stats::Stats;
 

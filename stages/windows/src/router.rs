@@ -4,10 +4,10 @@ use std::borrow::Cow;
 use std::collections::VecDeque;
 
 use smart_core::Nanos;
+use smart_core::iterations::Window;
 use smart_dataset::{Clock, Quantity};
 use smart_ingest::{PortSpan, SampleKind, Samples};
 
-use crate::bounds::Window;
 use crate::stats::Stats;
 
 /// A sample stands in for an empty window that ends within this many intervals of it.

@@ -3,6 +3,8 @@
 use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
+use smart_core::iterations::Window;
+use smart_core::marks::RankMarks;
 use smart_core::{Error, Rank, RouterId};
 use smart_dataset::tables::{iterations, links};
 use smart_dataset::{InputRecord, JobEntry, Location, Part, RunEntry, Sampling};
@@ -10,9 +12,9 @@ use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
 
-use crate::bounds::{self, Job, Window};
+use crate::bounds::{self, JobWindows};
 use crate::gather::{agree, all_gather, decide, exchange};
-use crate::marks::{Marks, Series};
+use crate::marks::Marks;
 use crate::pass::{Pass, sampled};
 use crate::plan::{self, Span, Survey, digest};
 use crate::router::MAX_IDLE_SAMPLES;
@@ -106,7 +108,7 @@ fn read_marks(
     run: &Rc<Run>,
     before: Option<&RunEntry>,
     warnings: &mut Vec<String>,
-) -> Result<(Vec<Job>, Vec<JobEntry>), Error> {
+) -> Result<(Vec<JobWindows>, Vec<JobEntry>), Error> {
     let marks = Marks::read(worker, run, target.workers);
     let noted = marks.as_ref().map(|marks| marks.warnings.clone()).map_err(Error::clone);
     let mut cuts = agree(worker, noted)?.concat();
@@ -159,8 +161,8 @@ fn read_marks(
 fn write_iterations<'a>(
     worker: &mut Worker,
     target: &Target<'_>,
-    job: &Job,
-    ranks: impl Iterator<Item = (Rank, &'a Series)> + Clone,
+    job: &JobWindows,
+    ranks: impl Iterator<Item = (Rank, &'a RankMarks)> + Clone,
 ) -> Result<Vec<String>, Error> {
     let length = (ITERATION_ROWS / job.terminals.len()).max(1);
     let mut files = Vec::new();
@@ -184,7 +186,7 @@ fn write_iterations<'a>(
 }
 
 /// Idle ports' samples are made up, so their number must be bounded.
-fn check_interval(run: &Run, samples: &Samples, jobs: &[Job]) -> Result<(), Error> {
+fn check_interval(run: &Run, samples: &Samples, jobs: &[JobWindows]) -> Result<(), Error> {
     let lengths = jobs.iter().flat_map(|job| &job.windows).map(|window| window.end - window.start);
     let most = lengths.fold(0.0, f64::max) / samples.interval_ns;
     if samples.kind == SampleKind::SparseLog && most > MAX_IDLE_SAMPLES {
@@ -203,7 +205,7 @@ struct Windows<'a> {
     target: &'a Target<'a>,
     run: &'a Rc<Run>,
     samples: &'a Samples,
-    jobs: &'a [Job],
+    jobs: &'a [JobWindows],
     spans: Vec<Span>,
 }
 

@@ -2,13 +2,13 @@
 
 use std::collections::BTreeMap;
 
+use smart_core::iterations::Window;
 use smart_core::{Error, Nanos, RouterId};
 use smart_dataset::{Clock, InputRecord};
 use smart_ingest::{SampleBatch, SampleKind, Samples, Topology};
 use timely::worker::Worker;
 
 use crate::assemble::{Summary, Written};
-use crate::bounds::Window;
 use crate::parts::PartWriter;
 use crate::pass::{Pass, sampled};
 use crate::router::Router;

@@ -176,8 +176,8 @@ fn sizes(worker: &mut Worker, request: &Request, stored: &[Option<String>]) -> V
     if request.runs.len() == 1 {
         return vec![Some(0)];
     }
-    let size = |(options, stored): (_, &Option<String>)| match Run::open_with_setup(options) {
-        Ok((run, _)) => (Some(digest(&run)) != *stored).then(|| run.content_bytes()),
+    let size = |(options, stored): (_, &Option<String>)| match Run::open(options) {
+        Ok(run) => (Some(digest(&run)) != *stored).then(|| run.content_bytes()),
         // Whoever is to build it meets the error again.
         Err(_) => Some(0),
     };

@@ -1,6 +1,8 @@
 //! `aggregates`: each window feature's mean over the ports of a link class.
 
-use smart_core::{Error, JobId, LinkClass};
+use std::collections::BTreeMap;
+
+use smart_core::{Error, JobId, LinkClass, Nanos};
 
 use super::columns::{self, Columns};
 use super::features::{self, Features};
@@ -17,6 +19,18 @@ pub struct Batch {
     pub ports: Vec<u32>,
     /// The means over those ports.
     pub features: Features,
+}
+
+/// The network beside the newest iterations of a job that is in no dataset.
+pub struct Sampled<'a> {
+    /// The counters in a roll-up.
+    pub counters: &'a [Counter],
+    /// The time between two samples of a port.
+    pub interval_ns: Nanos,
+    /// Bytes per nanosecond of local, global and terminal links.
+    pub bandwidths: Option<[f64; 3]>,
+    /// By iteration, its roll-up, as `[class][counter][statistic]`.
+    pub roll_ups: &'a BTreeMap<u32, Vec<f32>>,
 }
 
 /// Writes one file of the table.

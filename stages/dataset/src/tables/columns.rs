@@ -153,7 +153,7 @@ pub(super) fn read(
     mut visit: impl FnMut(&Rows<'_>) -> Result<(), Error>,
 ) -> Result<(), Error> {
     for path in paths {
-        // A part of format 1 has no checksum, so its damage reaches the decoder.
+        // An older part has no checksum, so its damage reaches the decoder.
         let content = store.get_part(path)?;
         let damaged = |error| store.damaged(path, error);
         // Another program may have noted other types of Arrow for the same columns.

@@ -1,11 +1,10 @@
 //! `iterations`: when each rank finished each iteration.
 
 use arrow_array::types::Float64Type;
-use smart_core::iterations::RankIteration;
-use smart_core::{Error, JobId, Rank, TerminalId};
+use smart_core::{Error, JobId, Rank, RankIteration, StoredIterations, TerminalId};
 
 use super::columns::{self, Columns};
-use crate::Store;
+use crate::{JobEntry, Store};
 
 /// Writes one file of the table.
 pub fn write(
@@ -37,10 +36,10 @@ pub fn encode(
         .bytes([], store, path)
 }
 
-/// Reads a job's files, sorted by iteration and rank.
-pub fn read(store: &Store, paths: &[String]) -> Result<Vec<RankIteration>, Error> {
+/// Reads a job's files.
+pub fn read(store: &Store, job: &JobEntry) -> Result<StoredIterations, Error> {
     let mut all = Vec::new();
-    columns::read(store, paths, |rows| {
+    columns::read(store, &job.files, |rows| {
         let (rank, node) = (rows.ids("rank")?, rows.ids("node")?);
         let (terminal, iteration) = (rows.ids("terminal")?, rows.ids("iteration")?);
         let end = rows.numbers::<Float64Type>("end_ns")?;
@@ -55,6 +54,8 @@ pub fn read(store: &Store, paths: &[String]) -> Result<Vec<RankIteration>, Error
         }));
         Ok(())
     })?;
-    all.sort_unstable_by_key(|row| (row.iteration, row.rank));
-    Ok(all)
+    let cause =
+        format!("job {} has {} rows, not one for each rank and iteration", job.job, all.len());
+    StoredIterations::new(all, job.ranks, job.iterations)
+        .ok_or_else(|| store.damaged("manifest.json", cause))
 }

@@ -3,7 +3,6 @@
 use super::table::{Table, Words, change, counted, factor, listed, milliseconds, percent};
 use crate::episodes::Episode;
 use crate::explanation::{Explanation, SuspectJob, SuspectLink};
-use crate::run::name;
 
 const LISTED_EPISODES: usize = 10;
 const NAMED: usize = 3;
@@ -38,7 +37,7 @@ impl Explanation {
 
     fn slowness(&self) -> String {
         let Self { run, iterations, slow_iterations, episodes, .. } = self;
-        let job = name(self.job, self.workload.as_deref());
+        let job = self.job.name(self.workload.as_deref());
         let baseline = milliseconds(self.baseline_ns);
         let lost = format!(
             "{} ms, {} % of its time",

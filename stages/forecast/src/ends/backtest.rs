@@ -97,12 +97,10 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
     }
 
     for test in &mut tests {
-        let good = test
-            .cuts
-            .iter()
-            .rev()
-            .take_while(|cut| !cut.bounds_only && cut.error.abs() <= TOLERANCE_PERCENT);
-        test.skippable = good.last().map_or(0.0, |cut| (100.0 - 100.0 * cut.share).round() / 100.0);
+        // An end that was withheld lets nothing be skipped, but does not spoil the earlier ones.
+        let good = test.cuts.iter().rev().take_while(|cut| cut.error.abs() <= TOLERANCE_PERCENT);
+        let earliest = good.filter(|cut| !cut.bounds_only).last();
+        test.skippable = earliest.map_or(0.0, |cut| (100.0 - 100.0 * cut.share).round() / 100.0);
     }
     Ok(tests)
 }

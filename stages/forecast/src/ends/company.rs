@@ -4,9 +4,10 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use smart_core::Nanos;
+use smart_core::phases::{Activity, Phases};
 
 use super::job::{Job, Lent};
-use super::pace::{MEMORY, Pace};
+use super::pace::{MEMORY, UncertainPace};
 
 /// With fewer iterations, the present company's pace gives way to that of a better known one.
 const ENOUGH: usize = 8;
@@ -24,18 +25,18 @@ pub struct Measured {
 
 #[derive(Clone, Copy)]
 pub(super) struct Sample {
-    pub(super) pace: Pace,
+    pub(super) pace: UncertainPace,
     iterations: usize,
 }
 
 impl Measured {
-    /// Those of `jobs[index]`.
-    pub fn of(jobs: &[Job], index: usize) -> Self {
+    /// Measures `jobs[index]` in the [`phases`] of those jobs.
+    pub fn of(jobs: &[Job], index: usize, phases: &Phases) -> Self {
         let course = &jobs[index].course;
         let simulated = course.past().iterations();
         let mut by_company = BTreeMap::<usize, Vec<Range<usize>>>::new();
         let mut present = (0, 0..0);
-        for (time, company) in stretches(jobs, index) {
+        for (time, company) in phases.co_runner_ranks(index) {
             if time.start < course.clock_ns() {
                 let positions = course.within(&time);
                 // Iteration 0 holds the start-up, and counts only while it is alone.
@@ -55,7 +56,7 @@ impl Measured {
             let mut durations: Vec<Nanos> =
                 newest_first.map(|at| simulated[at].mean_ns()).collect();
             durations.reverse();
-            Some(Sample { pace: Pace::of(&durations)?, iterations: count(ranges) })
+            Some(Sample { pace: UncertainPace::of(&durations)?, iterations: count(ranges) })
         };
         let chosen = by_company.range(1..).max_by_key(|&(&company, ranges)| {
             (company == present.0 && count(ranges) >= ENOUGH, count(ranges))
@@ -83,29 +84,13 @@ pub(super) fn full_company(jobs: &[Job], index: usize) -> usize {
     jobs.iter().map(|job| job.ranks).sum::<usize>() - jobs[index].ranks
 }
 
-/// All of time, cut where a job's company changes.
-fn stretches(jobs: &[Job], index: usize) -> Vec<(Range<Nanos>, usize)> {
-    let mut changes: Vec<(Nanos, isize)> = Vec::new();
-    for (_, other) in jobs.iter().enumerate().filter(|&(at, _)| at != index) {
-        let ranks = other.ranks as isize;
-        for skip in other.course.skips() {
-            changes.extend([(skip.start, -ranks), (skip.end, ranks)]);
-        }
-        changes.extend(other.has_ended().then(|| (other.course.clock_ns(), -ranks)));
+/// When each job has run so far. All start with the simulation.
+pub fn phases(jobs: &[Job]) -> Phases {
+    let mut activities = Vec::new();
+    for job in jobs {
+        let end_ns = if job.has_ended() { job.course.clock_ns() } else { Nanos::INFINITY };
+        let skips = job.course.skips().to_vec();
+        activities.push(Activity { ranks: job.ranks, time: 0.0..end_ns, skips });
     }
-    changes.sort_by(|a, b| a.0.total_cmp(&b.0));
-
-    let mut stretches = Vec::new();
-    let mut start = 0.0;
-    let mut company = full_company(jobs, index);
-    for together in changes.chunk_by(|a, b| a.0 == b.0) {
-        let change: isize = together.iter().map(|&(_, ranks)| ranks).sum();
-        if change != 0 {
-            stretches.push((start..together[0].0, company));
-            start = together[0].0;
-            company = company.saturating_add_signed(change);
-        }
-    }
-    stretches.push((start..f64::INFINITY, company));
-    stretches
+    Phases::of(activities)
 }

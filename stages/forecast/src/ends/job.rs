@@ -4,7 +4,7 @@ use smart_core::statistics::mean;
 use smart_core::{Error, Nanos};
 
 use super::course::Course;
-use super::pace::Pace;
+use super::pace::UncertainPace;
 use crate::forecaster::Forecaster;
 
 /// The margin of a workload's pace alone from one placement to another, at the least.
@@ -52,8 +52,8 @@ impl Job {
 /// A workload's paces in earlier runs, one of each kind for each run that showed it.
 #[derive(Clone, Debug, Default)]
 pub struct Lent {
-    pub(super) in_company: Vec<Pace>,
-    pub(super) alone: Vec<Pace>,
+    pub(super) in_company: Vec<UncertainPace>,
+    pub(super) alone: Vec<UncertainPace>,
 }
 
 impl Lent {
@@ -62,20 +62,20 @@ impl Lent {
         self.in_company.is_empty() && self.alone.is_empty()
     }
 
-    pub(super) fn in_company(&self) -> Option<Pace> {
+    pub(super) fn in_company(&self) -> Option<UncertainPace> {
         on_another_placement(&self.in_company, PLACEMENT_IN_COMPANY)
     }
 
-    pub(super) fn alone(&self) -> Option<Pace> {
+    pub(super) fn alone(&self) -> Option<UncertainPace> {
         on_another_placement(&self.alone, PLACEMENT_ALONE)
     }
 }
 
-fn on_another_placement(paces: &[Pace], least_margin: f64) -> Option<Pace> {
+fn on_another_placement(paces: &[UncertainPace], least_margin: f64) -> Option<UncertainPace> {
     let noise = paces.iter().map(|pace| pace.noise).reduce(f64::max)?;
     let mean_ns = mean(paces.iter().map(|pace| pace.mean_ns));
     let squares: f64 = paces.iter().map(|pace| (pace.mean_ns / mean_ns - 1.0).powi(2)).sum();
     let between = NORMAL * (squares / (paces.len() - 1).max(1) as f64).sqrt();
     let within = mean(paces.iter().map(|pace| pace.doubt)) / (paces.len() as f64).sqrt();
-    Some(Pace { mean_ns, doubt: between.max(least_margin).hypot(within), noise })
+    Some(UncertainPace { mean_ns, doubt: between.max(least_margin).hypot(within), noise })
 }

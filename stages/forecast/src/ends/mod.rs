@@ -14,7 +14,7 @@ mod roll;
 
 pub use backtest::{Backtest, Cut, Recorded, backtest};
 pub use change::Change;
-pub use company::Measured;
+pub use company::{Measured, phases};
 pub use course::Course;
 pub use job::{Job, Lent};
 pub use outlook::{Estimate, MAX_JOBS, Outlook};

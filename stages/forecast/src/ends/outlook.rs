@@ -4,10 +4,11 @@ use std::ops::Range;
 
 use serde::Serialize;
 use smart_core::Nanos;
+use smart_core::phases::Phases;
 
-use super::company::{Measured, full_company};
+use super::company::{Measured, full_company, phases};
 use super::job::Job;
-use super::pace::{MEMORY, Pace, since_step};
+use super::pace::{MEMORY, UncertainPace, since_step};
 use super::roll::{Arrival, Runner, roll};
 use crate::forecaster::Forecaster;
 use crate::iteration::Iteration;
@@ -52,10 +53,10 @@ pub struct Outlook<'a> {
 
 /// A job's paces, with what is lent.
 struct Paces {
-    in_company: Pace,
+    in_company: UncertainPace,
     company: usize,
     /// None if it has only been seen in company.
-    alone: Option<Pace>,
+    alone: Option<UncertainPace>,
     /// By step, how much longer than usual its next iterations take.
     surplus_ns: Vec<Nanos>,
 }
@@ -70,7 +71,9 @@ impl<'a> Outlook<'a> {
     pub fn for_job(jobs: &'a [Job], asked: Option<usize>) -> Self {
         let matters =
             |index: usize| asked.is_none_or(|at| at == index) || jobs[index].planned.is_some();
-        let paces = (0..jobs.len()).map(|index| matters(index).then(|| Paces::of(jobs, index))?);
+        let phases = phases(jobs);
+        let paces =
+            (0..jobs.len()).map(|index| matters(index).then(|| Paces::of(jobs, index, &phases))?);
         Self { jobs, paces: paces.collect() }
     }
 
@@ -235,24 +238,26 @@ impl<'a> Outlook<'a> {
 }
 
 impl Paces {
-    fn of(jobs: &[Job], index: usize) -> Option<Self> {
+    fn of(jobs: &[Job], index: usize, phases: &Phases) -> Option<Self> {
         let job = &jobs[index];
-        let measured = Measured::of(jobs, index);
+        let measured = Measured::of(jobs, index, phases);
         let full = full_company(jobs, index);
         let in_company = measured.in_company.map(|(sample, company)| (sample.pace, company));
         let own_alone = measured.alone.map(|sample| sample.pace);
 
         // Company slows a job down. A run where it was slower alone had other traffic beside it.
         let ceiling_ns = in_company.map_or(f64::INFINITY, |(pace, _)| pace.mean_ns);
-        let lent =
-            job.lent.alone().map(|lent| Pace { mean_ns: lent.mean_ns.min(ceiling_ns), ..lent });
+        let lent = job
+            .lent
+            .alone()
+            .map(|lent| UncertainPace { mean_ns: lent.mean_ns.min(ceiling_ns), ..lent });
         let alone = match (own_alone, lent) {
             (Some(seen), Some(lent)) if in_company.is_some() => Some(seen.pooled(lent)),
             (seen, lent) => seen.or(lent),
         };
         let unmeasured = || {
             let lent = job.lent.in_company().filter(|_| full > 0 || alone.is_none());
-            let guessed = alone.map(|alone| Pace { doubt: UNKNOWN_FACTOR.ln(), ..alone });
+            let guessed = alone.map(|alone| UncertainPace { doubt: UNKNOWN_FACTOR.ln(), ..alone });
             Some((lent.or(guessed)?, full))
         };
         let (in_company, company) = in_company.or_else(unmeasured)?;

@@ -1,7 +1,6 @@
 //! A mean duration, and how far the mean of later iterations may lie from it.
 
-use smart_core::Nanos;
-use smart_core::statistics::{long_run_margin, mean};
+use smart_core::{Nanos, Pace};
 
 use super::change::Persistence;
 
@@ -11,10 +10,10 @@ pub(super) const MEMORY: usize = 2048;
 /// iterations, one in n may be this much longer than the rest.
 const UNSEEN: f64 = 0.25;
 
-/// How long a job's iterations take under one set of conditions. Margins bound 90 %, and are
-/// relative to the mean.
+/// What is known of a [`Pace`], from this run or from others. Margins bound 90 %, and are relative
+/// to the mean.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Pace {
+pub(super) struct UncertainPace {
     pub(super) mean_ns: Nanos,
     /// The margin of the mean itself.
     pub(super) doubt: f64,
@@ -22,15 +21,13 @@ pub(super) struct Pace {
     pub(super) noise: f64,
 }
 
-impl Pace {
-    /// That of some durations, oldest first, since their last lasting change. None of none.
+impl UncertainPace {
+    /// Measures durations, oldest first, from their last lasting change on. None if there are none.
     pub(super) fn of(durations: &[Nanos]) -> Option<Self> {
         let durations = Some(since_step(durations)).filter(|durations| !durations.is_empty())?;
-        let count = durations.len() as f64;
-        let mean_ns = mean(durations.iter().copied());
-
-        let noise = long_run_margin(durations) / mean_ns;
-        Some(Self { mean_ns, doubt: (noise / count.sqrt()).hypot(UNSEEN / count), noise })
+        let pace = Pace::of(durations);
+        let doubt = pace.margin().hypot(UNSEEN / pace.iterations as f64);
+        Some(Self { mean_ns: pace.mean_ns, doubt, noise: pace.noise })
     }
 
     /// The margin of the mean of the next `iterations`.
@@ -57,6 +54,7 @@ pub(super) fn since_step(durations: &[Nanos]) -> &[Nanos] {
 #[cfg(test)]
 mod tests {
     use rand::{RngExt, SeedableRng};
+    use smart_core::statistics::mean;
 
     use super::*;
 
@@ -73,7 +71,7 @@ mod tests {
                     1e6 * (1.0 + distance)
                 };
                 let durations: Vec<Nanos> = (0..seen + ahead).map(&mut next).collect();
-                let pace = Pace::of(&durations[..seen]).unwrap();
+                let pace = UncertainPace::of(&durations[..seen]).unwrap();
                 let error = mean(durations[seen..].iter().copied()) / pace.mean_ns - 1.0;
                 error.abs() <= pace.margin(ahead as f64)
             };

@@ -1,6 +1,7 @@
 //! The small files of a CODES run: its config, wiring and workloads.
 
 pub(crate) mod allocation;
+pub(crate) mod case;
 pub(crate) mod command;
 pub(crate) mod config;
 pub(crate) mod dragonfly;

@@ -2,9 +2,8 @@
 
 use std::collections::BTreeMap;
 
-use serde::{Deserialize, Serialize};
 use serde_json::Value;
-use smart_core::{Error, JobId};
+use smart_core::{Error, JobId, JobSetup};
 
 use crate::InputFile;
 use crate::fields::{Fields, lines};
@@ -13,28 +12,8 @@ use crate::files::Folder;
 /// What the SWM skeletons call their number of iterations.
 const COUNTS: [&str; 2] = ["iteration_cnt", "num_time_steps"];
 
-/// An application.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Workload {
-    /// Its name.
-    pub name: String,
-    /// Its size, where the workload file gives it.
-    pub ranks: Option<usize>,
-}
-
-/// One line of the file.
-pub(crate) struct JobLine {
-    pub(crate) name: String,
-    pub(crate) ranks: usize,
-    pub(crate) parameters: Option<Parameters>,
-    /// What follows the name, such as a service level and a background job's interval.
-    pub(crate) arguments: String,
-    /// The file of parameters, if it is there and has no `jobs.cfg` that can be read.
-    pub(crate) unreadable: Option<String>,
-}
-
 /// The `cfg` of an SWM skeleton's JSON file.
-pub(crate) struct Parameters(BTreeMap<String, Value>);
+struct Parameters(BTreeMap<String, Value>);
 
 /// Whether the text is nothing but jobs, after an optional title.
 pub(crate) fn recognises(head: &[u8]) -> bool {
@@ -43,12 +22,15 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     titled && lines.all(|line| job(line.text).is_some())
 }
 
-pub(crate) fn lines_of(
+/// The jobs, without their terminals. `unreadable` gets each job's file of parameters that is there
+/// but has no `jobs.cfg` that can be read.
+pub(crate) fn read(
     file: &InputFile,
     folder: &Folder,
-) -> Result<BTreeMap<JobId, JobLine>, Error> {
+    unreadable: &mut BTreeMap<JobId, String>,
+) -> Result<Vec<JobSetup>, Error> {
     let content = file.whole()?;
-    let mut jobs = BTreeMap::new();
+    let mut jobs = Vec::new();
     for line in lines(&content, 0).filter(|line| line.text[0] != b'#') {
         let Some((ranks, path)) = job(line.text) else {
             if jobs.is_empty() {
@@ -61,17 +43,28 @@ pub(crate) fn lines_of(
         let json = if stem.is_some() { folder.referred(file, &path)? } else { None };
         let content = json.clone().map(|json| json.recognised()?.whole()).transpose()?;
         let parameters = content.and_then(|content| Parameters::of(&content));
-        let unreadable = json.filter(|_| parameters.is_none()).map(|json| json.to_string());
+        let id = JobId(jobs.len() as u32);
+        if let Some(json) = json.filter(|_| parameters.is_none()) {
+            unreadable.insert(id, json.to_string());
+        }
+
+        // What follows the name may be a service level, and a background job's interval.
         let arguments = Fields::new(line.text, b' ').skip(2).map(String::from_utf8_lossy);
+        let arguments = Vec::from_iter(arguments).join(" ");
+        let mut spelt = parameters.as_ref().map(Parameters::spelt).unwrap_or_default();
+        if !arguments.is_empty() {
+            spelt.insert(JobSetup::ARGUMENTS.to_owned(), arguments);
+        }
         let name = parameters.as_ref().and_then(Parameters::application).or(stem);
-        let line = JobLine {
-            name: name.unwrap_or(base.to_owned()),
+        jobs.push(JobSetup {
+            job: id,
+            workload: name.unwrap_or(base.to_owned()),
             ranks: ranks as usize,
-            parameters,
-            arguments: Vec::from_iter(arguments).join(" "),
-            unreadable,
-        };
-        jobs.insert(JobId(jobs.len() as u32), line);
+            iterations: parameters.as_ref().and_then(Parameters::iterations),
+            parameters: spelt,
+            digest: parameters.as_ref().map(Parameters::digest),
+            terminals: Vec::new(),
+        });
     }
     Ok(jobs)
 }
@@ -95,7 +88,7 @@ impl Parameters {
     }
 
     /// The skeletons take a number in quotes too.
-    pub(crate) fn iterations(&self) -> Option<u32> {
+    fn iterations(&self) -> Option<u32> {
         let count = COUNTS.iter().find_map(|key| self.0.get(*key))?;
         let count = count.as_f64().or_else(|| count.as_str()?.trim().parse().ok())?;
         (count.fract() == 0.0 && (1.0..=f64::from(i32::MAX)).contains(&count))
@@ -103,7 +96,7 @@ impl Parameters {
     }
 
     /// Each value as text. `4e9` and `4000000000` are the same.
-    pub(crate) fn spelt(&self) -> BTreeMap<String, String> {
+    fn spelt(&self) -> BTreeMap<String, String> {
         let spelt = |value: &Value| match value {
             Value::String(text) => text.clone(),
             _ => value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string()),
@@ -112,7 +105,7 @@ impl Parameters {
     }
 
     /// Of all but the number of iterations.
-    pub(crate) fn digest(&self) -> u64 {
+    fn digest(&self) -> u64 {
         let kept = self.spelt().into_iter().filter(|(key, _)| !COUNTS.contains(&key.as_str()));
         let text: String = kept.map(|(key, value)| format!("{key}={value};")).collect();
         xxhash_rust::xxh3::xxh3_64(text.as_bytes())

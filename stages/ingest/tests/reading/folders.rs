@@ -4,7 +4,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use smart_core::Error;
-use smart_ingest::{Framing, Mark, Run, RunOptions, SampleBatch};
+use smart_core::marks::Mark;
+use smart_ingest::{Framing, Run, RunOptions, SampleBatch};
 use tempfile::TempDir;
 
 pub(crate) const LOG: &str = "ITERATION 0 node 0 job 0 rank 0 time 10.000000\n";

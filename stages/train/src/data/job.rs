@@ -2,7 +2,6 @@
 
 use std::cmp::Reverse;
 
-use smart_core::iterations::check_clock;
 use smart_core::{Error, TerminalId};
 use smart_dataset::tables::iterations;
 use smart_dataset::{JobEntry, RunEntry, Store};
@@ -41,27 +40,24 @@ impl<'a> Job<'a> {
     pub(crate) fn read_any(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
         let Chosen { run, job: entry } = chosen;
         let name = format!("run {} job {}", run.name, entry.job);
-        let rows = iterations::read(store, &entry.files)?;
-        if rows.is_empty() || rows.len() != entry.ranks * entry.iterations {
-            let cause =
-                format!("{name} has {} rows, not one for each rank and iteration", rows.len());
-            return Err(store.damaged("manifest.json", cause));
-        }
+        let stored = iterations::read(store, entry)?;
 
         let mut history = History::new(&name);
         let mut timeless = Vec::new();
-        let coarse_clock = check_clock(&rows).err();
-        for ranks in rows.chunks(entry.ranks).filter(|_| coarse_clock.is_none()) {
+        let coarse_clock = stored.check_clock().err().map(|error| error.cause);
+        for one in stored.iter().filter(|_| coarse_clock.is_none()) {
             // Errors are relative, so a duration of zero can be neither learnt nor scored.
-            if ranks.iter().any(|rank| rank.duration_ns == 0.0) {
-                timeless.push(ranks[0].iteration);
+            if one.durations_ns().any(|ns| ns == 0.0) {
+                timeless.push(one.number());
                 continue;
             }
-            let durations_ns = ranks.iter().map(|rank| rank.duration_ns).collect();
-            let ends_ns: Vec<f64> = ranks.iter().map(|rank| rank.end_ns).collect();
-            Iteration::new(ranks[0].iteration, durations_ns, &ends_ns)
-                .and_then(|iteration| history.push(iteration))
-                .map_err(|cause| Error::unfit(format!("{name}: {cause}")))?;
+            Iteration::new(
+                one.number(),
+                one.durations_ns().collect(),
+                &Vec::from_iter(one.ends_ns()),
+            )
+            .and_then(|iteration| history.push(iteration))
+            .map_err(|cause| Error::unfit(format!("{name}: {cause}")))?;
         }
         let warning = timeless.split_first().map(|(first, others)| {
             let more = if others.is_empty() {
@@ -73,7 +69,7 @@ impl<'a> Job<'a> {
         });
 
         let spans = split.of(history.past().len());
-        let terminals = rows[..entry.ranks].iter().map(|rank| rank.terminal).collect();
+        let terminals = stored.terminals();
         Ok(Self { run, entry, terminals, history, spans, warning, coarse_clock })
     }
 
@@ -84,10 +80,8 @@ impl<'a> Job<'a> {
         others.sort_by_key(|other| Reverse(other.ranks));
         let mut company = Vec::new();
         for other in others.into_iter().take(MAX_CO_RUNNERS) {
-            let rows = iterations::read(store, &other.files)?;
-            let by_iteration = rows.chunk_by(|a, b| a.iteration == b.iteration);
-            let ends = by_iteration.map(|ranks| ranks.iter().map(|r| r.end_ns).fold(0.0, f64::max));
-            company.push(CoRunner { ends_ns: ends.collect() });
+            let ends_ns = iterations::read(store, other)?.iter().map(|one| one.end_ns()).collect();
+            company.push(CoRunner { ends_ns });
         }
         self.history.set_company(company);
         Ok(())

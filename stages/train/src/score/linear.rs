@@ -1,23 +1,12 @@
 //! A model's linear predictor on a job that is in no dataset. It is quick enough for every update.
 
-use smart_core::{Error, Nanos};
+use smart_core::Error;
 use smart_dataset::Counter;
+use smart_dataset::tables::aggregates::Sampled;
 use smart_forecast::kinds::Members;
 use smart_forecast::{Forecaster, History, Past, RollUps};
 
 use crate::folder::model::Model;
-
-/// The network beside a job's newest iterations.
-pub struct Sampled<'a> {
-    /// The counters in a roll-up.
-    pub counters: &'a [Counter],
-    /// The time between two samples of a port.
-    pub interval_ns: Nanos,
-    /// Bytes per nanosecond of local, global and terminal links.
-    pub bandwidths: Option<[f64; 3]>,
-    /// By iteration, its roll-up, as `[class][counter][statistic]`.
-    pub roll_ups: &'a std::collections::BTreeMap<u32, Vec<f32>>,
-}
 
 impl Model {
     /// The iterations whose network a forecast of [`Self::linear`] reads.

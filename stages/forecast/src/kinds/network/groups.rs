@@ -1,5 +1,6 @@
 //! Grouping the ranks whose histories are alike. Each window is grouped anew, from its own past.
 
+use smart_core::statistics::mean;
 use smart_learner::RankGroups;
 
 /// `auto` adds groups until ranks are this near their group, as the root mean square of log ratios.
@@ -27,7 +28,7 @@ pub(super) fn group(ranks: &[Vec<f64>], wanted: RankGroups) -> Grouping {
     for _ in 1..most {
         let distances: Vec<f64> =
             ranks.iter().zip(&group_of).map(|(r, &g)| distance(r, &centres[g])).collect();
-        if (distances.iter().sum::<f64>() / ranks.len() as f64).sqrt() <= tolerance {
+        if mean(distances.iter().copied()).sqrt() <= tolerance {
             break;
         }
         let farthest = (0..ranks.len()).max_by(|&a, &b| distances[a].total_cmp(&distances[b]));
@@ -60,7 +61,7 @@ fn means(ranks: &[Vec<f64>], group_of: &mut [usize]) -> Vec<Vec<f64>> {
 
 /// The mean square difference.
 fn distance(a: &[f64], b: &[f64]) -> f64 {
-    a.iter().zip(b).map(|(a, b)| (a - b).powi(2)).sum::<f64>() / a.len() as f64
+    mean(a.iter().zip(b).map(|(a, b)| (a - b).powi(2)))
 }
 
 #[cfg(test)]

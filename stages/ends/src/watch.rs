@@ -6,12 +6,10 @@ use std::time::{Duration, Instant};
 
 use smart_core::{Error, JobId, NANOS_PER_MILLI};
 use smart_forecast::ends::Course;
-use smart_ingest::Plan;
 use smart_watch::Live;
 
-use super::finish::{EndsRequest, OpenedRequest};
-use super::status::Status;
-use crate::pipeline::Pipeline;
+use crate::finish::Inquiry;
+use crate::status::Status;
 
 /// A fault in the files is an error once it has lasted so long. Until then it may be a writer's
 /// work in progress.
@@ -41,10 +39,8 @@ pub enum Watched {
 
 /// The live dataflow, and the jobs' courses, which grow with it.
 struct Follower<'a> {
-    asked: &'a OpenedRequest<'a>,
+    asked: &'a Inquiry,
     live: Live,
-    /// None if it has to be read again.
-    plan: Option<Plan>,
     courses: BTreeMap<JobId, Course>,
     /// By job, the rewrites and the iterations that its course knows of.
     fed: BTreeMap<JobId, (usize, usize)>,
@@ -54,17 +50,15 @@ struct Follower<'a> {
     written: Instant,
 }
 
-impl Pipeline<'_> {
+impl Inquiry {
     /// Passes `update` the run's status, and the time that it took, whenever the run has been written.
     pub fn watch(
         &self,
-        request: &EndsRequest,
         watching: Watching,
         mut update: impl FnMut(&Status, Duration) -> ControlFlow<()>,
     ) -> Result<Watched, Error> {
-        let asked = self.ask(request)?;
-        smart_ingest::list(&asked.options.path)?;
-        let mut follower = Follower::new(&asked);
+        smart_ingest::list(&self.options.path)?;
+        let mut follower = Follower::new(self);
         let mut last: Option<Status> = None;
         let mut told = GivenWarnings::default();
         let mut failing: Option<Instant> = None;
@@ -83,7 +77,7 @@ impl Pipeline<'_> {
                 }
                 // The batch reader names the line, where it can.
                 Err(error) if failing.get_or_insert(clock).elapsed() > GRACE.min(watching.idle) => {
-                    return Err(asked.finish().err().unwrap_or(error));
+                    return Err(self.finish().err().unwrap_or(error));
                 }
                 Err(_) => {}
             }
@@ -93,13 +87,16 @@ impl Pipeline<'_> {
             if is_idle || failing.is_none() && last.as_ref().is_some_and(|status| status.ended) {
                 // Only the tails were checked for changes, so all is read once more.
                 let clock = Instant::now();
-                let whole = asked.finish()?;
+                let whole = self.finish()?;
                 if last.as_ref() != Some(&whole) {
-                    log::warn!("{}: more than the ends of its files had changed", request.run);
+                    log::warn!(
+                        "{}: more than the ends of its files had changed",
+                        self.options.path
+                    );
                     if update(last.insert(whole.clone()), clock.elapsed()).is_break() {
                         return Ok(Watched::Ended);
                     }
-                    follower = Follower::new(&asked);
+                    follower = Follower::new(self);
                 }
                 if is_idle || whole.ended {
                     return Ok(outcome(&whole));
@@ -121,12 +118,11 @@ fn outcome(status: &Status) -> Watched {
 }
 
 impl<'a> Follower<'a> {
-    fn new(asked: &'a OpenedRequest<'a>) -> Self {
+    fn new(asked: &'a Inquiry) -> Self {
         let live = Live::new(asked.options.clone(), asked.windows);
         Self {
             asked,
             live,
-            plan: None,
             courses: BTreeMap::new(),
             fed: BTreeMap::new(),
             is_due: false,
@@ -138,7 +134,6 @@ impl<'a> Follower<'a> {
     fn poll(&mut self) -> Result<Option<Status>, Error> {
         let poll = self.live.poll()?;
         self.is_due |= poll.was_written;
-        self.plan.take_if(|_| poll.was_reopened);
         if poll.was_written {
             self.written = Instant::now();
         }
@@ -146,10 +141,6 @@ impl<'a> Follower<'a> {
         if self.live.missing_marks().is_some() {
             return Ok(None);
         }
-        let plan = match &mut self.plan {
-            Some(plan) => plan,
-            unread => unread.insert(Plan::read(&self.asked.options)?),
-        };
 
         let mut courses = BTreeMap::new();
         for (id, job) in self.live.jobs() {
@@ -164,7 +155,7 @@ impl<'a> Follower<'a> {
         }
         self.courses = courses;
 
-        let setting = self.asked.setting(run, plan, Some(&self.live));
+        let setting = self.asked.setting(run, self.live.case(), Some(&self.live));
         // Without a workload file, a job is not known before its first mark.
         if !run.workloads.is_empty() {
             setting.check_names(self.courses.keys().copied())?;

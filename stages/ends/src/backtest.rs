@@ -3,11 +3,8 @@
 use serde::Serialize;
 use smart_core::{Error, JobId};
 use smart_forecast::ends::{Backtest, Recorded, backtest};
-use smart_train::Model;
 
-use super::finish::{EndsRequest, RunMarks};
-use super::status::name;
-use crate::pipeline::Pipeline;
+use crate::finish::{Inquiry, RunMarks};
 
 /// The work grows with the cube of the number of jobs.
 const MAX_JOBS: usize = 64;
@@ -31,16 +28,15 @@ pub struct JobBacktest {
 impl JobBacktest {
     /// What sentences call it.
     pub fn name(&self) -> String {
-        name(self.job, self.workload.as_deref())
+        self.job.name(self.workload.as_deref())
     }
 }
 
-impl Pipeline<'_> {
+impl Inquiry {
     /// Takes each job's last mark for its end, and forecasts that from each share of the run.
-    pub fn backtest(&self, request: &EndsRequest) -> Result<Vec<JobBacktest>, Error> {
-        let mut asked = self.ask(request)?;
-        asked.options.samples = Some(Vec::new());
-        let RunMarks { run, plan, jobs } = asked.read()?;
+    pub fn backtest(mut self) -> Result<Vec<JobBacktest>, Error> {
+        self.options.samples = Some(Vec::new());
+        let RunMarks { run, case, jobs } = self.read()?;
         if !(1..=MAX_JOBS).contains(&jobs.len()) {
             let cause = format!(
                 "{} jobs have finished an iteration; a backtest takes 1 to {MAX_JOBS}",
@@ -49,13 +45,13 @@ impl Pipeline<'_> {
             return Err(Error::bad_input(cause).at(&run.source));
         }
 
-        let setting = asked.setting(&run, &plan, None);
+        let setting = self.setting(&run, &case, None);
         let mut recorded = Vec::new();
         let mut names = Vec::new();
         for (&job, finished) in &jobs {
             let identity = setting.identity(job, finished[0].ends_ns.len());
-            let (lent, lent_by) = asked.lenders.lend(&identity, finished.first());
-            let forecaster = asked.lenders.model(&identity).map(Model::linear);
+            let (lent, lent_by) = self.references.prior(&identity, finished.first());
+            let forecaster = self.references.model(&identity).map(|model| model.forecaster());
             recorded.push(Recorded {
                 finished,
                 lent,

@@ -4,11 +4,11 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use smart_core::{Error, JobId, LinkClass, Nanos, STATS};
+use smart_dataset::tables::aggregates::Sampled;
 use smart_forecast::ends::{Change, Course, Job, MAX_JOBS, Outlook};
-use smart_ingest::{Plan, Run};
-use smart_train::Sampled;
+use smart_ingest::{Case, Run};
 
-use super::lenders::{Identity, Lenders};
+use crate::references::{Identity, References};
 
 /// With fewer iterations, a job's interval is little more than a guess.
 const FEW: usize = 5;
@@ -69,43 +69,35 @@ pub struct NetworkStatus {
 impl JobStatus {
     /// What sentences call it.
     pub fn name(&self) -> String {
-        name(self.job, self.workload.as_deref())
+        self.job.name(self.workload.as_deref())
     }
-}
-
-pub(super) fn name(job: JobId, workload: Option<&str>) -> String {
-    workload.map_or_else(|| format!("job {job}"), |workload| format!("job {job} ({workload})"))
 }
 
 /// What is known of a run, besides its jobs' courses.
-pub(super) struct Setting<'a> {
-    pub(super) run: &'a Run,
-    pub(super) plan: &'a Plan,
-    pub(super) lenders: &'a Lenders,
+pub(crate) struct Setting<'a> {
+    pub(crate) run: &'a Run,
+    pub(crate) case: &'a Case,
+    pub(crate) references: &'a References,
     /// By a job's number or workload, the iterations that the user says it will do.
-    pub(super) iterations: &'a [(String, u32)],
+    pub(crate) iterations: &'a [(String, u32)],
     /// By job and iteration.
-    pub(super) roll_ups: BTreeMap<JobId, &'a BTreeMap<u32, Vec<f32>>>,
-    pub(super) shows_network: bool,
+    pub(crate) roll_ups: BTreeMap<JobId, &'a BTreeMap<u32, Vec<f32>>>,
+    pub(crate) shows_network: bool,
 }
 
 impl Setting<'_> {
-    pub(super) fn identity(&self, job: JobId, ranks: usize) -> Identity {
-        Identity {
-            job,
-            workload: self.run.workloads.get(&job).map(|workload| workload.name.clone()),
-            ranks,
-            ports: self.run.topology.as_ref().map_or(0, |topology| topology.links().len()),
-            planned: self.plan.jobs.get(&job).cloned(),
-        }
+    pub(crate) fn identity(&self, job: JobId, ranks: usize) -> Identity {
+        let workload = self.run.workloads.get(&job).map(|workload| workload.name.as_str());
+        let ports = self.run.topology.as_ref().map_or(0, |topology| topology.links().len());
+        Identity::new(job, workload, ranks, ports, &self.case.setup)
     }
 
     /// Refuses a count for a job that the run does not have. `marked` are those with marks.
-    pub(super) fn check_names(&self, marked: impl Iterator<Item = JobId>) -> Result<(), Error> {
+    pub(crate) fn check_names(&self, marked: impl Iterator<Item = JobId>) -> Result<(), Error> {
         let all: BTreeSet<JobId> = marked.chain(self.run.workloads.keys().copied()).collect();
         let is_stray = |(key, _): &&(String, u32)| !all.iter().any(|&job| self.is_called(job, key));
         let Some((key, _)) = self.iterations.iter().find(is_stray) else { return Ok(()) };
-        let names = all.iter().map(|&job| name(job, self.identity(job, 0).workload.as_deref()));
+        let names = all.iter().map(|&job| job.name(self.identity(job, 0).workload.as_deref()));
         let names = Vec::from_iter(names).join(", ");
         Err(Error::bad_input(format!("there is no job {key}; the run has {names}"))
             .at("--iterations"))
@@ -117,6 +109,12 @@ impl Setting<'_> {
             || workload.is_some_and(|known| known.name.to_lowercase() == key.to_lowercase())
     }
 
+    /// The iterations that a job's parameters plan.
+    fn written(&self, job: JobId) -> Option<u32> {
+        self.case.setup.job(job)?.iterations
+    }
+
+    /// The iterations that the user says it will do.
     fn given(&self, job: JobId) -> Option<u32> {
         self.iterations
             .iter()
@@ -126,11 +124,9 @@ impl Setting<'_> {
     }
 
     /// Forecasts from the `courses`, which it borrows and puts back.
-    pub(super) fn status(&self, courses: &mut BTreeMap<JobId, Course>) -> Result<Status, Error> {
+    pub(crate) fn status(&self, courses: &mut BTreeMap<JobId, Course>) -> Result<Status, Error> {
         // A job that is still in its first iteration is company already.
-        let is_planned = |job: &&JobId| {
-            self.given(**job).or(self.plan.jobs.get(job).and_then(|job| job.iterations)).is_some()
-        };
+        let is_planned = |job: &&JobId| self.given(**job).or(self.written(**job)).is_some();
         let ids: BTreeSet<JobId> =
             courses.keys().chain(self.run.workloads.keys().filter(is_planned)).copied().collect();
         if ids.len() > MAX_JOBS {
@@ -219,19 +215,16 @@ impl Setting<'_> {
         notes: &mut Vec<String>,
     ) -> Result<JobStatus, Error> {
         let identity = self.identity(id, job.ranks);
-        let name = name(id, identity.workload.as_deref());
+        let name = id.name(identity.workload.as_deref());
         let done = job.course.done();
         let declared = self.run.workloads.get(&id).and_then(|workload| workload.ranks);
         if let Some(declared) = declared.filter(|&declared| declared > job.ranks) {
             notes.push(format!("Only {} of the {declared} ranks of {name} have marks.", job.ranks));
         }
-        if let Some(file) =
-            identity.planned.as_ref().and_then(|planned| planned.unreadable.as_ref())
-        {
+        if let Some(file) = self.case.unreadable.get(&id) {
             notes.push(format!("{file} is cut, or is no JSON with `jobs.cfg`."));
         }
-        let written = identity.planned.as_ref().and_then(|planned| planned.iterations);
-        job.planned = match (self.given(id), written) {
+        job.planned = match (self.given(id), self.written(id)) {
             (Some(given), _) if given < done => {
                 let cause = format!("{name} has finished {done} iterations, more than {given}");
                 return Err(Error::bad_input(cause).at("--iterations"));
@@ -245,16 +238,13 @@ impl Setting<'_> {
             (given, written) => given.or(written),
         };
 
-        let (lent, lent_by) = self.lenders.lend(&identity, None);
+        let (lent, lent_by) = self.references.prior(&identity, None);
         job.lent = lent;
         let sampled = self.sampled(id);
-        if let Some(model) = self.lenders.model(&identity).filter(|_| !job.course.past().is_empty())
+        if let Some(model) =
+            self.references.model(&identity).filter(|_| !job.course.past().is_empty())
         {
-            let history =
-                sampled.as_ref().map(|sampled| model.with_roll_ups(job.course.past(), sampled));
-            let history = history.transpose()?.flatten();
-            let past = history.as_ref().map_or(job.course.past(), |history| history.past());
-            job.next_ns = model.linear().forecast(past)?.means_ns();
+            job.next_ns = model.next_ns(job.course.past(), sampled.as_ref())?;
         }
         Ok(JobStatus {
             job: id,

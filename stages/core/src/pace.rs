@@ -1,0 +1,29 @@
+//! A job's pace: its mean iteration time under one set of conditions.
+
+use crate::Nanos;
+use crate::statistics::{long_run_margin, mean};
+
+/// The pace that some iterations show. Margins are half of a 90 % interval, relative to the mean.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Pace {
+    /// The mean of the iterations.
+    pub mean_ns: Nanos,
+    /// The margin of one iteration, with what it passes on to later ones.
+    pub noise: f64,
+    /// How many iterations there were.
+    pub iterations: usize,
+}
+
+impl Pace {
+    /// Takes durations in the order of time, since neighbours may be correlated.
+    pub fn of(durations_ns: &[Nanos]) -> Self {
+        let mean_ns = mean(durations_ns.iter().copied());
+        let noise = long_run_margin(durations_ns) / mean_ns;
+        Self { mean_ns, noise, iterations: durations_ns.len() }
+    }
+
+    /// The margin of the mean.
+    pub fn margin(self) -> f64 {
+        self.noise / (self.iterations as f64).sqrt()
+    }
+}

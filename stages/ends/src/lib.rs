@@ -1,0 +1,18 @@
+//! When a run's jobs will end.
+//!
+//! An [`Inquiry`] names a run and its [`References`]: earlier runs and trained models.
+//! [`Inquiry::finish`] says the ends once, [`Inquiry::watch`] whenever the run has moved on, and
+//! [`Inquiry::backtest`] how early they could have been said. [`smart_forecast::ends`] has the
+//! method, which the director's server uses too.
+
+mod backtest;
+mod finish;
+mod references;
+mod status;
+mod watch;
+
+pub use backtest::JobBacktest;
+pub use finish::Inquiry;
+pub use references::{Identity, References, TrainedModel};
+pub use status::{JobStatus, NetworkStatus, Status};
+pub use watch::{Watched, Watching};

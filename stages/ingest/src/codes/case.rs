@@ -1,0 +1,151 @@
+//! A case: the simulator's inputs. They say what a run will do, and are there before any mark is.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use smart_core::{Error, JobId, JobSetup, Setup};
+use smart_dataset::Location;
+
+use super::config::{Config, Setting};
+use super::{allocation, hybrid, network, workloads};
+use crate::discover::discover;
+use crate::error::of_input;
+use crate::files::{Folder, InputFile};
+use crate::options::RunOptions;
+use crate::placement::Placement;
+
+/// A network config, a workload file, and the files of parameters that this names.
+#[derive(Default)]
+pub struct Case {
+    /// What a dataset keeps of them.
+    pub setup: Setup,
+    /// By job, its file of parameters, if that is there and cannot be read.
+    pub unreadable: BTreeMap<JobId, String>,
+    pub(crate) config: Option<Config>,
+}
+
+/// A case as the director's server needs it.
+pub struct HybridCase {
+    /// Its machine and its jobs.
+    pub setup: Setup,
+    /// By job and rank, the workload slot. Empty without an allocation file.
+    pub nodes: Vec<Vec<u32>>,
+    /// The director's `start_iter..end_iter`.
+    pub skipped: Vec<Range<u32>>,
+    /// Whether the director sends its server the durations that it simulates.
+    pub sends_records: bool,
+    /// The same for two cases that differ in their length and their director alone. None without a
+    /// workload file and a config.
+    pub digest: Option<u64>,
+}
+
+impl Case {
+    /// Reads the case in a run's folder. Its jobs get no terminals.
+    pub fn read(options: &RunOptions) -> Result<Self, Error> {
+        Self::find(&Folder::list(Location::parse(&options.path).map_err(of_input)?)?, options)
+    }
+
+    fn find(folder: &Folder, options: &RunOptions) -> Result<Self, Error> {
+        let inputs_alone =
+            RunOptions { marks: Some(Vec::new()), samples: Some(Vec::new()), ..options.clone() };
+        let found = discover(folder, &inputs_alone)?;
+        Self::of(found.network, found.workloads, folder, options)
+    }
+
+    pub(crate) fn of(
+        network_config: Option<InputFile>,
+        workload_file: Option<InputFile>,
+        folder: &Folder,
+        options: &RunOptions,
+    ) -> Result<Self, Error> {
+        let mut case = Self::default();
+        if let Some(file) = network_config {
+            let config = network::read(file, folder)?;
+            case.setup.settings = portable(&config).map(named).collect();
+            case.setup.machine = Some(machine(&config));
+            case.config = Some(config);
+        }
+        if let Some(file) = workload_file {
+            case.setup.jobs = workloads::read(&file, folder, &mut case.unreadable)?;
+        }
+        for job in &mut case.setup.jobs {
+            if let Some(name) = options.workloads.get(&job.job.to_string()) {
+                job.workload.clone_from(name);
+            }
+        }
+        Ok(case)
+    }
+
+    /// Gives the jobs their terminals, if the folder has an allocation file.
+    pub(crate) fn allocate(&mut self, folder: &Folder, placement: &Placement) -> Result<(), Error> {
+        let nodes = self.nodes(folder, None)?;
+        for (job, nodes) in self.setup.jobs.iter_mut().zip(nodes) {
+            let terminals = nodes.into_iter().map(|node| placement.terminal(node));
+            job.terminals = terminals.collect::<Option<_>>().unwrap_or_default();
+        }
+        Ok(())
+    }
+
+    /// By job, its slots, from the `named` file or else from the one with `alloc` in its name.
+    fn nodes(&self, folder: &Folder, named: Option<&str>) -> Result<Vec<Vec<u32>>, Error> {
+        let sizes = Vec::from_iter(self.setup.jobs.iter().map(|job| job.ranks));
+        match named {
+            Some(name) => {
+                allocation::read(&folder.named(name)?.swap_remove(0).recognised()?, &sizes)
+            }
+            None => allocation::find(folder, &sizes),
+        }
+    }
+}
+
+impl HybridCase {
+    /// Reads the files at the top of a folder. `allocation` may name the allocation file.
+    pub fn read(options: &RunOptions, allocation: Option<&str>) -> Result<Self, Error> {
+        let folder = Folder::list_top(Location::parse(&options.path).map_err(of_input)?)?;
+        let case = Case::find(&folder, options)?;
+        let mut skipped = Vec::new();
+        let mut sends_records = false;
+        if let Some(config) = &case.config {
+            skipped.extend(hybrid::director_spans(config)?.into_iter().map(|(from, to)| from..to));
+            sends_records = config.switch("director", "training_enabled") == Some(true);
+        }
+        let nodes = case.nodes(&folder, allocation)?;
+        let digest = digest(&case.setup, &nodes);
+        Ok(Self { setup: case.setup, nodes, skipped, sends_records, digest })
+    }
+}
+
+fn digest(setup: &Setup, nodes: &[Vec<u32>]) -> Option<u64> {
+    if setup.machine.is_none() && setup.jobs.is_empty() {
+        return None;
+    }
+    let mut jobs = Vec::new();
+    for job in &setup.jobs {
+        jobs.push((&job.workload, job.ranks, job.digest, job.parameters.get(JobSetup::ARGUMENTS)));
+    }
+    let text = serde_json::to_vec(&(jobs, setup.machine, nodes)).expect("it has no keys");
+    Some(xxhash_rust::xxh3::xxh3_64(&text))
+}
+
+fn named(setting: &Setting) -> (String, String) {
+    match setting.block.rsplit('/').next() {
+        Some("params") | None => (setting.key.clone(), setting.value.clone()),
+        Some(block) => (format!("{block}.{}", setting.key), setting.value.clone()),
+    }
+}
+
+/// Paths differ between folders, and say nothing of a machine.
+fn portable(config: &Config) -> impl Iterator<Item = &Setting> {
+    let is_path =
+        |setting: &Setting| setting.key.ends_with("connections") || setting.value.contains('/');
+    config.settings.iter().filter(move |setting| !is_path(setting))
+}
+
+/// A digest of the network's settings. Datasets store it, so its text must stay as it is.
+fn machine(config: &Config) -> u64 {
+    let settings: BTreeMap<&str, &str> = portable(config)
+        .filter(|setting| setting.block == "params")
+        .map(|setting| (setting.key.as_str(), setting.value.as_str()))
+        .collect();
+    xxhash_rust::xxh3::xxh3_64(format!("{settings:?}").as_bytes())
+}
