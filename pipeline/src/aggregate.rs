@@ -38,7 +38,7 @@ pub struct AggregateRequest {
     pub slices: Option<usize>,
     /// What groups the nodes; none for the source's tree.
     pub likeness: Option<Likeness>,
-    /// Stretches of time that each get a tree.
+    /// Spans of time that each get a tree.
     pub phases: usize,
     /// Which trade-offs to find.
     pub listing: Listing,
@@ -194,7 +194,7 @@ fn add_tables(
         Column::Real(list.iter().map(|tradeoff| Some(value(tradeoff))).collect())
     };
     let counts =
-        Column::Whole(list.iter().map(|tradeoff| Some(tradeoff.blocks.len() as u32)).collect());
+        Column::Integer(list.iter().map(|tradeoff| Some(tradeoff.blocks.len() as u32)).collect());
     let columns = [
         ("p", real(|tradeoff| tradeoff.p)),
         ("gain", real(|tradeoff| tradeoff.gain)),
@@ -209,8 +209,8 @@ fn add_tables(
         vec![
             ("p", Column::Real(vec![Some(*p); blocks.len()])),
             ("node", Column::Text(blocks.iter().map(|block| aggregation.path(block)).collect())),
-            ("first", Column::Whole(blocks.iter().map(|block| Some(block.first)).collect())),
-            ("last", Column::Whole(blocks.iter().map(|block| Some(block.last)).collect())),
+            ("first", Column::Integer(blocks.iter().map(|block| Some(block.first)).collect())),
+            ("last", Column::Integer(blocks.iter().map(|block| Some(block.last)).collect())),
             ("start", Column::Real(blocks.iter().map(|block| time(block.first)).collect())),
             ("end", Column::Real(blocks.iter().map(|block| time(block.last + 1)).collect())),
         ]

@@ -151,7 +151,7 @@ impl Config {
         Ok(config)
     }
 
-    /// Those that decide a model.
+    /// The settings that decide a model.
     pub fn settings(&self) -> Settings {
         let mut given = Vec::new();
         for (section, keys) in &self.given {

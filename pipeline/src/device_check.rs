@@ -28,13 +28,13 @@ pub struct Request {
 pub struct Report {
     /// The version of this report's fields.
     pub format_version: u32,
-    /// That of `smart`.
+    /// The version of `smart`.
     pub version: &'static str,
     /// None for the CPU.
     pub gpu: Option<Gpu>,
     /// Whether it was built with the feature `autotune`.
     pub autotune: bool,
-    /// Those of the CPU.
+    /// The CPU's threads.
     pub threads: usize,
     /// Whether every comparison has been made and is within its bounds, and no timed result is NaN.
     pub ok: bool,

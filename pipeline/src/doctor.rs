@@ -1,4 +1,4 @@
-//! What this machine has, and how to mend what it lacks.
+//! What this machine has, and how to get what it lacks.
 
 use std::process::{Command, Stdio};
 

@@ -25,14 +25,14 @@ pub struct EndsRequest {
     /// By a job's number or workload, its iterations, in place of those in its parameters.
     pub iterations: Vec<(String, u32)>,
     /// Earlier runs and models.
-    pub lending: Lending,
+    pub references: ReferenceSources,
     /// Whether to show the network during each job's newest iteration.
     pub network: bool,
 }
 
 /// Where to learn from, besides the run itself.
 #[derive(Clone, Debug, Default)]
-pub struct Lending {
+pub struct ReferenceSources {
     /// Datasets of earlier runs.
     pub past: Vec<String>,
     /// Trained models. Each also brings the runs that it was trained on.
@@ -63,12 +63,12 @@ impl Pipeline<'_> {
     fn inquiry(&self, request: &EndsRequest) -> Result<Inquiry, Error> {
         self.check_alone("the ends of a run take a moment to forecast; start it")?;
         let options = runs::single(self.config, &request.run)?;
-        let references = request.lending.open()?;
+        let references = request.references.open()?;
         Ok(Inquiry::new(options, references, request.iterations.clone(), request.network))
     }
 }
 
-impl Lending {
+impl ReferenceSources {
     pub(crate) fn open(&self) -> Result<References, Error> {
         let mut references = References::default();
         for url in &self.past {

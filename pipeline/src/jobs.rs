@@ -27,7 +27,7 @@ pub struct Jobs<T> {
     pub done: Vec<T>,
     /// Why each run or job was passed over.
     pub skipped: Vec<String>,
-    /// That of the last job that failed.
+    /// The kind of error of the last job that failed.
     failure: Option<ErrorKind>,
 }
 
@@ -58,13 +58,13 @@ pub(crate) fn part(share: &Range<f64>, index: usize, count: usize) -> Range<f64>
 
 /// An error that concerns one job alone.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Setback {
+pub(crate) enum JobFailure {
     /// The job is too short, which is nobody's fault.
     Skipped,
     Failed,
 }
 
-impl Setback {
+impl JobFailure {
     /// None for an error that ends the command: it is not the job's fault, or it may have struck
     /// one process alone.
     pub(crate) fn of(error: &Error) -> Option<Self> {
@@ -101,10 +101,10 @@ impl Pipeline<'_> {
                 }
                 Err(error) => error,
             };
-            match Setback::of(&error) {
+            match JobFailure::of(&error) {
                 None => return Err(error),
-                Some(Setback::Skipped) => log::warn!("{error}; skipped"),
-                Some(Setback::Failed) => {
+                Some(JobFailure::Skipped) => log::warn!("{error}; skipped"),
+                Some(JobFailure::Failed) => {
                     log::error!("{error}");
                     jobs.failure = Some(error.kind);
                 }

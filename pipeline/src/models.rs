@@ -23,7 +23,7 @@ pub struct Trained {
 
 /// A stored model's scores.
 pub struct Evaluated {
-    /// Those on the runs that it can be scored on.
+    /// The model's scores on the runs that it can be scored on.
     pub scores: Trained,
     /// Why each of the other runs was left out.
     pub skipped: Vec<String>,
@@ -144,7 +144,7 @@ impl Pipeline<'_> {
         let settings = self.config.settings();
         let mut finished = smart_train::finished(dataset, selection, &settings, folder)?;
         if finished.is_some() && self.config.overwrite && self.processes.is_first() {
-            folder.settle_results()?;
+            folder.finish_commit()?;
             finished = finished
                 .filter(|_| folder.verify_results().is_ok_and(|all| all.damaged.is_empty()));
         }
@@ -159,7 +159,7 @@ impl Pipeline<'_> {
                 log::info!("{OUTDATED}");
             }
             if self.processes.is_first() {
-                folder.settle_results()?;
+                folder.finish_commit()?;
             }
             return Ok(Trained { out: folder.clone(), metrics });
         }

@@ -86,14 +86,14 @@ impl Pipeline<'_> {
         let history = self.past_damage(home, history, "it starts anew")?;
         let has_history = history.is_some();
         let mut nights: Nights = history.unwrap_or_default();
-        self.mend_pointer(home, &nights)?;
-        let latest = self.past_damage(home, whole_latest(home), "a new model takes its place")?;
+        self.repair_pointer(home, &nights)?;
+        let latest = self.past_damage(home, intact_latest(home), "a new model takes its place")?;
         if let Some(last) = nights.models.last().filter(|_| latest.is_some())
             && smart_train::finished(dataset, selection, &settings, &home.within(&last.model)?)?
                 .is_some()
         {
             if self.processes.is_first() {
-                home.within(&last.model)?.settle_results()?;
+                home.within(&last.model)?.finish_commit()?;
             }
             return last.check(home).map(|()| None);
         }
@@ -150,7 +150,7 @@ impl Pipeline<'_> {
 
     /// Points a damaged pointer to the last model that was promoted. Removing it is how a user
     /// starts anew, so a missing one stays so.
-    fn mend_pointer(&self, home: &Store, nights: &Nights) -> Result<(), Error> {
+    fn repair_pointer(&self, home: &Store, nights: &Nights) -> Result<(), Error> {
         let is_damaged = || {
             Latest::find(home).is_err_and(|error| error.is_bad_input())
                 && !is_of_later_release(home)
@@ -166,7 +166,7 @@ impl Pipeline<'_> {
         Ok(())
     }
 
-    /// Passes over a damaged file, since nobody is there at night to mend it.
+    /// Passes over a damaged file, since nobody is there at night to repair it.
     fn past_damage<T>(
         &self,
         home: &Store,
@@ -268,7 +268,7 @@ impl Pipeline<'_> {
 }
 
 /// The pointer, once its model has been read.
-fn whole_latest(home: &Store) -> Result<Option<Latest>, Error> {
+fn intact_latest(home: &Store) -> Result<Option<Latest>, Error> {
     let latest = Latest::find(home)?;
     if latest.is_some() {
         Model::open(home)?;

@@ -83,7 +83,7 @@ impl<'a> Pipeline<'a> {
         self.prepare_for(&self.config.settings().model)
     }
 
-    /// The same for a given model.
+    /// Looks for the GPU and the GPT-2 that a given model needs.
     pub(crate) fn prepare_for(&self, model: &smart_learner::Config) -> Result<Context<'a>, Error> {
         let context = self.processes.agree(self.context(model))?;
         self.warn_of_mixed_devices(context.hardware);

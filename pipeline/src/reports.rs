@@ -4,7 +4,7 @@ use smart_aggregate::Overview;
 use smart_core::{Error, JobId, Setups};
 use smart_dataset::tables::iterations;
 use smart_dataset::{Foreign, JobEntry, Outputs, RunEntry, Store, optional};
-use smart_forecast::ends::{Lent, Recorded, backtest};
+use smart_forecast::ends::{Prior, Recorded, backtest};
 use smart_report::{EndBacktest, ExplainedJob, Leaderboard, Results};
 use smart_train::{Latest, METRICS};
 
@@ -142,7 +142,7 @@ fn backtests(store: &Store, run: &RunEntry) -> Result<Vec<EndBacktest>, Error> {
         all.push(iterations::read(store, job)?.finished());
     }
     let recorded =
-        all.iter().map(|finished| Recorded { finished, lent: Lent::default(), forecaster: None });
+        all.iter().map(|finished| Recorded { finished, prior: Prior::default(), forecaster: None });
     let tests = backtest(&mut Vec::from_iter(recorded))?;
     let named = |(job, backtest): (&JobEntry, _)| EndBacktest {
         run: run.name.clone(),

@@ -9,7 +9,7 @@ use smart_forecast::ends::MAX_JOBS;
 use smart_ingest::{CommandLine, HybridCase, RunOptions};
 use smart_serve::{Admission, DescribedJob, Description, Server, Simulator, Socket, Summary};
 
-use crate::ends::Lending;
+use crate::ends::ReferenceSources;
 use crate::pipeline::Pipeline;
 use crate::{runs, signals};
 
@@ -32,7 +32,7 @@ pub struct ServeRequest {
     /// The simulation's folder. None for the working folder with a command, and else for `dir`.
     pub run: Option<String>,
     /// Earlier runs and models.
-    pub lending: Lending,
+    pub references: ReferenceSources,
 }
 
 /// How it went.
@@ -53,8 +53,9 @@ impl Pipeline<'_> {
         let mut inputs = Inputs {
             options: runs::options(self.config, &[request.run.as_deref().unwrap_or(&usual)]),
             command: CommandLine::of(&request.command),
-            references: request.lending.open()?,
-            has_references: !(request.lending.past.is_empty() && request.lending.models.is_empty()),
+            references: request.references.open()?,
+            has_references: !(request.references.past.is_empty()
+                && request.references.models.is_empty()),
         };
         let Inputs { options, command, .. } = &mut inputs;
         options.network = command.network.clone().or(options.network.take());
@@ -161,7 +162,7 @@ impl Inputs {
                 workload: line.workload.clone(),
                 nodes,
                 planned: line.iterations,
-                lent: references.prior(&identity, None).0,
+                prior: references.prior(&identity, None).0,
                 forecaster: references.model(&identity).map(|model| model.forecaster()),
             });
         }
@@ -178,9 +179,9 @@ fn has_allocation(dir: &Path) -> bool {
 
 fn announce(description: &Description, folder: &str) {
     for job in &description.jobs {
-        let lent = if job.lent.is_empty() { "" } else { ", with paces from earlier runs" };
+        let prior = if job.prior.is_empty() { "" } else { ", with paces from earlier runs" };
         log::info!(
-            "{folder}: job {} ({}) has {} nodes{lent}",
+            "{folder}: job {} ({}) has {} nodes{prior}",
             job.job,
             job.workload,
             job.nodes.len()

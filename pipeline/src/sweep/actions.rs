@@ -41,7 +41,7 @@ pub enum Outcome {
     /// The dataset is up to date. A bad run must not keep the trials from the good ones.
     Updated {
         /// Whether every run could be read.
-        is_whole: bool,
+        is_complete: bool,
     },
     /// The trial of this name is done.
     Tried(String),
@@ -128,7 +128,7 @@ pub fn perform(
                 failure: data.failure,
             }))
         }
-        Action::Dataset => Ok(Outcome::Updated { is_whole: data.failure.is_none() }),
+        Action::Dataset => Ok(Outcome::Updated { is_complete: data.failure.is_none() }),
         Action::Trial(name) => run_one(&trials, &name).map(|()| Outcome::Tried(name)),
         Action::Run | Action::Collect => {
             if matches!(action, Action::Run) {

@@ -129,7 +129,7 @@ impl Grid {
         Ok(Self { base, keys, dataset: None, trials, skipped })
     }
 
-    /// The same trials on all runs of a dataset that exists. The config's runs are not read.
+    /// Puts the trials on all runs of a dataset that exists. The config's runs are not read.
     pub fn on_dataset(self, url: &str) -> Result<Self, Error> {
         if let Some(key) = self.keys.iter().find(|key| key.starts_with("dataset.")) {
             let cause = format!("{key} cannot be swept with --dataset, which is used as it is");

@@ -99,7 +99,7 @@ impl Validation {
     }
 }
 
-/// Those that most settings were scored on.
+/// The runs that most settings were scored on.
 fn usual_runs(settings: &[Setting]) -> Vec<String> {
     let sets = settings.iter().map(|one| &one.entry.runs).filter(|runs| !runs.is_empty());
     let support =
@@ -111,7 +111,7 @@ fn usual_runs(settings: &[Setting]) -> Vec<String> {
 fn key_column(texts: Vec<&str>) -> Column<'_> {
     let given = || texts.iter().filter(|text| !text.is_empty());
     if given().all(|text| text.parse::<i32>().is_ok_and(|number| number >= 0)) {
-        return Column::Whole(texts.iter().map(|text| text.parse().ok()).collect());
+        return Column::Integer(texts.iter().map(|text| text.parse().ok()).collect());
     }
     if given().all(|text| text.parse::<f64>().is_ok()) {
         return Column::Real(texts.iter().map(|text| text.parse().ok()).collect());
@@ -127,7 +127,7 @@ fn columns<'a>(keys: &'a [String], settings: &'a [Setting]) -> Vec<(&'a str, Col
     });
     let mut columns = vec![
         ("job", Column::Text(rows().map(|entry| entry.job.as_str()).collect())),
-        ("rank", Column::Whole(rows().map(|entry| entry.rank).collect())),
+        ("rank", Column::Integer(rows().map(|entry| entry.rank).collect())),
     ];
     columns.extend(swept);
     columns.extend([
@@ -137,14 +137,14 @@ fn columns<'a>(keys: &'a [String], settings: &'a [Setting]) -> Vec<(&'a str, Col
         ("status", Column::Text(rows().map(|entry| entry.status.name()).collect())),
         (
             "dataset_version",
-            Column::Whole(rows().map(|entry| entry.dataset_version.map(|n| n as u32)).collect()),
+            Column::Integer(rows().map(|entry| entry.dataset_version.map(|n| n as u32)).collect()),
         ),
         ("trial", Column::Text(rows().map(|entry| entry.trial.as_str()).collect())),
         (
             "error",
             Column::Text(rows().map(|entry| entry.error.as_deref().unwrap_or_default()).collect()),
         ),
-        ("seeds", Column::Whole(settings.iter().map(|one| Some(one.seeds as u32)).collect())),
+        ("seeds", Column::Integer(settings.iter().map(|one| Some(one.seeds as u32)).collect())),
         (
             "validation_mape_sd",
             Column::Real(settings.iter().map(|one| one.validation_mape_sd).collect()),

@@ -11,7 +11,7 @@ use smart_train::{Errors, Metrics};
 
 use super::grid::{Grid, Trial};
 use crate::datasets;
-use crate::jobs::{Setback, Task, part};
+use crate::jobs::{JobFailure, Task, part};
 use crate::layout::{DATASET, SWEEP};
 use crate::models::OUTDATED;
 use crate::pipeline::{Pipeline, Project};
@@ -28,8 +28,8 @@ struct Failure {
 }
 
 impl Failure {
-    fn new(setback: Setback, error: &Error) -> Self {
-        let status = if setback == Setback::Skipped { Status::Skipped } else { Status::Failed };
+    fn new(failure: JobFailure, error: &Error) -> Self {
+        let status = if failure == JobFailure::Skipped { Status::Skipped } else { Status::Failed };
         Self { format_version: Leaderboard::FORMAT_VERSION, status, error: error.to_string() }
     }
 }
@@ -153,9 +153,9 @@ impl<'a> Trials<'a> {
             let failure = match context.clone().map(|context| pipeline.train_once(&task, context)) {
                 Ok(Ok(_)) => None,
                 Ok(Err(error)) => {
-                    Some(Failure::new(Setback::of(&error).ok_or(error.clone())?, &error))
+                    Some(Failure::new(JobFailure::of(&error).ok_or(error.clone())?, &error))
                 }
-                Err(error) => Some(Failure::new(Setback::Failed, &error)),
+                Err(error) => Some(Failure::new(JobFailure::Failed, &error)),
             };
             if let Some(Failure { status, error, .. }) = &failure {
                 log::warn!("{} {}: {error}", trial.name, status.name());

@@ -74,7 +74,7 @@ impl Pipeline<'_> {
         self.check_outputs(out, &Outputs::new(TABLE), &TABLE_FILES)
     }
 
-    /// The same for the table of models by workloads.
+    /// Refuses a folder in which the table of models by workloads would replace another program's file.
     pub(crate) fn check_summary(&self, out: &Store) -> Result<(), Error> {
         self.check_outputs(out, &Outputs::new(SUMMARY), &SUMMARY_FILES)
     }

@@ -129,13 +129,13 @@ pub(super) fn named(folders: &[Store]) -> Result<Vec<Named>, Error> {
 
     // Two of one name that meet on a job are averaged only if they are seeds of one training.
     let jobs: Vec<_> = all.iter().map(test_jobs).collect();
-    let are_rivals = |a: usize, b: usize| {
+    let are_twins = |a: usize, b: usize| {
         let differ_in = |key: &str| keys[a].get(key) != keys[b].get(key);
         let are_seeds = differ_in("train.seed") && !differ_in("split.test_runs");
         let mut shared = jobs[a].iter().filter_map(|(job, seen)| Some((seen, jobs[b].get(job)?)));
         a != b && names[a] == names[b] && shared.any(|(ours, theirs)| !are_seeds || ours != theirs)
     };
-    let has_twin = |at: usize| (0..all.len()).any(|other| are_rivals(at, other));
+    let has_twin = |at: usize| (0..all.len()).any(|other| are_twins(at, other));
     let models = || all.iter().filter_map(|one| Some(&*one.rows.first()?.model));
     let shared = shared_folder(&Vec::from_iter(models()));
     let told_apart = |at: usize| match all[at].rows.first().filter(|_| has_twin(at)) {

@@ -19,7 +19,7 @@ const TIE: f64 = 1e-10;
 pub struct Options {
     /// What to regroup the tree by; none keeps the model's own.
     pub likeness: Option<Likeness>,
-    /// Stretches of time that each get their own tree.
+    /// Spans of time that each get their own tree.
     pub phases: usize,
     /// The memory that may be used.
     pub limit_bytes: usize,
@@ -42,7 +42,7 @@ fn table_bytes(nodes: usize, slices: usize) -> f64 {
     nodes as f64 * (Table::length(slices) * LANES * 16 + 64 * slices) as f64
 }
 
-/// A stretch of time with its own tree. No block crosses into another.
+/// A span of time with its own tree. No block crosses into another.
 pub struct Phase {
     /// Its slices.
     pub slices: Range<usize>,

@@ -24,7 +24,7 @@ impl Axis {
         self.start + (self.end - self.start) * slice as f64 / self.slices as f64
     }
 
-    /// The slices that a stretch of time touches, each with its share of the stretch.
+    /// The slices that a span of time touches, each with its share of the span.
     pub fn shares(&self, start: f64, end: f64) -> impl Iterator<Item = (usize, f64)> + use<> {
         // Multiplying first keeps whole numbers whole.
         let place = |time: f64| (time - self.start) * self.slices as f64 / (self.end - self.start);

@@ -28,7 +28,7 @@ pub struct Overview {
     pub aggregation: Aggregation,
     /// The blocks.
     pub partition: Partition,
-    /// That of the cells.
+    /// The unit of the cells.
     pub scale: Scale,
 }
 
@@ -38,7 +38,7 @@ impl Overview {
         Self::until(store, run, None)
     }
 
-    /// The same on a time axis that ends at `end_ms`, so that several runs can share one.
+    /// A run's overview on a time axis that ends at `end_ms`, so that several runs can share one.
     pub fn until(store: &Store, run: &RunEntry, end_ms: Option<f64>) -> Result<Self, Error> {
         let (Some(sampling), Some(links)) = (&run.sampling, &run.links) else {
             return Err(Error::bad_input(format!("run {} has no port samples", run.name)));

@@ -28,13 +28,13 @@ impl Scale {
         (counter, Self { unit, per_value: per_interval / sampling.interval_ns })
     }
 
-    /// That of a trace's cells, which hold time.
+    /// The unit of a trace's cells, which hold time.
     pub fn of_time(Micro { axis, .. }: &Micro) -> Self {
         let per_value = 100.0 * axis.slices as f64 / (axis.end - axis.start);
         Self { unit: "% of the time".to_owned(), per_value }
     }
 
-    /// That of cells that have no unit.
+    /// The scale of cells that have no unit.
     pub fn relative(micro: &Micro) -> Self {
         let cells = (micro.resources.len() * micro.axis.slices) as f64;
         let total = micro.totals().iter().sum::<f64>().max(f64::MIN_POSITIVE);

@@ -90,7 +90,7 @@ fn clusters(points: &[Vec<f64>]) -> Vec<Vec<String>> {
     above.into_iter().take(points.len()).map(|(names, _)| names).collect()
 }
 
-/// The `count` stretches within which the resources change least: merging each resource's slices
+/// The `count` spans within which the resources change least: merging each resource's slices
 /// within them loses least.
 pub(crate) fn phases(micro: &Micro, count: usize) -> Vec<Range<usize>> {
     let (slices, states) = (micro.axis.slices, micro.states.len());

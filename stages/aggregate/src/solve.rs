@@ -17,7 +17,7 @@ pub(crate) struct Prices {
     pub(crate) block: f64,
 }
 
-/// A stretch of slices without a temporal cut at its own node.
+/// A span of slices without a temporal cut at its own node.
 #[derive(Clone, Copy)]
 struct Segment {
     score: f64,

@@ -69,12 +69,12 @@ fn brute_force(
     let (cell, slices) = (free.trailing_zeros() as usize, micro.axis.slices);
     let mut best = f64::NEG_INFINITY;
     for node in (0..tree.nodes.len()).filter(|&node| tree.rows(node).start == cell / slices) {
-        for stretch in (cell % slices + 1..=slices).map(|end| cell % slices..end) {
+        for span in (cell % slices + 1..=slices).map(|end| cell % slices..end) {
             let cells =
-                tree.rows(node).flat_map(|row| stretch.clone().map(move |at| row * slices + at));
+                tree.rows(node).flat_map(|row| span.clone().map(move |at| row * slices + at));
             let mask: u32 = cells.map(|cell| 1 << cell).sum();
             if mask & free == mask {
-                let block = score(micro, p, measure(micro, tree.resources_of(node), stretch));
+                let block = score(micro, p, measure(micro, tree.resources_of(node), span));
                 best = best.max(block + brute_force(micro, tree, p, free & !mask, known));
             }
         }

@@ -10,9 +10,9 @@ const MARGIN: f64 = 1e-12;
 /// Which trade-offs to find.
 #[derive(Clone, Debug)]
 pub enum Listing {
-    /// Those at these values of p, in this order.
+    /// The trade-offs at these values of p, in this order.
     At(Vec<f64>),
-    /// Those that bisection finds, down to intervals of this width.
+    /// The trade-offs that bisection finds, down to intervals of this width.
     Threshold(f64),
     /// All, by solving where the objectives of two known ones cross.
     Complete,

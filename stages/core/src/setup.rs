@@ -14,7 +14,7 @@ pub type Setups = BTreeMap<String, Setup>;
 pub struct Setup {
     /// The network config, but for its paths. Keys outside `PARAMS` start with their block.
     pub settings: BTreeMap<String, String>,
-    /// The same for two runs on one machine. None without a network config.
+    /// A digest that two runs on one machine share. None without a network config.
     pub machine: Option<u64>,
     /// The lines of the workload file, also of jobs that write no marks.
     pub jobs: Vec<JobSetup>,
@@ -31,9 +31,9 @@ pub struct JobSetup {
     pub ranks: usize,
     /// The count in its parameters, if it has a file of them.
     pub iterations: Option<u32>,
-    /// Those of that file, and as `arguments` the rest of its line.
+    /// The parameters in that file, and as `arguments` the rest of its line.
     pub parameters: BTreeMap<String, String>,
-    /// The same for two jobs that differ in length and placement alone. None without such a file.
+    /// A digest that two jobs share if they differ in length and placement alone. None without such a file.
     pub digest: Option<u64>,
     /// By rank. Empty without an allocation file.
     pub terminals: Vec<TerminalId>,

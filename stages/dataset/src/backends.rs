@@ -3,6 +3,7 @@
 use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 use std::time::{Duration, Instant};
 
+use backon::{ConstantBuilder, Retryable};
 use bytes::Bytes;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
@@ -63,31 +64,39 @@ pub(crate) fn s3(bucket: &str, prefix: &str) -> Opened {
 
 /// Makes a request. The client itself repeats one that reaches no server, but not one whose answer
 /// breaks off.
-pub(crate) async fn patiently<T, F: Future<Output = object_store::Result<T>>>(
+pub(crate) async fn with_retries<T, F: Future<Output = object_store::Result<T>>>(
     is_remote: bool,
     request: impl Fn() -> F,
 ) -> object_store::Result<T> {
-    let last_outage = || LAST_OUTAGE.lock().unwrap_or_else(PoisonError::into_inner);
+    if !is_remote {
+        return request().await;
+    }
+    check_no_outage()?;
     let start = Instant::now();
-    let mut attempts = 0;
-    loop {
-        let outage = last_outage().clone();
-        if let Some(outage) = outage.filter(|last| is_remote && last.noticed.elapsed() < PATIENCE) {
-            return Err(object_store::Error::Generic { store: "S3", source: outage.into() });
+    let is_failure =
+        |error: &object_store::Error| matches!(error, object_store::Error::Generic { .. });
+    let at_once = ConstantBuilder::new().with_delay(Duration::ZERO).with_max_times(2);
+    let result = (request.retry(at_once).sleep(tokio::time::sleep))
+        .when(|error| is_failure(error) && start.elapsed() <= PATIENCE && check_no_outage().is_ok())
+        .await;
+
+    if let Some(error) = result.as_ref().err().filter(|error| is_failure(error)) {
+        if start.elapsed() > PATIENCE {
+            let (seconds, cause) = (start.elapsed().as_secs(), explained(error));
+            let outage = Outage { noticed: Instant::now(), seconds, cause };
+            *LAST_OUTAGE.lock().unwrap_or_else(PoisonError::into_inner) = Some(outage);
         }
-        attempts += 1;
-        match request().await {
-            Err(error @ object_store::Error::Generic { .. }) if is_remote => {
-                if start.elapsed() > PATIENCE {
-                    let seconds = start.elapsed().as_secs();
-                    let cause = explained(&error);
-                    *last_outage() = Some(Outage { noticed: Instant::now(), seconds, cause });
-                } else if attempts == 3 {
-                    return Err(error);
-                }
-            }
-            result => return result,
+        check_no_outage()?;
+    }
+    result
+}
+
+fn check_no_outage() -> object_store::Result<()> {
+    match &*LAST_OUTAGE.lock().unwrap_or_else(PoisonError::into_inner) {
+        Some(outage) if outage.noticed.elapsed() < PATIENCE => {
+            Err(object_store::Error::Generic { store: "S3", source: outage.clone().into() })
         }
+        _ => Ok(()),
     }
 }
 
@@ -118,8 +127,7 @@ pub(crate) fn is_missing_object(error: &object_store::Error) -> bool {
 
 /// The code in the server's answer, which the client hands on only as the answer's XML.
 fn s3_code(error: &object_store::Error) -> Option<String> {
-    let answer = error.to_string();
-    Some(answer.split_once("<Code>")?.1.split_once("</Code>")?.0.to_owned())
+    crate::xml::content(&error.to_string(), "Code").map(str::to_owned)
 }
 
 /// A failure in a user's words. A server's answer can quote the credentials, so they are taken out.

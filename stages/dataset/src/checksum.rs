@@ -111,7 +111,7 @@ fn find(content: &[u8], word: &str) -> Option<usize> {
     head.windows(word.len()).position(|window| window == word.as_bytes())
 }
 
-/// That of every byte but the digits at `start`.
+/// The checksum of every byte but the digits at `start`.
 fn hash_around(content: &[u8], start: usize) -> String {
     let mut hash = Xxh3::new();
     hash.update(&content[..start]);
@@ -126,10 +126,10 @@ mod tests {
     #[test]
     fn every_flipped_bit_of_a_sealed_file_is_noticed() {
         let value = serde_json::json!({ "format_version": 1, "model": "00002" });
-        let whole = seal(serde_json::to_vec_pretty(&Sealed::new(&value)).unwrap());
-        assert_eq!(check_seal(&whole), Ok(()));
-        for bit in 0..8 * whole.len() {
-            let mut flipped = whole.clone();
+        let intact = seal(serde_json::to_vec_pretty(&Sealed::new(&value)).unwrap());
+        assert_eq!(check_seal(&intact), Ok(()));
+        for bit in 0..8 * intact.len() {
+            let mut flipped = intact.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);
             assert!(check_seal(&flipped).is_err(), "bit {bit}");
         }

@@ -59,7 +59,7 @@ pub fn verify_dataset(store: &Store) -> Result<Verified, Error> {
     Ok(verified)
 }
 
-/// Removes the older versions that are damaged, since nothing can mend them. With `thoroughly` it
+/// Removes the older versions that are damaged, since nothing can repair them. With `thoroughly` it
 /// reads the parts that only they have.
 pub fn drop_damaged_versions(
     store: &Store,
@@ -69,7 +69,7 @@ pub fn drop_damaged_versions(
     let ledger = Ledger::<Manifest>::of(store);
     let current: HashSet<&String> = newest.tables.values().flatten().collect();
     for number in ledger.numbers()?.into_iter().filter(|&number| number < newest.version) {
-        let is_whole = match ledger.at(number) {
+        let is_valid = match ledger.at(number) {
             Ok(old) if thoroughly => {
                 let files = old.tables.values().flatten().filter(|file| !current.contains(file));
                 verify_parts(store, files.collect())?.damaged.is_empty()
@@ -78,7 +78,7 @@ pub fn drop_damaged_versions(
             Err(error) if error.is_bad_input() => false,
             Err(error) => return Err(error),
         };
-        if !is_whole {
+        if !is_valid {
             store.remove_sealed(&Ledger::<Manifest>::name(number))?;
         }
     }

@@ -83,7 +83,7 @@ pub(crate) fn is_abandoned(name: &str, last_written: SystemTime) -> bool {
     }
 }
 
-/// The same for all processes that can see each other in `/proc`.
+/// A name that all processes share if they can see each other in `/proc`.
 fn machine() -> Option<String> {
     let boot = std::fs::read_to_string("/proc/sys/kernel/random/boot_id").ok()?;
     let namespace = std::fs::metadata("/proc/self/ns/pid").ok()?.ino();

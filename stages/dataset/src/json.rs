@@ -64,7 +64,7 @@ impl Store {
         self.parse_versioned(name, bytes, supported)
     }
 
-    /// The same for JSON from within a file, whose checksum is that of the whole file.
+    /// Parses versioned JSON from within a file, whose checksum is that of the whole file.
     pub fn parse_versioned<T: DeserializeOwned>(
         &self,
         name: &str,

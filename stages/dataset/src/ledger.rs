@@ -7,6 +7,7 @@
 use std::marker::PhantomData;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use bytes::Bytes;
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -18,9 +19,9 @@ use crate::json::is_newer;
 use crate::manifest::FORMAT_VERSION;
 use crate::store::Store;
 
-/// The pause before a commit is tried again doubles from the first to the last.
-const FIRST_PAUSE: Duration = Duration::from_millis(100);
-const LAST_PAUSE: Duration = Duration::from_millis(6400);
+/// The pauses before a commit is tried again, which double.
+const RETRIES: ExponentialBuilder =
+    ExponentialBuilder::new().with_min_delay(Duration::from_millis(100)).with_max_times(7);
 
 /// What one commit says.
 pub(crate) trait Record: Serialize + DeserializeOwned {
@@ -35,13 +36,13 @@ pub(crate) trait Record: Serialize + DeserializeOwned {
 /// A store's records.
 pub(crate) struct Ledger<'a, R>(&'a Store, PhantomData<R>);
 
-struct Whole<R> {
+struct Intact<R> {
     record: R,
     bytes: Bytes,
 }
 
 enum Reading<R> {
-    Whole(Whole<R>),
+    Intact(Intact<R>),
     Missing,
     Damaged(Error),
 }
@@ -49,9 +50,9 @@ enum Reading<R> {
 /// The newest record.
 enum Newest<R> {
     None,
-    Whole(Whole<R>),
+    Intact(Intact<R>),
     /// Its copy, and what is wrong with the numbered one.
-    Copy(Whole<R>, Error),
+    Copy(Intact<R>, Error),
     Lost(Error),
 }
 
@@ -79,7 +80,7 @@ impl<'a, R: Record> Ledger<'a, R> {
     pub(crate) fn newest(&self) -> Result<Option<R>, Error> {
         match self.find()? {
             Newest::None => Ok(None),
-            Newest::Whole(whole) | Newest::Copy(whole, _) => Ok(Some(whole.record)),
+            Newest::Intact(intact) | Newest::Copy(intact, _) => Ok(Some(intact.record)),
             Newest::Lost(error) => Err(error),
         }
     }
@@ -87,23 +88,23 @@ impl<'a, R: Record> Ledger<'a, R> {
     /// A given record, or its copy.
     pub(crate) fn at(&self, number: u64) -> Result<R, Error> {
         let error = match self.read(Some(number))? {
-            Reading::Whole(whole) => return Ok(whole.record),
+            Reading::Intact(intact) => return Ok(intact.record),
             Reading::Missing => not_found(self.0.url_of(&Self::name(number))),
             Reading::Damaged(error) => error,
         };
         match self.read(None)? {
-            Reading::Whole(copy) if copy.record.version() == number => Ok(copy.record),
+            Reading::Intact(copy) if copy.record.version() == number => Ok(copy.record),
             _ => Err(error),
         }
     }
 
-    /// For a writer that is to get past any damage: the newest record that is whole, and the
+    /// For a writer that is to get past any damage: the newest record that is intact, and the
     /// number of the next.
     pub(crate) fn salvage(&self) -> Result<(Option<R>, u64), Error> {
         let numbers = self.numbers()?;
-        let whole = match self.find()? {
+        let intact = match self.find()? {
             Newest::None => None,
-            Newest::Whole(whole) | Newest::Copy(whole, _) => Some(whole.record),
+            Newest::Intact(intact) | Newest::Copy(intact, _) => Some(intact.record),
             Newest::Lost(error) => {
                 log::warn!(
                     "what {} recorded is lost; going on without it",
@@ -112,8 +113,8 @@ impl<'a, R: Record> Ledger<'a, R> {
                 numbers.iter().rev().find_map(|&number| self.at(number).ok())
             }
         };
-        let taken = numbers.last().copied().max(whole.as_ref().map(R::version));
-        Ok((whole, taken.unwrap_or(0) + 1))
+        let taken = numbers.last().copied().max(intact.as_ref().map(R::version));
+        Ok((intact, taken.unwrap_or(0) + 1))
     }
 
     /// Fails if another writer has committed that number, or a later one.
@@ -124,7 +125,7 @@ impl<'a, R: Record> Ledger<'a, R> {
         }
     }
 
-    /// Commits a record, unless another writer was first. [`Self::mend`] then makes its copy.
+    /// Commits a record, unless another writer was first. [`Self::repair`] then makes its copy.
     ///
     /// Only [`ErrorKind::Conflict`] shows that it was not committed. After any other error it may have
     /// been, so the files that it names must stay.
@@ -135,18 +136,11 @@ impl<'a, R: Record> Ledger<'a, R> {
             serde_json::to_vec(&Sealed::new(record)).map_err(|e| self.0.damaged(&name, e))?;
         let content = Bytes::from(seal(json));
 
-        let mut pause = FIRST_PAUSE;
-        loop {
-            match self.try_to_append(number, &content) {
-                Err(error)
-                    if error.kind == ErrorKind::Machine
-                        && self.0.is_remote()
-                        && pause <= LAST_PAUSE => {}
-                outcome => return outcome,
-            }
-            std::thread::sleep(pause);
-            pause *= 2;
-        }
+        let append = || self.try_to_append(number, &content);
+        append
+            .retry(RETRIES)
+            .when(|error| error.kind == ErrorKind::Machine && self.0.is_remote())
+            .call()
     }
 
     /// A put that seems to fail proves nothing: its reply may have been lost, and S3 answers 409
@@ -169,15 +163,15 @@ impl<'a, R: Record> Ledger<'a, R> {
     }
 
     /// Makes the newest record and its copy equal: after a commit, a crash, or damage to one.
-    pub(crate) fn mend(&self) -> Result<(), Error> {
+    pub(crate) fn repair(&self) -> Result<(), Error> {
         // Looking again catches a later writer whose copy this one has just overwritten.
         loop {
             match self.find()? {
-                Newest::Whole(Whole { bytes, .. }) if !self.is_copied(&bytes)? => {
+                Newest::Intact(Intact { bytes, .. }) if !self.is_copied(&bytes)? => {
                     self.0.back_up_unless_sealed(R::COPY)?;
                     self.0.put(R::COPY, bytes)?;
                 }
-                Newest::Copy(Whole { record, bytes }, _) => {
+                Newest::Copy(Intact { record, bytes }, _) => {
                     let name = Self::name(record.version());
                     log::warn!("{} was missing or damaged; restored", self.0.url_of(&name));
                     self.0.put(&name, bytes)?;
@@ -190,14 +184,14 @@ impl<'a, R: Record> Ledger<'a, R> {
     /// What is wrong with the newest record or its copy.
     pub(crate) fn damage(&self) -> Result<Option<Error>, Error> {
         Ok(match self.find()? {
-            Newest::Whole(Whole { record, bytes }) if !self.is_copied(&bytes)? => {
+            Newest::Intact(Intact { record, bytes }) if !self.is_copied(&bytes)? => {
                 let cause = format!("missing, or no copy of {}", Self::name(record.version()));
                 Some(self.0.damaged(R::COPY, cause))
             }
             // A copy of a folder of format 1 may have left the numbered records behind.
             Newest::Copy(copy, _) if !is_sealed(&copy.bytes) && self.numbers()?.is_empty() => None,
             Newest::Copy(_, error) | Newest::Lost(error) => Some(error),
-            Newest::None | Newest::Whole(_) => None,
+            Newest::None | Newest::Intact(_) => None,
         })
     }
 
@@ -218,19 +212,19 @@ impl<'a, R: Record> Ledger<'a, R> {
             }
         };
         let copy = match &numbered {
-            Reading::Whole(whole) if copied.as_ref() == Some(&whole.bytes) => Reading::Missing,
-            Reading::Whole(_) => self.parse(None, copied).unwrap_or_else(Reading::Damaged),
+            Reading::Intact(intact) if copied.as_ref() == Some(&intact.bytes) => Reading::Missing,
+            Reading::Intact(_) => self.parse(None, copied).unwrap_or_else(Reading::Damaged),
             _ => self.parse(None, copied)?,
         };
 
         let missing = |number| self.0.missing(&Self::name(number));
         Ok(match (numbered, copy) {
-            (_, Reading::Whole(copy)) if copy.record.version() > number => {
+            (_, Reading::Intact(copy)) if copy.record.version() > number => {
                 let error = missing(copy.record.version());
                 Newest::Copy(copy, error)
             }
-            (Reading::Whole(whole), _) => Newest::Whole(whole),
-            (Reading::Damaged(error), Reading::Whole(copy)) if copy.record.version() == number => {
+            (Reading::Intact(intact), _) => Newest::Intact(intact),
+            (Reading::Damaged(error), Reading::Intact(copy)) if copy.record.version() == number => {
                 Newest::Copy(copy, error)
             }
             (Reading::Damaged(error), _) | (Reading::Missing, Reading::Damaged(error)) => {
@@ -253,7 +247,7 @@ impl<'a, R: Record> Ledger<'a, R> {
         let name = number.map_or(R::COPY.to_owned(), Self::name);
         Ok(match self.0.versioned::<R>(&name, &bytes, FORMAT_VERSION) {
             Ok(record) if number.is_none_or(|number| number == record.version()) => {
-                Reading::Whole(Whole { record, bytes })
+                Reading::Intact(Intact { record, bytes })
             }
             Ok(_) => Reading::Damaged(self.0.damaged(&name, "it holds another version")),
             Err(error) if is_newer(&bytes, FORMAT_VERSION) => return Err(error),

@@ -38,6 +38,7 @@ pub mod tables;
 mod upload;
 mod verified;
 mod versions;
+mod xml;
 
 pub use checksum::{Sealed, seal};
 pub use damage::{drop_damaged_versions, is_sound, lost_runs, verify_dataset};

@@ -52,7 +52,7 @@ impl Outputs {
         Self { label, input: None, files: Vec::new() }
     }
 
-    /// The same for the results of one input. Replacing those of another gets a warning.
+    /// Starts the results of one input. Replacing those of another gets a warning.
     pub fn of_input(label: &'static str, input: String) -> Self {
         Self { input: Some(input), ..Self::new(label) }
     }

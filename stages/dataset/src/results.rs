@@ -93,10 +93,10 @@ impl Store {
     }
 
     /// Finishes the last commit to a folder of results, in case its writer died before that.
-    pub fn settle_results(&self) -> Result<(), Error> {
+    pub fn finish_commit(&self) -> Result<(), Error> {
         let ledger = Ledger::<Contents>::of(self);
         ledger.newest()?.map_or(Ok(()), |contents| finish_moving(self, &contents))?;
-        ledger.mend()
+        ledger.repair()
     }
 
     /// Reads every committed file of a folder of results. Files of format 1 are not counted.
@@ -164,7 +164,7 @@ impl Claim {
         // Earlier writers may still be moving their files, and must find none.
         self.remove_drafts(|name| name != self.draft.name())?;
         move_into_place(store, &contents)?;
-        ledger.mend()?;
+        ledger.repair()?;
         store.remove_folder(&contents.draft)?;
         self.remove_unfinished_records()?;
         let older = ledger.numbers()?.into_iter().filter(|&number| number < contents.version);
@@ -198,7 +198,7 @@ impl Claim {
                 && let Some(found) = self.store.checksum_of(name)?
                 && ![old, content.as_ref()].contains(&Some(&found))
             {
-                // A rival's files are its own, and they come only after its record.
+                // Another writer's files are its own, and they come only after its record.
                 self.check()?;
                 self.store.back_up(name, &found)?;
             }
@@ -206,7 +206,7 @@ impl Claim {
         Ok(())
     }
 
-    /// That of its draft.
+    /// The folder of its draft.
     fn folder(&self) -> String {
         format!("{}/{}", Contents::FOLDER, self.draft.name())
     }
@@ -327,7 +327,7 @@ mod tests {
         Ledger::of(&store).append(&contents).unwrap();
 
         assert_eq!((rounds(&store), store.get("b").unwrap()[0]), ([2, 2], 1));
-        store.settle_results().unwrap();
+        store.finish_commit().unwrap();
         assert_eq!(store.get("b").unwrap()[0], 2);
         assert!(store.verify_results().unwrap().damaged.is_empty());
     }

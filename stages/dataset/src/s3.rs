@@ -14,6 +14,7 @@ use object_store::{ClientOptions, RetryConfig};
 use smart_core::Error;
 
 use crate::error::bad_location;
+use crate::xml::rewritten;
 
 /// What to tell a user who has no credentials.
 pub(crate) const NO_CREDENTIALS: &str = "no credentials were found; set AWS_ACCESS_KEY_ID and \
@@ -215,30 +216,4 @@ fn as_path(key: &str) -> String {
         parts.push(format!("{mark}{}", part.replace(|c: char| c.is_ascii_control(), ODD_PART)));
     }
     parts.join("/")
-}
-
-/// The XML with a new text in the `field` of each `element`, or without the element where there is
-/// none. Text in XML has no `<`.
-fn rewritten(
-    xml: &str,
-    element: &str,
-    field: &str,
-    new: impl Fn(&str) -> Option<String>,
-) -> String {
-    let [open, close] = [format!("<{element}>"), format!("</{element}>")];
-    let field = format!("<{field}>");
-    let mut kept = String::with_capacity(xml.len());
-    for piece in xml.split_inclusive(&close) {
-        let (before, entry) = piece.split_at(piece.find(&open).unwrap_or(piece.len()));
-        kept += before;
-        let Some((head, rest)) = entry.split_once(&field) else {
-            kept += entry;
-            continue;
-        };
-        let (text, tail) = rest.split_at(rest.find('<').unwrap_or(rest.len()));
-        if let Some(text) = new(text) {
-            kept.extend([head, &field, &text, tail]);
-        }
-    }
-    kept
 }

@@ -7,7 +7,7 @@ use bytes::Bytes;
 use object_store::{ObjectStore, PutMode};
 use smart_core::Error;
 
-use crate::backends::{patiently, runtime};
+use crate::backends::{runtime, with_retries};
 use crate::error::optional;
 use crate::store::Store;
 
@@ -28,7 +28,7 @@ impl Store {
     pub(crate) fn create(&self, name: &str, content: Bytes) -> Result<bool, Error> {
         let path = self.path(name)?;
         let put = || self.objects.put_opts(&path, content.clone().into(), PutMode::Create.into());
-        match (runtime().block_on(patiently(self.is_remote(), put)), self.local_path()) {
+        match (runtime().block_on(with_retries(self.is_remote(), put)), self.local_path()) {
             (Ok(_), _) => Ok(true),
             // A retried put can collide with its own first attempt.
             (Err(object_store::Error::AlreadyExists { .. }), _) => {
@@ -61,7 +61,7 @@ impl Store {
         let created = self.has(name).and_then(|is_taken| {
             if is_taken { Ok(false) } else { self.put(name, content).map(|()| true) }
         });
-        // One that stays only makes a rival wait.
+        // One that stays only makes another writer wait.
         let _ = std::fs::remove_dir(lock);
         created
     }

@@ -14,7 +14,7 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use smart_core::{Error, ErrorKind};
 use tokio::task::JoinHandle;
 
-use crate::backends::{self, explained, is_missing_object, local, patiently, runtime, s3};
+use crate::backends::{self, explained, is_missing_object, local, runtime, s3, with_retries};
 use crate::checksum::Checksum;
 use crate::contents::Contents;
 use crate::error::{bad_location, not_found, optional};
@@ -35,7 +35,7 @@ pub struct Store {
     behind: Option<Arc<Mutex<VecDeque<Put>>>>,
     /// The commit that reads are checked against.
     contents: Option<Arc<Contents>>,
-    /// How to mend a damaged file.
+    /// How to repair a damaged file.
     remedy: Option<&'static str>,
 }
 
@@ -114,13 +114,13 @@ impl Store {
             (Arc::clone(&self.objects), self.path(name)?, content.into());
         let is_remote = self.is_remote();
         let put = async move {
-            patiently(is_remote, || backends::put(&*objects, is_remote, &path, content.clone()))
+            with_retries(is_remote, || backends::put(&*objects, is_remote, &path, content.clone()))
                 .await
         };
         let Some(behind) = &self.behind else { return self.wait(name, put) };
         let started = (name.to_owned(), runtime().spawn(put));
         behind.lock().unwrap_or_else(PoisonError::into_inner).push_back(started);
-        self.settle(PUTS_BEHIND)
+        self.wait_for_puts(PUTS_BEHIND)
     }
 
     /// Writes a Parquet file of a dataset, and returns its name: `path` with the checksum in it.
@@ -129,12 +129,12 @@ impl Store {
         self.put(&name, content).map(|()| name)
     }
 
-    /// The same folder, whose errors about damaged files end with how to mend them.
+    /// A handle whose errors about damaged files end with how to repair them.
     pub fn with_remedy(&self, remedy: &'static str) -> Self {
         Self { remedy: Some(remedy), ..self.clone() }
     }
 
-    /// The same folder, whose files are read as one commit has them.
+    /// A handle that reads the files as one commit has them.
     pub(crate) fn of_commit(&self, contents: Contents) -> Self {
         Self { contents: Some(Arc::new(contents)), ..self.clone() }
     }
@@ -143,7 +143,7 @@ impl Store {
         self.contents.is_some()
     }
 
-    /// The same folder as it is now, and not as one commit has it.
+    /// A handle on the folder as it is now, and not as one commit has it.
     pub(crate) fn unchecked(&self) -> Self {
         Self { contents: None, ..self.clone() }
     }
@@ -155,7 +155,7 @@ impl Store {
         Ok(Self { root, location, url, remedy: None, ..self.unchecked() })
     }
 
-    /// The same folder, but a put returns while the disk or the network is still at work. Its
+    /// A handle on which a put returns while the disk or the network is still at work. Its
     /// error comes from a later put, or from [`Self::flush`].
     pub fn writing_behind(&self) -> Self {
         Self { behind: Some(Arc::default()), ..self.clone() }
@@ -163,10 +163,10 @@ impl Store {
 
     /// Waits for every put.
     pub fn flush(&self) -> Result<(), Error> {
-        self.settle(0)
+        self.wait_for_puts(0)
     }
 
-    fn settle(&self, most: usize) -> Result<(), Error> {
+    fn wait_for_puts(&self, most: usize) -> Result<(), Error> {
         let Some(behind) = &self.behind else { return Ok(()) };
         let mut puts = behind.lock().unwrap_or_else(PoisonError::into_inner);
         let due = puts.len().saturating_sub(most);
@@ -224,7 +224,7 @@ impl Store {
         Err(error)
     }
 
-    /// Whether an object is there, whole or not.
+    /// Whether an object is there, intact or not.
     pub fn has(&self, name: &str) -> Result<bool, Error> {
         let drafted = self.contents.as_ref().filter(|all| all.file(name).is_some());
         for place in drafted.map(|all| all.drafted(name)).iter().map(String::as_str).chain([name]) {
@@ -271,7 +271,7 @@ impl Store {
         Ok(objects)
     }
 
-    /// The same with the keys that cannot be requested, since a reader of the user's files must not
+    /// Lists a folder, also the keys that cannot be requested, since a reader of the user's files must not
     /// overlook them. [`check_key`](crate::check_key) knows them.
     pub fn list_inputs(&self, folder: &str) -> Result<Vec<Object>, Error> {
         let object = |(name, meta): (String, ObjectMeta)| {
@@ -386,7 +386,7 @@ impl Store {
         name: &str,
         request: impl Fn() -> F,
     ) -> Result<T, Error> {
-        self.wait(name, patiently(self.is_remote(), request))
+        self.wait(name, with_retries(self.is_remote(), request))
     }
 
     pub(crate) fn wait<T>(

@@ -19,7 +19,7 @@ pub struct Verified {
 pub struct Damage {
     /// Where it is.
     pub file: String,
-    /// What is wrong with it, and how to mend that.
+    /// What is wrong with it, and how to repair that.
     pub cause: String,
     /// The run that it is of, in a dataset.
     pub run: Option<String>,

@@ -12,7 +12,7 @@ use crate::manifest::{Manifest, RunEntry};
 use crate::store::Store;
 
 pub(crate) const REMEDY: &str =
-    "to mend the dataset, repeat `smart dataset` or `smart run` on its runs with --overwrite";
+    "to repair the dataset, repeat `smart dataset` or `smart run` on its runs with --overwrite";
 
 impl Record for Manifest {
     const FOLDER: &str = "versions";
@@ -82,11 +82,11 @@ impl Dataset {
         Ok(())
     }
 
-    /// For a writer that is to get past damaged manifests: the newest that is whole, and the
+    /// For a writer that is to get past damaged manifests: the newest that is intact, and the
     /// draft of the next version.
     pub fn salvage(store: &Store) -> Result<(Option<Manifest>, Draft), Error> {
-        let (whole, next) = Ledger::of(store).salvage()?;
-        Ok((whole, Draft::of(next)))
+        let (intact, next) = Ledger::of(store).salvage()?;
+        Ok((intact, Draft::of(next)))
     }
 
     /// What its runs were set up to do. A run that was stored without a setup has no entry.
@@ -157,7 +157,7 @@ pub fn commit(
     let is_same = |base: &Manifest| base.version + 1 == draft.version && base.runs == manifest.runs;
     if manifest.runs.is_empty() || base.as_ref().is_some_and(is_same) {
         draft.discard(store)?;
-        ledger.mend()?;
+        ledger.repair()?;
         return Ok(base);
     }
 
@@ -190,7 +190,7 @@ pub fn commit(
     }
     committed?;
 
-    ledger.mend()?;
+    ledger.repair()?;
     written.iter().filter(|name| !named.contains(name)).try_for_each(|name| store.delete(name))?;
     Ok(Some(version.manifest))
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use smart_core::statistics::interpolated_quantile;
 use smart_core::{Error, JobId, Nanos, Pace};
 
-use crate::company::{Company, companies};
+use crate::co_runners::{CoRunners, co_runner_sets};
 use crate::differences::{Difference, Facts, differences, facts};
 use crate::load::{ClassLoad, loads};
 use crate::ratio::Slowdown;
@@ -78,8 +78,9 @@ pub struct Compared {
     /// Against the first run.
     #[serde(flatten)]
     pub slowdown: Slowdown,
-    /// Its iterations by which other jobs were alive, the least company first.
-    pub companies: Vec<Company>,
+    /// Its iterations by which other jobs were alive, the fewest first.
+    #[serde(rename = "companies")]
+    pub co_runner_sets: Vec<CoRunners>,
     /// The network while it ran.
     pub links: Vec<ClassLoad>,
     /// The position of its run among those compared.
@@ -88,9 +89,10 @@ pub struct Compared {
     /// Whether the others are set against it.
     #[serde(skip)]
     pub is_base: bool,
-    /// Whether its company, or its base's, changed while it ran.
+    /// Whether its co-runners, or its base's, changed while it ran.
     #[serde(skip)]
-    pub(crate) company_changes: bool,
+    #[serde(rename = "company_changes")]
+    pub(crate) co_runners_change: bool,
     /// Its own count of iterations or its base's, whichever is lower.
     #[serde(skip)]
     pub(crate) fewest_iterations: usize,
@@ -139,9 +141,9 @@ impl RunSummary {
         self.facts.rename(from, to);
         for job in &mut self.jobs {
             rename(&mut job.label);
-            for company in &mut job.figures.companies {
-                company.alive.iter_mut().for_each(rename);
-                company.alive.sort_unstable();
+            for set in &mut job.figures.co_runner_sets {
+                set.alive.iter_mut().for_each(rename);
+                set.alive.sort_unstable();
             }
         }
     }
@@ -163,11 +165,11 @@ impl Compared {
             median_ns: interpolated_quantile(&sorted, 0.5),
             p95_ns: interpolated_quantile(&sorted, 0.95),
             slowdown: Slowdown::NONE,
-            companies: companies(run, job),
+            co_runner_sets: co_runner_sets(run, job),
             links: loads(run, job)?,
             position: 0,
             is_base: true,
-            company_changes: false,
+            co_runners_change: false,
             pace,
         })
     }
@@ -175,11 +177,11 @@ impl Compared {
     fn set_against(&mut self, base: &Self) {
         self.is_base = false;
         self.fewest_iterations = self.iterations.min(base.iterations);
-        self.company_changes = self.companies.len() > 1 || base.companies.len() > 1;
+        self.co_runners_change = self.co_runner_sets.len() > 1 || base.co_runner_sets.len() > 1;
         self.slowdown = Slowdown::of(self.pace, base.pace);
-        for company in &mut self.companies {
-            let same = base.companies.iter().find(|other| other.alive == company.alive);
-            company.against_first = same.map(|same| Slowdown::of(company.pace, same.pace));
+        for set in &mut self.co_runner_sets {
+            let same = base.co_runner_sets.iter().find(|other| other.alive == set.alive);
+            set.against_first = same.map(|same| Slowdown::of(set.pace, same.pace));
         }
         for load in &mut self.links {
             if let Some(same) = base.links.iter().find(|other| other.class == load.class) {

@@ -1,4 +1,4 @@
-//! The stretches in which a job was slow.
+//! The spans in which a job was slow.
 
 use serde::Serialize;
 use smart_core::Nanos;
@@ -27,17 +27,17 @@ pub struct Episode {
     pub end_ns: Nanos,
 }
 
-/// Those that lost the most time come first. Iteration 0 holds the start-up, and is in none.
+/// A job's slow episodes, by the time that they lost. Iteration 0 holds the start-up, and is in none.
 pub(crate) fn episodes(job: &Series, baseline: &Baseline) -> Vec<Episode> {
     let Series { numbers, durations_ns, ends_ns, .. } = job;
     let &Baseline { ns: usual_ns, threshold_ns, .. } = baseline;
     let is_slow = |&at: &usize| numbers[at] > 0 && durations_ns[at] > threshold_ns;
     let slow = Vec::from_iter((0..numbers.len()).filter(is_slow));
 
-    let episode = |stretch: &[usize]| {
-        let (first, last) = (stretch[0], stretch[stretch.len() - 1]);
+    let episode = |span: &[usize]| {
+        let (first, last) = (span[0], span[span.len() - 1]);
         let sum_ns: Nanos = durations_ns[first..=last].iter().sum();
-        let expected_ns = usual_ns * stretch.len() as f64;
+        let expected_ns = usual_ns * span.len() as f64;
         let longer = |a: usize, b: usize| if durations_ns[b] > durations_ns[a] { b } else { a };
         let worst = (first..=last).fold(first, longer);
         Episode {

@@ -9,7 +9,7 @@ use smart_dataset::Counter;
 
 use crate::association::{FEWEST, Target};
 use crate::baseline::Baseline;
-use crate::company::{self, is_alive};
+use crate::co_runners::{self, is_alive};
 use crate::episodes::{Episode, episodes};
 use crate::load::{BUSY, STALLS, TRAFFIC};
 use crate::ports::{Bins, PortSeries, link_name};
@@ -20,7 +20,7 @@ const MAX_LINKS: usize = 10;
 /// A job that starts or stops once leaves a shuffle little to tell. This share convinces anyway.
 const CONVINCING_SHARE: f64 = 0.8;
 /// Twice the margin of a 90 % interval, since each other job is a chance to be wrong.
-const COMPANY_MARGINS: f64 = 2.0;
+const CO_RUNNER_MARGINS: f64 = 2.0;
 /// A suspect goes with the episodes if its signal is so many deviations above its mean in them.
 const EPISODE_DEVIATIONS: f64 = 0.5;
 
@@ -50,7 +50,7 @@ pub struct Explanation {
     /// What its episodes took beyond the baseline. Where that is a faster pace than the median,
     /// every iteration after the first counts.
     pub lost_ns: Nanos,
-    /// Those that lost the most come first.
+    /// The slow episodes, by the time that they lost.
     pub episodes: Vec<Episode>,
     /// The other jobs that stand out, the strongest first.
     pub jobs: Vec<SuspectJob>,
@@ -113,7 +113,7 @@ impl SuspectJob {
 /// Looks into one of a run's jobs. It reads marks, samples and the allocation, and no schedule.
 pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
     job.check_clock(run)?;
-    let baseline = Baseline::of(&job.durations_ns, &company::quietest_ns(run, job));
+    let baseline = Baseline::of(&job.durations_ns, &co_runners::quietest_ns(run, job));
     let episodes = episodes(job, &baseline);
     let after_start_up = &job.durations_ns[usize::from(job.numbers[0] == 0)..];
     let lost_ns = match baseline.fast_iterations {
@@ -163,7 +163,7 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
     let slow = bins.pool(|at| (job.durations_ns[at] > explanation.threshold_ns).into());
     let inquiry = Inquiry { run, job, bins, target: Target::of(&durations_ns), durations_ns, slow };
     explanation.notes.extend(inquiry.unseen());
-    explanation.jobs = inquiry.by_company();
+    explanation.jobs = inquiry.by_co_runners();
     if let Some(traffic) = ports.first() {
         explanation.jobs.extend(inquiry.by_traffic(traffic));
     }
@@ -213,7 +213,7 @@ impl Inquiry<'_> {
         let mut constant = Vec::new();
         for other in self.run.jobs.iter().filter(|other| other.entry.job != self.job.entry.job) {
             let without = is_alive(self.run, self.job, other).into_iter().filter(|is| !is).count();
-            if without < company::FEWEST {
+            if without < co_runners::FEWEST {
                 constant.push(other.entry.job.name(other.entry.workload.as_deref()));
             }
         }
@@ -239,16 +239,16 @@ impl Inquiry<'_> {
     }
 
     /// The jobs with marks without which the job is faster.
-    fn by_company(&self) -> Vec<SuspectJob> {
+    fn by_co_runners(&self) -> Vec<SuspectJob> {
         let mut suspects = Vec::new();
         for other in self.run.jobs.iter().filter(|other| other.entry.job != self.job.entry.job) {
             let is_alive = is_alive(self.run, self.job, other);
             let signal = narrowed(self.bins.pool(|at| is_alive[at].into()));
             let [with, without] = self.split(&signal);
-            if with.len().min(without.len()) >= company::FEWEST
+            if with.len().min(without.len()) >= co_runners::FEWEST
                 && self.target.matters(self.target.correlation(&signal))
                 && Slowdown::of(Pace::of(&with), Pace::of(&without))
-                    .exceeds_margins(COMPANY_MARGINS)
+                    .exceeds_margins(CO_RUNNER_MARGINS)
             {
                 let workload = other.entry.workload.as_deref();
                 suspects.push(self.suspect(Some(other.entry.job), workload, "alive", signal));

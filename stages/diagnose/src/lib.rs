@@ -17,7 +17,7 @@
 
 mod association;
 mod baseline;
-mod company;
+mod co_runners;
 mod comparison;
 mod differences;
 mod episodes;
@@ -30,7 +30,7 @@ mod run;
 mod traces;
 mod words;
 
-pub use company::Company;
+pub use co_runners::CoRunners;
 pub use comparison::{Compared, Comparison, RunLabels, RunSummary, Workload, compare};
 pub use differences::Difference;
 pub use episodes::Episode;

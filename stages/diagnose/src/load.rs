@@ -17,7 +17,7 @@ pub struct ClassLoad {
     pub class: &'static str,
     /// What it sent, which is also in GB/s.
     pub bytes_per_ns: Option<f64>,
-    /// That over its bandwidth.
+    /// A port's traffic as a share of its bandwidth.
     pub utilisation: Option<f64>,
     /// The chunks that found its buffers full.
     pub stalls_per_ms: Option<f64>,
@@ -39,7 +39,7 @@ impl ClassLoad {
     }
 }
 
-/// Those of the classes that have ports and samples.
+/// The loads of the classes that have ports and samples.
 pub(crate) fn loads(run: &StoredRun, job: &Series) -> Result<Vec<ClassLoad>, Error> {
     let Some(sampling) = &run.entry.sampling else { return Ok(Vec::new()) };
     let mut counters = sampling.counters.clone();

@@ -12,7 +12,7 @@ use crate::run::{Series, StoredRun};
 /// Beyond so many values of a counter, neighbouring iterations are pooled.
 const MAX_VALUES: usize = 8 << 20;
 
-/// The stretches of a job's iterations that are correlated: single ones, unless they are too many.
+/// The spans of a job's iterations that are correlated: single ones, unless they are too many.
 pub(crate) struct Bins(Vec<Range<usize>>);
 
 /// `[port][bin]`.

@@ -21,7 +21,7 @@ pub struct Slowdown {
 }
 
 impl Slowdown {
-    /// That of the base itself.
+    /// The slowdown of the base itself.
     pub(crate) const NONE: Self = Self { ratio: 1.0, low: Some(1.0), high: Some(1.0) };
 
     /// A pace over that of a base.

@@ -24,7 +24,7 @@ pub(crate) fn is_idle(state: &str) -> bool {
 pub struct TraceComparison {
     /// Their names.
     pub traces: [String; 2],
-    /// That of all times.
+    /// The unit of all times.
     pub unit: String,
     /// From each one's first state to its last.
     pub durations: [f64; 2],
@@ -57,7 +57,7 @@ pub struct Change {
     pub difference: f64,
 }
 
-/// A node over a stretch of time.
+/// A node over a span of time.
 #[derive(Clone, Debug, Serialize)]
 pub struct BlockChange {
     /// Its path in the tree.

@@ -18,7 +18,7 @@ pub struct JobBacktest {
     pub workload: Option<String>,
     /// The iterations that it did.
     pub done: u32,
-    /// The earlier runs that lent it a pace.
+    /// The earlier runs whose paces were used for it.
     pub lent_by: Vec<String>,
     /// The forecasts of its end.
     #[serde(flatten)]
@@ -50,11 +50,11 @@ impl Inquiry {
         let mut names = Vec::new();
         for (&job, finished) in &jobs {
             let identity = setting.identity(job, finished[0].ends_ns.len());
-            let (lent, lent_by) = self.references.prior(&identity, finished.first());
+            let (prior, lent_by) = self.references.prior(&identity, finished.first());
             let forecaster = self.references.model(&identity).map(|model| model.forecaster());
             recorded.push(Recorded {
                 finished,
-                lent,
+                prior,
                 forecaster: forecaster.map(|boxed| boxed as _),
             });
             names.push((identity, finished[finished.len() - 1].iteration + 1, lent_by));

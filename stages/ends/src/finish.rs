@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smart_core::iterations::Finished;
 use smart_core::{Error, JobId};
-use smart_forecast::ends::Course;
+use smart_forecast::ends::Timeline;
 use smart_ingest::{Case, Run, RunOptions};
 use smart_watch::Live;
 
@@ -76,17 +76,18 @@ impl Inquiry {
     /// When each job of the run will end.
     pub fn finish(&self) -> Result<Status, Error> {
         let RunMarks { run, case, jobs } = self.read()?;
-        let mut courses = BTreeMap::new();
+        let mut timelines = BTreeMap::new();
         for (&id, finished) in &jobs {
-            let course = courses.entry(id).or_insert_with(|| Course::new(format!("job {id}")));
-            finished.iter().try_for_each(|finished| course.push(finished))?;
+            let timeline =
+                timelines.entry(id).or_insert_with(|| Timeline::new(format!("job {id}")));
+            finished.iter().try_for_each(|finished| timeline.push(finished))?;
         }
         let mut live = run.samples.as_ref().map(|_| Live::new(self.options.clone(), self.windows));
         live.as_mut().map(Live::poll).transpose()?;
 
         let setting = self.setting(&run, &case, live.as_ref());
         setting.check_names(jobs.keys().copied())?;
-        let status = setting.status(&mut courses)?;
+        let status = setting.status(&mut timelines)?;
         if status.jobs.is_empty() {
             return Err(run.marks[0]
                 .file

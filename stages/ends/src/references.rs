@@ -5,7 +5,7 @@ use smart_core::{Error, JobId, Nanos, Setup};
 use smart_dataset::tables::aggregates::Sampled;
 use smart_dataset::tables::iterations;
 use smart_dataset::{RunEntry, Store};
-use smart_forecast::ends::{Course, Job, Lent, MAX_JOBS, Measured, phases};
+use smart_forecast::ends::{MAX_JOBS, Measured, Prior, RunningJob, Timeline, phases};
 use smart_forecast::{Forecaster, Past};
 
 /// What end times need of a trained model.
@@ -87,12 +87,12 @@ impl References {
         let mut firsts = Vec::new();
         for entry in &run.jobs {
             let finished = iterations::read(store, entry)?.finished();
-            let mut job = Job::new(Course::new(&run.name), entry.ranks);
+            let mut job = RunningJob::new(Timeline::new(&run.name), entry.ranks);
             for iteration in &finished {
-                job.course.push(iteration)?;
+                job.timeline.push(iteration)?;
             }
             let planned = setup.job(entry.job).and_then(|line| line.iterations);
-            job.planned = planned.or(Some(job.course.done()));
+            job.planned = planned.or(Some(job.timeline.done()));
             jobs.push(job);
             firsts.push(finished[0].ends_ns.clone());
         }
@@ -121,17 +121,17 @@ impl References {
 
     /// The paces of the jobs that are like one, and their runs' names. A backtest leaves out the
     /// simulation that began with `own_first`, which knows the answer.
-    pub fn prior(&self, job: &Identity, own_first: Option<&Finished>) -> (Lent, Vec<String>) {
-        let mut lent = Lent::default();
+    pub fn prior(&self, job: &Identity, own_first: Option<&Finished>) -> (Prior, Vec<String>) {
+        let mut prior = Prior::default();
         let mut runs = Vec::new();
         for past in &self.past {
             let is_own = own_first.is_some_and(|first| first.ends_ns == past.first_ends_ns);
-            if past.identity.is_like(job) && !is_own && past.measured.lend(&mut lent) {
+            if past.identity.is_like(job) && !is_own && past.measured.add_to(&mut prior) {
                 runs.push(past.run.clone());
             }
         }
         runs.dedup();
-        (lent, runs)
+        (prior, runs)
     }
 
     /// The model that was trained on a job's workload.

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 use smart_core::{Error, JobId, LinkClass, Nanos, STATS};
 use smart_dataset::tables::aggregates::Sampled;
-use smart_forecast::ends::{Change, Course, Job, MAX_JOBS, Outlook};
+use smart_forecast::ends::{Change, MAX_JOBS, Outlook, RunningJob, Timeline};
 use smart_ingest::{Case, Run};
 
 use crate::references::{Identity, References};
@@ -35,7 +35,7 @@ pub struct JobStatus {
     pub workload: Option<String>,
     /// The iterations that all its ranks have finished.
     pub done: u32,
-    /// Those that it is to do.
+    /// The iterations that it is to do.
     pub planned: Option<u32>,
     /// When its last rank ends, in simulated time. None without a plan or a pace, and where only
     /// the bounds can be told.
@@ -50,7 +50,7 @@ pub struct JobStatus {
     pub full_end_ns: Option<Nanos>,
     /// The latest step in its pace.
     pub pace_change: Option<Change>,
-    /// The earlier runs that lent it a pace.
+    /// The earlier runs whose paces were used for it.
     pub lent_by: Vec<String>,
     /// The network during its newest sampled iteration, where that was asked for.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -73,7 +73,7 @@ impl JobStatus {
     }
 }
 
-/// What is known of a run, besides its jobs' courses.
+/// What is known of a run, besides its jobs' timelines.
 pub(crate) struct Setting<'a> {
     pub(crate) run: &'a Run,
     pub(crate) case: &'a Case,
@@ -123,12 +123,15 @@ impl Setting<'_> {
             .map(|&(_, count)| count)
     }
 
-    /// Forecasts from the `courses`, which it borrows and puts back.
-    pub(crate) fn status(&self, courses: &mut BTreeMap<JobId, Course>) -> Result<Status, Error> {
-        // A job that is still in its first iteration is company already.
+    /// Forecasts from the `timelines`, which it borrows and puts back.
+    pub(crate) fn status(
+        &self,
+        timelines: &mut BTreeMap<JobId, Timeline>,
+    ) -> Result<Status, Error> {
+        // A job that is still in its first iteration is a co-runner already.
         let is_planned = |job: &&JobId| self.given(**job).or(self.written(**job)).is_some();
         let ids: BTreeSet<JobId> =
-            courses.keys().chain(self.run.workloads.keys().filter(is_planned)).copied().collect();
+            timelines.keys().chain(self.run.workloads.keys().filter(is_planned)).copied().collect();
         if ids.len() > MAX_JOBS {
             let cause =
                 format!("it has {} jobs; ends are forecast for up to {MAX_JOBS}", ids.len());
@@ -136,23 +139,24 @@ impl Setting<'_> {
         }
 
         let take = |id: &JobId| {
-            let course = courses.remove(id).unwrap_or_else(|| Course::new(format!("job {id}")));
+            let timeline =
+                timelines.remove(id).unwrap_or_else(|| Timeline::new(format!("job {id}")));
             let declared = self.run.workloads.get(id).and_then(|workload| workload.ranks);
-            let ranks = Some(course.ranks()).filter(|&ranks| ranks > 0).or(declared).unwrap_or(1);
-            Job::new(course, ranks)
+            let ranks = Some(timeline.ranks()).filter(|&ranks| ranks > 0).or(declared).unwrap_or(1);
+            RunningJob::new(timeline, ranks)
         };
-        let mut jobs: Vec<Job> = ids.iter().map(take).collect();
+        let mut jobs: Vec<RunningJob> = ids.iter().map(take).collect();
         let status = self.forecast(&ids, &mut jobs);
-        courses.extend(
+        timelines.extend(
             ids.into_iter()
                 .zip(jobs)
-                .map(|(id, job)| (id, job.course))
-                .filter(|(_, course)| course.done() > 0),
+                .map(|(id, job)| (id, job.timeline))
+                .filter(|(_, timeline)| timeline.done() > 0),
         );
         status
     }
 
-    fn forecast(&self, ids: &BTreeSet<JobId>, jobs: &mut [Job]) -> Result<Status, Error> {
+    fn forecast(&self, ids: &BTreeSet<JobId>, jobs: &mut [RunningJob]) -> Result<Status, Error> {
         let mut notes = Vec::new();
         let mut statuses = Vec::new();
         for (&id, job) in ids.iter().zip(&mut *jobs) {
@@ -165,7 +169,7 @@ impl Setting<'_> {
             let Some(end) = outlook.end(index) else {
                 notes.push(match job.planned {
                     None => format!("How many iterations {name} will do is unknown; say it with --iterations {}=N.", status.job),
-                    Some(_) if !job.course.past().is_empty() => format!("The clock of {name} is coarser than an iteration, and has hardly moved yet."),
+                    Some(_) if !job.timeline.past().is_empty() => format!("The clock of {name} is coarser than an iteration, and has hardly moved yet."),
                     Some(_) => format!("Nothing shows the pace of {name} yet, so it is taken to outlast the others."),
                 });
                 continue;
@@ -188,35 +192,35 @@ impl Setting<'_> {
                      it has run alone for a few iterations."
                 ));
             }
-            if !job.has_ended() && job.course.past().len() < FEW {
+            if !job.has_ended() && job.timeline.past().len() < FEW {
                 notes.push(format!(
                     "The end of {name} rests on fewer than {FEW} of its iterations."
                 ));
             }
         }
-        if jobs.iter().any(|job| job.course.is_shortened()) {
+        if jobs.iter().any(|job| job.timeline.is_shortened()) {
             let note = "This run skipped iterations, so its ends are not those of a full simulation. \
                         Each interval holds both.";
             notes.push(note.to_owned());
         }
         Ok(Status {
-            now_ns: jobs.iter().map(|job| job.course.last_mark_ns()).fold(0.0, f64::max),
-            ended: !jobs.is_empty() && jobs.iter().all(Job::has_ended),
+            now_ns: jobs.iter().map(|job| job.timeline.last_mark_ns()).fold(0.0, f64::max),
+            ended: !jobs.is_empty() && jobs.iter().all(RunningJob::has_ended),
             jobs: statuses,
             notes,
         })
     }
 
-    /// Gives a job its plan and what is lent to it, and returns its status without an end.
+    /// Gives a job its plan and its prior, and returns its status without an end.
     fn prepare(
         &self,
         id: JobId,
-        job: &mut Job,
+        job: &mut RunningJob,
         notes: &mut Vec<String>,
     ) -> Result<JobStatus, Error> {
         let identity = self.identity(id, job.ranks);
         let name = id.name(identity.workload.as_deref());
-        let done = job.course.done();
+        let done = job.timeline.done();
         let declared = self.run.workloads.get(&id).and_then(|workload| workload.ranks);
         if let Some(declared) = declared.filter(|&declared| declared > job.ranks) {
             notes.push(format!("Only {} of the {declared} ranks of {name} have marks.", job.ranks));
@@ -238,13 +242,13 @@ impl Setting<'_> {
             (given, written) => given.or(written),
         };
 
-        let (lent, lent_by) = self.references.prior(&identity, None);
-        job.lent = lent;
+        let (prior, lent_by) = self.references.prior(&identity, None);
+        job.prior = prior;
         let sampled = self.sampled(id);
         if let Some(model) =
-            self.references.model(&identity).filter(|_| !job.course.past().is_empty())
+            self.references.model(&identity).filter(|_| !job.timeline.past().is_empty())
         {
-            job.next_ns = model.next_ns(job.course.past(), sampled.as_ref())?;
+            job.next_ns = model.next_ns(job.timeline.past(), sampled.as_ref())?;
         }
         Ok(JobStatus {
             job: id,
@@ -255,7 +259,7 @@ impl Setting<'_> {
             low_ns: None,
             high_ns: None,
             full_end_ns: None,
-            pace_change: job.course.change(),
+            pace_change: job.timeline.change(),
             lent_by,
             network: sampled.filter(|_| self.shows_network).and_then(|sampled| newest(&sampled)),
         })

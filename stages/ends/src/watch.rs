@@ -5,7 +5,7 @@ use std::ops::ControlFlow;
 use std::time::{Duration, Instant};
 
 use smart_core::{Error, JobId, NANOS_PER_MILLI};
-use smart_forecast::ends::Course;
+use smart_forecast::ends::Timeline;
 use smart_watch::Live;
 
 use crate::finish::Inquiry;
@@ -37,12 +37,12 @@ pub enum Watched {
     Stalled,
 }
 
-/// The live dataflow, and the jobs' courses, which grow with it.
+/// The live dataflow, and the jobs' timelines, which grow with it.
 struct Follower<'a> {
     asked: &'a Inquiry,
     live: Live,
-    courses: BTreeMap<JobId, Course>,
-    /// By job, the rewrites and the iterations that its course knows of.
+    timelines: BTreeMap<JobId, Timeline>,
+    /// By job, the rewrites and the iterations that its timeline knows of.
     fed: BTreeMap<JobId, (usize, usize)>,
     /// Whether a write has not led to a status yet.
     is_due: bool,
@@ -87,19 +87,19 @@ impl Inquiry {
             if is_idle || failing.is_none() && last.as_ref().is_some_and(|status| status.ended) {
                 // Only the tails were checked for changes, so all is read once more.
                 let clock = Instant::now();
-                let whole = self.finish()?;
-                if last.as_ref() != Some(&whole) {
+                let reread = self.finish()?;
+                if last.as_ref() != Some(&reread) {
                     log::warn!(
                         "{}: more than the ends of its files had changed",
                         self.options.path
                     );
-                    if update(last.insert(whole.clone()), clock.elapsed()).is_break() {
+                    if update(last.insert(reread.clone()), clock.elapsed()).is_break() {
                         return Ok(Watched::Ended);
                     }
                     follower = Follower::new(self);
                 }
-                if is_idle || whole.ended {
-                    return Ok(outcome(&whole));
+                if is_idle || reread.ended {
+                    return Ok(outcome(&reread));
                 }
             }
             std::thread::sleep(watching.every);
@@ -123,7 +123,7 @@ impl<'a> Follower<'a> {
         Self {
             asked,
             live,
-            courses: BTreeMap::new(),
+            timelines: BTreeMap::new(),
             fed: BTreeMap::new(),
             is_due: false,
             written: Instant::now(),
@@ -142,26 +142,26 @@ impl<'a> Follower<'a> {
             return Ok(None);
         }
 
-        let mut courses = BTreeMap::new();
+        let mut timelines = BTreeMap::new();
         for (id, job) in self.live.jobs() {
             let known = self.fed.remove(&id).filter(|&(rewrites, _)| rewrites == job.rewrites);
-            let (mut course, fed) = match self.courses.remove(&id).zip(known) {
-                Some((course, (_, fed))) => (course, fed),
-                None => (Course::new(format!("job {id}")), 0),
+            let (mut timeline, fed) = match self.timelines.remove(&id).zip(known) {
+                Some((timeline, (_, fed))) => (timeline, fed),
+                None => (Timeline::new(format!("job {id}")), 0),
             };
-            job.finished[fed..].iter().try_for_each(|finished| course.push(finished))?;
+            job.finished[fed..].iter().try_for_each(|finished| timeline.push(finished))?;
             self.fed.insert(id, (job.rewrites, job.finished.len()));
-            courses.insert(id, course);
+            timelines.insert(id, timeline);
         }
-        self.courses = courses;
+        self.timelines = timelines;
 
         let setting = self.asked.setting(run, self.live.case(), Some(&self.live));
         // Without a workload file, a job is not known before its first mark.
         if !run.workloads.is_empty() {
-            setting.check_names(self.courses.keys().copied())?;
+            setting.check_names(self.timelines.keys().copied())?;
         }
-        let mut status = setting.status(&mut self.courses)?;
-        status.ended &= setting.check_names(self.courses.keys().copied()).is_ok();
+        let mut status = setting.status(&mut self.timelines)?;
+        status.ended &= setting.check_names(self.timelines.keys().copied()).is_ok();
         self.is_due = false;
         Ok(Some(status).filter(|status| !status.jobs.is_empty()))
     }

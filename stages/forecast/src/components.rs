@@ -33,8 +33,8 @@ pub trait Additive {
     /// Makes the fits that the forecast after `past` needs, which would else make them itself.
     fn prepare(&self, past: Past<'_>);
 
-    /// Learns from a stretch of iterations that has just ended.
-    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error>;
+    /// Learns from the iterations since the last update.
+    fn learn(&mut self, update: &Update<'_>) -> Result<(), Error>;
 
     /// What it has learnt.
     fn save(&self) -> State;
@@ -44,16 +44,16 @@ pub trait Additive {
 }
 
 /// The iterations between two updates of a model.
-pub struct Stretch<'a> {
-    /// Up to the end of the stretch.
+pub struct Update<'a> {
+    /// Up to the newest iteration.
     pub(crate) past: Past<'a>,
     /// The first position that may be learnt from.
     pub(crate) first: usize,
-    /// What was forecast from each position of the stretch.
+    /// What was forecast from each position since the last update.
     pub(crate) forecasts: &'a [Components],
     /// The weight that the roll-ups had in those.
     pub(crate) roll_up_weight: f64,
-    /// That of a network.
+    /// The learning rate of the neural network's online updates.
     pub(crate) learning_rate: f64,
 }
 

@@ -20,7 +20,7 @@ pub struct History {
     /// By position. Samples may lag behind the marks, so it can be shorter.
     roll_ups: Vec<RollUps>,
     machine: Option<Machine>,
-    company: Vec<CoRunner>,
+    co_runners: Vec<CoRunner>,
     /// It grows when a forecast needs it to.
     series: Mutex<Series>,
 }
@@ -35,7 +35,7 @@ impl History {
             iterations: Vec::new(),
             roll_ups: Vec::new(),
             machine: None,
-            company: Vec::new(),
+            co_runners: Vec::new(),
             series: Mutex::default(),
         }
     }
@@ -62,8 +62,8 @@ impl History {
 
     /// Says which jobs run beside it, before any forecast. Each forecast reads only their marks up
     /// to the end of its past.
-    pub fn set_company(&mut self, company: Vec<CoRunner>) {
-        self.company = company;
+    pub fn set_co_runners(&mut self, co_runners: Vec<CoRunner>) {
+        self.co_runners = co_runners;
     }
 
     /// Says where the job runs, for the models that read single ports.
@@ -146,9 +146,9 @@ impl<'a> Past<'a> {
 
     /// `read` gets a point for each iteration. It must not come back here.
     pub(crate) fn with_points<T>(self, read: impl FnOnce(&[Point]) -> T) -> T {
-        let History { roll_ups, company, series, .. } = self.history;
+        let History { roll_ups, co_runners, series, .. } = self.history;
         let mut series = series.lock().unwrap_or_else(PoisonError::into_inner);
-        series.extend(self.iterations(), roll_ups, company);
+        series.extend(self.iterations(), roll_ups, co_runners);
         read(&series.points[..self.len])
     }
 

@@ -88,12 +88,12 @@ pub struct RollUps {
 }
 
 impl RollUps {
-    /// Those of an iteration that sampling did not reach.
+    /// The roll-ups of an iteration that sampling did not reach.
     pub fn missing(counters: usize) -> Self {
         Self { values: vec![f32::NAN; LinkClass::ALL.len() * counters * STATS.len()] }
     }
 
-    /// Those of some of its counters, which are given by position.
+    /// The roll-ups of some of its counters, which are given by position.
     pub fn select(&self, counters: &[usize]) -> Self {
         let of_class = |class| {
             let of_counter = move |&at| (0..STATS.len()).map(move |stat| self.get(class, at, stat));

@@ -32,7 +32,7 @@ mod online;
 mod replay;
 mod synthetic;
 
-pub use components::{Additive, Components, Stretch};
+pub use components::{Additive, Components, Update};
 pub use features::{CoRunner, MAX_CO_RUNNERS, Shape};
 pub use forecaster::{Forecast, Forecaster, State};
 pub use history::{History, Past};

@@ -8,7 +8,7 @@ use smart_learner::{Graph, RegionGraph, View};
 
 /// The features of single ports. They are too many to hold, so they are fetched when needed.
 pub trait PortWindows: Send + Sync {
-    /// Those of the iteration with that number, as `[port][feature]`.
+    /// The port features of the iteration with that number, as `[port][feature]`.
     fn window(&self, iteration: u32) -> Result<Arc<[f32]>, smart_core::Error>;
 }
 

@@ -27,7 +27,7 @@ pub fn synthetic(seed: u64) -> Result<History, Error> {
 
     let mut history = History::new(format!("synthetic job {seed}"));
     let marks = (1..).map(|done| f64::from(done) * other_ns).take_while(|&ns| ns < other_end_ns);
-    history.set_company(vec![CoRunner { ends_ns: marks.collect() }]);
+    history.set_co_runners(vec![CoRunner { ends_ns: marks.collect() }]);
     let mut ends_ns = [0.0; RANKS];
     let (mut now_ns, mut drift, mut is_bursting) = (0.0, 0.0, false);
     for number in 0..ITERATIONS {

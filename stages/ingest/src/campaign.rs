@@ -16,7 +16,7 @@ const INNER: [&str; 7] = ["lp-io", "output", "outputs", "out", "logs", "log", "m
 
 /// The runs in a folder, at any depth and sorted by path.
 ///
-/// That is `path` alone if it is one run, or holds none; opening it then says what is wrong.
+/// The result is `path` alone if it is one run, or holds none; opening it then says what is wrong.
 /// Hidden folders, datasets, and links to folders that are listed anyway are passed over.
 pub fn runs_within(path: &str) -> Result<Vec<String>, Error> {
     let itself = || Ok(vec![path.to_owned()]);

@@ -20,10 +20,16 @@ pub(crate) fn lines(bytes: &[u8], offset: u64) -> impl Iterator<Item = Line<'_>>
     memchr::memchr_iter(b'\n', bytes).chain([bytes.len()]).filter_map(move |end| {
         let (raw, at) = (&bytes[start..end], start);
         start = end + 1;
-        let text = raw.strip_prefix(b"\xef\xbb\xbf").unwrap_or(raw).trim_ascii();
+        let text = without_bom(raw).trim_ascii();
         let empty = text.iter().all(|byte| b",;\" \t\x1a".contains(byte));
         (!empty).then(|| Line { offset: offset + at as u64, text, ended: end < bytes.len() })
     })
+}
+
+/// A line without the byte order mark of its file. Files that were joined have one in the middle.
+#[inline]
+pub(crate) fn without_bom(line: &[u8]) -> &[u8] {
+    line.strip_prefix("\u{feff}".as_bytes()).unwrap_or(line)
 }
 
 /// A spreadsheet's error values, such as `#N/A` and `#DIV/0!`, also start with `#`, and are data.

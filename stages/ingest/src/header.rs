@@ -24,13 +24,13 @@ pub(crate) struct Header {
 /// A run's JSON is its stored fingerprint, so there it has `decimal_commas` only where they are.
 impl Serialize for Header {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let is_whole = self.decimal_commas || !serializer.is_human_readable();
-        let mut fields = serializer.serialize_struct("Header", 4 + usize::from(is_whole))?;
+        let has_all_fields = self.decimal_commas || !serializer.is_human_readable();
+        let mut fields = serializer.serialize_struct("Header", 4 + usize::from(has_all_fields))?;
         fields.serialize_field("names", &self.names)?;
         fields.serialize_field("separator", &self.separator)?;
         fields.serialize_field("offset", &self.offset)?;
         fields.serialize_field("text", &self.text)?;
-        if is_whole {
+        if has_all_fields {
             fields.serialize_field("decimal_commas", &self.decimal_commas)?;
         }
         fields.end()
@@ -56,7 +56,7 @@ impl Header {
         })
     }
 
-    /// That of a Parquet table, which comes before its first row.
+    /// The header of a Parquet table, which comes before its first row.
     pub(crate) fn of_names<'a>(names: impl Iterator<Item = &'a str>) -> Self {
         let names = names.map(|name| normalised(name.as_bytes())).collect();
         Self { names, separator: b',', offset: 0, text: Vec::new(), decimal_commas: false }

@@ -29,12 +29,13 @@ pub(crate) struct Group {
 /// A run's JSON is its stored fingerprint, so there it has `leading` only if there are any.
 impl Serialize for Placement {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let is_whole = !self.leading.is_empty() || !serializer.is_human_readable();
-        let mut fields = serializer.serialize_struct("Placement", 3 + usize::from(is_whole))?;
+        let has_all_fields = !self.leading.is_empty() || !serializer.is_human_readable();
+        let mut fields =
+            serializer.serialize_struct("Placement", 3 + usize::from(has_all_fields))?;
         fields.serialize_field("slots", &self.slots)?;
         fields.serialize_field("terminals", &self.terminals)?;
         fields.serialize_field("known", &self.known)?;
-        if is_whole {
+        if has_all_fields {
             fields.serialize_field("leading", &self.leading)?;
         }
         fields.end()
@@ -57,7 +58,7 @@ impl Placement {
         Self { slots, terminals, known: None, leading: groups }
     }
 
-    /// The same, with no terminal that the machine lacks.
+    /// Limits the placement to the terminals that the machine has.
     pub(crate) fn within(self, topology: Option<&Topology>) -> Self {
         let mut known: Option<Vec<_>> = topology
             .map(|topology| topology.links().iter().filter_map(|link| link.terminal).collect());

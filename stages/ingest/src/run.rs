@@ -128,7 +128,7 @@ impl Run {
                          so it is unknown which ports are a job's; rename the right one to nw-lp",
                     ));
                 }
-                warnings.extend(slots.doubt.map(|doubt| format!("{}: {doubt}", config.file)));
+                warnings.extend(slots.warning.map(|warning| format!("{}: {warning}", config.file)));
                 slots.placement
             }
             None => {
@@ -234,7 +234,7 @@ impl Wiring<'_> {
         if let Some(header) = file.head(MAX_LINE)?.header(&link_table::COLUMNS) {
             return link_table::read(file, &header);
         }
-        let content = file.whole()?;
+        let content = file.read_all()?;
         if link_stats::has_ports(&content[..content.len().min(MAX_LINE)]) == Some(false) {
             // Where half of the exact wiring lies at hand, the other half is worth asking for.
             let has_half = self.folder.files.iter().any(|file| file.base_name().ends_with("inter"));

@@ -18,7 +18,7 @@ pub(crate) enum Cell<'a> {
 }
 
 impl<'a> Cell<'a> {
-    /// That of a column that the table lacks.
+    /// The cell of a column that the table lacks.
     pub(crate) const EMPTY: Self = Self::Text(b"");
 
     #[inline]
@@ -89,7 +89,7 @@ impl<'a> TableRow<'a> {
         self.first_cells(header, 0)
     }
 
-    /// The same of a row that may have up to `surplus` fields more.
+    /// The cells of a row that may have up to `surplus` fields more.
     pub(crate) fn first_cells(
         &self,
         header: &Header,

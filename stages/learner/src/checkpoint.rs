@@ -26,7 +26,7 @@ pub struct Checkpoint {
     pub weights: Weights,
     /// Their running average.
     pub average: Weights,
-    /// Those that did best so far.
+    /// The weights that did best so far.
     pub best: Weights,
     /// None before the first step.
     pub moments: Option<Moments>,

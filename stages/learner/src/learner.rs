@@ -33,7 +33,7 @@ pub trait Learner {
     /// and returns the sum without the squares, over all processes. If it or its gradient is not finite, the weights stay and NaN is returned.
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32;
 
-    /// The same, but each process may step only its block of the weights, and get the others.
+    /// Takes a [`Self::step`] in which each process may step only its block of the weights, and get the others.
     fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, _: &dyn Collective) -> f32 {
         self.step(examples, step)
     }

@@ -26,7 +26,7 @@ pub struct Spec {
 pub enum Design {
     /// What is trained today.
     Current,
-    /// That of the models and checkpoints of formats 1 and 2. The graph branch reads no means of
+    /// The design of the models and checkpoints of formats 1 and 2. The graph branch reads no means of
     /// the link classes, and all weights share one learning rate.
     Format2,
 }

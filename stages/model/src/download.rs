@@ -2,14 +2,17 @@
 //!
 //! The hub's own Rust client neither trusts the system's certificates nor checks what arrives.
 
+use std::cell::Cell;
 use std::cmp::Ordering;
 use std::collections::HashMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Seek};
 use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::{Path, PathBuf};
+use std::rc::Rc;
 use std::time::Duration;
 
+use backon::{BlockingRetryable, ExponentialBuilder};
 use hf_hub::Cache;
 use reqwest::blocking::{Client, Response};
 use reqwest::header::HeaderMap;
@@ -25,14 +28,30 @@ pub(crate) const TENSORS: &str = "model.safetensors";
 pub(crate) const FILES: [&str; 3] = [CONFIG, TOKENIZER, TENSORS];
 
 const MAX_HEADER: u64 = 16 << 20;
-/// The pauses before a request is made again, in seconds, unless the server asks for another.
-const PAUSES: [u64; 5] = [1, 2, 4, 8, 16];
+/// The pauses before a request is made again, which double from a second on.
+const RETRIES: ExponentialBuilder = ExponentialBuilder::new().with_max_times(5);
+/// The longest pause that a server may ask for, in seconds.
 const LONGEST_PAUSE: u64 = 120;
 const MAX_REDIRECTS: usize = 10;
 const GIT_HASH_DIGITS: usize = 40;
 const SHA256_DIGITS: usize = 64;
 
 type Failure = Box<dyn std::error::Error>;
+
+/// Why one request for a file has failed.
+struct Attempt {
+    failure: Failure,
+    /// Whether the server is busy, or its answer broke off.
+    is_worth_repeating: bool,
+    /// The pause that the server has asked for.
+    pause: Option<Duration>,
+}
+
+impl Attempt {
+    fn failed(failure: impl Into<Failure>, is_worth_repeating: bool) -> Self {
+        Self { failure: failure.into(), is_worth_repeating, pause: None }
+    }
+}
 
 /// Lays the files out as Hugging Face's own clients do, so that they share the cache.
 pub(crate) fn download(name: &str, cache: &Cache) -> Result<PathBuf, Failure> {
@@ -73,7 +92,7 @@ pub(crate) fn download(name: &str, cache: &Cache) -> Result<PathBuf, Failure> {
     Ok(folder)
 }
 
-/// Whether what is at `path` is whole, and of the kind that its name on the hub says.
+/// Whether what is at `path` is complete, and of the kind that its name on the hub says.
 pub(crate) fn check(file: &str, path: &Path) -> io::Result<()> {
     if file == TENSORS {
         return tensor_header(&File::open(path)?).map(drop);
@@ -196,49 +215,59 @@ impl Hub {
         mut take: impl FnMut(Response, &Said) -> Result<T, Failure>,
     ) -> Result<T, Failure> {
         let url = self.url.join(file)?;
-        let mut pauses = PAUSES.into_iter();
-        loop {
-            let mut pause = |error: Failure, asked: Option<u64>| {
-                let Some(usual) = pauses.next() else { return Err(error) };
-                let seconds = asked.unwrap_or(usual).min(LONGEST_PAUSE);
-                log::warn!("{file}: {error}; trying again in {seconds} s");
-                std::thread::sleep(Duration::from_secs(seconds));
-                Ok(())
-            };
-            let (response, mut said) = match self.send(&Method::GET, url.clone()) {
-                // A node without a network should hear of it at once.
-                Err(error) if error.is_request() && !error.is_connect() && !error.is_timeout() => {
-                    pause(error.into(), None)?;
-                    continue;
-                }
-                sent => sent?,
-            };
-            let status = response.status();
-            // Some mirrors tell the hash only as the hub's own client asks for it.
-            if status.is_success()
-                && said.hash.is_none()
-                && let Ok((_, of_head)) = self.send(&Method::HEAD, url.clone())
-            {
-                said = Said { commit: said.commit.or(of_head.commit), hash: of_head.hash };
-            }
-            let asked = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
-            let asked: Option<u64> = asked.and_then(|seconds| seconds.parse().ok());
+        // The server's pause takes the place of the usual one.
+        let asked = Rc::new(Cell::new(None));
+        let granted = Rc::clone(&asked);
+        (|| self.try_to_get(&url, &mut take))
+            .retry(RETRIES)
+            .when(|attempt| attempt.is_worth_repeating)
+            .notify(|attempt, usual| {
+                let pause = attempt.pause.unwrap_or(usual);
+                log::warn!("{file}: {}; trying again in {} s", attempt.failure, pause.as_secs());
+                asked.set(attempt.pause);
+            })
+            .sleep(move |usual| std::thread::sleep(granted.get().unwrap_or(usual)))
+            .call()
+            .map_err(|attempt| attempt.failure)
+    }
 
-            let error: Failure = match status {
-                StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN => {
-                    return Err(
-                        format!("the hub answers {status}; check the name and HF_TOKEN").into()
-                    );
-                }
-                _ if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS => {
-                    format!("the hub answers {status}").into()
-                }
-                _ => match take(response.error_for_status()?, &said) {
-                    Err(error) if error.is::<reqwest::Error>() => error,
-                    result => return result,
-                },
-            };
-            pause(error, asked)?;
+    fn try_to_get<T>(
+        &self,
+        url: &Url,
+        take: impl FnOnce(Response, &Said) -> Result<T, Failure>,
+    ) -> Result<T, Attempt> {
+        let (response, mut said) = self.send(&Method::GET, url.clone()).map_err(|error| {
+            // A node without a network should hear of it at once.
+            let broke_off = error.is_request() && !error.is_connect() && !error.is_timeout();
+            Attempt::failed(error, broke_off)
+        })?;
+        let status = response.status();
+        if matches!(status, StatusCode::UNAUTHORIZED | StatusCode::FORBIDDEN) {
+            let cause = format!("the hub answers {status}; check the name and HF_TOKEN");
+            return Err(Attempt::failed(cause, false));
         }
+        if status.is_server_error() || status == StatusCode::TOO_MANY_REQUESTS {
+            let asked = response.headers().get("retry-after").and_then(|value| value.to_str().ok());
+            let seconds = asked.and_then(|seconds| seconds.parse::<u64>().ok());
+            let pause = seconds.map(|seconds| Duration::from_secs(seconds.min(LONGEST_PAUSE)));
+            return Err(Attempt {
+                pause,
+                ..Attempt::failed(format!("the hub answers {status}"), true)
+            });
+        }
+        let response =
+            response.error_for_status().map_err(|error| Attempt::failed(error, false))?;
+
+        // Some mirrors tell the hash only as the hub's own client asks for it.
+        if status.is_success()
+            && said.hash.is_none()
+            && let Ok((_, of_head)) = self.send(&Method::HEAD, url.clone())
+        {
+            said = Said { commit: said.commit.or(of_head.commit), hash: of_head.hash };
+        }
+        take(response, &said).map_err(|error| {
+            let broke_off = error.is::<reqwest::Error>();
+            Attempt::failed(error, broke_off)
+        })
     }
 }

@@ -72,7 +72,7 @@ impl<B: Backend> Gpt2<B> {
         })
     }
 
-    /// The same weights on a back end that wraps this one. Nothing is copied.
+    /// Puts the weights on a back end that wraps this one. Nothing is copied.
     pub(crate) fn lift<T: Backend>(&self, lift: fn(Matrix<B>) -> Matrix<T>) -> Gpt2<T> {
         let layer =
             |maps: &Vec<[Matrix<B>; 2]>| maps.iter().map(|map| map.clone().map(lift)).collect();
@@ -113,9 +113,8 @@ impl<B: Backend> Gpt2<B> {
             let all = map(1, norm(0, states.clone()));
             let part = |at: usize| all.clone().narrow(1, at * width, width);
             let keys_and_values = [1, 2].map(|at| part(at).reshape([sequences, length * width]));
-            let stretches =
-                past.get(layer).into_iter().chain([&keys_and_values]).cloned().collect();
-            let attended = attend(part(0), stretches, [sequences, self.heads], Some(mask.clone()));
+            let segments = past.get(layer).into_iter().chain([&keys_and_values]).cloned().collect();
+            let attended = attend(part(0), segments, [sequences, self.heads], Some(mask.clone()));
             present.push(keys_and_values);
             states = states + map(2, attended);
             states = states.clone() + map(5, gelu(map(4, norm(3, states))));

@@ -13,7 +13,7 @@ const LAYERS: [(&str, usize); 5] =
     [("distilgpt2", 6), ("gpt2", 12), ("gpt2-medium", 24), ("gpt2-large", 36), ("gpt2-xl", 48)];
 
 /// The folder with the model's files. `name` is one, or a name on the hub, which is downloaded
-/// unless the cache has it whole.
+/// unless the cache has all of it.
 pub fn fetch(name: &str) -> Result<PathBuf, Error> {
     let cache = cache();
     if let Some(folder) = cached(name)? {
@@ -44,7 +44,7 @@ pub fn cached(name: &str) -> Result<Option<PathBuf>, Error> {
         return missing
             .map_or(Ok(Some(name.into())), |path| Err(Error::bad_input(cause).at(path.display())));
     }
-    Ok(whole_in(&cache(), name))
+    Ok(complete_in(&cache(), name))
 }
 
 /// Refuses more layers than the pretrained model has, as far as that is known without a download.
@@ -67,7 +67,7 @@ pub fn check_layers(name: &str, layers: usize) -> Result<(), Error> {
     }
 }
 
-fn whole_in(cache: &Cache, name: &str) -> Option<PathBuf> {
+fn complete_in(cache: &Cache, name: &str) -> Option<PathBuf> {
     let repository = cache.model(name.to_owned());
     let whole = |file: &&str| repository.get(file).filter(|path| check(file, path).is_ok());
     let paths: Vec<PathBuf> = FILES.iter().map(whole).collect::<Option<_>>()?;

@@ -103,11 +103,11 @@ impl<B: Backend> Norm<B> {
 /// Scaled dot-product attention on `[sequence · step, width]`. `mask` is `[query, key]`, and is
 /// added to the scores.
 ///
-/// The keys and values come in stretches that follow each other, each as `[sequence, step · width]`,
-/// or with one row for all sequences. Kept apart, a frozen stretch costs no gradient.
+/// The keys and values come in segments that follow each other, each as `[sequence, step · width]`,
+/// or with one row for all sequences. Kept apart, a frozen segment costs no gradient.
 pub(crate) fn attend<B: Backend>(
     queries: Matrix<B>,
-    stretches: Vec<[Matrix<B>; 2]>,
+    segments: Vec<[Matrix<B>; 2]>,
     [sequences, heads]: [usize; 2],
     mask: Option<Matrix<B>>,
 ) -> Matrix<B> {
@@ -119,7 +119,7 @@ pub(crate) fn attend<B: Backend>(
     let queries = queries / ((width / heads) as f32).sqrt();
     let queries = by_head(queries.reshape([sequences as i32, -1]));
     let (keys, values): (Vec<_>, Vec<_>) =
-        stretches.into_iter().map(|pair| <(_, _)>::from(pair.map(by_head))).unzip();
+        segments.into_iter().map(|pair| <(_, _)>::from(pair.map(by_head))).unzip();
     let scores = keys.into_iter().map(|keys| multiply(queries.clone(), keys.swap_dims(2, 3)));
     let scores = scores.reduce(|a, b| Tensor::cat(vec![a, b], 3)).expect("there are keys");
     let weights = softmax(mask.into_iter().fold(scores, |sum, mask| sum + mask.unsqueeze()), 3);
@@ -129,9 +129,9 @@ pub(crate) fn attend<B: Backend>(
     let mixed = values.into_iter().map(|values| {
         let steps = values.dims()[2];
         end += steps;
-        let stretch =
+        let segment =
             if is_whole { weights.clone() } else { weights.clone().narrow(3, end - steps, steps) };
-        multiply(stretch, values)
+        multiply(segment, values)
     });
     mixed.reduce(|a, b| a + b).expect("there are values").swap_dims(1, 2).reshape([rows, width])
 }
@@ -169,10 +169,10 @@ impl<B: Backend> Attention<B> {
         memory: Matrix<B>,
         sequences: usize,
     ) -> Matrix<B> {
-        let stretch = [&self.key, &self.value]
+        let segment = [&self.key, &self.value]
             .map(|map| map.forward(memory.clone()).reshape([sequences as i32, -1]));
         let queries = self.query.forward(input);
-        self.output.forward(attend(queries, vec![stretch], [sequences, HEADS], None))
+        self.output.forward(attend(queries, vec![segment], [sequences, HEADS], None))
     }
 }
 

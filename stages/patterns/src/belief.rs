@@ -9,7 +9,7 @@ use crate::Kind;
 pub struct Belief {
     /// The kind.
     pub kind: Kind,
-    /// That it is there, whatever else is.
+    /// The probability that it is there, whatever else is.
     pub probability: f32,
     /// Its bytes on each edge, if it is.
     pub scale: f64,

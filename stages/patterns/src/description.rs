@@ -37,7 +37,7 @@ pub fn describe(traffic: &Traffic, guide: Option<&Guide>) -> Description {
     describe_counted(traffic, None, guide).0
 }
 
-/// The same, and by pattern the sizes of its messages, where they were counted.
+/// Describes the traffic, and gives by pattern the sizes of its messages, where they were counted.
 ///
 /// Patterns that share a pair of ranks share its mean size.
 pub fn describe_counted(

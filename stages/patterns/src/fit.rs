@@ -28,7 +28,7 @@ const LEVEL: f64 = 1.35;
 /// A level is clear if most of it is within this factor. Without that, any broad distribution
 /// would pass for two patterns, one on the other.
 const CLEAR: f64 = 1.15;
-/// The same for an all-to-all of all ranks. A broader one cannot be told from a random matrix.
+/// The broadest range of volumes in an all-to-all of all ranks. A broader one cannot be told from a random matrix.
 const DENSE: f64 = 1.45;
 
 /// How much a pattern takes of each entry.
@@ -43,7 +43,7 @@ pub(crate) struct Fit {
 /// A fit with its cost.
 pub(crate) struct Priced {
     pub(crate) fit: Fit,
-    /// Those of the pattern.
+    /// The bits that describe the pattern.
     pub(crate) bits: f64,
     /// The tally of what it leaves.
     pub(crate) left: Tally,

@@ -9,7 +9,7 @@ pub struct MessageSizes {
     pub messages: f64,
     /// Their mean size.
     pub message_bytes: f64,
-    /// The same by strand, as the pattern's `volumes` are.
+    /// The mean size of a message by strand, as the pattern's `volumes` are.
     pub strand_message_bytes: Vec<f64>,
 }
 

@@ -11,7 +11,7 @@ use crate::{Found, Groups, Kind};
 /// More roots than this on one communicator are reported as one pattern.
 const MAX_ROOTS: usize = 4;
 
-/// Those that repeat on all groups of a split are one pattern.
+/// The recorded collectives as patterns. Those that repeat on all groups of a split are one pattern.
 pub(crate) fn recorded(
     traffic: &Traffic,
     messages: Option<&Messages>,

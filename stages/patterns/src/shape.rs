@@ -64,7 +64,7 @@ impl Groups {
     }
 }
 
-/// Those from 2 up.
+/// A number's divisors from 2 up.
 pub(crate) fn divisors(number: u32) -> impl DoubleEndedIterator<Item = u32> {
     let low =
         Vec::from_iter((1..=number.isqrt()).filter(|&divisor| number.is_multiple_of(divisor)));

@@ -55,12 +55,12 @@ pub(crate) struct Chart<'a> {
     pub(crate) is_half: bool,
 }
 
-/// At most about [`MAX_POINTS`] of a line's points: the lowest and the highest of each stretch, so
+/// At most about [`MAX_POINTS`] of a line's points: the lowest and the highest of each span, so
 /// that no spike is lost.
 pub(crate) fn envelope(points: &[(f64, f64)]) -> impl Iterator<Item = (f64, f64)> {
-    points.chunks((2 * points.len() / MAX_POINTS).max(1)).flat_map(|stretch| {
+    points.chunks((2 * points.len() / MAX_POINTS).max(1)).flat_map(|span| {
         let by_height = |a: &&(f64, f64), b: &&(f64, f64)| a.1.total_cmp(&b.1);
-        let extremes = [stretch.iter().min_by(by_height), stretch.iter().max_by(by_height)];
+        let extremes = [span.iter().min_by(by_height), span.iter().max_by(by_height)];
         let mut kept = Vec::from_iter(extremes.into_iter().flatten().copied());
         kept.sort_by(|a, b| a.0.total_cmp(&b.0));
         kept.dedup();

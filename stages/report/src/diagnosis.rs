@@ -139,7 +139,7 @@ pub fn comparison_page(comparison: &Comparison, pictured: &[RunPictures]) -> Str
         @for workload in &comparison.workloads {
             h2 { (workload.workload) }
             (means(workload))
-            (courses(workload, pictured))
+            (timelines(workload, pictured))
         }
         @for RunPictures { run, network, machine } in pictured.iter().filter(|of| of.network.is_some()) {
             h2 { "The network of " (run.entry.name) }
@@ -159,7 +159,7 @@ fn means(workload: &Workload) -> Markup {
     bars(&values, "mean iteration time (ms)").figure("The first run is the base.")
 }
 
-fn courses(workload: &Workload, pictured: &[RunPictures]) -> Markup {
+fn timelines(workload: &Workload, pictured: &[RunPictures]) -> Markup {
     let series = workload.runs.iter().filter_map(|compared| {
         let run = &pictured.get(compared.position)?.run;
         let job = run.jobs.iter().find(|job| job.entry.job == compared.job)?;

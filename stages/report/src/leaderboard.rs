@@ -91,7 +91,7 @@ pub struct Setting {
     pub seeds: usize,
     /// The sample standard deviation of their validation errors; none of one seed.
     pub validation_mape_sd: Option<f64>,
-    /// That of their test errors.
+    /// The standard deviation of their test errors.
     pub test_mape_sd: Option<f64>,
 }
 
@@ -101,7 +101,7 @@ impl Entry {
         self.p_value.map(|p| p >= smart_tables::Cell::SIGNIFICANT)
     }
 
-    /// The same in words.
+    /// How the setting compares with the best, in words.
     pub fn verdict(&self) -> &'static str {
         match self.is_within_noise() {
             Some(true) => "within noise",

@@ -25,7 +25,7 @@ pub fn space_time(aggregation: &Aggregation, partition: &Partition, scale: &Scal
     shaded(aggregation, partition, scale, None)
 }
 
-/// The same, where the darkest shade may be given as a cell's load.
+/// Draws a partition. The darkest shade may be given as a cell's load.
 pub(crate) fn shaded(
     aggregation: &Aggregation,
     partition: &Partition,

@@ -89,7 +89,7 @@ fn is_local(address: IpAddr) -> bool {
     address.is_loopback() || interfaces.iter().any(|interface| interface.ip() == address)
 }
 
-/// Those of IPv4 come first, since the simulator's client dials no others.
+/// A host's addresses. Those of IPv4 come first, since the simulator's client dials no others.
 fn addresses(host: &str) -> Vec<IpAddr> {
     let mut found =
         Vec::from_iter((host, 0).to_socket_addrs().into_iter().flatten().map(|at| at.ip()));

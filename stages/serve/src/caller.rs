@@ -61,9 +61,9 @@ impl Caller {
 /// The simulators' processes that have called.
 #[derive(Default)]
 pub(crate) struct Simulators {
-    /// Those of the simulation that is being served.
+    /// The processes of the simulation that is being served.
     served: Vec<Process>,
-    /// Those that began another meanwhile.
+    /// The processes that began another simulation meanwhile.
     refused: Vec<Process>,
 }
 

@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use smart_core::JobId;
 use smart_forecast::Forecaster;
-use smart_forecast::ends::Lent;
+use smart_forecast::ends::Prior;
 
 /// Is asked at a simulation's first record or question, since its folder may not be there before.
 pub type Describe = Box<dyn FnMut() -> Description>;
@@ -33,7 +33,7 @@ pub struct DescribedJob {
     /// The iterations that it is to do.
     pub planned: Option<u32>,
     /// What earlier runs say of it.
-    pub lent: Lent,
+    pub prior: Prior,
     /// A trained forecaster for it.
     pub forecaster: Option<Box<dyn Forecaster>>,
 }

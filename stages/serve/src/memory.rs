@@ -14,7 +14,7 @@ use crate::summary::{JobSummary, Summary};
 
 /// The most records of one simulation: 0.8 GB.
 const MAX_RECORDS: usize = 100_000_000;
-/// The most records of one client, since each is a step of its job's course.
+/// The most records of one client, since each is a step of its job's timeline.
 const MAX_CLIENT_RECORDS: usize = 10_000_000;
 
 /// A change of the memory. The journal and a saved model are lists of these.
@@ -45,7 +45,7 @@ pub(crate) enum Event {
 /// Which later simulations may be answered from a simulation's records.
 #[derive(Clone, Copy, Default, PartialEq)]
 enum Inputs {
-    /// Those that have this [digest](crate::Description::inputs).
+    /// The inputs that have this [digest](crate::Description::inputs).
     Known(u64),
     /// None, since nothing shows that they are of the same workloads.
     Unknown,
@@ -182,8 +182,8 @@ impl Memory {
         let silent = self.simulation.as_ref().filter(|it| it.is_silent && !it.gaps.is_empty());
         let Some(simulation) = silent else { return Ok(()) };
         for (&id, client) in &simulation.clients {
-            let is_lent = client.pool.is_some_and(|pool| !simulation.jobs[pool].lent.is_empty());
-            if !(is_lent || self.is_repeated() && self.earlier.contains_key(&id)) {
+            let has_prior = client.pool.is_some_and(|pool| !simulation.jobs[pool].prior.is_empty());
+            if !(has_prior || self.is_repeated() && self.earlier.contains_key(&id)) {
                 return Err(self.no_pace(id));
             }
         }

@@ -5,7 +5,7 @@ use std::ops::Range;
 use smart_core::iterations::Finished;
 use smart_core::{JobId, Nanos};
 use smart_forecast::Forecaster;
-use smart_forecast::ends::{Course, Estimate};
+use smart_forecast::ends::{Estimate, Timeline};
 
 use crate::protocol::ClientId;
 use crate::schedule::{BATCH, Gap};
@@ -54,8 +54,8 @@ pub(crate) struct Pool {
     pub(crate) skipped: Skipped,
     /// By record, the nodes' sum, and how many have sent it.
     records: Vec<(Nanos, f64)>,
-    /// The records and the gaps that the job's course has passed.
-    settled: usize,
+    /// The records and the gaps that the job's timeline has passed.
+    passed: usize,
     crossed: usize,
 }
 
@@ -93,49 +93,51 @@ impl Pool {
         self.mean_before(self.records.len())
     }
 
-    /// Moves the job's course on to its newest record.
-    pub(crate) fn settle(&mut self, course: &mut Course, gaps: &[Gap], planned: Option<u32>) {
-        while self.settled < self.records.len() {
-            if gaps.get(self.crossed).is_some_and(|gap| gap.records_before <= self.settled) {
-                self.cross(course, gaps, self.crossed, planned);
+    /// Moves the job's timeline on to its newest record.
+    pub(crate) fn catch_up(&mut self, timeline: &mut Timeline, gaps: &[Gap], planned: Option<u32>) {
+        while self.passed < self.records.len() {
+            if gaps.get(self.crossed).is_some_and(|gap| gap.records_before <= self.passed) {
+                self.cross(timeline, gaps, self.crossed, planned);
             } else {
-                advance(course, 1, self.total_ns(self.settled..self.settled + 1), false);
-                self.settled += 1;
+                advance(timeline, 1, self.total_ns(self.passed..self.passed + 1), false);
+                self.passed += 1;
             }
         }
     }
 
-    /// Moves the course over the gaps up to `gaps[last]`, at the pace of the newest answer.
+    /// Moves the timeline over the gaps up to `gaps[last]`, at the pace of the newest answer.
     pub(crate) fn cross(
         &mut self,
-        course: &mut Course,
+        timeline: &mut Timeline,
         gaps: &[Gap],
         last: usize,
         planned: Option<u32>,
     ) {
         for gap in gaps.iter().take(last + 1).skip(self.crossed) {
-            let recent_ns = self.mean_before(self.settled.min(self.records.len()));
+            let recent_ns = self.mean_before(self.passed.min(self.records.len()));
             let skipped = within_plan(&gap.skipped, planned);
-            let unsent = skipped.start.saturating_sub(course.done());
+            let unsent = skipped.start.saturating_sub(timeline.done());
             match recent_ns.filter(|_| (unsent as usize) < 2 * BATCH) {
-                Some(ns) => (0..unsent).for_each(|_| advance(course, 1, ns, false)),
-                None => advance(course, unsent, self.answer.map_or(0.0, |answer| answer.ns), true),
+                Some(ns) => (0..unsent).for_each(|_| advance(timeline, 1, ns, false)),
+                None => {
+                    advance(timeline, unsent, self.answer.map_or(0.0, |answer| answer.ns), true)
+                }
             }
 
-            let count = skipped.end.saturating_sub(course.done());
+            let count = skipped.end.saturating_sub(timeline.done());
             match self.answer {
-                Some(answer) => self.skip(course, count, answer),
+                Some(answer) => self.skip(timeline, count, answer),
                 // Another server answered, before this one had the records.
-                None => advance(course, count, recent_ns.unwrap_or(0.0), true),
+                None => advance(timeline, count, recent_ns.unwrap_or(0.0), true),
             }
-            self.settled = self.settled.max(gap.records_before);
+            self.passed = self.passed.max(gap.records_before);
             self.crossed += 1;
         }
     }
 
-    /// Moves the course on by `count` iterations that were answered so.
-    pub(crate) fn skip(&mut self, course: &mut Course, count: u32, answer: Answer) {
-        advance(course, count, answer.ns, true);
+    /// Moves the timeline on by `count` iterations that were answered so.
+    pub(crate) fn skip(&mut self, timeline: &mut Timeline, count: u32, answer: Answer) {
+        advance(timeline, count, answer.ns, true);
         let Skipped { iterations, ns, margins_ns, is_counted } = &mut self.skipped;
         let before = margins_ns.or((*iterations == 0).then_some([0.0; 2]));
         *margins_ns = before.zip(answer.estimate).map(|([below, above], each)| {
@@ -157,7 +159,7 @@ impl Pool {
     }
 }
 
-/// Those of some iterations that a job comes to; one at the least, since it has asked.
+/// The part of some iterations that a job comes to; one at the least, since it has asked.
 pub(crate) fn within_plan(iterations: &Range<u32>, planned: Option<u32>) -> Range<u32> {
     let end =
         iterations.end.min(planned.unwrap_or(u32::MAX)).max(iterations.start.saturating_add(1));
@@ -165,13 +167,13 @@ pub(crate) fn within_plan(iterations: &Range<u32>, planned: Option<u32>) -> Rang
 }
 
 /// Adds `count` iterations of one duration. Several at once count as predicted.
-fn advance(course: &mut Course, count: u32, each_ns: Nanos, predicted: bool) {
+fn advance(timeline: &mut Timeline, count: u32, each_ns: Nanos, predicted: bool) {
     if let Some(more) = count.checked_sub(1) {
         let finished = Finished {
-            iteration: course.done().saturating_add(more).min(u32::MAX - 1),
-            ends_ns: vec![course.clock_ns() + f64::from(count) * each_ns],
+            iteration: timeline.done().saturating_add(more).min(u32::MAX - 1),
+            ends_ns: vec![timeline.clock_ns() + f64::from(count) * each_ns],
             predicted,
         };
-        course.push(&finished).expect("a pool is one rank, and its durations are finite");
+        timeline.push(&finished).expect("a pool is one rank, and its durations are finite");
     }
 }

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use smart_core::Nanos;
 use smart_core::statistics::mean;
-use smart_forecast::ends::{Course, Job, MAX_JOBS, Outlook};
+use smart_forecast::ends::{MAX_JOBS, Outlook, RunningJob, Timeline};
 
 use crate::description::Description;
 use crate::pool::{Answer, Pool, within_plan};
@@ -30,7 +30,7 @@ pub(crate) struct Simulation {
     pub(crate) clients: BTreeMap<ClientId, Client>,
     pub(crate) pools: Vec<Pool>,
     /// By pool.
-    pub(crate) jobs: Vec<Job>,
+    pub(crate) jobs: Vec<RunningJob>,
     pub(crate) gaps: Vec<Gap>,
     /// As in its [`Description`].
     pub(crate) is_silent: bool,
@@ -56,7 +56,7 @@ impl Simulation {
                 simulation.clients.entry(node).or_default().pool = Some(index);
             }
             simulation.jobs[index].planned = described.planned;
-            simulation.jobs[index].lent = described.lent;
+            simulation.jobs[index].prior = described.prior;
             simulation.pools[index].known_as = Some((described.job, described.workload));
             simulation.pools[index].forecaster = described.forecaster;
         }
@@ -64,7 +64,7 @@ impl Simulation {
     }
 
     fn add_pool(&mut self, ranks: usize) -> usize {
-        self.jobs.push(Job::new(Course::new(format!("job {}", self.pools.len())), ranks));
+        self.jobs.push(RunningJob::new(Timeline::new(format!("job {}", self.pools.len())), ranks));
         self.pools.push(Pool::default());
         self.pools.len() - 1
     }
@@ -139,16 +139,16 @@ impl Simulation {
 
         let pool = &mut self.pools[index];
         if answer.is_open && *pool.witness.get_or_insert(id) == id {
-            pool.skip(&mut self.jobs[index].course, steps, answer);
+            pool.skip(&mut self.jobs[index].timeline, steps, answer);
             asked.is_news = true;
         }
         Some(Asked { ns: answer.ns, ..asked })
     }
 
-    /// Moves every job's course on to its newest record.
-    pub(crate) fn settle(&mut self) {
+    /// Moves every job's timeline on to its newest record.
+    pub(crate) fn catch_up(&mut self) {
         for (pool, job) in self.pools.iter_mut().zip(&mut self.jobs) {
-            pool.settle(&mut job.course, &self.gaps, job.planned);
+            pool.catch_up(&mut job.timeline, &self.gaps, job.planned);
         }
     }
 
@@ -159,13 +159,13 @@ impl Simulation {
         records: usize,
         remembered_ns: impl FnOnce(&[Gap]) -> Option<Nanos>,
     ) -> Option<Answer> {
-        self.settle();
+        self.catch_up();
         let (pool, job) = (&mut self.pools[index], &mut self.jobs[index]);
         if let Some(Err(error)) = pool.forecaster.as_mut().map(|trained| job.ask(&mut **trained)) {
             log::warn!("{error}; going on without the model");
         }
         let gap = self.gaps.iter().position(|gap| records <= gap.records_before);
-        let open = job.course.done()..job.course.done().saturating_add(OPEN_WINDOW);
+        let open = job.timeline.done()..job.timeline.done().saturating_add(OPEN_WINDOW);
         let window = within_plan(gap.map_or(&open, |gap| &self.gaps[gap].skipped), job.planned);
 
         let remembered_ns = (pool.records() == 0).then(|| remembered_ns(&self.gaps)).flatten();
@@ -184,7 +184,7 @@ impl Simulation {
         let (pool, job) = (&mut self.pools[index], &mut self.jobs[index]);
         pool.answer = Some(answer);
         if let Some(gap) = gap {
-            pool.cross(&mut job.course, &self.gaps, gap, job.planned);
+            pool.cross(&mut job.timeline, &self.gaps, gap, job.planned);
         }
         Some(answer)
     }

@@ -58,7 +58,7 @@ pub struct JobSummary {
 
 impl Summary {
     pub(crate) fn of(simulation: &mut Simulation) -> Self {
-        simulation.settle();
+        simulation.catch_up();
         let outlook = Outlook::of(&simulation.jobs);
         let is_seen = |index: &usize| {
             simulation.pools[*index].records() > 0 || simulation.pools[*index].answer.is_some()
@@ -84,9 +84,10 @@ impl Summary {
 impl JobSummary {
     pub(crate) fn of(simulation: &Simulation, outlook: &Outlook<'_>, index: usize) -> Self {
         let (pool, job) = (&simulation.pools[index], &simulation.jobs[index]);
-        let done = job.course.done();
+        let done = job.timeline.done();
         let others = simulation.jobs.iter().enumerate().filter(|&(at, _)| at != index);
-        let exposed = others.map(|(_, other)| job.course.simulated_beside_skips_of(&other.course));
+        let exposed =
+            others.map(|(_, other)| job.timeline.simulated_beside_skips_of(&other.timeline));
         let exposed = exposed.max().unwrap_or(0);
 
         // Where a full run would be after as many iterations, and where it would end.
@@ -97,7 +98,7 @@ impl JobSummary {
             done >= planned && simulation.gaps.iter().any(|gap| gap.skipped.contains(&planned))
         });
         let surplus_ns = pool.answer.filter(|_| ends_inside).map_or(0.0, |answer| answer.ns);
-        let clock_ns = job.course.clock_ns() + surplus_ns;
+        let clock_ns = job.timeline.clock_ns() + surplus_ns;
         let drift_ns = full_ns(done).filter(|_| is_hybrid).map(|ns| clock_ns - ns);
         let end_ns = full_ns(job.planned.unwrap_or(done).max(done));
         let percent = |more_ns: Nanos| Some(100.0 * (drift_ns? + more_ns) / end_ns?);

@@ -24,7 +24,7 @@ impl Table {
     pub fn csv(&self) -> Vec<u8> {
         let rows = || self.rows.iter();
         let text = |value: fn(&Row) -> &str| Column::Text(rows().map(value).collect());
-        let whole = |value: fn(&Row) -> Option<u32>| Column::Whole(rows().map(value).collect());
+        let whole = |value: fn(&Row) -> Option<u32>| Column::Integer(rows().map(value).collect());
         let mut columns = vec![
             ("run", text(|row| row.run.as_deref().unwrap_or_default())),
             ("job", whole(|row| Some(row.job?.0))),
@@ -88,7 +88,7 @@ fn as_text(text: &str) -> String {
 pub fn csv(columns: &[(&str, Column<'_>)], rows: usize) -> Vec<u8> {
     let cell = |column: &Column<'_>, row: usize| match column {
         Column::Text(all) => as_text(all[row]),
-        Column::Whole(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
+        Column::Integer(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
         Column::Real(all) => all[row].map(|value| value.to_string()).unwrap_or_default(),
     };
     let mut csv = csv::Writer::from_writer(Vec::new());

@@ -13,7 +13,7 @@ use crate::significance::diebold_mariano;
 pub struct Scored {
     /// What its rows are called.
     pub name: String,
-    /// Those to be counted.
+    /// The forecasts to be counted.
     pub forecasts: Vec<ScoredIteration>,
 }
 
@@ -47,7 +47,7 @@ pub struct Row {
     pub rmse_ns: Option<Estimate>,
     /// The error of a sum over 10 iterations, in percent.
     pub sum_10: Option<Estimate>,
-    /// The same over 100.
+    /// The error of the sum over 100 iterations.
     pub sum_100: Option<Estimate>,
     /// The values inside their 90 % interval, in percent.
     pub coverage: Option<Estimate>,
@@ -164,7 +164,7 @@ pub fn p_value(ours: &[Scored], theirs: &[Scored]) -> Option<f64> {
     difference(&pairs)
 }
 
-/// The same for pairs of models' seeds, one pair for each job. The jobs follow each other, and an
+/// The p-value of a difference between pairs of models' seeds, one pair for each job. The jobs follow each other, and an
 /// iteration's error is the mean over seeds and steps.
 pub(crate) fn difference(jobs: &[(&Seeds<'_>, &Seeds<'_>)]) -> Option<f64> {
     let mut differences = Vec::new();

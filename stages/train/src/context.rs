@@ -22,7 +22,7 @@ pub struct Context<'a> {
 }
 
 impl Context<'_> {
-    /// That of a quiet process on its own, with so many threads of the CPU.
+    /// The context of a quiet process on its own, with so many threads of the CPU.
     pub fn alone(threads: usize) -> Self {
         Self {
             processes: &Alone,

@@ -19,8 +19,8 @@
 //! # Ok::<(), smart_core::Error>(())
 //! ```
 
+mod communicators;
 mod context;
-mod crew;
 mod data;
 mod fit;
 mod folder;

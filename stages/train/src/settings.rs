@@ -157,7 +157,7 @@ impl Settings {
         self.split().shortest_with(self.history() + MIN_WINDOWS + self.model.horizon)
     }
 
-    /// The same for the job of a run, which needs far fewer if it is held out.
+    /// The fewest iterations that the job of a run needs, which are far fewer if it is held out.
     pub(crate) fn fewest_iterations_in(&self, run: &str) -> usize {
         if self.holds_out(run) { self.model.horizon + 2 } else { self.fewest_iterations() }
     }

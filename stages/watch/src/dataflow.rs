@@ -19,7 +19,7 @@ use timely::worker::Worker;
 
 /// A job's iteration, or with none, all of the job.
 pub(crate) type Key = (JobId, Option<u32>);
-/// A stretch of simulated time, by its number.
+/// A span of simulated time, by its number.
 pub(crate) type Bucket = u64;
 /// The number of one bucket's samples in one piece of a file. Later pieces have higher ones.
 pub(crate) type SlabId = u64;

@@ -22,7 +22,7 @@ pub struct LiveJob {
     ranks: Vec<RankMark>,
     /// By iteration, what they say of it.
     marks: BTreeMap<u32, Vec<RankMark>>,
-    /// The same marks by rank, as far as they have been checked.
+    /// The marks by rank, as far as they have been checked.
     checked: BTreeMap<Rank, RankMarks>,
     /// The first iteration that has changed since `finished` was made.
     stale_from: Option<u32>,

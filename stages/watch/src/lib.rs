@@ -1,7 +1,7 @@
 //! A differential dataflow that stays alive while a simulation is written.
 //!
 //! Each [`Live::poll`] puts in the marks and samples that are new, and takes back those of a tail
-//! that was rewritten. Whole iterations, their windows and the windows' roll-ups follow, at the
+//! that was rewritten. Complete iterations, their windows and the windows' roll-ups follow, at the
 //! cost of the change.
 //!
 //! ```

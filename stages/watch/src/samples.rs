@@ -26,7 +26,7 @@ pub(crate) struct SampleFeeds {
     next_id: SlabId,
     /// The buckets of which samples were let go.
     dropped: BTreeSet<Bucket>,
-    /// Those in the dataflow, once for each bucket that they reach into.
+    /// The windows in the dataflow, once for each bucket that they reach into.
     windows: BTreeSet<(Bucket, Window)>,
 }
 

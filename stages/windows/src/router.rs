@@ -21,7 +21,7 @@ struct Tick {
     level: u16,
     values: Vec<f32>,
     /// Whether one span filled every port, which spares the search for NaN.
-    whole: bool,
+    is_complete: bool,
     /// The file that all of it is from, if it is from one.
     file: Option<usize>,
 }
@@ -41,12 +41,12 @@ struct Snapshot<'a> {
     /// `[port][counter]`. NaN marks a port without a sample.
     values: Cow<'a, [f32]>,
     /// Whether every port is known to have a sample.
-    whole: bool,
+    is_complete: bool,
 }
 
 impl Snapshot<'_> {
     fn has_every_port(&self) -> bool {
-        self.whole || !self.values.iter().any(|value| value.is_nan())
+        self.is_complete || !self.values.iter().any(|value| value.is_nan())
     }
 }
 
@@ -57,7 +57,7 @@ impl Router {
 
     /// Adds samples. They replace earlier ones of the same port, time and level.
     ///
-    /// That is a rollback within one file. If another file had other values, it is returned.
+    /// A repeat is a rollback within one file. If another file had other values, it is returned.
     pub(crate) fn add(
         &mut self,
         file: usize,
@@ -82,13 +82,19 @@ impl Router {
             if usize::from(span.ports) == self.ports {
                 self.ticks.insert(
                     at,
-                    Tick { time, level, values: values.to_vec(), whole: true, file: Some(file) },
+                    Tick {
+                        time,
+                        level,
+                        values: values.to_vec(),
+                        is_complete: true,
+                        file: Some(file),
+                    },
                 );
                 return None;
             }
-            let whole = samples.kind == SampleKind::SparseLog;
-            let values = vec![if whole { 0.0 } else { f32::NAN }; self.ports * counters];
-            self.ticks.insert(at, Tick { time, level, values, whole, file: Some(file) });
+            let is_complete = samples.kind == SampleKind::SparseLog;
+            let values = vec![if is_complete { 0.0 } else { f32::NAN }; self.ports * counters];
+            self.ticks.insert(at, Tick { time, level, values, is_complete, file: Some(file) });
         }
         let tick = &mut self.ticks[at];
         let known = &mut tick.values[usize::from(span.first) * counters..][..values.len()];
@@ -120,8 +126,8 @@ impl Router {
         stats.clear(self.ports * counters);
         counts.clear();
 
-        let all_whole = rows.iter().all(Snapshot::has_every_port);
-        let together = if all_whole { self.ports } else { 1 };
+        let all_complete = rows.iter().all(Snapshot::has_every_port);
+        let together = if all_complete { self.ports } else { 1 };
         for port in (0..self.ports).step_by(together) {
             let columns = port * counters..(port + together) * counters;
             let present = || rows.iter().filter(|row| !row.values[columns.start].is_nan());
@@ -147,7 +153,7 @@ impl Router {
         let idle = |time: Nanos| Snapshot {
             time,
             values: Cow::Owned(vec![0.0; self.ports * samples.counters.len()]),
-            whole: true,
+            is_complete: true,
         };
         let mut rows: Vec<Snapshot<'_>> = Vec::with_capacity(16);
         let first = self.ticks.partition_point(|tick| tick.time < from);
@@ -157,7 +163,7 @@ impl Router {
                 None => rows.push(Snapshot {
                     time: tick.time,
                     values: Cow::Borrowed(tick.values.as_slice()),
-                    whole: tick.whole,
+                    is_complete: tick.is_complete,
                 }),
             }
         }

@@ -12,8 +12,8 @@ const LARGE_BYTES: u64 = 2 << 30;
 #[derive(Debug, PartialEq)]
 pub(crate) struct Schedule {
     /// By worker, those that it builds alone.
-    pub(crate) whole: Vec<Vec<usize>>,
-    /// Those that all build together.
+    pub(crate) unsharded: Vec<Vec<usize>>,
+    /// The runs that all workers build together.
     pub(crate) sharded: Vec<usize>,
 }
 
@@ -32,13 +32,13 @@ impl Schedule {
         // The largest first, each to the worker with the least so far.
         due.sort_by_key(|&(_, size)| Reverse(size));
         let mut loads: BinaryHeap<_> = (0..workers).map(|worker| Reverse((0, worker))).collect();
-        let mut whole = vec![Vec::new(); workers];
+        let mut unsharded = vec![Vec::new(); workers];
         for (run, size) in due {
             let Reverse((load, worker)) = &mut *loads.peek_mut().expect("there are workers");
-            whole[*worker].push(run);
+            unsharded[*worker].push(run);
             *load += size.max(1);
         }
-        Self { whole, sharded }
+        Self { unsharded, sharded }
     }
 }
 
@@ -49,8 +49,8 @@ mod tests {
     #[test]
     fn large_runs_are_sharded_and_the_others_balanced() {
         let sizes = [5, 900, 0, 40, 20, 15].map(|mb| (mb > 0).then_some(mb << 20));
-        let whole = vec![vec![3], vec![4, 5, 0]];
-        assert_eq!(Schedule::of(&sizes, 2), Schedule { whole, sharded: vec![1] });
+        let unsharded = vec![vec![3], vec![4, 5, 0]];
+        assert_eq!(Schedule::of(&sizes, 2), Schedule { unsharded, sharded: vec![1] });
         assert_eq!(Schedule::of(&[None, Some(1)], 2).sharded, [1]);
     }
 }

@@ -43,7 +43,7 @@ pub fn slice(network: Network, slicing: Slicing) -> Result<Sliced, Error> {
     network.execute(move |worker| work(worker, &slicing, None))?
 }
 
-/// The same, but a model too large to aggregate with `options` is refused before it is made.
+/// Slices a trace. A model too large to aggregate with `options` is refused before it is made.
 pub fn slice_to_aggregate(
     network: Network,
     slicing: Slicing,

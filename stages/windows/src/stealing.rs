@@ -17,7 +17,7 @@ use timely::worker::Worker;
 pub(crate) struct Round<T: ExchangeData + Clone> {
     worker: Worker,
     queue: VecDeque<T>,
-    /// Those that have not yet said that they have nothing to spare.
+    /// The workers that have not yet said that they have nothing to spare.
     partners: Vec<usize>,
     requests: Mailbox<T>,
     replies: Mailbox<T>,

@@ -1,6 +1,6 @@
 //! Updating a dataset from runs.
 //!
-//! The workers go in rounds. In each they build whole runs side by side, or one sharded run
+//! The workers go in rounds. In each they build unsharded runs side by side, or one sharded run
 //! together. The first worker, which alone holds the manifest, then takes what is finished.
 
 use std::collections::{BTreeMap, VecDeque};
@@ -13,7 +13,7 @@ use smart_ingest::Run;
 use timely::worker::Worker;
 
 use crate::gather::{all_gather, decide, exchange, to_first};
-use crate::keeper::Keeper;
+use crate::manifest_writer::ManifestWriter;
 use crate::network::apart;
 use crate::one_run::{Done, Known, Task};
 use crate::plan::digest;
@@ -47,18 +47,18 @@ struct Update<'a> {
     /// The workers on this node, of any process.
     workers: usize,
     /// The first worker's.
-    keeper: Option<Keeper<'a>>,
+    manifest_writer: Option<ManifestWriter<'a>>,
     draft: Draft,
     /// The runs that this worker has yet to build alone, by their position in the request.
-    whole: VecDeque<(usize, Known)>,
-    /// Those that all have yet to build together.
+    unsharded: VecDeque<(usize, Known)>,
+    /// The runs that all workers have yet to build together.
     sharded: VecDeque<usize>,
 }
 
 /// How a worker's round ended.
 #[derive(Clone, Serialize, Deserialize)]
 struct Standing {
-    /// Its whole runs that are still to do.
+    /// Its unsharded runs that are still to do.
     left: usize,
     error: Option<Error>,
     is_stopped: bool,
@@ -71,59 +71,73 @@ impl<'a> Update<'a> {
         options: UpdateOptions,
         workers: usize,
     ) -> Result<Self, Error> {
-        let mut keeper = None;
+        let mut manifest_writer = None;
         let (draft, fingerprints) = decide(worker, || {
-            let keeper = keeper.insert(Keeper::open(request, options)?);
-            Ok((keeper.draft(), keeper.fingerprints()))
+            let manifest_writer = manifest_writer.insert(ManifestWriter::open(request, options)?);
+            Ok((manifest_writer.draft(), manifest_writer.fingerprints()))
         })?;
         let sizes = sizes(worker, request, &fingerprints);
-        let Schedule { whole, sharded } = Schedule::of(&sizes, worker.peers());
+        let Schedule { unsharded, sharded } = Schedule::of(&sizes, worker.peers());
 
         let mut orders = Vec::new();
-        if let Some(keeper) = &mut keeper {
-            (0..sizes.len()).filter(|&run| sizes[run].is_none()).for_each(|run| keeper.keep(run));
-            for (to, runs) in whole.into_iter().enumerate() {
-                orders.push((to, runs.into_iter().map(|run| (run, keeper.known(run))).collect()));
+        if let Some(manifest_writer) = &mut manifest_writer {
+            (0..sizes.len())
+                .filter(|&run| sizes[run].is_none())
+                .for_each(|run| manifest_writer.keep(run));
+            for (to, runs) in unsharded.into_iter().enumerate() {
+                orders.push((
+                    to,
+                    runs.into_iter().map(|run| (run, manifest_writer.known(run))).collect(),
+                ));
             }
         }
-        let whole = exchange(worker, orders).swap_remove(0);
-        Ok(Self { request, options, workers, keeper, draft, whole, sharded: sharded.into() })
+        let unsharded = exchange(worker, orders).swap_remove(0);
+        Ok(Self {
+            request,
+            options,
+            workers,
+            manifest_writer,
+            draft,
+            unsharded,
+            sharded: sharded.into(),
+        })
     }
 
     fn perform(mut self, worker: &mut Worker) -> Result<Report, Error> {
-        let mut has_whole = true;
+        let mut has_unsharded = true;
         loop {
             let mut done = Vec::new();
-            let result = if has_whole {
-                let mut round = Round::start(worker, std::mem::take(&mut self.whole));
-                let built = self.build_whole(worker, &mut round, &mut done);
-                self.whole = round.finish();
+            let result = if has_unsharded {
+                let mut round = Round::start(worker, std::mem::take(&mut self.unsharded));
+                let built = self.build_unsharded(worker, &mut round, &mut done);
+                self.unsharded = round.finish();
                 built
             } else {
                 self.build_sharded(worker, &mut done)
             };
             let is_stopped = (self.options.is_stopped)();
-            let here = Standing { left: self.whole.len(), error: result.err(), is_stopped };
+            let here = Standing { left: self.unsharded.len(), error: result.err(), is_stopped };
             let all = all_gather(worker, here);
             let done: Vec<Vec<Done>> = to_first(worker, done);
 
-            has_whole = all.iter().any(|standing| standing.left > 0);
+            has_unsharded = all.iter().any(|standing| standing.left > 0);
             let is_stopped = all.iter().any(|standing| standing.is_stopped);
             let error = all.into_iter().find_map(|standing| standing.error);
-            let is_last = !has_whole && self.sharded.is_empty() && error.is_none();
+            let is_last = !has_unsharded && self.sharded.is_empty() && error.is_none();
             self.draft = decide(worker, || {
-                let keeper = self.keeper.as_mut().expect("the first worker has it");
-                done.into_iter().flatten().for_each(|done| keeper.add(done));
+                let manifest_writer =
+                    self.manifest_writer.as_mut().expect("the first worker has it");
+                done.into_iter().flatten().for_each(|done| manifest_writer.add(done));
                 match error {
-                    _ if is_last => keeper.finish(),
-                    _ if is_stopped => Err(keeper.stop()),
-                    Some(error) => Err(keeper.abandon(error)),
-                    None => keeper.commit_if_due(),
+                    _ if is_last => manifest_writer.finish(),
+                    _ if is_stopped => Err(manifest_writer.stop()),
+                    Some(error) => Err(manifest_writer.abandon(error)),
+                    None => manifest_writer.commit_if_due(),
                 }?;
-                Ok(keeper.draft())
+                Ok(manifest_writer.draft())
             })?;
             if is_last {
-                let (version, runs) = self.keeper.map(Keeper::into_report).unzip();
+                let (version, runs) = self.manifest_writer.map(ManifestWriter::into_report).unzip();
                 let runs = decide(worker, || Ok(runs.unwrap_or_default()))?;
                 return Ok(Report { version: version.flatten(), runs });
             }
@@ -131,7 +145,7 @@ impl<'a> Update<'a> {
     }
 
     /// Builds this worker's runs, and then others', until a commit is due.
-    fn build_whole(
+    fn build_unsharded(
         &self,
         worker: &Worker,
         round: &mut Round<(usize, Known)>,
@@ -140,8 +154,11 @@ impl<'a> Update<'a> {
         let start = Instant::now();
         while let Some((number, known)) = round.take() {
             done.push(apart(|alone| self.task(worker, number, true).perform(alone, &known))?);
-            if let Some(keeper) = &self.keeper {
-                (self.request.progress)("runs", keeper.share_done(done.len() * worker.peers()));
+            if let Some(manifest_writer) = &self.manifest_writer {
+                (self.request.progress)(
+                    "runs",
+                    manifest_writer.share_done(done.len() * worker.peers()),
+                );
             }
             if start.elapsed().as_secs_f64() >= self.options.commit_seconds {
                 break;
@@ -152,19 +169,21 @@ impl<'a> Update<'a> {
 
     fn build_sharded(&mut self, worker: &mut Worker, done: &mut Vec<Done>) -> Result<(), Error> {
         let number = self.sharded.pop_front().expect("there is no round after the last run");
-        let known = decide(worker, || Ok(self.keeper.as_ref().map(|keeper| keeper.known(number))))?;
+        let known = decide(worker, || {
+            Ok(self.manifest_writer.as_ref().map(|manifest_writer| manifest_writer.known(number)))
+        })?;
         let built = self.task(worker, number, false).perform(worker, &known.unwrap_or_default())?;
-        done.extend(self.keeper.is_some().then_some(built));
+        done.extend(self.manifest_writer.is_some().then_some(built));
         Ok(())
     }
 
-    fn task(&self, worker: &Worker, number: usize, is_whole: bool) -> Task<'_> {
+    fn task(&self, worker: &Worker, number: usize, is_unsharded: bool) -> Task<'_> {
         Task {
             request: self.request,
             options: self.options,
             draft: &self.draft,
             number,
-            speaks: !is_whole && worker.index() == 0,
+            speaks: !is_unsharded && worker.index() == 0,
             workers: self.workers,
         }
     }

@@ -14,7 +14,7 @@ pub enum Column<'a> {
     /// Text.
     Text(Vec<&'a str>),
     /// Whole numbers, or null.
-    Whole(Vec<Option<u32>>),
+    Integer(Vec<Option<u32>>),
     /// Real numbers, or null.
     Real(Vec<Option<f64>>),
 }
@@ -27,7 +27,7 @@ pub fn encode<'a>(
 ) -> Result<Vec<u8>, Error> {
     let add = |table: Columns, (name, column)| match column {
         Column::Text(values) => table.text(name, values.into_iter()),
-        Column::Whole(values) => table.optional_ids(name, values.into_iter()),
+        Column::Integer(values) => table.optional_ids(name, values.into_iter()),
         Column::Real(values) => table.with(name, Arc::new(Float64Array::from(values)), true),
     };
     let mut batches =

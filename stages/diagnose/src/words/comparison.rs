@@ -5,7 +5,7 @@ use std::collections::BTreeSet;
 use super::table::{
     Table, Words, change, factor, interval, listed, milliseconds, number, or_dash, percent,
 };
-use crate::company::Company;
+use crate::co_runners::CoRunners;
 use crate::comparison::{Compared, Comparison, Workload};
 use crate::ratio::Slowdown;
 
@@ -22,12 +22,12 @@ impl Comparison {
         for workload in &self.workloads {
             sentences.extend(self.verdicts(workload));
         }
-        sentences.extend(self.workloads.iter().filter_map(strongest_company));
+        sentences.extend(self.workloads.iter().filter_map(strongest_co_runners));
         sentences.extend(self.shortened());
         if self.runs.len() > 1 {
             sentences.push(self.setups());
         }
-        Words::new(sentences, [self.times(), self.companies(), self.links(), self.labels()])
+        Words::new(sentences, [self.times(), self.co_runner_sets(), self.links(), self.labels()])
     }
 
     fn verdicts(&self, of: &Workload) -> Vec<String> {
@@ -118,28 +118,28 @@ impl Comparison {
         Table::new("Iteration times (ms)", header, 2, self.jobs().map(row))
     }
 
-    fn companies(&self) -> Table {
+    fn co_runner_sets(&self) -> Table {
         let header = [
             "workload",
             "run",
             "beside",
             "iterations",
             "mean (ms)",
-            "over its least company",
+            "over its fewest co-runners",
             "over the first run",
         ];
-        let has_changed = self.jobs().any(|(_, job)| job.companies.len() > 1);
+        let has_changed = self.jobs().any(|(_, job)| job.co_runner_sets.len() > 1);
         let mut rows = Vec::new();
         for (workload, job) in self.jobs().filter(|_| has_changed) {
-            rows.extend(job.companies.iter().map(|company| {
+            rows.extend(job.co_runner_sets.iter().map(|set| {
                 [
                     workload.clone(),
                     job.run.clone(),
-                    beside(company),
-                    company.iterations.to_string(),
-                    milliseconds(company.mean_ns),
-                    factor(company.slowdown.ratio),
-                    or_dash(company.against_first.map(|slowdown| slowdown.ratio), factor),
+                    beside(set),
+                    set.iterations.to_string(),
+                    milliseconds(set.mean_ns),
+                    factor(set.slowdown.ratio),
+                    or_dash(set.against_first.map(|slowdown| slowdown.ratio), factor),
                 ]
             }));
         }
@@ -244,39 +244,33 @@ fn verdict(workload: &str, job: &Compared, base: &str) -> String {
     }
     sentence += ".";
 
-    // Where company changed, the means mix paces, so the company that differs most is named.
-    let shared = job.companies.iter().filter_map(|of| Some((of, of.against_first?)));
-    let clear = shared.filter(|(_, against)| job.company_changes && against.is_clear());
+    // Where co-runners changed, the means mix paces, so the set that differs most is named.
+    let shared = job.co_runner_sets.iter().filter_map(|of| Some((of, of.against_first?)));
+    let clear = shared.filter(|(_, against)| job.co_runners_change && against.is_clear());
     let size = |against: Slowdown| against.ratio.ln().abs();
-    if let Some((company, against)) = clear.max_by(|a, b| size(a.1).total_cmp(&size(b.1))) {
-        let (there, differs) = (in_company(company), change(against.ratio));
+    if let Some((set, against)) = clear.max_by(|a, b| size(a.1).total_cmp(&size(b.1))) {
+        let (there, differs) = (in_company(set), change(against.ratio));
         sentence += &format!(" Where both have it {there}, it is {differs}.");
     }
     sentence
 }
 
-/// Where company slows a workload down most, if it clearly does.
-fn strongest_company(of: &Workload) -> Option<String> {
-    let all =
-        of.runs.iter().flat_map(|job| job.companies.iter().map(move |company| (job, company)));
-    let slowed =
-        all.filter(|(_, company)| company.slowdown.is_clear() && company.slowdown.ratio > 1.0);
-    let (job, company) = slowed.max_by(|a, b| a.1.slowdown.ratio.total_cmp(&b.1.slowdown.ratio))?;
-    let (with, than) = (in_company(company), in_company(&job.companies[0]));
-    let (name, slower) = (name(of, job), change(company.slowdown.ratio));
+/// Where co-runners slow a workload down most, if it clearly does.
+fn strongest_co_runners(of: &Workload) -> Option<String> {
+    let all = of.runs.iter().flat_map(|job| job.co_runner_sets.iter().map(move |set| (job, set)));
+    let slowed = all.filter(|(_, set)| set.slowdown.is_clear() && set.slowdown.ratio > 1.0);
+    let (job, set) = slowed.max_by(|a, b| a.1.slowdown.ratio.total_cmp(&b.1.slowdown.ratio))?;
+    let (with, than) = (in_company(set), in_company(&job.co_runner_sets[0]));
+    let (name, slower) = (name(of, job), change(set.slowdown.ratio));
     Some(format!("In {}, {name} is {slower} {with} than {than}.", job.run))
 }
 
-fn in_company(company: &Company) -> String {
-    if company.alive.is_empty() {
-        "alone".to_owned()
-    } else {
-        format!("beside {}", beside(company))
-    }
+fn in_company(set: &CoRunners) -> String {
+    if set.alive.is_empty() { "alone".to_owned() } else { format!("beside {}", beside(set)) }
 }
 
-fn beside(company: &Company) -> String {
-    match &company.alive[..] {
+fn beside(set: &CoRunners) -> String {
+    match &set.alive[..] {
         [] => "no other job".to_owned(),
         many if many.len() > 4 => format!("{} jobs", many.len()),
         few => listed(few.iter().cloned()),

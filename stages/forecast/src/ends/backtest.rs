@@ -4,9 +4,9 @@ use serde::Serialize;
 use smart_core::iterations::Finished;
 use smart_core::{Error, Nanos};
 
-use super::course::Course;
-use super::job::{Job, Lent};
+use super::job::{Prior, RunningJob};
 use super::outlook::Outlook;
+use super::timeline::Timeline;
 use crate::forecaster::Forecaster;
 
 /// A job is cut at every multiple of this percentage of its iterations.
@@ -19,7 +19,7 @@ pub struct Recorded<'a> {
     /// Its iterations, in order. There is at least one.
     pub finished: &'a [Finished],
     /// What other runs say of its workload.
-    pub lent: Lent,
+    pub prior: Prior,
     /// A trained forecaster for it.
     pub forecaster: Option<Box<dyn Forecaster + 'a>>,
 }
@@ -55,13 +55,13 @@ pub struct Cut {
     pub high_ns: Nanos,
     /// Its signed error, in percent of the end.
     pub error: f64,
-    /// The same in percent of the time that remained.
+    /// Its signed error, in percent of the time that remained.
     pub error_of_remaining: f64,
 }
 
 /// Feeds all jobs' iterations in the order of time, and forecasts at each job's cuts.
 pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
-    let mut jobs: Vec<Job> = recorded.iter().enumerate().map(unstarted).collect();
+    let mut jobs: Vec<RunningJob> = recorded.iter().enumerate().map(unstarted).collect();
     let mut fed = vec![0; jobs.len()];
     let mut tests: Vec<Backtest> = (recorded.iter())
         .map(|job| job.finished[job.finished.len() - 1].end_ns())
@@ -73,7 +73,7 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
             while let Some(next) =
                 recorded.finished.get(*fed).filter(|next| next.end_ns() <= now_ns)
             {
-                job.course.push(next)?;
+                job.timeline.push(next)?;
                 *fed += 1;
             }
             if let Some(forecaster) = &mut recorded.forecaster {
@@ -84,7 +84,7 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
         if let Some(end) = Outlook::of(&jobs).end(index).filter(|_| now_ns < truth_ns) {
             tests[index].cuts.push(Cut {
                 share,
-                done: jobs[index].course.done(),
+                done: jobs[index].timeline.done(),
                 now_ns,
                 end_ns: end.ns,
                 bounds_only: end.alone_is_unknown,
@@ -105,12 +105,12 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
     Ok(tests)
 }
 
-fn unstarted((index, recorded): (usize, &Recorded<'_>)) -> Job {
+fn unstarted((index, recorded): (usize, &Recorded<'_>)) -> RunningJob {
     let last = &recorded.finished[recorded.finished.len() - 1];
-    Job {
+    RunningJob {
         planned: Some(last.iteration + 1),
-        lent: recorded.lent.clone(),
-        ..Job::new(Course::new(format!("job {index}")), last.ends_ns.len())
+        prior: recorded.prior.clone(),
+        ..RunningJob::new(Timeline::new(format!("job {index}")), last.ends_ns.len())
     }
 }
 

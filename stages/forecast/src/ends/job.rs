@@ -3,41 +3,41 @@
 use smart_core::statistics::mean;
 use smart_core::{Error, Nanos};
 
-use super::course::Course;
 use super::pace::UncertainPace;
+use super::timeline::Timeline;
 use crate::forecaster::Forecaster;
 
 /// The margin of a workload's pace alone from one placement to another, at the least.
 const PLACEMENT_ALONE: f64 = 0.03;
-/// The same in company, where it matters far more who shares a router.
-const PLACEMENT_IN_COMPANY: f64 = 0.7;
+/// The least margin of a contended pace, where it matters far more who shares a router.
+const PLACEMENT_CONTENDED: f64 = 0.7;
 /// The 95th percentile of the normal distribution.
 const NORMAL: f64 = 1.645;
 
 /// One job that writes marks.
-pub struct Job {
+pub struct RunningJob {
     /// What it has done.
-    pub course: Course,
-    /// Its size, which is its weight as another job's company.
+    pub timeline: Timeline,
+    /// Its size, which is its weight as another job's co-runner.
     pub ranks: usize,
     /// The iterations that it is to do. Without them it is taken to outlast the others.
     pub planned: Option<u32>,
     /// What earlier runs of its workload say.
-    pub lent: Lent,
+    pub prior: Prior,
     /// A forecaster's durations of its next iterations, as means over the ranks. If there are
     /// none, those of [`Steady`](crate::kinds::Steady) are used.
     pub next_ns: Vec<Nanos>,
 }
 
-impl Job {
+impl RunningJob {
     /// One with no plan, of which nothing is known from elsewhere.
-    pub fn new(course: Course, ranks: usize) -> Self {
-        Self { course, ranks, planned: None, lent: Lent::default(), next_ns: Vec::new() }
+    pub fn new(timeline: Timeline, ranks: usize) -> Self {
+        Self { timeline, ranks, planned: None, prior: Prior::default(), next_ns: Vec::new() }
     }
 
     /// Has a forecaster say how long its next iterations take.
     pub fn ask(&mut self, forecaster: &mut dyn Forecaster) -> Result<(), Error> {
-        let past = self.course.past();
+        let past = self.timeline.past();
         self.next_ns =
             if past.is_empty() { Vec::new() } else { forecaster.forecast(past)?.means_ns() };
         Ok(())
@@ -45,25 +45,25 @@ impl Job {
 
     /// Whether it has done all that was planned.
     pub fn has_ended(&self) -> bool {
-        self.planned.is_some_and(|planned| self.course.done() >= planned)
+        self.planned.is_some_and(|planned| self.timeline.done() >= planned)
     }
 }
 
 /// A workload's paces in earlier runs, one of each kind for each run that showed it.
 #[derive(Clone, Debug, Default)]
-pub struct Lent {
-    pub(super) in_company: Vec<UncertainPace>,
+pub struct Prior {
+    pub(super) contended: Vec<UncertainPace>,
     pub(super) alone: Vec<UncertainPace>,
 }
 
-impl Lent {
+impl Prior {
     /// Whether no run has said anything.
     pub fn is_empty(&self) -> bool {
-        self.in_company.is_empty() && self.alone.is_empty()
+        self.contended.is_empty() && self.alone.is_empty()
     }
 
-    pub(super) fn in_company(&self) -> Option<UncertainPace> {
-        on_another_placement(&self.in_company, PLACEMENT_IN_COMPANY)
+    pub(super) fn contended(&self) -> Option<UncertainPace> {
+        on_another_placement(&self.contended, PLACEMENT_CONTENDED)
     }
 
     pub(super) fn alone(&self) -> Option<UncertainPace> {
@@ -76,6 +76,6 @@ fn on_another_placement(paces: &[UncertainPace], least_margin: f64) -> Option<Un
     let mean_ns = mean(paces.iter().map(|pace| pace.mean_ns));
     let squares: f64 = paces.iter().map(|pace| (pace.mean_ns / mean_ns - 1.0).powi(2)).sum();
     let between = NORMAL * (squares / (paces.len() - 1).max(1) as f64).sqrt();
-    let within = mean(paces.iter().map(|pace| pace.doubt)) / (paces.len() as f64).sqrt();
-    Some(UncertainPace { mean_ns, doubt: between.max(least_margin).hypot(within), noise })
+    let within = mean(paces.iter().map(|pace| pace.uncertainty)) / (paces.len() as f64).sqrt();
+    Some(UncertainPace { mean_ns, uncertainty: between.max(least_margin).hypot(within), noise })
 }

@@ -16,7 +16,7 @@ const UNSEEN: f64 = 0.25;
 pub(super) struct UncertainPace {
     pub(super) mean_ns: Nanos,
     /// The margin of the mean itself.
-    pub(super) doubt: f64,
+    pub(super) uncertainty: f64,
     /// The margin of one iteration, with what it passes on to later ones.
     pub(super) noise: f64,
 }
@@ -26,21 +26,22 @@ impl UncertainPace {
     pub(super) fn of(durations: &[Nanos]) -> Option<Self> {
         let durations = Some(since_step(durations)).filter(|durations| !durations.is_empty())?;
         let pace = Pace::of(durations);
-        let doubt = pace.margin().hypot(UNSEEN / pace.iterations as f64);
-        Some(Self { mean_ns: pace.mean_ns, doubt, noise: pace.noise })
+        let uncertainty = pace.margin().hypot(UNSEEN / pace.iterations as f64);
+        Some(Self { mean_ns: pace.mean_ns, uncertainty, noise: pace.noise })
     }
 
     /// The margin of the mean of the next `iterations`.
     pub(super) fn margin(self, iterations: f64) -> f64 {
-        self.doubt.hypot(self.noise / iterations.max(1.0).sqrt())
+        self.uncertainty.hypot(self.noise / iterations.max(1.0).sqrt())
     }
 
     /// Two measurements of one pace, each weighed by its precision.
     pub(super) fn pooled(self, other: Self) -> Self {
-        let share = other.doubt.powi(2) / (self.doubt.powi(2) + other.doubt.powi(2));
+        let share =
+            other.uncertainty.powi(2) / (self.uncertainty.powi(2) + other.uncertainty.powi(2));
         Self {
             mean_ns: share * self.mean_ns + (1.0 - share) * other.mean_ns,
-            doubt: self.doubt * share.sqrt(),
+            uncertainty: self.uncertainty * share.sqrt(),
             noise: self.noise.max(other.noise),
         }
     }

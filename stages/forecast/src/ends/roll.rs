@@ -1,8 +1,10 @@
 //! Rolling jobs forward together.
 
+use std::ops::Range;
+
 use smart_core::Nanos;
 
-/// A job that keeps a pace which depends on its company alone.
+/// A job that keeps a pace which depends on its co-runners alone.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Runner {
     pub(super) ranks: usize,
@@ -11,9 +13,9 @@ pub(super) struct Runner {
     /// The iterations that remain; infinite for one that outlasts the others.
     pub(super) left: f64,
     pub(super) alone_ns: Nanos,
-    pub(super) in_company_ns: Nanos,
-    /// The other jobs' ranks beside which it has `in_company_ns`.
-    pub(super) company: usize,
+    pub(super) contended_ns: Nanos,
+    /// The other jobs' ranks beside which it has `contended_ns`.
+    pub(super) co_runner_ranks: usize,
 }
 
 /// How a runner came to its end.
@@ -21,18 +23,18 @@ pub(super) struct Runner {
 pub(super) struct Arrival {
     pub(super) end_ns: Nanos,
     /// The iterations on the way at each of its two paces. One between them counts for both.
-    pub(super) in_company: f64,
+    pub(super) contended: f64,
     pub(super) alone: f64,
 }
 
 impl Runner {
-    /// From 0 for none to 1 for the company that it was measured in.
+    /// From 0 for none to 1 for the co-runners that it was measured beside.
     fn crowding(&self, running_ranks: usize) -> f64 {
-        ((running_ranks - self.ranks) as f64 / self.company.max(1) as f64).min(1.0)
+        ((running_ranks - self.ranks) as f64 / self.co_runner_ranks.max(1) as f64).min(1.0)
     }
 
     fn pace_ns(&self, running_ranks: usize) -> Nanos {
-        self.alone_ns + (self.in_company_ns - self.alone_ns) * self.crowding(running_ranks)
+        self.alone_ns + (self.contended_ns - self.alone_ns) * self.crowding(running_ranks)
     }
 
     fn end_ns(&self, running_ranks: usize) -> Nanos {
@@ -40,9 +42,26 @@ impl Runner {
     }
 }
 
+/// How `runners[wanted]` gets through some of its iterations. `end_ns` is the time that they take.
+pub(super) fn roll_over(
+    mut runners: Vec<Runner>,
+    wanted: usize,
+    iterations: &Range<u32>,
+) -> Arrival {
+    runners[wanted].left = iterations.start.into();
+    let start = roll(&runners, wanted);
+    runners[wanted].left = iterations.end.into();
+    let end = roll(&runners, wanted);
+    Arrival {
+        end_ns: end.end_ns - start.end_ns,
+        contended: end.contended - start.contended,
+        alone: end.alone - start.alone,
+    }
+}
+
 /// Ends one runner after the other, each at the pace that those still running leave it, until
 /// `runners[wanted]` has ended.
-pub(super) fn roll(runners: &[Runner], wanted: usize) -> Arrival {
+fn roll(runners: &[Runner], wanted: usize) -> Arrival {
     let mut running: Vec<(usize, Runner)> = runners.iter().copied().enumerate().collect();
     let mut arrival = Arrival::default();
     loop {
@@ -53,7 +72,7 @@ pub(super) fn roll(runners: &[Runner], wanted: usize) -> Arrival {
         for (index, runner) in running.iter_mut().filter(|(_, runner)| runner.clock_ns < end_ns) {
             let iterations = (end_ns - runner.clock_ns) / runner.pace_ns(ranks);
             if *index == wanted {
-                arrival.in_company += iterations * runner.crowding(ranks);
+                arrival.contended += iterations * runner.crowding(ranks);
                 arrival.alone += iterations * (1.0 - runner.crowding(ranks));
             }
             runner.left = (runner.left - iterations).max(0.0);
@@ -71,7 +90,7 @@ mod tests {
 
     use super::*;
 
-    /// The same by brute force, in small steps of time.
+    /// The runners' ends by brute force, in small steps of time.
     fn stepped(runners: &[Runner], step_ns: Nanos) -> Vec<Nanos> {
         let mut runners = runners.to_vec();
         let mut ends = vec![f64::NAN; runners.len()];
@@ -99,14 +118,14 @@ mod tests {
                 clock_ns: random.random_range(0.0..20.0),
                 left: random.random_range(1.0..100.0),
                 alone_ns: random.random_range(1.0..2.0),
-                in_company_ns: random.random_range(2.0..6.0),
-                company: random.random_range(1..150),
+                contended_ns: random.random_range(2.0..6.0),
+                co_runner_ranks: random.random_range(1..150),
             };
             let runners: Vec<Runner> = (0..jobs).map(runner).collect();
             for (wanted, expected) in stepped(&runners, 0.01).into_iter().enumerate() {
-                let Arrival { end_ns, in_company, alone } = roll(&runners, wanted);
+                let Arrival { end_ns, contended, alone } = roll(&runners, wanted);
                 assert!((end_ns - expected).abs() < 0.1, "{end_ns} {expected}");
-                assert!((in_company + alone - runners[wanted].left).abs() < 1e-9);
+                assert!((contended + alone - runners[wanted].left).abs() < 1e-9);
             }
         }
     }

@@ -28,7 +28,7 @@ pub(crate) struct Leads {
 }
 
 impl Leads {
-    /// Those after `iteration`. `earlier` are those after the last two iterations of its regime,
+    /// The leads after `iteration`. `earlier` are those after the last two iterations of its regime,
     /// the newer first. An outlier moves no lead, since it says nothing of the iterations to come.
     pub(super) fn after(
         iteration: &Iteration,

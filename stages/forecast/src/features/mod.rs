@@ -3,7 +3,7 @@
 //! A [`Series`] gains a [`Point`] with each iteration, from what is known when that ends, and never
 //! revises one. A [`View`] of the points up to some origin gives the inputs of a forecast.
 
-mod company;
+mod co_runners;
 mod leads;
 mod links;
 mod point;
@@ -12,7 +12,7 @@ mod seasons;
 mod series;
 mod view;
 
-pub use company::{CoRunner, MAX_CO_RUNNERS};
+pub use co_runners::{CoRunner, MAX_CO_RUNNERS};
 pub(crate) use links::link_offsets;
 pub(crate) use point::Point;
 pub(crate) use series::Series;

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 use smart_core::LinkClass;
 
-use super::company::PHASE_INPUTS;
+use super::co_runners::PHASE_INPUTS;
 use super::leads::{LEAD_INPUTS, Leads};
 use super::seasons::SEASONS;
 use crate::iteration::RollUps;
@@ -48,7 +48,7 @@ impl Point {
     }
 
     /// Whether a stored one can be computed with.
-    pub(crate) fn is_whole(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let levels = [self.level, self.centre, self.stand_in.unwrap_or(0.0)];
         !self.periods.contains(&0) && levels.iter().all(|log| log.exp().is_normal())
     }

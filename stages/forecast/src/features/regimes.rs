@@ -1,8 +1,8 @@
-//! Stretches of a job with one usual level.
+//! Spans of a job with one usual level.
 
 use smart_core::statistics::{median, midmean, robust_spread};
 
-use super::company::Silence;
+use super::co_runners::Silence;
 use crate::iteration::Iteration;
 
 /// The iterations that give a regime's centre.

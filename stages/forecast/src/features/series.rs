@@ -1,6 +1,6 @@
 //! A job's iterations as points, each made from what was known when it ended.
 
-use super::company::{CoRunner, Silence, phase_inputs};
+use super::co_runners::{CoRunner, Silence, phase_inputs};
 use super::leads::Leads;
 use super::point::Point;
 use super::regimes::{Regime, WINDOW};
@@ -23,9 +23,14 @@ pub(crate) struct Series {
 
 impl Series {
     /// Adds the points that it lacks.
-    pub(crate) fn extend(&mut self, all: &[Iteration], roll_ups: &[RollUps], company: &[CoRunner]) {
+    pub(crate) fn extend(
+        &mut self,
+        all: &[Iteration],
+        roll_ups: &[RollUps],
+        co_runners: &[CoRunner],
+    ) {
         for position in self.points.len()..all.len() {
-            let mut point = self.next(&all[..=position], company);
+            let mut point = self.next(&all[..=position], co_runners);
             if let Some(roll_ups) = roll_ups.get(position) {
                 point.set_links(roll_ups);
             }
@@ -34,9 +39,9 @@ impl Series {
     }
 
     /// The point of the last of `iterations`.
-    fn next(&mut self, iterations: &[Iteration], company: &[CoRunner]) -> Point {
+    fn next(&mut self, iterations: &[Iteration], co_runners: &[CoRunner]) -> Point {
         let iteration = &iterations[iterations.len() - 1];
-        let silences = || company.iter().map(|other| other.silence(iteration.end_ns()));
+        let silences = || co_runners.iter().map(|other| other.silence(iteration.end_ns()));
         let known: Vec<Silence> = silences().flatten().collect();
         let is_new = self.regime.follow(iterations, &known);
 

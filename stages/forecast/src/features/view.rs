@@ -5,7 +5,7 @@ use smart_core::LinkClass;
 use smart_core::statistics::median;
 use smart_learner::Config;
 
-use super::company::{MAX_CO_RUNNERS, PHASE_INPUTS};
+use super::co_runners::{MAX_CO_RUNNERS, PHASE_INPUTS};
 use super::point::{MAX_COUNTERS, Point};
 use super::regimes::WINDOW;
 use super::seasons::{REACH, season};
@@ -31,7 +31,7 @@ pub struct Shape {
 }
 
 impl Shape {
-    /// That of a model's settings.
+    /// The shape that a model's settings ask for.
     pub fn of(config: &Config, counters: usize) -> Self {
         Self {
             history: config.t_in_llm,
@@ -41,7 +41,7 @@ impl Shape {
         }
     }
 
-    /// The same, of durations alone.
+    /// The shape for durations alone.
     pub(crate) fn without_counters(self) -> Self {
         Self { counters: 0, ..self }
     }

@@ -3,9 +3,9 @@
 use smart_core::Error;
 use smart_learner::Kind;
 
+use super::ensemble::Ensemble;
 use super::lags::LagRidge;
-use super::members::Members;
-use crate::components::{Additive, Components, Stretch};
+use crate::components::{Additive, Components, Update};
 use crate::forecaster::State;
 use crate::history::Past;
 
@@ -13,7 +13,7 @@ use crate::history::Past;
 #[derive(Clone)]
 pub enum Start {
     /// The ridge, the trees or the blend.
-    Members(Members),
+    Ensemble(Ensemble),
     /// The ridge of a model of format 1.
     Lags(LagRidge),
 }
@@ -22,7 +22,7 @@ impl Start {
     /// The forecast from a past that is not empty.
     pub fn predict(&self, past: Past<'_>) -> Components {
         match self {
-            Self::Members(members) => members.predict(past),
+            Self::Ensemble(members) => members.predict(past),
             Self::Lags(ridge) => ridge.predict(past),
         }
     }
@@ -30,15 +30,15 @@ impl Start {
     /// What another kind would start from, after the same training.
     pub fn of_kind(&self, kind: Kind) -> Self {
         match self {
-            Self::Members(members) => Self::Members(members.of_kind(kind)),
+            Self::Ensemble(members) => Self::Ensemble(members.of_kind(kind)),
             Self::Lags(_) => self.clone(),
         }
     }
 
     /// None for a model of format 1.
-    pub fn members(&self) -> Option<&Members> {
+    pub fn members(&self) -> Option<&Ensemble> {
         match self {
-            Self::Members(members) => Some(members),
+            Self::Ensemble(members) => Some(members),
             Self::Lags(_) => None,
         }
     }
@@ -46,7 +46,7 @@ impl Start {
     /// None for a model of a later format.
     pub fn lags(&self) -> Option<&LagRidge> {
         match self {
-            Self::Members(_) => None,
+            Self::Ensemble(_) => None,
             Self::Lags(ridge) => Some(ridge),
         }
     }
@@ -54,7 +54,7 @@ impl Start {
     /// The usual distance of a level from the median before it.
     pub fn spread(&self) -> f64 {
         match self {
-            Self::Members(members) => members.spread(),
+            Self::Ensemble(members) => members.spread(),
             Self::Lags(ridge) => ridge.spread(),
         }
     }
@@ -63,7 +63,7 @@ impl Start {
 impl Additive for Start {
     fn horizon(&self) -> usize {
         match self {
-            Self::Members(members) => members.shape().horizon,
+            Self::Ensemble(members) => members.shape().horizon,
             Self::Lags(ridge) => ridge.horizon(),
         }
     }
@@ -73,7 +73,7 @@ impl Additive for Start {
     }
 
     fn follow(&mut self, every: usize) {
-        if let Self::Members(members) = self {
+        if let Self::Ensemble(members) = self {
             members.follow(every);
         }
     }
@@ -84,23 +84,23 @@ impl Additive for Start {
         }
     }
 
-    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error> {
+    fn learn(&mut self, update: &Update<'_>) -> Result<(), Error> {
         if let Self::Lags(ridge) = self {
-            ridge.learn(stretch);
+            ridge.learn(update);
         }
         Ok(())
     }
 
     fn save(&self) -> State {
         match self {
-            Self::Members(_) => State::default(),
+            Self::Ensemble(_) => State::default(),
             Self::Lags(ridge) => ridge.save(),
         }
     }
 
     fn load(&mut self, state: &State) -> Result<(), Error> {
         match self {
-            Self::Members(_) => Ok(()),
+            Self::Ensemble(_) => Ok(()),
             Self::Lags(ridge) => ridge.load(state),
         }
     }

@@ -50,7 +50,7 @@ impl Blend {
         blend
     }
 
-    /// The same, but each addition has to earn its weight against a lasting penalty.
+    /// Makes each addition earn its weight against a lasting penalty.
     pub fn with_penalties(self, penalties: Vec<f64>) -> Self {
         Self { penalties, ..self }
     }

@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smart_core::Error;
 
 use super::blend::Blend;
-use crate::components::{Additive, Components, Stretch};
+use crate::components::{Additive, Components, Update};
 use crate::forecaster::{Forecast, Forecaster, State};
 use crate::history::Past;
 
@@ -58,7 +58,7 @@ impl<M: Additive> Blended<M> {
         Self { model, weights, spread, online, tuning: None, pending: BTreeMap::new() }
     }
 
-    /// Judges the forecasts of the stretch that ends with `past`, and learns from it.
+    /// Judges the forecasts since the last update, and learns from them.
     fn update(&mut self, past: Past<'_>) -> Result<(), Error> {
         let Some(tuning) = &mut self.tuning else { return Ok(()) };
         let origins = tuning.since..past.len();
@@ -72,7 +72,7 @@ impl<M: Additive> Blended<M> {
         for forecast in &forecasts {
             tuning.blend.observe(keep, |weights| forecast.error(weights, past));
         }
-        self.model.learn(&Stretch {
+        self.model.learn(&Update {
             past,
             first: tuning.first,
             forecasts: &forecasts,
@@ -118,8 +118,8 @@ impl<M: Additive> Forecaster for Blended<M> {
         let weights: Vec<f64> = state.get("weights")?;
         let tuning: Option<Tuning> = state.get("tuning")?;
         let count = self.weights.len();
-        let is_whole = |tuning: &Tuning| tuning.since > 0 && tuning.blend.has_size(count);
-        if weights.len() != count || !tuning.as_ref().is_none_or(is_whole) {
+        let is_valid = |tuning: &Tuning| tuning.since > 0 && tuning.blend.has_size(count);
+        if weights.len() != count || !tuning.as_ref().is_none_or(is_valid) {
             return Err(Error::damaged("its blend is another model's"));
         }
         self.model.load(state)?;

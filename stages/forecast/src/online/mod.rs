@@ -1,4 +1,4 @@
-//! Online tuning: weighing a model's additions, and learning from each stretch that has ended.
+//! Online tuning: weighing a model's additions, and learning from the iterations as they end.
 
 mod blend;
 mod blended;

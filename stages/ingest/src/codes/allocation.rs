@@ -21,7 +21,7 @@ pub(crate) fn find(folder: &Folder, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Er
 }
 
 pub(crate) fn read(file: &InputFile, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Error> {
-    let content = file.whole()?;
+    let content = file.read_all()?;
     let mut jobs = Vec::new();
     for (line, &ranks) in lines(&content, 0).filter(|line| line.text[0] != b'#').zip(ranks) {
         let mut fields = Fields::new(line.text, b' ');

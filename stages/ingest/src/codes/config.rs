@@ -40,8 +40,7 @@ impl Config {
     }
 
     pub(crate) fn read(file: InputFile) -> Result<Self, Error> {
-        let content = file.whole()?;
-        let text = String::from_utf8_lossy(&content);
+        let text = file.text()?;
         let mut tokens = Tokens { rest: &text, line: 1 };
         let settings =
             parse(&mut tokens, &file).map_err(|cause| file.error(cause).on_line(tokens.line))?;
@@ -66,7 +65,7 @@ impl Config {
     }
 
     /// A whole number within `range`.
-    pub(crate) fn whole(
+    pub(crate) fn integer(
         &self,
         setting: &Setting,
         range: std::ops::Range<u32>,
@@ -154,7 +153,7 @@ struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     fn next(&mut self) -> Result<Option<&'a str>, String> {
-        let blank = |c: char| c.is_whitespace() || c == '\u{feff}' || c == '\x1a';
+        let blank = |c: char| c.is_whitespace() || c == '\x1a';
         let punctuation = |c: char| "{}=;(),".contains(c);
         while let Some(first) = self.rest.chars().next() {
             let rest = self.rest;

@@ -58,14 +58,14 @@ pub(crate) fn connection_files(config: &Config, folder: &Folder) -> Result<[Inpu
 
 /// Numbers each router's ports: local links, global links, terminals; links in file order.
 pub(crate) fn topology(config: &Config, [intra, inter]: [InputFile; 2]) -> Result<Topology, Error> {
-    let count = |key: &str, range| config.whole(config.required(key)?, range);
+    let count = |key: &str, range| config.integer(config.required(key)?, range);
     let (groups, size) =
         (count("num_groups", 1..MAX_ROUTERS)?, count("num_routers", 1..MAX_RADIX)?);
     let global = count("num_global_channels", 0..MAX_RADIX)?;
     let terminals = count("num_cns_per_router", 1..MAX_RADIX)?;
     let parallel = config.get("params", "num_parallel_switch_conns");
     let local =
-        (size - 1) * parallel.map_or(Ok(1), |setting| config.whole(setting, 1..MAX_RADIX))?;
+        (size - 1) * parallel.map_or(Ok(1), |setting| config.integer(setting, 1..MAX_RADIX))?;
     let (routers, radix) = (u64::from(groups) * u64::from(size), local + global + terminals);
     if routers >= MAX_ROUTERS.into() || radix > MAX_RADIX || routers * u64::from(radix) > MAX_PORTS
     {
@@ -110,7 +110,7 @@ pub(crate) fn topology(config: &Config, [intra, inter]: [InputFile; 2]) -> Resul
 
 /// Each router's peers in file order, from records of `width` i32 that start with two router ids.
 fn peers(file: &InputFile, width: usize, routers: u32, most: u32) -> Result<Vec<Vec<u32>>, Error> {
-    let content = file.whole()?;
+    let content = file.read_all()?;
     let mut peers = vec![Vec::new(); routers as usize];
     for (record, offset) in content.chunks(4 * width).zip((0..).step_by(4 * width)) {
         let error = |cause: String| file.error(cause).at_byte(offset);

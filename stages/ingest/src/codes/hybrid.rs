@@ -45,7 +45,7 @@ fn span(config: &Config, prefix: &str) -> Result<(u32, u32), Error> {
             let cause = format!("DIRECTOR predicts iterations of this hybrid run but has no {key}");
             config.file.error(format!("{cause}; {ADVICE}"))
         };
-        config.whole(config.get("director", &key).ok_or_else(missing)?, from..u32::MAX)
+        config.integer(config.get("director", &key).ok_or_else(missing)?, from..u32::MAX)
     };
     let start = bound("start_iter", 0)?;
     Ok((start, bound("end_iter", start)?))

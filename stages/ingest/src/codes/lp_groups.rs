@@ -16,7 +16,7 @@ const SERVERS: [&str; 2] = ["server", "svr"];
 pub(crate) struct Slots {
     pub(crate) placement: Placement,
     /// What was guessed.
-    pub(crate) doubt: Option<String>,
+    pub(crate) warning: Option<String>,
     /// Whether another type of LP could be the slots, and would put the ranks elsewhere.
     pub(crate) is_guess: bool,
 }
@@ -31,10 +31,10 @@ pub(crate) fn model(config: &Config) -> Option<&str> {
 pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
     let Some(model) = model(config).filter(|_| entries(config).any(|it| model_of(it).is_some()))
     else {
-        let doubt =
+        let warning =
             "LPGROUPS names no network, so the marks' workload slots are taken for terminals";
-        let (placement, doubt) = (Placement::one_to_one(), Some(doubt.to_owned()));
-        return Ok(Slots { placement, doubt, is_guess: false });
+        let (placement, warning) = (Placement::one_to_one(), Some(warning.to_owned()));
+        return Ok(Slots { placement, warning, is_guess: false });
     };
     let all = Vec::from_iter(entries(config));
     let blocks = Vec::from_iter(all.chunk_by(|a, b| a.block == b.block));
@@ -48,7 +48,7 @@ pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
     for block in &blocks {
         let count = |wanted: &dyn Fn(&Setting) -> bool| -> Result<u32, Error> {
             let counts = block.iter().filter(|setting| wanted(setting));
-            let mut counts = counts.map(|setting| config.whole(setting, 1..MAX_TERMINALS));
+            let mut counts = counts.map(|setting| config.integer(setting, 1..MAX_TERMINALS));
             counts.try_fold(0u32, |sum, count| Ok(sum.saturating_add(count?)))
         };
         let terminals = count(&|setting| model_of(setting) == Some(model))?;
@@ -65,7 +65,7 @@ pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
         }
     }
 
-    let doubt = (clients.len() > 1).then(|| {
+    let warning = (clients.len() > 1).then(|| {
         format!(
             "LPGROUPS has no nw-lp, so {} is taken for the workload slots, and not {}; rename the \
              right one to nw-lp",
@@ -74,9 +74,9 @@ pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
         )
     });
     if model != DALLY && groups.iter().all(|group| group.slots == group.terminals) {
-        return Ok(Slots { placement: Placement::one_to_one(), doubt, is_guess });
+        return Ok(Slots { placement: Placement::one_to_one(), warning, is_guess });
     }
-    Ok(Slots { placement: Placement::of(groups), doubt, is_guess })
+    Ok(Slots { placement: Placement::of(groups), warning, is_guess })
 }
 
 fn entries(config: &Config) -> impl Iterator<Item = &Setting> {

@@ -29,7 +29,7 @@ pub(crate) fn read(
     folder: &Folder,
     unreadable: &mut BTreeMap<JobId, String>,
 ) -> Result<Vec<JobSetup>, Error> {
-    let content = file.whole()?;
+    let content = file.read_all()?;
     let mut jobs = Vec::new();
     for line in lines(&content, 0).filter(|line| line.text[0] != b'#') {
         let Some((ranks, path)) = job(line.text) else {
@@ -41,7 +41,7 @@ pub(crate) fn read(
         let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
         let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
         let json = if stem.is_some() { folder.referred(file, &path)? } else { None };
-        let content = json.clone().map(|json| json.recognised()?.whole()).transpose()?;
+        let content = json.clone().map(|json| json.recognised()?.text()).transpose()?;
         let parameters = content.and_then(|content| Parameters::of(&content));
         let id = JobId(jobs.len() as u32);
         if let Some(json) = json.filter(|_| parameters.is_none()) {
@@ -77,9 +77,8 @@ fn job(line: &[u8]) -> Option<(u32, String)> {
 }
 
 impl Parameters {
-    fn of(content: &[u8]) -> Option<Self> {
-        let json = content.strip_prefix(b"\xef\xbb\xbf").unwrap_or(content);
-        let mut all: Value = serde_json::from_slice(json).ok()?;
+    fn of(json: &str) -> Option<Self> {
+        let mut all: Value = serde_json::from_str(json).ok()?;
         serde_json::from_value(all.pointer_mut("/jobs/cfg")?.take()).ok().map(Self)
     }
 

@@ -90,11 +90,11 @@ struct Document {
 
 impl Document {
     fn read(file: InputFile) -> Result<Self, Error> {
-        let content = file.whole()?;
+        let content = file.text()?;
         if content.len() > MAX_BYTES {
             return Err(file.error("is over 4 MiB, the limit for a YAML config"));
         }
-        let root = Node::parse(&String::from_utf8_lossy(&content))
+        let root = Node::parse(&content)
             .map_err(|Fault { line, cause }| file.error(cause).on_line(line))?;
         Ok(Self { file, root })
     }

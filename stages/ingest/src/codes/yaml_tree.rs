@@ -29,7 +29,7 @@ pub(super) struct Fault {
 
 impl Node {
     pub(super) fn parse(text: &str) -> Result<Self, Fault> {
-        let events = Parser::new_from_str(text.trim_start_matches('\u{feff}'));
+        let events = Parser::new_from_str(text);
         let mut reader = Reader { events, anchors: HashMap::new(), weight: 0, line: 1 };
         let root = reader.document();
         root.map_err(|cause| Fault { line: reader.line, cause })

@@ -3,7 +3,7 @@
 use smart_core::Error;
 
 use crate::decimals::Decimals;
-use crate::fields::{Fields, is_comment};
+use crate::fields::{Fields, is_comment, without_bom};
 use crate::table::Cell;
 use crate::{Framing, InputFile};
 
@@ -49,7 +49,7 @@ pub(super) fn raw_lines(bytes: &[u8], mut offset: u64) -> impl Iterator<Item = (
     bytes.split(|&byte| byte == b'\n').filter_map(move |line| {
         let start = offset;
         offset += line.len() as u64 + 1;
-        let line = line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(line);
+        let line = without_bom(line);
         let is_blank = line.iter().all(|byte| b" \r\x1a".contains(byte));
         (!is_blank && !is_comment(line)).then_some((start, line))
     })

@@ -24,7 +24,7 @@ pub(super) struct Axes {
 }
 
 impl Axes {
-    /// Those of a matrix that has the ranks' numbers on both sides, in any order.
+    /// The axes of a matrix that has the ranks' numbers on both sides, in any order.
     pub(super) fn numbered(grid: Grid<'_>, head: &Chunk) -> Result<Option<Self>, Error> {
         let Some(header) = NumberedHeader::find(grid, head) else { return Ok(None) };
         let (mut senders, mut is_labelled, mut has_gaps) = (BTreeMap::new(), true, false);
@@ -76,7 +76,7 @@ impl Axes {
         Ok(Some(Self { senders, receivers, is_from_one: from_one == 1 }))
     }
 
-    /// Those of a square whose row i is rank i. None for text in which no cell is empty.
+    /// The axes of a square whose row i is rank i. None for text in which no cell is empty.
     pub(super) fn in_order(grid: Grid<'_>, head: &Chunk) -> Result<Option<Self>, Error> {
         let index = head.columns().and_then(index_of);
         let mut rows = Vec::<RowEvidence>::new();
@@ -114,7 +114,7 @@ impl Axes {
         Err(not_square(grid.file, filled.len(), width))
     }
 
-    /// Those of these rows, if they make a square without the header and the labels.
+    /// The axes of these rows, if they make a square without the header and the labels.
     fn square(
         rows: &[&RowEvidence],
         width: usize,

@@ -88,7 +88,7 @@ fn has_gap(cells: &[Cell<'_>]) -> bool {
     after_gap.any(|cell| cell.number("").is_ok())
 }
 
-/// That of two late lines, since the first may be a title.
+/// The separator of two late lines, since the first may be a title.
 fn separator_of(head: &[u8]) -> u8 {
     let last = Vec::from_iter(raw_lines(head, 0).take(50)).into_iter().rev().take(2);
     let last = Vec::from_iter(last.map(|(_, line)| line));

@@ -4,6 +4,7 @@ use std::fmt;
 use std::io::{self, BufRead, BufReader, Read, Seek, SeekFrom};
 use std::sync::OnceLock;
 
+use encoding_rs::{Encoding, UTF_8};
 use serde::{Deserialize, Serialize};
 use smart_core::Error;
 use smart_dataset::{Location, Store};
@@ -99,7 +100,9 @@ impl InputFile {
         let binary = head.windows(3).any(|bytes| bytes == [0; 3]);
         self.conversion = match head[..] {
             [b'P', b'A', b'R', b'1', ..] => Some(Conversion::Parquet),
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] if !binary => Some(Conversion::Utf16),
+            _ if !binary && Encoding::for_bom(&head).is_some_and(|(found, _)| found != UTF_8) => {
+                Some(Conversion::Utf16)
+            }
             _ if !binary && head.contains(&b'\r') && !head.contains(&b'\n') => {
                 Some(Conversion::CarriageReturns)
             }
@@ -188,11 +191,16 @@ impl InputFile {
     }
 
     /// The whole content of a small file.
-    pub(crate) fn whole(&self) -> Result<Vec<u8>, Error> {
+    pub(crate) fn read_all(&self) -> Result<Vec<u8>, Error> {
         self.check_is_text()?;
         Some(self.read(0, MAX_SMALL_FILE + 1)?)
             .filter(|bytes| bytes.len() <= MAX_SMALL_FILE)
             .ok_or_else(|| self.error("is over 64 MiB, the limit for this kind of file"))
+    }
+
+    /// The whole content of a small file, as text.
+    pub(crate) fn text(&self) -> Result<String, Error> {
+        Ok(UTF_8.decode(&self.read_all()?).0.into_owned())
     }
 
     pub(super) fn read(&self, offset: u64, length: usize) -> Result<Vec<u8>, Error> {

@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::Xxh3;
 use super::decoder::Decoder;
 use super::file::{Conversion, InputFile, Part, Reader};
 use super::hive::{self, Partition};
-use crate::fields::{Fields, MAX_LINE, is_comment, lines, normalised};
+use crate::fields::{Fields, MAX_LINE, is_comment, lines, normalised, without_bom};
 
 /// What the parts of one table have in common.
 #[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
@@ -20,7 +20,7 @@ struct Schema {
     is_parquet: bool,
     /// The files' own columns.
     stored: Vec<String>,
-    /// Those that only the partitions give.
+    /// The columns that only the partitions give.
     added: Vec<String>,
 }
 
@@ -212,22 +212,30 @@ impl OpenPart {
             Some(_) if is_comment(text) => {}
             Some(prefix) => line.extend(prefix),
             None => {
-                let separator = char::from(separator_of(text));
-                let mut prefix = Vec::new();
-                for (column, value) in &self.part.constants {
-                    line.extend(format!("{column}{separator}").bytes());
-                    let value = value.replace('"', "\"\"").replace('\n', " ");
-                    let quote = if value.contains([separator, '"']) { "\"" } else { "" };
-                    prefix.extend(format!("{quote}{value}{quote}{separator}").bytes());
-                }
-                self.prefix = Some(prefix);
+                let (constants, separator) = (&self.part.constants, separator_of(text));
+                line.extend(leading_fields(constants.iter().map(|(column, _)| column), separator)?);
+                let values = constants.iter().map(|(_, value)| value.replace('\n', " "));
+                self.prefix = Some(leading_fields(values, separator)?);
             }
         }
-        let first_line = first_line.strip_prefix(b"\xef\xbb\xbf").unwrap_or(&first_line);
+        let first_line = without_bom(&first_line);
         line.extend(first_line.strip_suffix(b"\n").unwrap_or(first_line));
         line.push(b'\n');
         Ok(())
     }
+}
+
+/// Fields as the start of a row, each followed by the separator.
+fn leading_fields(fields: impl Iterator<Item: AsRef<[u8]>>, separator: u8) -> io::Result<Vec<u8>> {
+    let mut fields = fields.peekable();
+    if fields.peek().is_none() {
+        return Ok(Vec::new());
+    }
+    let mut format = csv::WriterBuilder::new();
+    format.delimiter(separator).terminator(csv::Terminator::Any(separator));
+    let mut writer = format.from_writer(Vec::new());
+    writer.write_record(fields)?;
+    writer.into_inner().map_err(csv::IntoInnerError::into_error)
 }
 
 impl Read for JoinedLines {

@@ -43,7 +43,7 @@ pub struct Selection {
     places: BTreeMap<Key<String>, [u32; 2]>,
 }
 
-/// An amount of a state that is spread evenly over a stretch of a resource's time.
+/// An amount of a state that is spread evenly over a span of a resource's time.
 #[derive(Clone, Copy, Debug, Serialize, Deserialize)]
 pub struct Record {
     /// Its position in [`Selection::resources`].

@@ -4,7 +4,7 @@ use smart_core::Error;
 use smart_learner::{Config, Design, Learner, RegionUse, Spec};
 use tempfile::TempDir;
 
-use super::job::Job;
+use super::job::SyntheticJob;
 use super::{SEED, stand_in};
 use crate::batching::Batching;
 use crate::device::on_the_cpu;
@@ -35,7 +35,7 @@ impl Bench {
     pub(super) fn spec(&self, config: Config, regions: RegionUse) -> Spec {
         Spec {
             config: Config { llm: self.llm.path().display().to_string(), ..config },
-            features: Job::FEATURES,
+            features: SyntheticJob::FEATURES,
             workload: None,
             communication: None,
             regions,

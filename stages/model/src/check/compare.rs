@@ -15,7 +15,7 @@ use smart_learner::{
     Config, Example, Kind, Learner, Precision, RankGroups, RegionUse, Step, Weights,
 };
 
-use super::job::Job;
+use super::job::SyntheticJob;
 use super::{Bench, SEED};
 use crate::Api;
 use crate::batching::Batching;
@@ -33,9 +33,9 @@ const TRAINING_STEPS: usize = 8;
 const STEP: Step<'static> = Step { rate: 1e-4, decay: 0.01, clip: 5.0, all_reduce: None };
 
 /// Two machines of different radix, as a batch from several runs has.
-const JOBS: [Job; 2] = [
-    Job { routers: 9, links: 5, terminals: 2, ranks: 5 },
-    Job { routers: 6, links: 3, terminals: 2, ranks: 1 },
+const JOBS: [SyntheticJob; 2] = [
+    SyntheticJob { routers: 9, links: 5, terminals: 2, ranks: 5 },
+    SyntheticJob { routers: 6, links: 3, terminals: 2, ranks: 1 },
 ];
 
 /// A network to compare.
@@ -44,7 +44,7 @@ pub struct Case {
     pub name: String,
     config: Config,
     regions: RegionUse,
-    jobs: &'static [Job],
+    jobs: &'static [SyntheticJob],
 }
 
 /// Every kind of network, and every setting that runs other code.
@@ -68,7 +68,7 @@ pub fn cases() -> Vec<Case> {
     let grouped = Config { rank_groups: RankGroups::Auto, ..of_kind(Kind::Smart) };
     cases.extend([
         // Large tensors take other kernels.
-        Case { jobs: &[Job::LARGE], ..case(", 512 ranks", grouped, RegionUse::None) },
+        Case { jobs: &[SyntheticJob::LARGE], ..case(", 512 ranks", grouped, RegionUse::None) },
         case(", horizon 3", Config { horizon: 3, ..of_kind(Kind::Smart) }, RegionUse::None),
         case(", regions", of_kind(Kind::Gnn), RegionUse::Features),
         case(", coarsened", of_kind(Kind::Gnn), RegionUse::Coarsened),

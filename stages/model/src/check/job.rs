@@ -16,7 +16,7 @@ const REGIONS: usize = 12;
 
 /// Ranks at random terminals of a machine.
 #[derive(Clone, Copy)]
-pub(super) struct Job {
+pub(super) struct SyntheticJob {
     pub(super) routers: usize,
     /// A router's ports to other routers.
     pub(super) links: usize,
@@ -25,7 +25,7 @@ pub(super) struct Job {
     pub(super) ranks: usize,
 }
 
-impl Job {
+impl SyntheticJob {
     /// Six statistics of eleven counters, and the kind of link.
     pub(super) const FEATURES: usize = 69;
 

@@ -7,7 +7,7 @@ use smart_core::{Error, ErrorKind};
 use smart_learner::{Config, Kind, Precision, RankGroups, RegionUse, Step};
 
 use super::bench::{Bench, LLM_LAYERS};
-use super::job::Job;
+use super::job::SyntheticJob;
 use crate::batching::Batching;
 
 /// A CPU would take minutes for those of a GPU.
@@ -78,12 +78,12 @@ impl Bench {
         let is_real = self.gpu.as_ref().is_some_and(|gpu| !gpu.is_emulated);
         let batch = if is_real { GPU_WINDOWS } else { CPU_WINDOWS };
 
-        let examples = Job::SMALL.examples(config, batch);
+        let examples = SyntheticJob::SMALL.examples(config, batch);
         let step = Step { rate: 1e-5, decay: 0.01, clip: 5.0, all_reduce: None };
         let mut is_finite = true;
         // The first step makes the moments, with other kernels than those that update them.
         let steps = timed(2, || is_finite &= learner.step(&examples, &step).is_finite());
-        let examples = Job::LARGE.examples(config, 1);
+        let examples = SyntheticJob::LARGE.examples(config, 1);
         let forecasts = timed(1, || {
             is_finite &= learner.predict(&examples).concat().concat().iter().all(|x| x.is_finite());
         });

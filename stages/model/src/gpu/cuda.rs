@@ -60,7 +60,7 @@ fn refused(error: DriverError) -> String {
     format!("the NVIDIA driver answers {:?}", error.0)
 }
 
-/// Those of the driver and of NVRTC, which must both be there.
+/// The versions of the driver and of NVRTC, which must both be there.
 #[expect(unsafe_code, reason = "it calls NVIDIA's libraries")]
 fn versions() -> [Version; 2] {
     let (mut driver, mut major, mut minor) = (0, 0, 0);

@@ -13,7 +13,7 @@ use super::split::{Spans, Split};
 /// The iterations by which a simulation is known again, under any name and at any length.
 const SIGNED_ITERATIONS: usize = 4;
 
-pub(crate) struct Job<'a> {
+pub(crate) struct LoadedJob<'a> {
     pub(crate) run: &'a RunEntry,
     pub(crate) entry: &'a JobEntry,
     /// By rank.
@@ -26,7 +26,7 @@ pub(crate) struct Job<'a> {
     pub(crate) coarse_clock: Option<String>,
 }
 
-impl<'a> Job<'a> {
+impl<'a> LoadedJob<'a> {
     /// Reads its marks. The network is added for the models that read it.
     pub(crate) fn read(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
         let job = Self::read_any(store, chosen, split)?;
@@ -36,7 +36,7 @@ impl<'a> Job<'a> {
         }
     }
 
-    /// The same, but a clock that is too coarse is no error.
+    /// Reads a job, even one whose clock is too coarse.
     pub(crate) fn read_any(store: &Store, chosen: Chosen<'a>, split: Split) -> Result<Self, Error> {
         let Chosen { run, job: entry } = chosen;
         let name = format!("run {} job {}", run.name, entry.job);
@@ -74,16 +74,16 @@ impl<'a> Job<'a> {
     }
 
     /// Adds the marks of the largest other jobs of its run.
-    pub(crate) fn read_company(&mut self, store: &Store) -> Result<(), Error> {
+    pub(crate) fn read_co_runners(&mut self, store: &Store) -> Result<(), Error> {
         let is_other = |other: &&JobEntry| other.job != self.entry.job && other.iterations > 0;
         let mut others: Vec<&JobEntry> = self.run.jobs.iter().filter(is_other).collect();
         others.sort_by_key(|other| Reverse(other.ranks));
-        let mut company = Vec::new();
+        let mut co_runners = Vec::new();
         for other in others.into_iter().take(MAX_CO_RUNNERS) {
             let ends_ns = iterations::read(store, other)?.iter().map(|one| one.end_ns()).collect();
-            company.push(CoRunner { ends_ns });
+            co_runners.push(CoRunner { ends_ns });
         }
-        self.history.set_company(company);
+        self.history.set_co_runners(co_runners);
         Ok(())
     }
 
@@ -107,7 +107,7 @@ impl<'a> Job<'a> {
         self.past().iterations().binary_search_by_key(&number, Iteration::number).ok()
     }
 
-    /// The same for every copy of this simulation: its placement, and how it starts.
+    /// A digest that every copy of this simulation shares: its placement, and how it starts.
     pub(crate) fn signature(&self) -> String {
         let early = self.past().until(SIGNED_ITERATIONS).iterations();
         let durations: Vec<&[f64]> = early.iter().map(Iteration::durations_ns).collect();
@@ -117,7 +117,7 @@ impl<'a> Job<'a> {
 
 /// A stored job's iterations, without the network.
 pub fn history(store: &Store, run: &RunEntry, job: &JobEntry) -> Result<History, Error> {
-    let job = Job::read(store, Chosen { run, job }, Split::default())?;
+    let job = LoadedJob::read(store, Chosen { run, job }, Split::default())?;
     job.warning.iter().for_each(|warning| log::warn!("{warning}"));
     Ok(job.history)
 }

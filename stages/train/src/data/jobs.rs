@@ -7,10 +7,10 @@ use serde::{Deserialize, Serialize};
 use smart_core::{Collective, Error};
 use smart_forecast::Iteration;
 
-use super::job::Job;
+use super::job::LoadedJob;
 use super::select::Chosen;
 use super::split::Spans;
-use crate::crew::Crew;
+use crate::communicators::Communicators;
 
 /// What every process knows of a job.
 #[derive(Serialize, Deserialize)]
@@ -25,7 +25,7 @@ pub(crate) struct Outline {
 }
 
 impl Outline {
-    fn of(job: &Job<'_>) -> Self {
+    fn of(job: &LoadedJob<'_>) -> Self {
         let (fitted, test) = job.past().iterations().split_at(job.spans.test.start);
         let after = fitted.last().map_or(0, |last| last.number().saturating_add(1));
         Self {
@@ -46,11 +46,11 @@ impl Outline {
 
 /// Each is known by its place, from 0.
 pub(crate) struct Jobs<'a, 'p> {
-    pub(crate) crew: Crew<'p>,
+    pub(crate) communicators: Communicators<'p>,
     pub(crate) chosen: Vec<Chosen<'a>>,
     pub(crate) outlines: Vec<Outline>,
     /// This process's, by place. Those of the next process follow them.
-    pub(crate) own: BTreeMap<usize, Job<'a>>,
+    pub(crate) own: BTreeMap<usize, LoadedJob<'a>>,
 }
 
 impl<'a, 'p> Jobs<'a, 'p> {
@@ -58,22 +58,23 @@ impl<'a, 'p> Jobs<'a, 'p> {
     pub(crate) fn read(
         chosen: Vec<Chosen<'a>>,
         processes: &'p dyn Collective,
-        read: impl Fn(Chosen<'a>) -> Result<Job<'a>, Error>,
+        read: impl Fn(Chosen<'a>) -> Result<LoadedJob<'a>, Error>,
     ) -> Result<Self, Error> {
-        let crew = Crew::of(processes, chosen.len());
+        let communicators = Communicators::of(processes, chosen.len());
         let total = chosen.iter().map(|one| one.job.iterations).sum::<usize>() + 1;
         let mut before = 0;
         let is_own = |(_, one): &(usize, &Chosen<'_>)| {
             let middle = before + one.job.iterations / 2;
             before += one.job.iterations;
-            middle * crew.across.count() / total == crew.across.index()
+            middle * communicators.across.count() / total == communicators.across.index()
         };
         let own =
             chosen.iter().enumerate().filter(is_own).map(|(place, &one)| Ok((place, read(one)?)));
-        let own: BTreeMap<usize, Job<'a>> = crew.agree(own.collect())?;
-        let outlines: Vec<Outline> = crew.gather(Ok(own.values().map(Outline::of).collect()))?;
+        let own: BTreeMap<usize, LoadedJob<'a>> = communicators.agree(own.collect())?;
+        let outlines: Vec<Outline> =
+            communicators.gather(Ok(own.values().map(Outline::of).collect()))?;
         outlines.iter().flat_map(|job| &job.warning).for_each(|warning| log::warn!("{warning}"));
-        Ok(Self { crew, chosen, outlines, own })
+        Ok(Self { communicators, chosen, outlines, own })
     }
 
     /// Leaves one out. Those after it move up.
@@ -91,7 +92,7 @@ impl<'a, 'p> Jobs<'a, 'p> {
     }
 
     /// This process's that are not held out, each with its place.
-    pub(crate) fn own_trained(&self) -> impl Iterator<Item = (usize, &Job<'a>)> {
+    pub(crate) fn own_trained(&self) -> impl Iterator<Item = (usize, &LoadedJob<'a>)> {
         let own = self.own.iter().map(|(&place, job)| (place, job));
         own.filter(|(_, job)| !job.spans.is_held_out())
     }
@@ -99,8 +100,9 @@ impl<'a, 'p> Jobs<'a, 'p> {
     /// A value for each job that is not held out, each from the process that has the job.
     pub(crate) fn map_trained<T: Serialize + DeserializeOwned>(
         &self,
-        mut value: impl FnMut(usize, &Job<'a>) -> Result<T, Error>,
+        mut value: impl FnMut(usize, &LoadedJob<'a>) -> Result<T, Error>,
     ) -> Result<Vec<T>, Error> {
-        self.crew.gather(self.own_trained().map(|(place, job)| value(place, job)).collect())
+        self.communicators
+            .gather(self.own_trained().map(|(place, job)| value(place, job)).collect())
     }
 }

@@ -7,7 +7,7 @@ use smart_dataset::tables::aggregates;
 use smart_dataset::{Counter, Store};
 use smart_forecast::{Machine, RollUps};
 
-use super::job::Job;
+use super::job::LoadedJob;
 use super::ports::{Cache, Ports, StoredWindows};
 use super::regions::JobRegions;
 use super::scaler::Scaler;
@@ -16,7 +16,7 @@ use crate::settings::Settings;
 /// By position, a job's roll-ups as they are stored. A counter that its run lacks is missing.
 pub(crate) fn read_roll_ups(
     store: &Store,
-    job: &Job<'_>,
+    job: &LoadedJob<'_>,
     counters: &[Counter],
 ) -> Result<Vec<RollUps>, Error> {
     let mut all = vec![RollUps::missing(counters.len()); job.past().len()];
@@ -38,7 +38,7 @@ pub(crate) fn read_roll_ups(
 /// How a job comes by its regions.
 #[derive(Clone, Copy)]
 pub(crate) struct RegionSource<'a> {
-    /// Those of the simulations that the model was trained on.
+    /// The regions of the simulations that the model was trained on.
     pub(crate) known: &'a [JobRegions],
     /// On any other, they are fitted to the windows before this position.
     pub(crate) until: usize,
@@ -60,7 +60,7 @@ impl<'a> NetworkReader<'a> {
     /// Reads a job's roll-ups, and adds the network to it.
     pub(crate) fn read_into(
         &self,
-        job: &mut Job<'_>,
+        job: &mut LoadedJob<'_>,
         source: Option<RegionSource<'_>>,
     ) -> Result<(), Error> {
         let roll_ups = read_roll_ups(self.store, job, &self.scaler.counters)?;
@@ -70,7 +70,7 @@ impl<'a> NetworkReader<'a> {
     /// Adds the network to a job, whose stored `roll_ups` have been read. Returns its regions.
     pub(crate) fn add_to(
         &self,
-        job: &mut Job<'_>,
+        job: &mut LoadedJob<'_>,
         roll_ups: Vec<RollUps>,
         source: Option<RegionSource<'_>>,
     ) -> Result<Option<JobRegions>, Error> {
@@ -100,7 +100,7 @@ impl<'a> NetworkReader<'a> {
 
     fn regions(
         &self,
-        job: &Job<'_>,
+        job: &LoadedJob<'_>,
         ports: &Ports,
         source: RegionSource<'_>,
     ) -> Result<JobRegions, Error> {

@@ -9,7 +9,7 @@ use smart_dataset::{Part, Store};
 use smart_forecast::PortWindows;
 use smart_learner::Graph;
 
-use super::job::Job;
+use super::job::LoadedJob;
 use super::scaler::{RunScale, Scaler};
 
 /// A port's scaled statistics are followed by one flag for each kind of link.
@@ -27,7 +27,7 @@ pub(crate) struct Ports {
 }
 
 impl Ports {
-    pub(crate) fn read(store: &Store, job: &Job<'_>) -> Result<Self, Error> {
+    pub(crate) fn read(store: &Store, job: &LoadedJob<'_>) -> Result<Self, Error> {
         let path = job.run.links.as_deref().unwrap_or("manifest.json");
         let links = links::read(store, path)?;
         let ports = || links.iter().enumerate();

@@ -8,7 +8,7 @@ use smart_core::{Error, Link, STATS};
 use smart_dataset::tables::windows;
 use smart_dataset::{Counter, Part, Store};
 
-use super::job::Job;
+use super::job::LoadedJob;
 use super::ports::Ports;
 
 /// At most so many parts are read, spread over the windows.
@@ -27,7 +27,7 @@ impl JobRegions {
     /// Fits them to the windows before position `until`, with the weight `p` of gain against loss.
     pub(crate) fn fit(
         store: &Store,
-        job: &Job<'_>,
+        job: &LoadedJob<'_>,
         ports: &Ports,
         counters: &[Counter],
         until: usize,
@@ -60,11 +60,11 @@ impl JobRegions {
     }
 
     /// Whether they were fitted to this very simulation.
-    pub(crate) fn are_of(&self, job: &Job<'_>, ports: &Ports) -> bool {
+    pub(crate) fn are_of(&self, job: &LoadedJob<'_>, ports: &Ports) -> bool {
         self.signature == job.signature() && self.regions.of_port.len() == ports.links.len()
     }
 
-    pub(crate) fn is_whole(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         let used = BTreeSet::from_iter(self.regions.of_port.iter().copied());
         used.into_iter().eq(0..self.regions.names.len())
     }

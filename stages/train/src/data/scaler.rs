@@ -7,7 +7,7 @@ use smart_core::{Error, LinkClass, STATS};
 use smart_dataset::{Counter, Quantity, RunEntry};
 use smart_forecast::RollUps;
 
-use super::job::Job;
+use super::job::LoadedJob;
 use super::jobs::Jobs;
 
 const CLASSES: usize = LinkClass::ALL.len();
@@ -18,7 +18,7 @@ const LEAST_DEVIATION: f32 = 0.02;
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Scaler {
     pub(crate) counters: Vec<Counter>,
-    /// Those of the training runs, for runs that give none.
+    /// The bandwidths of the training runs, for runs that give none.
     bandwidths: Option<[f64; 3]>,
     /// By counter, the reciprocal of its mean size; 0 for one that never moved.
     gains: Vec<f64>,
@@ -104,7 +104,7 @@ impl Scaler {
         map: fn(f32) -> f32,
     ) -> Result<Vec<Moments>, Error> {
         let mut all = vec![Moments::default(); CLASSES * self.features()];
-        let of_job = |place: usize, job: &Job<'_>| {
+        let of_job = |place: usize, job: &LoadedJob<'_>| {
             let mut own = all.clone();
             let factors = self.for_run(job.run).factors;
             // Iteration 0 holds the start-up.
@@ -131,7 +131,7 @@ impl Scaler {
         self.counters.len() * STATS.len()
     }
 
-    pub(crate) fn is_whole(&self) -> bool {
+    pub(crate) fn is_valid(&self) -> bool {
         self.gains.len() == self.counters.len()
             && [self.means.len(), self.deviations.len()] == [CLASSES * self.features(); 2]
     }

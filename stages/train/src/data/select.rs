@@ -54,7 +54,7 @@ impl Chosen<'_> {
         self.run.sampling.as_ref().map_or(&[], |sampling| &sampling.counters)
     }
 
-    /// Those of some counters' names that its run lacks, with commas; none if it has all.
+    /// The names among some counters' that its run lacks, with commas; none if it has all.
     pub(crate) fn lacking<'n>(&self, names: impl Iterator<Item = &'n String>) -> Option<String> {
         let present = self.run.counter_names();
         let lacking: Vec<&str> =

@@ -110,7 +110,7 @@ impl<'p> Training<'_, 'p> {
             pretrain(self.network, card, self.context)?;
         }
         // In order, each fit is made once. The windows come shuffled, and find them made.
-        for window in self.windows.stretches().flat_map(|(_, stretch)| stretch) {
+        for window in self.windows.shards().flat_map(|(_, shard)| shard) {
             let (known, position) = self.windows.origin(window, jobs);
             self.network.without_branches(known.until(position));
         }
@@ -162,13 +162,13 @@ impl<'p> Training<'_, 'p> {
     fn epoch(&mut self, epoch: usize, jobs: &Jobs<'_, '_>) -> Result<f64, Error> {
         let &Config { seed, dropout, .. } = self.config;
         let &Windows { count, batch, .. } = self.windows;
-        let shuffled = |(place, stretch): (usize, Range<usize>)| {
-            let mut windows: Vec<usize> = stretch.collect();
+        let shuffled = |(place, shard): (usize, Range<usize>)| {
+            let mut windows: Vec<usize> = shard.collect();
             windows
                 .shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(derive(seed, [0, epoch, place])));
             windows
         };
-        let stretches: Vec<Vec<usize>> = self.windows.stretches().map(shuffled).collect();
+        let shards: Vec<Vec<usize>> = self.windows.shards().map(shuffled).collect();
 
         let steps = self.schedule.steps;
         let (all, roll_up_weight) = (self.windows, self.progress.blend[0]);
@@ -178,7 +178,7 @@ impl<'p> Training<'_, 'p> {
             Vec::from_iter((0..=steps).map(|step| schedule.squared(earlier_steps + step)));
         // It finds a step's windows here, and returns what makes their examples on any thread.
         let examples_of = |step: usize| {
-            let numbers = stretches.iter().filter_map(|stretch| stretch.get(step));
+            let numbers = shards.iter().filter_map(|shard| shard.get(step));
             let origins = Vec::from_iter(numbers.map(|&window| (window, all.origin(window, jobs))));
             let squared = squared[step];
             move |batcher: Batcher<'_>| {
@@ -255,7 +255,7 @@ fn validate<'p>(
     let with_roll_ups = |branches: &[f64]| [&card.blend[..1], branches].concat();
     let unknown = Blend::uniform(card.blend.len() - 1, card.spread);
     let mut forecasts = BTreeMap::new();
-    let all = std::mem::replace(&mut network.processes, jobs.crew.within);
+    let all = std::mem::replace(&mut network.processes, jobs.communicators.within);
     let evidence = jobs.map_trained(|place, job| {
         let known = job.past().until(job.spans.validation.end);
         let pasts: Vec<Past<'_>> = job.spans.validation.clone().map(|at| known.until(at)).collect();

@@ -1,4 +1,4 @@
-//! What changes in the course of a training, and when it ends. All of it follows from the step and
+//! What changes during a training, and when it ends. All of it follows from the step and
 //! from the validation errors of the epochs so far, so a checkpoint needs nothing else.
 
 use smart_forecast::kinds::Noise;

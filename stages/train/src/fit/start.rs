@@ -1,4 +1,4 @@
-//! The model before any epoch: its scaler, its experience, and how good it is without a network.
+//! The model before any epoch: its scaler, its training set, and how good it is without a neural network.
 
 use std::collections::BTreeMap;
 
@@ -6,11 +6,13 @@ use smart_core::Error;
 use smart_core::statistics::mean;
 use smart_dataset::{Counter, Store};
 use smart_forecast::intervals::{MEMORY, log_errors, margin, thinned};
-use smart_forecast::kinds::{Excerpt, Experience, LagRidge, Members, Scaling, Start, TrainingJob};
+use smart_forecast::kinds::{
+    Ensemble, Excerpt, LagRidge, Scaling, Start, TrainingJob, TrainingSet,
+};
 use smart_forecast::{Additive, Blend, Forecaster, Shape};
 use smart_learner::{Branch, Kind, StartFrom};
 
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::data::jobs::Jobs;
 use crate::data::network::{NetworkReader, RegionSource, read_roll_ups};
 use crate::data::provenance::Provenance;
@@ -84,13 +86,13 @@ impl<'a> Machines<'a> {
         }
         Ok(Self {
             scaler: Some(scaler),
-            regions: jobs.crew.gather(Ok(regions))?,
+            regions: jobs.communicators.gather(Ok(regions))?,
             reader: Some(reader),
         })
     }
 
     /// Adds the network to a job that another process has fitted it to.
-    pub(super) fn add_to(&self, job: &mut Job<'_>) -> Result<(), Error> {
+    pub(super) fn add_to(&self, job: &mut LoadedJob<'_>) -> Result<(), Error> {
         let source = RegionSource { known: &self.regions, until: job.spans.training.end };
         let source = (!self.regions.is_empty()).then_some(source);
         self.reader.iter().try_for_each(|reader| reader.read_into(job, source))
@@ -105,7 +107,7 @@ pub(super) fn fit(
     provenance: Provenance,
     settings: &Settings,
     out: &Store,
-    lags: Option<&[Job<'_>]>,
+    lags: Option<&[LoadedJob<'_>]>,
 ) -> Result<Model, Error> {
     let config = &settings.model;
     let counters = scaler.iter().flat_map(|scaler| &scaler.counters);
@@ -118,7 +120,7 @@ pub(super) fn fit(
     let shape = Shape::of(config, names.len());
     let start = match lags {
         Some(jobs) => Start::Lags(lag_ridge(jobs, shape)),
-        None => Start::Members(Members::new(config.kind, shape, Experience::of(excerpts))),
+        None => Start::Ensemble(Ensemble::new(config.kind, shape, TrainingSet::of(excerpts))),
     };
     // A network starts from the ridge, so those two share what they work out.
     let is_ridge = !matches!(config.kind, Kind::Auto | Kind::Trees);
@@ -172,7 +174,7 @@ pub(super) fn unit(jobs: &Jobs<'_, '_>) -> Result<f64, Error> {
     Ok(mean(variances.into_iter()).sqrt().max(LEAST_ERROR))
 }
 
-fn lag_ridge(jobs: &[Job<'_>], shape: Shape) -> LagRidge {
+fn lag_ridge(jobs: &[LoadedJob<'_>], shape: Shape) -> LagRidge {
     let jobs = jobs.iter().map(|job| TrainingJob {
         past: job.past().until(job.spans.validation.end),
         training: job.spans.training_origins(shape.history),
@@ -213,7 +215,7 @@ fn training_margin(
     jobs: &Jobs<'_, '_>,
     ahead: usize,
 ) -> Result<f64, Error> {
-    let of_job = |_, job: &Job<'_>| {
+    let of_job = |_, job: &LoadedJob<'_>| {
         let end = job.spans.training.end - ahead;
         let error = |origin: usize| {
             let forecast = forecaster.forecast(job.past().until(origin))?;

@@ -7,7 +7,7 @@ use super::epochs::{EPOCHS_SHARE, fit_network};
 use super::start::{self, Machines};
 use super::windows::Windows;
 use crate::context::{Context, TRAINING};
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::data::jobs::{Jobs, Outline};
 use crate::data::provenance::{Provenance, fingerprint};
 use crate::data::select::{Chosen, Selection, check_test_runs};
@@ -36,8 +36,8 @@ pub fn train(
     let offered = fingerprint(chosen.iter().copied());
     let counters = start::counters(&chosen, settings.model.kind)?;
     let read = |chosen| {
-        let mut job = Job::read_any(&dataset.store, chosen, settings.split())?;
-        job.read_company(&dataset.store)?;
+        let mut job = LoadedJob::read_any(&dataset.store, chosen, settings.split())?;
+        job.read_co_runners(&dataset.store)?;
         if settings.holds_out(&job.run.name) {
             job.hold_out(settings.model.horizon);
         }
@@ -79,7 +79,7 @@ pub fn train(
         let windows = Windows::of(&jobs, settings, context.processes, borrow)?;
         let card = &mut model.card;
         fitted = fit_network(network, &jobs, &windows, card, &mut epochs, checkpoints, context);
-        network.processes = jobs.crew.within;
+        network.processes = jobs.communicators.within;
     }
     let mut forecaster = match network.filter(|_| model.card.has_network()) {
         Some(network) => model.with_network(network, settings),

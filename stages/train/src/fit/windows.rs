@@ -1,7 +1,7 @@
 //! The training windows of all jobs, in one row, and this process's part of them.
 //!
-//! They are cut into one stretch for each place in a batch, and a step takes one window of each. So
-//! the batches do not depend on the processes, and each reads only the jobs in its stretches.
+//! They are cut into one shard for each place in a batch, and a step takes one window of each. So
+//! the batches do not depend on the processes, and each reads only the jobs in its shards.
 
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -9,7 +9,7 @@ use std::ops::Range;
 use smart_core::{Collective, Error, share};
 use smart_forecast::Past;
 
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::data::jobs::Jobs;
 use crate::data::select::Chosen;
 use crate::settings::Settings;
@@ -22,8 +22,8 @@ pub(super) struct Windows<'a> {
     firsts: Vec<usize>,
     /// This process's places in a batch.
     places: Range<usize>,
-    /// Other processes' jobs that reach into this one's stretches.
-    borrowed: BTreeMap<usize, Job<'a>>,
+    /// Other processes' jobs that reach into this one's shards.
+    borrowed: BTreeMap<usize, LoadedJob<'a>>,
 }
 
 impl<'a> Windows<'a> {
@@ -32,7 +32,7 @@ impl<'a> Windows<'a> {
         jobs: &Jobs<'a, '_>,
         settings: &Settings,
         processes: &dyn Collective,
-        read: impl Fn(Chosen<'a>) -> Result<Job<'a>, Error>,
+        read: impl Fn(Chosen<'a>) -> Result<LoadedJob<'a>, Error>,
     ) -> Result<Self, Error> {
         let history = settings.model.t_in_llm;
         let mut count = 0;
@@ -45,7 +45,7 @@ impl<'a> Windows<'a> {
         let places = share(processes, batch);
         let mut windows = Self { count, batch, history, firsts, places, borrowed: BTreeMap::new() };
 
-        for window in Vec::from_iter(windows.stretches().flat_map(|(_, stretch)| stretch)) {
+        for window in Vec::from_iter(windows.shards().flat_map(|(_, shard)| shard)) {
             let place = windows.place_of(window);
             if !(jobs.own.contains_key(&place) || windows.borrowed.contains_key(&place)) {
                 windows.borrowed.insert(place, read(jobs.chosen[place])?);
@@ -55,7 +55,7 @@ impl<'a> Windows<'a> {
     }
 
     /// This process's, each with its place in a batch.
-    pub(super) fn stretches(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
+    pub(super) fn shards(&self) -> impl Iterator<Item = (usize, Range<usize>)> {
         let edge = |place: usize| place * self.count / self.batch;
         self.places.clone().map(move |place| (place, edge(place)..edge(place + 1)))
     }

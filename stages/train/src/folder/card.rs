@@ -30,7 +30,7 @@ pub struct ModelCard {
     pub unit: Option<f64>,
     /// By step of the horizon, the log ratio that 90 % of the validation errors stay within.
     pub margins: Vec<f64>,
-    /// The same for the training errors without a network: the margins until there are others.
+    /// The margins that the training errors give without a neural network, until there are others.
     pub first_margins: Vec<f64>,
 }
 

@@ -24,13 +24,13 @@ pub(crate) struct Progress {
     pub(crate) format_version: u32,
     pub(crate) settings: Settings,
     pub(crate) provenance: Provenance,
-    /// Those that are over.
+    /// The epochs that are over.
     pub(crate) epochs: Vec<Epoch>,
     /// The steps of the next one that are done, the sum of their losses, and their time.
     pub(crate) steps: usize,
     pub(crate) loss: f64,
     pub(crate) seconds: f64,
-    /// That of the best epoch.
+    /// The blend's weights of the best epoch.
     pub(crate) blend: Vec<f64>,
 }
 
@@ -139,7 +139,7 @@ impl<'a> Checkpoints<'a> {
             let checkpoint = learner.checkpoint(best.clone());
             self.store.put(CHECKPOINT, seal(checkpoint.to_bytes(text)))?;
         }
-        // No process may end before the checkpoint is whole: its launcher would end the writer.
+        // No process may end before the checkpoint is complete: its launcher would end the writer.
         context.processes.all_reduce(&mut [0.0]);
         Ok(())
     }

@@ -43,14 +43,14 @@ impl Errors {
                 return Err(Error::unfit(format!("{folder}: {cause}")));
             }
         };
-        let is_whole = |row: &ScoredIteration| {
+        let is_valid = |row: &ScoredIteration| {
             let sizes = [row.predicted_ns, row.relative, row.absolute_ns, row.rms_ns];
             let sizes = sizes.into_iter().chain(row.inside).chain(row.seconds);
             row.horizon > 0
                 && row.actual_ns > 0.0
                 && sizes.clone().all(|size| size >= 0.0 && size.is_finite())
         };
-        if let Some(at) = rows.iter().position(|row| !is_whole(row)) {
+        if let Some(at) = rows.iter().position(|row| !is_valid(row)) {
             let cause = format!("row {} has a value that is negative, infinite or missing", at + 1);
             return Err(store.damaged(ERRORS, cause));
         }

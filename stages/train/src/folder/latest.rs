@@ -4,9 +4,9 @@ use serde::{Deserialize, Serialize};
 use smart_core::Error;
 use smart_dataset::{Store, optional};
 
-/// That of the pointer alone, whatever it points to.
+/// The format of the pointer alone, whatever it points to.
 const FORMAT_VERSION: u32 = 1;
-const REMEDY: &str = "`smart nightly` mends it. To edit it by hand, remove its `checksum`";
+const REMEDY: &str = "`smart nightly` repairs it. To edit it by hand, remove its `checksum`";
 
 /// `latest.json`: a pointer that makes a folder stand for a model within it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -44,7 +44,7 @@ impl Latest {
             Some(Self { model, .. }) if store.within(&model)?.list("")?.is_empty() => model,
             _ => return Ok(()),
         };
-        Err(store.with_remedy("`smart nightly` mends it").missing(&lost))
+        Err(store.with_remedy("`smart nightly` repairs it").missing(&lost))
     }
 
     /// The folder that `store` stands for: the one that its pointer names, or else itself.

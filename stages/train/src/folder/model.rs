@@ -6,7 +6,7 @@ use serde::{Deserialize, Serialize};
 use smart_core::{Alone, Collective, Error};
 use smart_dataset::{Dataset, Store, optional};
 use smart_forecast::kinds::{
-    Coefficients, Experience, LagRidge, Last, Mean, Members, Network, Optimiser, Scaling, Start,
+    Coefficients, Ensemble, LagRidge, Last, Mean, Network, Optimiser, Scaling, Start, TrainingSet,
 };
 use smart_forecast::{Additive, Blended, Forecaster, History, Shape};
 use smart_learner::{Design, Kind, RegionUse, Spec, StartFrom};
@@ -17,7 +17,7 @@ use super::latest::Latest;
 use super::results::Files;
 use super::tuned::{self, Tuned};
 use crate::context::Context;
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::data::jobs::Jobs;
 use crate::data::network::{NetworkReader, RegionSource};
 use crate::data::ports;
@@ -35,11 +35,12 @@ pub(crate) const NAMES: [&str; 5] = [CARD, LINEAR, WEIGHTS, tuned::TUNED, tuned:
 struct LinearFile {
     format_version: u32,
     scaler: Option<Scaler>,
-    /// Format 1 has this in place of the experience.
+    /// Format 1 has this in place of the training set.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     linear: Option<Coefficients>,
     #[serde(default)]
-    experience: Option<Experience>,
+    #[serde(rename = "experience")]
+    training_set: Option<TrainingSet>,
     #[serde(default)]
     signatures: Vec<String>,
     #[serde(default)]
@@ -56,7 +57,7 @@ pub struct Model {
     pub(crate) start: Start,
     /// The ridge alone, whatever the kind.
     pub(crate) ridge: Start,
-    /// Those of the jobs that it was trained on. Format 1 has none.
+    /// The signatures of the jobs that it was trained on. Format 1 has none.
     pub(crate) signatures: Vec<String>,
     /// Empty for a model that reads no regions.
     pub(crate) regions: Vec<JobRegions>,
@@ -95,21 +96,21 @@ impl Model {
             return Ok(None);
         };
         card.settings.check().map_err(|error| store.damaged(CARD, error))?;
-        let LinearFile { scaler, linear, experience, signatures, regions, .. } =
+        let LinearFile { scaler, linear, training_set, signatures, regions, .. } =
             optional(store.get_versioned(LINEAR, FORMAT_VERSION))?
                 .ok_or_else(|| store.missing(LINEAR))?;
 
         let config = &card.settings.model;
         let counters = scaler.as_ref().map_or(0, |scaler| scaler.counters.len());
-        let agree = scaler.as_ref().map_or(!config.kind.needs_ports(), Scaler::is_whole)
+        let agree = scaler.as_ref().map_or(!config.kind.needs_ports(), Scaler::is_valid)
             && card.unit.is_none_or(|unit| unit > 0.0)
-            && regions.iter().all(JobRegions::is_whole)
+            && regions.iter().all(JobRegions::is_valid)
             && (card.blend.len() == 1 + config.network().len()
                 || card.blend.len() == 1 && config.kind == Kind::Auto)
             && [card.margins.len(), card.first_margins.len()] == [config.horizon; 2];
         let shape = Shape::of(config, counters);
-        let members = |known| Start::Members(Members::new(config.kind, shape, known));
-        let start = (experience.filter(Experience::is_whole).map(members))
+        let members = |known| Start::Ensemble(Ensemble::new(config.kind, shape, known));
+        let start = (training_set.filter(TrainingSet::is_valid).map(members))
             .or_else(|| LagRidge::new(shape, linear?).map(Start::Lags));
         let foreign = || store.damaged(LINEAR, format!("it does not belong to this {CARD}"));
         let start = start.filter(|_| agree).ok_or_else(foreign)?;
@@ -148,7 +149,7 @@ impl Model {
             format_version: FORMAT_VERSION,
             scaler: self.scaler.clone(),
             linear: self.start.lags().map(|ridge| ridge.coefficients().clone()),
-            experience: self.start.members().map(|members| members.experience().clone()),
+            training_set: self.start.members().map(|members| members.training_set().clone()),
             signatures: self.signatures.clone(),
             regions: self.regions.clone(),
         });
@@ -294,7 +295,7 @@ impl Model {
         for run in trained.runs.iter().filter_map(|name| dataset.manifest.run(name)) {
             for job in &run.jobs {
                 let split = self.card.settings.split();
-                let read = Job::read_any(&dataset.store, Chosen { run, job }, split)?;
+                let read = LoadedJob::read_any(&dataset.store, Chosen { run, job }, split)?;
                 if self.signatures.contains(&read.signature()) {
                     names.insert(run.name.clone());
                 }
@@ -312,7 +313,7 @@ impl Model {
         selection: &Selection,
         settings: &Settings,
         processes: &'p dyn Collective,
-        first_origin: impl Fn(&Job<'_>) -> usize,
+        first_origin: impl Fn(&LoadedJob<'_>) -> usize,
     ) -> Result<Jobs<'a, 'p>, Error> {
         let store = &dataset.store;
         let network = self.scaler.clone().map(|scaler| NetworkReader::new(store, scaler, settings));
@@ -320,8 +321,8 @@ impl Model {
         all.iter().try_for_each(|&chosen| self.check_counters(chosen))?;
         warn_of_lacking(&all, &self.card.counters);
         Jobs::read(all, processes, |chosen| {
-            let mut job = Job::read(store, chosen, self.card.settings.split())?;
-            job.read_company(store)?;
+            let mut job = LoadedJob::read(store, chosen, self.card.settings.split())?;
+            job.read_co_runners(store)?;
             let has_test_runs = !self.card.settings.split.test_runs.is_empty();
             if settings.holds_out(&job.run.name)
                 || has_test_runs && !self.has_seen(&job.run.name, &job.signature())

@@ -9,7 +9,7 @@ use smart_forecast::{Forecaster, Past, State};
 
 use super::FORMAT_VERSION;
 use super::results::Files;
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::data::jobs::Outline;
 
 pub(super) const TUNED: &str = "tuned.json";
@@ -21,7 +21,7 @@ pub(crate) struct Tuned {
     format_version: u32,
     /// By the signature of each job that was scored, the position at which its tuning began.
     starts: BTreeMap<String, usize>,
-    /// That of the job which the state is of.
+    /// The signature of the job that the state belongs to.
     signature: String,
     /// How many of that job's iterations the state has learnt from.
     seen: usize,
@@ -85,7 +85,7 @@ impl Tuned {
     }
 
     /// The first position of a job that [`Self::resume`] learns from.
-    pub(crate) fn first_needed(&self, job: &Job<'_>) -> usize {
+    pub(crate) fn first_needed(&self, job: &LoadedJob<'_>) -> usize {
         match self.resumption(job) {
             Resumption::Stored => job.past().len(),
             Resumption::Onwards => self.seen,
@@ -97,7 +97,7 @@ impl Tuned {
     pub(crate) fn resume(
         &self,
         forecaster: &mut dyn Forecaster,
-        job: &Job<'_>,
+        job: &LoadedJob<'_>,
         store: &Store,
     ) -> Result<(), Error> {
         let past: Past<'_> = job.past();
@@ -115,7 +115,7 @@ impl Tuned {
         Ok(())
     }
 
-    fn resumption(&self, job: &Job<'_>) -> Resumption {
+    fn resumption(&self, job: &LoadedJob<'_>) -> Resumption {
         let signature = job.signature();
         match self.starts.get(&signature) {
             None => Resumption::Stored,

@@ -10,7 +10,7 @@ use smart_forecast::{Forecaster, Replay, State, replay};
 use smart_learner::Kind;
 
 use crate::context::Context;
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::folder::metrics::Tuning;
 use crate::folder::model::Model;
 use crate::folder::tuned::Learnt;
@@ -105,7 +105,7 @@ impl Scorer<'_> {
     /// `share` is the part of this process's scoring that the job makes up, from 0 to 1.
     pub(crate) fn score(
         &mut self,
-        job: &Job<'_>,
+        job: &LoadedJob<'_>,
         is_last: bool,
         share: Range<f64>,
     ) -> Result<JobScores, Error> {
@@ -156,7 +156,7 @@ impl Scorer<'_> {
     }
 
     /// Sorts each predictor's forecasts, from `first_origin` on, by the iteration that they are of.
-    fn cases(&self, job: &Job<'_>, replays: &[Replay], first_origin: usize) -> Vec<Case> {
+    fn cases(&self, job: &LoadedJob<'_>, replays: &[Replay], first_origin: usize) -> Vec<Case> {
         let card = &self.model.card;
         let validation = &job.spans.validation;
         let newest =

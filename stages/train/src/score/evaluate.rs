@@ -95,7 +95,7 @@ pub fn evaluate(
     }
 
     let mut forecaster =
-        model.forecaster(settings, Context { processes: jobs.crew.within, ..context })?;
+        model.forecaster(settings, Context { processes: jobs.communicators.within, ..context })?;
     let scores = Scores::of(model, &mut *forecaster, &jobs, settings, &claim, context)?;
     let metrics = scores.metrics(&model.card, settings, provenance, Vec::new())?;
     if context.is_first() {

@@ -3,7 +3,7 @@
 use smart_core::Error;
 use smart_dataset::Counter;
 use smart_dataset::tables::aggregates::Sampled;
-use smart_forecast::kinds::Members;
+use smart_forecast::kinds::Ensemble;
 use smart_forecast::{Forecaster, History, Past, RollUps};
 
 use crate::folder::model::Model;
@@ -38,7 +38,7 @@ impl Model {
 
         let scale = scaler.for_sampling(sampled.interval_ns, sampled.bandwidths);
         let mut history = History::new(past.name());
-        for iteration in &past.iterations()[past.len().saturating_sub(Members::MEMORY)..] {
+        for iteration in &past.iterations()[past.len().saturating_sub(Ensemble::MEMORY)..] {
             let stored = sampled.roll_ups.get(&iteration.number()).map(select);
             history.push(iteration.clone())?;
             history.push_roll_ups(

@@ -6,11 +6,11 @@ use serde::Serialize;
 use smart_core::{Alone, Error, JobId, Nanos};
 use smart_dataset::Dataset;
 use smart_forecast::intervals::{MEMORY, log_errors, margin};
-use smart_forecast::kinds::Members;
+use smart_forecast::kinds::Ensemble;
 use smart_forecast::{Additive, Forecaster, Past};
 
 use crate::context::Context;
-use crate::data::job::Job;
+use crate::data::job::LoadedJob;
 use crate::data::select::Selection;
 use crate::folder::model::Model;
 use crate::settings::Settings;
@@ -48,15 +48,15 @@ pub fn windows_needed(
     let mut unlearnt = 0;
     if let Some(tuned) = model.tuned(settings) {
         for chosen in model.choose(dataset, selection)? {
-            let job = Job::read(&dataset.store, chosen, settings.split())?;
+            let job = LoadedJob::read(&dataset.store, chosen, settings.split())?;
             let behind = job.past().len() - tuned.first_needed(&job);
-            // Less than a stretch waits for the next update, and with a horizon one reaches back.
+            // Some iterations wait for the next update, and with a horizon it reaches further back.
             if behind >= settings.online.every {
                 unlearnt = unlearnt.max(behind + settings.model.horizon);
             }
         }
     }
-    let fitted = if model.start.members().is_some() { Members::MEMORY } else { 0 };
+    let fitted = if model.start.members().is_some() { Ensemble::MEMORY } else { 0 };
     Ok(unlearnt + fitted + model.memory())
 }
 

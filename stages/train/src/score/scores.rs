@@ -8,8 +8,8 @@ use smart_dataset::{Claim, Upload};
 use smart_forecast::Forecaster;
 
 use super::cases::{Case, JobScores, Scorer};
+use crate::communicators::Communicators;
 use crate::context::Context;
-use crate::crew::Crew;
 use crate::data::jobs::Jobs;
 use crate::data::select::Chosen;
 use crate::folder::model::Model;
@@ -22,7 +22,7 @@ const BATCH_ROWS: usize = 64 * 1024;
 
 /// The scores of every job. Only the first process is sure to have any.
 pub(crate) struct Scores<'a> {
-    pub(super) crew: Crew<'a>,
+    pub(super) communicators: Communicators<'a>,
     /// The model first.
     pub(super) predictors: Vec<String>,
     pub(super) is_tuned: bool,
@@ -43,18 +43,18 @@ impl<'a> Scores<'a> {
         claim: &Claim,
         context: Context<'_>,
     ) -> Result<Self, Error> {
-        let crew = jobs.crew;
+        let communicators = jobs.communicators;
         let predictions = context.is_first().then(|| Writer::new(claim.upload(PREDICTIONS)));
         let mut scorer = Scorer {
             trained: forecaster.save(),
-            context: Context { processes: crew.within, ..context },
+            context: Context { processes: communicators.within, ..context },
             validated: jobs.trained(),
             model,
             forecaster,
             settings,
         };
         let mut scores = Self {
-            crew,
+            communicators,
             predictors: scorer.predictors(),
             is_tuned: scorer.is_tuned(),
             jobs: BTreeMap::new(),
@@ -63,14 +63,14 @@ impl<'a> Scores<'a> {
         };
 
         let mut own = jobs.own.iter();
-        let rounds = crew.gather(Ok(vec![own.len()]))?.into_iter().max().unwrap_or(0);
+        let rounds = communicators.gather(Ok(vec![own.len()]))?.into_iter().max().unwrap_or(0);
         for round in 0..rounds {
             let share = round as f64 / rounds as f64..(round + 1) as f64 / rounds as f64;
             let score = |(&place, job)| {
                 Ok((place, scorer.score(job, place + 1 == jobs.chosen.len(), share)?))
             };
-            let scored = crew.agree(own.next().map(score).transpose())?;
-            crew.to_first(scored, |scored| {
+            let scored = communicators.agree(own.next().map(score).transpose())?;
+            communicators.to_first(scored, |scored| {
                 scored.map_or(Ok(()), |(place, of_job)| scores.add(jobs, place, of_job))
             })?;
         }

@@ -72,7 +72,7 @@ impl Scores<'_> {
             provenance,
             settings: settings.clone(),
         });
-        Ok(self.crew.gather(Ok(Vec::from_iter(metrics)))?.swap_remove(0))
+        Ok(self.communicators.gather(Ok(Vec::from_iter(metrics)))?.swap_remove(0))
     }
 
     /// Every predictor's errors, iteration by iteration. `model` is the folder of the first.
@@ -108,7 +108,7 @@ impl Scores<'_> {
         rows
     }
 
-    /// Those of the test, or those of validation.
+    /// The cases of the test, or those of validation.
     fn cases(&self, is_test: bool) -> impl Iterator<Item = (Chosen<'_>, &Case)> {
         let all = self
             .jobs

@@ -105,7 +105,7 @@ pub(crate) struct AggregateArgs {
     /// What groups the nodes
     #[arg(long, value_name = "BY", default_value = "given")]
     hierarchy: Hierarchy,
-    /// Stretches of time that each get their own tree
+    /// Spans of time that each get their own tree
     #[arg(long, value_name = "N", default_value_t = 1, value_parser = value_parser!(u8).range(1..=16))]
     phases: u8,
     /// A dataset's run [default: the only one]

@@ -4,12 +4,12 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
-use smart::ends::{EndsRequest, Lending, Watching};
+use smart::ends::{EndsRequest, ReferenceSources, Watching};
 use smart::serve::ServeRequest;
 
 #[derive(Args)]
-pub(crate) struct LendingArgs {
-    /// A dataset of earlier runs, which lends the pace of the same workloads; may be repeated
+pub(crate) struct ReferenceArgs {
+    /// A dataset of earlier runs, whose paces are used for the same workloads; may be repeated
     #[arg(long, value_name = "DATASET")]
     past: Vec<String>,
     /// A trained model for one of the workloads; may be repeated
@@ -17,9 +17,9 @@ pub(crate) struct LendingArgs {
     model: Vec<String>,
 }
 
-impl LendingArgs {
-    fn lending(&self) -> Lending {
-        Lending { past: self.past.clone(), models: self.model.clone() }
+impl ReferenceArgs {
+    fn references(&self) -> ReferenceSources {
+        ReferenceSources { past: self.past.clone(), models: self.model.clone() }
     }
 }
 
@@ -31,7 +31,7 @@ pub(crate) struct EndsArgs {
     #[arg(long, value_name = "JOB=N,...", value_delimiter = ',', value_parser = planned)]
     iterations: Vec<(String, u32)>,
     #[command(flatten)]
-    lending: LendingArgs,
+    references: ReferenceArgs,
     /// Also shows the links' counters during each job's newest iteration
     #[arg(long)]
     network: bool,
@@ -42,7 +42,7 @@ impl EndsArgs {
         EndsRequest {
             run: self.run.clone(),
             iterations: self.iterations.clone(),
-            lending: self.lending.lending(),
+            references: self.references.references(),
             network: self.network,
         }
     }
@@ -87,7 +87,7 @@ pub(crate) struct ServeArgs {
     #[arg(long)]
     run: Option<String>,
     #[command(flatten)]
-    lending: LendingArgs,
+    references: ReferenceArgs,
 }
 
 impl ServeArgs {
@@ -99,7 +99,7 @@ impl ServeArgs {
             bind: self.bind.clone(),
             dir: self.dir.clone(),
             run: self.run.clone(),
-            lending: self.lending.lending(),
+            references: self.references.references(),
         }
     }
 }

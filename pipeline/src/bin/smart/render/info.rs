@@ -24,7 +24,7 @@ pub(crate) fn verified(stored: Option<&Stored>, verified: &Verified) -> Output {
         let run = run.as_ref().map(|run| format!(" (run {run})")).unwrap_or_default();
         log::error!("{file}{run}: {cause}");
     }
-    lines.push(format!("{checked} files are whole, and {} damaged", damaged.len()));
+    lines.push(format!("{checked} files are intact, and {} damaged", damaged.len()));
     lines.extend(
         (*unchecked > 0)
             .then(|| format!("{unchecked} more can be read, but were stored without checksums")),

@@ -46,7 +46,7 @@ impl Output {
         }
     }
 
-    /// The same, with the exit status of a failure that left a result.
+    /// Adds the exit status of a failure that left a result.
     pub(crate) fn failing(self, failure: Option<ErrorKind>) -> Self {
         Self { status: failure.map_or(0, exit_status), ..self }
     }
@@ -55,7 +55,7 @@ impl Output {
         Self { is_printed: true, ..Self::none() }
     }
 
-    /// That of a process that does not print.
+    /// The output of a process that does not print.
     pub(crate) fn none() -> Self {
         Self::new(&(), String::new())
     }

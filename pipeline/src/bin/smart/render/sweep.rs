@@ -30,8 +30,8 @@ pub(crate) fn output(grid: &Grid, outcome: Outcome, dry_run: bool) -> Output {
             });
             Output::new(&result, plan_text(grid, &plan)).failing(plan.failure)
         }
-        Outcome::Updated { is_whole } => {
-            Output::new(&json!({ "whole": is_whole }), "the dataset is up to date".to_owned())
+        Outcome::Updated { is_complete } => {
+            Output::new(&json!({ "whole": is_complete }), "the dataset is up to date".to_owned())
         }
         Outcome::Tried(name) => Output::new(&json!({ "trial": name }), format!("{name} is done")),
     }

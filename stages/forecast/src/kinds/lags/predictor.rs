@@ -5,7 +5,7 @@ use smart_core::Error;
 
 use super::inputs::{RANK_INPUTS, rank_inputs};
 use super::regression::{Observation, Regression};
-use crate::components::{Components, Step, Stretch};
+use crate::components::{Components, Step, Update};
 use crate::features::Shape;
 use crate::forecaster::State;
 use crate::history::Past;
@@ -50,11 +50,11 @@ impl LagRidge {
                 && step.with_network.iter().all(|level| level.has_size(shape.all_inputs()))
                 && step.ranks.has_size(RANK_INPUTS)
         };
-        let is_whole = coefficients.spread > 0.0
+        let is_valid = coefficients.spread > 0.0
             && coefficients.rank_spread > 0.0
             && coefficients.steps.len() == shape.horizon
             && coefficients.steps.iter().all(fits);
-        is_whole.then_some(Self { shape, coefficients })
+        is_valid.then_some(Self { shape, coefficients })
     }
 
     /// What it has learnt.
@@ -106,13 +106,13 @@ impl LagRidge {
         self.shape.horizon
     }
 
-    pub(crate) fn learn(&mut self, stretch: &Stretch<'_>) {
-        let keep = 0.5f64.powf(stretch.forecasts.len() as f64 / HALF_LIFE);
+    pub(crate) fn learn(&mut self, update: &Update<'_>) {
+        let keep = 0.5f64.powf(update.forecasts.len() as f64 / HALF_LIFE);
         for ahead in 0..self.shape.horizon {
-            let ended = stretch.forecasts.iter().map(|forecast| forecast.origin);
+            let ended = update.forecasts.iter().map(|forecast| forecast.origin);
             let observations: Vec<Observation> = ended
-                .filter(|&target| target >= stretch.first && target > ahead)
-                .map(|target| self.observation(stretch.past, target, ahead))
+                .filter(|&target| target >= update.first && target > ahead)
+                .map(|target| self.observation(update.past, target, ahead))
                 .collect();
 
             let Regressions { history, with_network, .. } = &mut self.coefficients.steps[ahead];

@@ -54,7 +54,7 @@ impl Batcher<'_> {
         Components { origin: past.len(), steps: vec![step; self.config.horizon] }
     }
 
-    /// Those of this process's windows, of `batch` on all processes.
+    /// The examples of this process's windows, of `batch` on all processes.
     pub fn examples(
         &self,
         windows: &[TrainingWindow<'_>],

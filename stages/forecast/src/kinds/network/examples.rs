@@ -10,7 +10,7 @@ use super::groups::{Grouping, group};
 use super::scaling::Scaling;
 use crate::features::{Shape, link_offsets};
 use crate::history::Past;
-use crate::kinds::members::Members;
+use crate::kinds::ensemble::Ensemble;
 use crate::kinds::start::Start;
 
 /// The most groups in one example.
@@ -95,7 +95,7 @@ fn links(past: Past<'_>, windows: usize) -> Vec<f32> {
 }
 
 /// What the members read of the last window and of the usual history, each near a size of 1.
-fn features(members: &Members, past: Past<'_>) -> Vec<f32> {
+fn features(members: &Ensemble, past: Past<'_>) -> Vec<f32> {
     let history = Config::default().t_in_llm;
     let inputs = members.inputs(past, Shape { history, windows: 1, ..members.shape() });
     let (offsets, others) = inputs.values.split_at(inputs.offsets);

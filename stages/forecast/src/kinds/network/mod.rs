@@ -1,4 +1,4 @@
-//! A network on top of the linear predictor. SMART and its rivals differ only in their branches.
+//! A network on top of the linear predictor. SMART and its baselines differ only in their branches.
 
 mod batches;
 mod examples;

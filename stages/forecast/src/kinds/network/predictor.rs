@@ -6,7 +6,7 @@ use smart_learner::{Config, Example, Learner, StartFrom, Step};
 use super::batches::{Batcher, TrainingWindow};
 use super::examples::Blocks;
 use super::scaling::Scaling;
-use crate::components::{Additive, Components, Stretch};
+use crate::components::{Additive, Components, Update};
 use crate::forecaster::State;
 use crate::history::Past;
 use crate::kinds::start::Start;
@@ -69,7 +69,7 @@ impl Network<'_> {
         Ok(step(&mut *self.learner, &examples, learning_rate, self.optimiser, self.processes))
     }
 
-    /// The same on a [`Batcher`]'s examples, while another thread makes the `next`.
+    /// Takes one optimiser step on a [`Batcher`]'s examples, while another thread makes the `next`.
     pub fn step_beside<T: Send>(
         &mut self,
         examples: &[Example],
@@ -189,8 +189,8 @@ impl Additive for Network<'_> {
         }
     }
 
-    fn learn(&mut self, stretch: &Stretch<'_>) -> Result<(), Error> {
-        let &Stretch { past, forecasts, roll_up_weight, learning_rate, .. } = stretch;
+    fn learn(&mut self, update: &Update<'_>) -> Result<(), Error> {
+        let &Update { past, forecasts, roll_up_weight, learning_rate, .. } = update;
         if learning_rate > 0.0 && self.can_read(past) {
             let shared = forecasts[share(self.processes, forecasts.len())].iter().cloned();
             let windows: Vec<TrainingWindow<'_>> =
@@ -200,7 +200,7 @@ impl Additive for Network<'_> {
                 return Err(Error::diverged(place));
             }
         }
-        self.start.learn(stretch)
+        self.start.learn(update)
     }
 
     fn save(&self) -> State {

@@ -7,7 +7,7 @@ use smart_learner::Kind;
 
 use super::examples::Example;
 use super::ridge::Ridge;
-use super::{Excerpt, Experience, Member, Members};
+use super::{Ensemble, Excerpt, Member, TrainingSet};
 use crate::features::{CoRunner, Inputs, Shape};
 use crate::history::{History, Past};
 use crate::iteration::Iteration;
@@ -31,14 +31,14 @@ fn job(seed: u64, length: u32, rule: impl Fn(u32, f64) -> f64) -> History {
     history
 }
 
-fn following(kind: Kind, others: &[Past<'_>]) -> Members {
+fn following(kind: Kind, others: &[Past<'_>]) -> Ensemble {
     let excerpts = (0..others.len()).map(|at| Excerpt::of(others[at], at, others.len()));
-    let mut members = Members::new(kind, SHAPE, Experience::of(excerpts.collect()));
+    let mut members = Ensemble::new(kind, SHAPE, TrainingSet::of(excerpts.collect()));
     members.follow(8);
     members
 }
 
-fn errors(members: &Members, job: Past<'_>, origins: std::ops::Range<usize>) -> Vec<f64> {
+fn errors(members: &Ensemble, job: Past<'_>, origins: std::ops::Range<usize>) -> Vec<f64> {
     origins.map(|origin| members.predict(job.until(origin)).error(&[], job)).collect()
 }
 
@@ -91,8 +91,8 @@ fn a_period_is_followed_when_it_slips() {
 #[test]
 fn two_levels_that_take_turns_are_told_apart() {
     let job = job(6, 150, |number, _| 0.7 * f64::from(number % 2));
-    let trained = Experience::of(vec![Excerpt::of(job.past().until(90), 0, 1)]);
-    let as_trained = errors(&Members::new(Kind::Ridge, SHAPE, trained), job.past(), 90..150);
+    let trained = TrainingSet::of(vec![Excerpt::of(job.past().until(90), 0, 1)]);
+    let as_trained = errors(&Ensemble::new(Kind::Ridge, SHAPE, trained), job.past(), 90..150);
     assert!(mean(as_trained.into_iter()) < 2.0 * NOISE);
     assert!(mean_error(Kind::Auto, &job, 90..150) < 2.0 * NOISE);
 }
@@ -113,13 +113,13 @@ fn a_co_runners_phase_and_its_end_are_used() {
     };
     let [unwarned, mut disturbed] = [(); 2].map(|()| job(1, 200, |_, now_ns| harm(now_ns)));
     let blind = mean_error(Kind::Ridge, &unwarned, 150..200);
-    disturbed.set_company(marks(1e9));
+    disturbed.set_co_runners(marks(1e9));
     assert!(mean_error(Kind::Ridge, &disturbed, 150..200) < 0.5 * blind);
 
     // A step of 0.25 is too small to count as a new level without a cause.
     let end_ns = 20.0 * OTHER_NS;
     let mut relieved = job(2, 200, |_, now_ns| 0.25 * f64::from(now_ns < end_ns));
-    relieved.set_company(marks(end_ns));
+    relieved.set_co_runners(marks(end_ns));
     let after = 2 + relieved.past().iterations().partition_point(|done| done.end_ns() < end_ns);
     assert!(mean_error(Kind::Auto, &relieved, after..after + 10) < 2.0 * NOISE);
 }

@@ -1,4 +1,4 @@
-//! Sharding a long log by time: each worker reads one stretch of it, and no sample changes hands.
+//! Sharding a long log by time: each worker reads one span of its time, and no sample changes hands.
 //!
 //! Where a time lies in a file is guessed from a few chunks. The guess is checked once every chunk
 //! has been read, so a log that is out of order only costs time.
@@ -16,13 +16,13 @@ use crate::pass::{Pass, sampled};
 use crate::plan::{Span, Survey};
 use crate::samples::{HOLD, PassResult, parse};
 
-/// With fewer chunks of a file for each worker, finding its stretch takes too long.
+/// With fewer chunks of a file for each worker, finding its span takes too long.
 const FEWEST_CHUNKS: usize = 32;
-/// A part at the edge of a stretch widens it. Beyond this factor, sharding by router is quicker.
+/// A part at the edge of a span widens it. Beyond this factor, sharding by router is quicker.
 const MAX_WIDENING: f64 = 1.5;
 
 /// One worker's share.
-struct Stretch {
+struct TimeShard {
     /// Positions among the pass's.
     parts: Vec<usize>,
     times: Range<Nanos>,
@@ -109,7 +109,7 @@ impl Pass<'_> {
             sampled = sampled.start.min(first.0)..sampled.end.max(last.1);
         }
 
-        let Stretch { parts, times } = self.stretch(samples, sampled, index, workers)?;
+        let TimeShard { parts, times } = self.shard(samples, sampled, index, workers)?;
         let chunks_of = |(file, &count): (usize, &u32)| {
             let first = match index {
                 0 => 0,
@@ -126,26 +126,26 @@ impl Pass<'_> {
     }
 
     /// An equal share of the `sampled` times, widened to hold the parts whose middle lies in it.
-    fn stretch(
+    fn shard(
         &self,
         samples: &Samples,
         sampled: Range<Nanos>,
         index: usize,
         workers: usize,
-    ) -> Option<Stretch> {
+    ) -> Option<TimeShard> {
         let length = (sampled.end - sampled.start) / workers as f64;
         let start = sampled.start + index as f64 * length;
-        let mut stretch = Stretch { parts: Vec::new(), times: start..start + length };
+        let mut shard = TimeShard { parts: Vec::new(), times: start..start + length };
         for (part, span) in self.spans.iter().enumerate() {
             let (from, to) = span.reach(self.jobs, samples);
             let owner = ((from.midpoint(to) - sampled.start) / length) as usize;
             if owner.min(workers - 1) == index {
-                stretch.parts.push(part);
-                stretch.times = stretch.times.start.min(from)..stretch.times.end.max(to);
+                shard.parts.push(part);
+                shard.times = shard.times.start.min(from)..shard.times.end.max(to);
             }
         }
-        let widened = stretch.times.end.min(sampled.end) - stretch.times.start.max(sampled.start);
-        (widened <= MAX_WIDENING * length).then_some(stretch)
+        let widened = shard.times.end.min(sampled.end) - shard.times.start.max(sampled.start);
+        (widened <= MAX_WIDENING * length).then_some(shard)
     }
 }
 

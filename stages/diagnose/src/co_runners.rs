@@ -10,23 +10,23 @@ use smart_core::{Nanos, Pace};
 use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
 
-/// A company with fewer iterations is a transition.
+/// A set of co-runners with fewer iterations is a transition.
 pub(crate) const FEWEST: usize = 5;
-const MAX_COMPANIES: usize = 8;
+const MAX_SETS: usize = 8;
 
 /// A job's iterations beside one set of other jobs.
 #[derive(Clone, Debug, Serialize)]
-pub struct Company {
+pub struct CoRunners {
     /// The workloads of the other jobs with marks that were alive.
     pub alive: Vec<String>,
     /// How many iterations.
     pub iterations: usize,
     /// Their mean.
     pub mean_ns: Nanos,
-    /// Against the same job in the least company that it had.
+    /// Against the same job beside the fewest co-runners that it had.
     #[serde(flatten)]
     pub slowdown: Slowdown,
-    /// Against the first run in the same company, if it had that.
+    /// Against the first run beside the same co-runners, if it had those.
     pub against_first: Option<Slowdown>,
     #[serde(skip)]
     pub(crate) pace: Pace,
@@ -61,21 +61,21 @@ pub(crate) fn quietest_ns(run: &StoredRun, job: &Series) -> Vec<Nanos> {
     both.filter(|&(_, count)| Some(count) == fewest).map(|(&ns, _)| ns).collect()
 }
 
-/// The commonest companies of a job, the least first.
-pub(crate) fn companies(run: &StoredRun, job: &Series) -> Vec<Company> {
+/// A job's commonest sets of co-runners, the smallest first.
+pub(crate) fn co_runner_sets(run: &StoredRun, job: &Series) -> Vec<CoRunners> {
     let others = run.jobs.iter().filter(|other| other.entry.job != job.entry.job);
     let others = Vec::from_iter(others.map(|other| (other.label(), is_alive(run, job, other))));
-    let mut by_company = BTreeMap::<Vec<&str>, Vec<Nanos>>::new();
+    let mut by_co_runners = BTreeMap::<Vec<&str>, Vec<Nanos>>::new();
     for (at, &ns) in job.durations_ns.iter().enumerate() {
         let alive = others.iter().filter(|(_, is_alive)| is_alive[at]);
         let mut labels = Vec::from_iter(alive.map(|(label, _)| label.as_str()));
         labels.sort_unstable();
-        by_company.entry(labels).or_default().push(ns);
+        by_co_runners.entry(labels).or_default().push(ns);
     }
 
-    let company = |(alive, durations_ns): (Vec<&str>, Vec<Nanos>)| {
+    let set = |(alive, durations_ns): (Vec<&str>, Vec<Nanos>)| {
         let pace = Pace::of(&durations_ns);
-        Company {
+        CoRunners {
             alive: alive.into_iter().map(str::to_owned).collect(),
             iterations: durations_ns.len(),
             mean_ns: pace.mean_ns,
@@ -84,14 +84,13 @@ pub(crate) fn companies(run: &StoredRun, job: &Series) -> Vec<Company> {
             pace,
         }
     };
-    let mut all = Vec::from_iter(by_company.into_iter().map(company));
-    all.retain(|company| company.iterations >= FEWEST);
-    all.sort_by_key(|company| std::cmp::Reverse(company.iterations));
-    all.truncate(MAX_COMPANIES);
-    all.sort_by_key(|company| company.alive.len());
+    let mut all = Vec::from_iter(by_co_runners.into_iter().map(set));
+    all.retain(|set| set.iterations >= FEWEST);
+    all.sort_by_key(|set| std::cmp::Reverse(set.iterations));
+    all.truncate(MAX_SETS);
+    all.sort_by_key(|set| set.alive.len());
     if let [least, more @ ..] = &mut all[..] {
-        more.iter_mut()
-            .for_each(|company| company.slowdown = Slowdown::of(company.pace, least.pace));
+        more.iter_mut().for_each(|set| set.slowdown = Slowdown::of(set.pace, least.pace));
     }
     all
 }

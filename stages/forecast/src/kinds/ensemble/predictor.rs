@@ -6,22 +6,22 @@ use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use smart_learner::Kind;
 
 use super::examples::{Question, ROWS};
-use super::experience::{Experience, Opening};
 use super::member::{Fit, Member};
+use super::training_set::{Opening, TrainingSet};
 use super::weights::{ByMember, JUDGED, weights};
 use crate::components::{Components, Step};
 use crate::features::{Inputs, Point, Shape};
 use crate::history::Past;
 
-/// The ridge, the trees, or the blend of all members.
+/// The ridge, the trees, or a blend of several such *members*.
 ///
-/// As trained, they are fitted to their [`Experience`]. Once they follow a job, they are fitted
-/// anew to its past. Either way a forecast depends on that past alone, so nothing is to be saved.
+/// As trained, the members are fitted to their [`TrainingSet`]. Once they follow a job, they are
+/// fitted anew to its past. Either way a forecast depends on that past alone, so nothing is to be saved.
 #[derive(Clone)]
-pub struct Members {
+pub struct Ensemble {
     kind: Kind,
     shape: Shape,
-    experience: Arc<Experience>,
+    training_set: Arc<TrainingSet>,
     /// The most iterations between two fits; 0 as trained.
     every: usize,
     /// Clones share it.
@@ -50,28 +50,28 @@ struct Slot {
 
 /// A job's past, as members read it.
 #[derive(Clone, Copy)]
-struct Job<'a> {
+struct FollowedJob<'a> {
     id: u64,
     points: &'a [Point],
 }
 
-impl Members {
+impl Ensemble {
     /// The iterations whose roll-ups can reach a forecast through fits and weights.
     pub const MEMORY: usize = ROWS + 2 * JUDGED;
 
     /// The trees, the blend of `auto`, or for any other kind the ridge.
-    pub fn new(kind: Kind, shape: Shape, experience: Experience) -> Self {
-        Self { kind, shape, experience: Arc::new(experience), every: 0, memo: Arc::default() }
+    pub fn new(kind: Kind, shape: Shape, training_set: TrainingSet) -> Self {
+        Self { kind, shape, training_set: Arc::new(training_set), every: 0, memo: Arc::default() }
     }
 
-    /// Those of any kind from the same experience, with nothing worked out yet.
+    /// An ensemble of any kind on the same training set, with nothing worked out yet.
     pub(crate) fn of_kind(&self, kind: Kind) -> Self {
         Self { kind, memo: Arc::default(), ..self.clone() }
     }
 
     /// What they were trained on.
-    pub fn experience(&self) -> &Experience {
-        &self.experience
+    pub fn training_set(&self) -> &TrainingSet {
+        &self.training_set
     }
 
     pub(crate) fn shape(&self) -> Shape {
@@ -79,7 +79,7 @@ impl Members {
     }
 
     pub(crate) fn spread(&self) -> f64 {
-        self.experience.spread
+        self.training_set.spread
     }
 
     pub(crate) fn follow(&mut self, every: usize) {
@@ -90,7 +90,7 @@ impl Members {
     /// say; the trees and the blend have those in their start.
     pub(crate) fn predict(&self, past: Past<'_>) -> Components {
         let steps = past.with_points(|points| {
-            let job = Job { id: past.id(), points };
+            let job = FollowedJob { id: past.id(), points };
             let last = &points[points.len() - 1];
             let step = |ahead: usize| {
                 let level = |member| self.level(member, job, ahead);
@@ -127,17 +127,17 @@ impl Members {
 
     /// The weight that the blend gives each member, `ahead` iterations after the next.
     pub fn weights(&self, past: Past<'_>, ahead: usize) -> Vec<(Member, f64)> {
-        let weights =
-            past.with_points(|points| self.weights_of(Job { id: past.id(), points }, ahead));
+        let weights = past
+            .with_points(|points| self.weights_of(FollowedJob { id: past.id(), points }, ahead));
         Member::ALL.into_iter().zip(weights).collect()
     }
 
-    fn weights_of(&self, job: Job<'_>, ahead: usize) -> ByMember {
+    fn weights_of(&self, job: FollowedJob<'_>, ahead: usize) -> ByMember {
         let end = job.points.len().saturating_sub(ahead);
         // Oldest first, so that each fit is made once.
         let origins = end.saturating_sub(JUDGED).max(2)..end;
         let errors = |origin: usize| {
-            let then = Job { points: &job.points[..origin], ..job };
+            let then = FollowedJob { points: &job.points[..origin], ..job };
             let actual = job.points[origin + ahead].level;
             Member::ALL.map(|member| self.level(member, then, ahead) - actual)
         };
@@ -147,13 +147,13 @@ impl Members {
     /// The inputs of the next forecast in a given shape, for a network.
     pub(crate) fn inputs(&self, past: Past<'_>, shape: Shape) -> Inputs {
         past.with_points(|points| {
-            let others = self.experience.others(&Opening::of(points));
+            let others = self.training_set.others(&Opening::of(points));
             Question { shape, ahead: 0 }.inputs(points, &others)
         })
     }
 
-    fn level(&self, member: Member, job: Job<'_>, ahead: usize) -> f64 {
-        let Job { id, points } = job;
+    fn level(&self, member: Member, job: FollowedJob<'_>, ahead: usize) -> f64 {
+        let FollowedJob { id, points } = job;
         let last = &points[points.len() - 1];
         let is_blind = self.shape.counters == 0 || !last.is_sampled();
         let member = if member == Member::RollUps && is_blind { Member::Ridge } else { member };
@@ -165,16 +165,16 @@ impl Members {
 
         let shape = if is_blind { self.shape.without_counters() } else { member.shape(self.shape) };
         let question = Question { shape, ahead };
-        let others_of = |points| self.experience.others(&Opening::of(points));
+        let others_of = |points| self.training_set.others(&Opening::of(points));
         let place = (self.every > 0).then(|| (id, member.fitted_at(points, self.every, ahead)));
         let key = (slot, shape.counters > 0);
         if memo.fits.get(&key).is_none_or(|(made_at, _)| *made_at != place) {
             let fit = member.fit(|| match place {
                 Some((_, length)) => {
                     let known = &points[..length];
-                    question.following(known, &others_of(known), member.lenders())
+                    question.following(known, &others_of(known), member.references())
                 }
-                None => question.trained(&self.experience),
+                None => question.trained(&self.training_set),
             });
             memo.fits.insert(key, (place, fit));
         }

@@ -22,7 +22,7 @@ const LAG_MEMORY: usize = 32;
 ///
 /// Times are means over the ranks. Iterations that a surrogate predicted move the clock, but say
 /// nothing of the job's pace.
-pub struct Course {
+pub struct Timeline {
     /// The simulated iterations.
     history: History,
     /// By position in the history, when each began and ended.
@@ -36,8 +36,8 @@ pub struct Course {
     is_shortened: bool,
 }
 
-impl Course {
-    /// That of a job that has not finished an iteration. Messages call it by `name`.
+impl Timeline {
+    /// The timeline of a job that has not finished an iteration. Messages call it by `name`.
     pub fn new(name: impl Into<String>) -> Self {
         let history = History::new(name);
         Self {

@@ -11,21 +11,22 @@ const MAX_JOBS: usize = 32;
 const MAX_POINTS: usize = 4096;
 const MAX_POINTS_OF_JOB: usize = 1024;
 /// The first iterations of a job, which are kept even where the rest is cut.
-pub(super) const YOUTH: usize = 64;
+pub(super) const COLD_START: usize = 64;
 /// The iterations by which a simulation is known again.
 const OPENING: usize = 4;
 
-/// What [`Members`](super::Members) know before they meet a job, as a model stores it.
+/// What [`Ensemble`](super::Ensemble) know before they meet a job, as a model stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub struct Experience {
+pub struct TrainingSet {
     /// The usual distance of a level from the centre before it.
     pub(super) spread: f64,
-    pub(super) stretches: Vec<Stretch>,
+    #[serde(rename = "stretches")]
+    pub(super) segments: Vec<Segment>,
 }
 
 /// Consecutive iterations of one job.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(super) struct Stretch {
+pub(super) struct Segment {
     pub(super) opening: Opening,
     pub(super) points: Vec<Point>,
 }
@@ -45,16 +46,17 @@ impl Opening {
     }
 }
 
-/// What one job adds to an [`Experience`].
+/// What one job adds to an [`TrainingSet`].
 #[derive(Default, Serialize, Deserialize)]
 pub struct Excerpt {
-    stretches: Vec<Stretch>,
+    #[serde(rename = "stretches")]
+    segments: Vec<Segment>,
     /// Each level's distance from the centre before it.
     jumps: Vec<f64>,
 }
 
 impl Excerpt {
-    /// That of the job at some `place` among `count`, up to the end of its training span.
+    /// An excerpt of the job at some `place` among `count`, up to the end of its training span.
     pub fn of(job: Past<'_>, place: usize, count: usize) -> Self {
         let step = count.div_ceil(MAX_JOBS);
         if !place.is_multiple_of(step) {
@@ -64,12 +66,12 @@ impl Excerpt {
         job.with_points(|points| {
             let parts = match points.len().checked_sub(share) {
                 None | Some(0) => vec![points],
-                Some(cut) => vec![&points[..YOUTH], &points[YOUTH + cut..]],
+                Some(cut) => vec![&points[..COLD_START], &points[COLD_START + cut..]],
             };
-            let stretch =
-                |part: &[Point]| Stretch { opening: Opening::of(points), points: part.to_vec() };
+            let segment =
+                |part: &[Point]| Segment { opening: Opening::of(points), points: part.to_vec() };
             Self {
-                stretches: parts.into_iter().filter(|part| !part.is_empty()).map(stretch).collect(),
+                segments: parts.into_iter().filter(|part| !part.is_empty()).map(segment).collect(),
                 jumps: points
                     .windows(2)
                     .skip(1)
@@ -80,42 +82,42 @@ impl Excerpt {
     }
 }
 
-impl Experience {
-    /// That of some jobs.
+impl TrainingSet {
+    /// Gathers the excerpts of some jobs.
     pub fn of(jobs: Vec<Excerpt>) -> Self {
         let spread = robust_spread(jobs.iter().flat_map(|job| &job.jumps).copied());
-        Self { spread, stretches: jobs.into_iter().flat_map(|job| job.stretches).collect() }
+        Self { spread, segments: jobs.into_iter().flat_map(|job| job.segments).collect() }
     }
 
     /// Whether a stored one can be computed with.
-    pub fn is_whole(&self) -> bool {
-        let is_whole = |stretch: &Stretch| stretch.points.iter().all(Point::is_whole);
-        self.spread > 0.0 && self.stretches.iter().all(is_whole)
+    pub fn is_valid(&self) -> bool {
+        let is_valid = |segment: &Segment| segment.points.iter().all(Point::is_valid);
+        self.spread > 0.0 && self.segments.iter().all(is_valid)
     }
 
-    /// The stretches of other simulations. A job's own would tell it its future.
+    /// The segments of other simulations. A job's own would tell it its future.
     pub(super) fn others(&self, opening: &Opening) -> Others<'_> {
-        Others(self.stretches.iter().filter(|stretch| !stretch.opening.matches(opening)).collect())
+        Others(self.segments.iter().filter(|segment| !segment.opening.matches(opening)).collect())
     }
 }
 
-pub(super) struct Others<'a>(pub(super) Vec<&'a Stretch>);
+pub(super) struct Others<'a>(pub(super) Vec<&'a Segment>);
 
 impl Others<'_> {
     /// The usual offset of the iteration with that number. A workload does the same in it, wherever
     /// it is placed.
     pub(super) fn echo(&self, number: u32) -> f64 {
-        let offset = |stretch: &&Stretch| {
-            let at = stretch.points.binary_search_by_key(&number, |point| point.number).ok()?;
-            let Point { level, regime, .. } = stretch.points[at];
-            let end = stretch.points.partition_point(|point| point.regime <= regime);
-            Some(level - stretch.points[end.max(1) - 1].centre)
+        let offset = |segment: &&Segment| {
+            let at = segment.points.binary_search_by_key(&number, |point| point.number).ok()?;
+            let Point { level, regime, .. } = segment.points[at];
+            let end = segment.points.partition_point(|point| point.regime <= regime);
+            Some(level - segment.points[end.max(1) - 1].centre)
         };
         median(&Vec::from_iter(self.0.iter().filter_map(offset)))
     }
 
-    /// Those that are not of the simulation with this opening either.
+    /// Also leaves out the examples of the simulation with this opening.
     pub(super) fn without(&self, opening: &Opening) -> Self {
-        Self(self.0.iter().copied().filter(|stretch| !stretch.opening.matches(opening)).collect())
+        Self(self.0.iter().copied().filter(|segment| !segment.opening.matches(opening)).collect())
     }
 }

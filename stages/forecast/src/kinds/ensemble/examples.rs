@@ -1,6 +1,6 @@
 //! What a member is fitted to.
 
-use super::experience::{Experience, Others, YOUTH};
+use super::training_set::{COLD_START, Others, TrainingSet};
 use crate::features::{Inputs, Point, Shape, View};
 
 /// The newest iterations of a job that a fit reads.
@@ -55,7 +55,7 @@ impl Question {
         let mut examples = self.own(points, others);
         let lacking = ENOUGH - examples.iter().map(|example| example.weight).sum::<f64>();
         if lacking > 0.0 && points.len() < ROWS {
-            let borrowed = self.youths(others, runs);
+            let borrowed = self.cold_starts(others, runs);
             let weight = (lacking / borrowed.len() as f64).min(1.0);
             examples.extend(borrowed.into_iter().map(|example| Example { weight, ..example }));
         }
@@ -63,9 +63,9 @@ impl Question {
     }
 
     /// The examples of all that a model was trained on.
-    pub(super) fn trained(self, experience: &Experience) -> Vec<Example> {
-        let stretches = experience.stretches.iter();
-        let own = stretches.map(|one| self.own(&one.points, &experience.others(&one.opening)));
+    pub(super) fn trained(self, training_set: &TrainingSet) -> Vec<Example> {
+        let segments = training_set.segments.iter();
+        let own = segments.map(|one| self.own(&one.points, &training_set.others(&one.opening)));
         own.flatten().collect()
     }
 
@@ -89,13 +89,13 @@ impl Question {
 
     /// The first iterations of other runs, each as it looked then: with few cycles seen, and
     /// around a centre that was still unsure.
-    fn youths(self, others: &Others<'_>, runs: usize) -> Vec<Example> {
+    fn cold_starts(self, others: &Others<'_>, runs: usize) -> Vec<Example> {
         let mut examples = Vec::new();
-        for stretch in others.0.iter().step_by(others.0.len().div_ceil(runs).max(1)) {
-            let points = &stretch.points;
+        for segment in others.0.iter().step_by(others.0.len().div_ceil(runs).max(1)) {
+            let points = &segment.points;
             let whole = View::of(points, self.shape, 1);
-            let third_parties = others.without(&stretch.opening);
-            let end = points.len().saturating_sub(self.ahead).min(YOUTH);
+            let third_parties = others.without(&segment.opening);
+            let end = points.len().saturating_sub(self.ahead).min(COLD_START);
             for origin in (1..end).filter(|&origin| self.is_usual(&whole, origin)) {
                 examples.push(Example {
                     inputs: self.inputs(&points[..origin], &third_parties),

@@ -14,10 +14,10 @@ use smart_ingest::RunOptions;
 use crate::one_run::{Done, Known, unchanged};
 use crate::{Outcome, Request, RunReport, UpdateOptions, UpdatePolicy};
 
-pub(crate) struct Keeper<'a> {
+pub(crate) struct ManifestWriter<'a> {
     request: &'a Request,
     options: UpdateOptions,
-    /// Those of the request's runs, in order.
+    /// The names of the request's runs, in order.
     names: Vec<String>,
     /// The newest version.
     base: Option<Manifest>,
@@ -27,7 +27,7 @@ pub(crate) struct Keeper<'a> {
     draft: Draft,
     /// The runs whose files cannot be used again.
     lost: HashSet<String>,
-    /// Those whose parts lack a table.
+    /// The runs whose parts lack a table.
     outdated: HashSet<String>,
     /// The stored runs that the request does not name.
     unasked: Vec<String>,
@@ -38,7 +38,7 @@ pub(crate) struct Keeper<'a> {
     reports: BTreeMap<usize, RunReport>,
 }
 
-impl<'a> Keeper<'a> {
+impl<'a> ManifestWriter<'a> {
     pub(crate) fn open(request: &'a Request, options: UpdateOptions) -> Result<Self, Error> {
         let store = &request.store;
         let is_overwriting = options.policy == UpdatePolicy::Overwrite;
@@ -147,8 +147,8 @@ impl<'a> Keeper<'a> {
     pub(crate) fn finish(&mut self) -> Result<(), Error> {
         self.commit()?;
         let is_overwriting = self.options.policy == UpdatePolicy::Overwrite;
-        let has_mended = !self.request.dry_run && (is_overwriting || !self.lost.is_empty());
-        if let Some(newest) = self.base.as_ref().filter(|_| has_mended) {
+        let has_repaired = !self.request.dry_run && (is_overwriting || !self.lost.is_empty());
+        if let Some(newest) = self.base.as_ref().filter(|_| has_repaired) {
             drop_damaged_versions(&self.request.store, newest, is_overwriting)?;
         }
         Ok(())

@@ -4,15 +4,15 @@
 //! from the level follows from its lead.
 
 mod examples;
-mod experience;
 mod member;
 mod predictor;
 mod ridge;
 #[cfg(test)]
 mod tests;
+mod training_set;
 mod trees;
 mod weights;
 
-pub use experience::{Excerpt, Experience};
 pub use member::Member;
-pub use predictor::Members;
+pub use predictor::Ensemble;
+pub use training_set::{Excerpt, TrainingSet};

@@ -46,7 +46,7 @@ impl Member {
     }
 
     /// The other runs that a young job borrows examples from. An example costs trees far more.
-    pub(super) fn lenders(self) -> usize {
+    pub(super) fn references(self) -> usize {
         if self == Self::Trees { 2 } else { 8 }
     }
 

@@ -9,14 +9,14 @@ const SHARED_FORECASTS: usize = 8;
 
 /// Either each process has jobs of its own, or all work on every job together.
 #[derive(Clone, Copy)]
-pub(crate) struct Crew<'a> {
-    /// Those that have different jobs.
+pub(crate) struct Communicators<'a> {
+    /// The processes that have different jobs.
     pub(crate) across: &'a dyn Collective,
-    /// Those that share the forecasts of one job.
+    /// The processes that share the forecasts of one job.
     pub(crate) within: &'a dyn Collective,
 }
 
-impl<'a> Crew<'a> {
+impl<'a> Communicators<'a> {
     pub(crate) fn of(processes: &'a dyn Collective, jobs: usize) -> Self {
         if jobs >= processes.count().min(SHARED_FORECASTS) {
             Self { across: processes, within: &Alone }
