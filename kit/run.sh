@@ -43,7 +43,7 @@ if "$python" -c 'import torch' 2>/dev/null; then
         echo "warning: PyTorch did not finish" >&2
     [ ! -s "$work/peer.json" ] || set -- "$@" --peer "$work/peer.json"
 else
-    echo "$python has no PyTorch, so there is no peer" >&2
+    echo "$python has no PyTorch, so there is nothing to compare with" >&2
 fi
 
 status=0

@@ -216,3 +216,12 @@ def test_a_campaigns_first_run_is_stored_once_when_a_second_comes(tmp_path, out,
     smart("dataset", write(tmp_path / "runs", {"a": form}), "--out", out)
     smart("dataset", write(tmp_path / "runs", {"a": form, "b": form}), "--out", out)
     assert names(out) == ["a", "b"]
+
+
+def test_a_run_that_is_named_without_its_config_keeps_its_labels(tmp_path):
+    run, out = ROOT / "tests/fixtures/format1/run", tmp_path / "dataset"
+    config = tmp_path / "smart.toml"
+    config.write_text(f"[[runs]]\npath = '{run}'\nlabels = {{ study = 's' }}\n")
+    smart("dataset", "--config", config, "--out", out)
+    smart("dataset", run, "--out", out)
+    assert manifest(out)["runs"][0]["labels"] == {"study": "s"}

@@ -93,7 +93,7 @@ def test_a_plain_network_starts_from_the_centre_of_the_jobs_levels(campaign, out
 def test_auto_takes_a_network_only_where_validation_shows_a_gain(campaign, out, tmp_path):
     auto = sets("model.kind=auto")
     said = attempt("train", campaign, "--out", out, *auto).stdout
-    assert "auto ends with " in said and "no network" in said
+    assert "auto ends with " in said and "no neural network" in said
     assert not (out / "model.safetensors").exists()
     blend = json.loads((out / "metrics.json").read_text())["blend"]
     assert set(blend) == {"centre", "ridge", "roll_ups", "trees"}
@@ -102,7 +102,7 @@ def test_auto_takes_a_network_only_where_validation_shows_a_gain(campaign, out, 
     run = learnable.alternating_run(tmp_path / "run", 0)
     smart("dataset", run, "--out", tmp_path / "dataset")
     model = tmp_path / "model"
-    assert "a network adds" in attempt("train", tmp_path / "dataset", "--out", model, *auto).stdout
+    assert "a neural network adds" in attempt("train", tmp_path / "dataset", "--out", model, *auto).stdout
     scores = json.loads((model / "metrics.json").read_text())["test"]
     assert scores["auto"]["mape"] < 0.8 * scores["ridge"]["mape"]
     assert len(smart("predict", model, run)["predicted_ns"]) == learnable.RANKS

@@ -184,7 +184,7 @@ def test_a_window_that_no_forecast_can_make_right_is_warned_of(out, options):
     with serving(out, *options(jobs, WINDOW)) as server:
         _, error = simulate(server, jobs, WINDOW, alone_ns=3 * MS)
         # The user hears of it when the window opens, and not after days.
-        assert "no forecast can make this window right" in server.log()
+        assert "no forecast can make this skipped range right" in server.log()
         summary = server.summary()
     (warning,) = summary["warnings"]
     assert summary["jobs"][1]["name"] in warning and "early" in warning

@@ -257,17 +257,20 @@ fn anchor(table: &mut Table, folder: &Path) {
 }
 
 /// The table after `KEY=VALUE`. The value is TOML, or else plain text, or else a list with commas.
-fn changed(table: &Table, change: &str) -> Result<Table, String> {
-    let (key, text) = change.split_once('=').ok_or("expected KEY=VALUE")?;
+fn changed(table: &Table, change: &str) -> Result<Table, Error> {
+    let (key, text) =
+        change.split_once('=').ok_or_else(|| Error::bad_input("expected KEY=VALUE"))?;
     let (path, text): (Vec<&str>, _) = (key.trim().split('.').collect(), text.trim());
-    let (last, sections) =
-        path.split_last().filter(|_| path.len() <= 4).ok_or("the key is too deep")?;
+    let (last, sections) = path
+        .split_last()
+        .filter(|_| path.len() <= 4)
+        .ok_or_else(|| Error::bad_input("the key is too deep"))?;
     let with = |value: Value| {
         let mut new = table.clone();
         let mut section = &mut new;
         for name in sections {
             let inner = section.entry(*name).or_insert_with(|| Table::new().into()).as_table_mut();
-            section = inner.ok_or_else(|| format!("{name} is no section"))?;
+            section = inner.ok_or_else(|| Error::bad_input(format!("{name} is no section")))?;
         }
         section.insert((*last).to_owned(), value);
         typed(&new).map(|_| new)
@@ -283,8 +286,9 @@ fn changed(table: &Table, change: &str) -> Result<Table, String> {
     first.or_else(|cause| with(text.into()).or_else(|_| with(list)).map_err(|_| cause))
 }
 
-fn typed(table: &Table) -> Result<Config, String> {
-    serde_path_to_error::deserialize(table.clone()).map_err(|error| explained(&error))
+fn typed(table: &Table) -> Result<Config, Error> {
+    serde_path_to_error::deserialize(table.clone())
+        .map_err(|error| Error::bad_input(explained(&error)))
 }
 
 /// Names the key, and suggests one for a mistyped key or value.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
-use smart_core::Error;
+use smart_core::{Error, ErrorKind};
 use smart_dataset::{Location, Sealed, Store, seal};
 use smart_model::check::{self, Bench, Comparison, Timing};
 use smart_model::{Gpu, Hardware};
@@ -116,8 +116,9 @@ impl Pipeline<'_> {
 
     /// Lets the report replace a file only if that is an earlier report.
     fn make_way(&self, path: &Path) -> Result<(), Error> {
-        let path =
-            path.canonicalize().map_err(|error| Error::bad_input(error).at(path.display()))?;
+        let path = path
+            .canonicalize()
+            .map_err(|error| Error::wrap(ErrorKind::BadInput, error).at(path.display()))?;
         let Some((folder, name)) = Location::Path(path).split() else { return Ok(()) };
         let folder = Store::at(&folder)?;
         if !self.config.overwrite {
@@ -128,7 +129,8 @@ impl Pipeline<'_> {
 }
 
 fn read_peer(path: &Path) -> Result<Peer, Error> {
-    let bytes = std::fs::read(path).map_err(|error| Error::bad_input(error).at(path.display()))?;
+    let bytes = std::fs::read(path)
+        .map_err(|error| Error::wrap(ErrorKind::BadInput, error).at(path.display()))?;
     serde_json::from_slice(&bytes).map_err(|error| {
         Error::bad_input(format!("is not what peer.py writes: {error}")).at(path.display())
     })
@@ -137,5 +139,5 @@ fn read_peer(path: &Path) -> Result<Peer, Error> {
 fn write(path: &Path, report: &Report) -> Result<(), Error> {
     let text = serde_json::to_string_pretty(&Sealed::new(report)).expect("the report is plain");
     std::fs::write(path, seal((text + "\n").into()))
-        .map_err(|error| Error::bad_input(error).at(path.display()))
+        .map_err(|error| Error::wrap(ErrorKind::BadInput, error).at(path.display()))
 }

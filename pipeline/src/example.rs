@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
-use smart_core::Error;
+use smart_core::{Error, ErrorKind};
 
 static RUN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/example");
 static COMMUNICATION: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/communication");
@@ -41,5 +41,5 @@ fn write_new(path: &Path, content: &[u8]) -> Result<(), Error> {
     }
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
     let written = folder.and_then(|()| std::fs::write(path, content));
-    written.map_err(|cause| Error::machine(cause).at(path.display()))
+    written.map_err(|cause| Error::wrap(ErrorKind::Machine, cause).at(path.display()))
 }

@@ -289,7 +289,7 @@ fn lock(store: &Store) -> Result<Option<File>, Error> {
     let path = folder.join(".lock");
     let file = std::fs::create_dir_all(&folder)
         .and_then(|()| File::options().append(true).create(true).open(&path));
-    let file = file.map_err(|cause| Error::machine(cause).at(path.display()))?;
+    let file = file.map_err(|cause| Error::wrap(ErrorKind::Machine, cause).at(path.display()))?;
     match file.try_lock() {
         Err(TryLockError::WouldBlock) => {
             Err(Error::machine("another `smart nightly` is at work here").at(folder.display()))

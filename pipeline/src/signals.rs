@@ -11,8 +11,8 @@ static IS_HANDLED: AtomicBool = AtomicBool::new(false);
 static IS_FATAL: LazyLock<Arc<AtomicBool>> = LazyLock::new(|| Arc::new(true.into()));
 static HAS_COME: LazyLock<Arc<AtomicBool>> = LazyLock::new(Arc::default);
 
-/// Lets these signals stop an update, a training or a server in good order. Without it, the library leaves
-/// them alone.
+/// Lets these signals stop an update, a training or a server in good order. Without it, the library
+/// leaves them alone.
 pub fn handle() {
     IS_HANDLED.store(true, Ordering::SeqCst);
     register(SIGUSR1);
@@ -33,8 +33,8 @@ pub(crate) fn deferred<T>(work: impl FnOnce() -> T) -> T {
     result
 }
 
-/// From now on they, Ctrl-C and a closed terminal only set [`has_come`]. A server often gets two, from Slurm and from
-/// its script, and the second must not cost the summary.
+/// From now on they, Ctrl-C and a closed terminal only set [`has_come`]. A server often gets two,
+/// from Slurm and from its script, and the second must not cost the summary.
 pub(crate) fn defer_for_good() {
     if IS_HANDLED.load(Ordering::SeqCst) {
         IS_FATAL.store(false, Ordering::SeqCst);

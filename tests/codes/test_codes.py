@@ -55,7 +55,7 @@ def test_pair_with_a_past_is_close_to_what_the_true_durations_give(simulator, co
 
     assert abs(milc) <= 1 and abs(lammps - truth[1]) <= 5
     (warning,) = summary["warnings"]
-    assert "no forecast can make this window right: job 1 (lammps)" in warning
+    assert "no forecast can make this skipped range right: job 1 (lammps)" in warning
 
 
 @pytest.mark.parametrize("described", [True, False])

@@ -122,7 +122,7 @@ impl Scripts {
         for (script, options) in self.steps() {
             let before = jobs.last().map(u64::to_string).unwrap_or_default();
             let answer = self.shell(&format!("submit {options}{before}"), script);
-            match answer.and_then(|number| number.parse().map_err(|_| number)) {
+            match answer.and_then(|number| number.parse().map_err(|_| Error::machine(number))) {
                 Ok(job) => jobs.push(job),
                 Err(cause) => {
                     // Half a sweep would run for nothing.
@@ -139,7 +139,7 @@ impl Scripts {
     }
 
     /// The last line that a command prints with the site's settings, or else why it failed.
-    fn shell(&self, command: &str, input: &str) -> Result<String, String> {
+    fn shell(&self, command: &str, input: &str) -> Result<String, Error> {
         let run = || {
             let mut shell = Command::new("bash");
             shell.args(["-c", &format!("{}{command}", self.prelude)]);
@@ -152,9 +152,14 @@ impl Scripts {
             let _ = child.stdin.take().map(|mut pipe| pipe.write_all(input.as_bytes()));
             child.wait_with_output()
         };
-        let output = run().map_err(|error| error.to_string())?;
+        let output = run().map_err(Error::machine)?;
         let [answer, cause] = [&output.stdout, &output.stderr]
             .map(|text| String::from_utf8_lossy(text).trim().to_owned());
-        answer.lines().last().filter(|_| output.status.success()).map(str::to_owned).ok_or(cause)
+        answer
+            .lines()
+            .last()
+            .filter(|_| output.status.success())
+            .map(str::to_owned)
+            .ok_or(Error::bad_input(cause))
     }
 }

@@ -1,5 +1,6 @@
 //! What every stage shares: ids, units, the one [`Error`], [`statistics`], and the way from
-//! [`marks`] to [`iterations`], [`phases`] and a [`Pace`]. It depends on no file format, store or tensor library.
+//! [`marks`] to [`iterations`], [`phases`] and a [`Pace`]. It depends on no file format, store or
+//! tensor library.
 
 mod error;
 mod ids;

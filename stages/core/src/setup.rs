@@ -33,7 +33,8 @@ pub struct JobSetup {
     pub iterations: Option<u32>,
     /// The parameters in that file, and as `arguments` the rest of its line.
     pub parameters: BTreeMap<String, String>,
-    /// A digest that two jobs share if they differ in length and placement alone. None without such a file.
+    /// A digest that two jobs share if they differ in length and placement alone. None without such
+    /// a file.
     pub digest: Option<u64>,
     /// By rank. Empty without an allocation file.
     pub terminals: Vec<TerminalId>,

@@ -8,6 +8,7 @@ use bytes::Bytes;
 use object_store::local::LocalFileSystem;
 use object_store::path::Path;
 use object_store::{BackoffConfig, ObjectStore, ObjectStoreExt, RetryConfig, WriteMultipart};
+use smart_core::{Error, ErrorKind};
 use tokio::runtime::Runtime;
 
 use crate::s3::{self, NO_CREDENTIALS};
@@ -28,18 +29,25 @@ struct Outage {
 /// Without this, every request that cleans up after an outage would wait as long again.
 static LAST_OUTAGE: Mutex<Option<Outage>> = Mutex::new(None);
 
-pub(crate) type Opened = Result<(Arc<dyn ObjectStore>, Path), String>;
+pub(crate) type Opened = Result<(Arc<dyn ObjectStore>, Path), Error>;
 
 pub(crate) fn local(path: &std::path::Path) -> Opened {
     // Object paths cannot hold `..`, and only the part of a path that exists can be resolved.
-    let absolute = std::path::absolute(path).map_err(|e| e.to_string())?;
+    let absolute =
+        std::path::absolute(path).map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?;
     let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
     if !existing.is_dir() {
-        return Err(format!("{} is a file, not a folder", existing.display()));
+        return Err(Error::bad_input(format!("{} is a file, not a folder", existing.display())));
     }
-    let rest = absolute.strip_prefix(existing).map_err(|e| e.to_string())?;
-    let resolved = existing.canonicalize().map_err(|e| e.to_string())?.join(rest);
-    let root = Path::from_absolute_path(resolved).map_err(|e| e.to_string())?;
+    let rest = absolute
+        .strip_prefix(existing)
+        .map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?;
+    let resolved = existing
+        .canonicalize()
+        .map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?
+        .join(rest);
+    let root = Path::from_absolute_path(resolved)
+        .map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?;
     Ok((Arc::new(LocalFileSystem::new().with_fsync(true)), root))
 }
 
@@ -58,8 +66,11 @@ pub(crate) fn s3(bucket: &str, prefix: &str) -> Opened {
     let retry = RetryConfig { backoff, max_retries: 200, retry_timeout: PATIENCE };
     choose_tls_provider();
     let builder = s3::builder(runtime())?.with_bucket_name(bucket).with_retry(retry);
-    let objects = builder.build().map_err(|error| explained(&error))?;
-    Ok((Arc::new(objects), Path::parse(prefix).map_err(|e| e.to_string())?))
+    let objects = builder.build().map_err(|error| Error::bad_input(explained(&error)))?;
+    Ok((
+        Arc::new(objects),
+        Path::parse(prefix).map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?,
+    ))
 }
 
 /// Makes a request. The client itself repeats one that reaches no server, but not one whose answer

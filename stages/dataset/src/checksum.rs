@@ -2,6 +2,7 @@
 //! the start of a file that stands alone.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 use xxhash_rust::xxh3::{Xxh3, xxh3_64};
 
 const DIGITS: usize = 16;
@@ -37,16 +38,19 @@ impl Checksum {
     }
 
     /// An error is the cause.
-    pub(crate) fn check(&self, content: &[u8]) -> Result<(), String> {
+    pub(crate) fn check(&self, content: &[u8]) -> Result<(), Error> {
         self.check_size(content.len() as u64)?;
-        if *self == Self::of(content) { Ok(()) } else { Err(ALTERED.to_owned()) }
+        if *self == Self::of(content) { Ok(()) } else { Err(Error::damaged(ALTERED)) }
     }
 
-    pub(crate) fn check_size(&self, bytes: u64) -> Result<(), String> {
+    pub(crate) fn check_size(&self, bytes: u64) -> Result<(), Error> {
         if bytes == self.bytes {
             return Ok(());
         }
-        Err(format!("cut or damaged: it has {bytes} bytes, and {} were stored", self.bytes))
+        Err(Error::damaged(format!(
+            "cut or damaged: it has {bytes} bytes, and {} were stored",
+            self.bytes
+        )))
     }
 
     /// `a.parquet` as `a.<bytes>-<xxh3>.parquet`. Whatever names a part then vouches for it.
@@ -93,12 +97,12 @@ pub(crate) fn is_sealed(content: &[u8]) -> bool {
 }
 
 /// Checks a file that has a checksum of its own. An error is the cause.
-pub(crate) fn check_seal(content: &[u8]) -> Result<(), String> {
+pub(crate) fn check_seal(content: &[u8]) -> Result<(), Error> {
     let holds = |start: usize| content[start..].starts_with(hash_around(content, start).as_bytes());
     if !is_sealed(content) || digits_start(content).is_some_and(holds) {
         return Ok(());
     }
-    Err(ALTERED.to_owned())
+    Err(Error::damaged(ALTERED))
 }
 
 fn digits_start(content: &[u8]) -> Option<usize> {
@@ -127,7 +131,7 @@ mod tests {
     fn every_flipped_bit_of_a_sealed_file_is_noticed() {
         let value = serde_json::json!({ "format_version": 1, "model": "00002" });
         let intact = seal(serde_json::to_vec_pretty(&Sealed::new(&value)).unwrap());
-        assert_eq!(check_seal(&intact), Ok(()));
+        check_seal(&intact).unwrap();
         for bit in 0..8 * intact.len() {
             let mut flipped = intact.clone();
             flipped[bit / 8] ^= 1 << (bit % 8);

@@ -27,7 +27,7 @@ const SECRETS: [(Key, &str); 3] = [
 /// On a machine that has a metadata service, it answers within milliseconds.
 const METADATA_PATIENCE: Duration = Duration::from_secs(1);
 
-static ACCESS: OnceLock<Result<Access, String>> = OnceLock::new();
+static ACCESS: OnceLock<Result<Access, Error>> = OnceLock::new();
 
 struct Access {
     builder: AmazonS3Builder,
@@ -36,8 +36,8 @@ struct Access {
 }
 
 /// A client's settings, but for the bucket. They are looked for once.
-pub(crate) fn builder(runtime: &tokio::runtime::Runtime) -> Result<AmazonS3Builder, String> {
-    let access = ACCESS.get_or_init(|| access(runtime)).as_ref().map_err(String::clone)?;
+pub(crate) fn builder(runtime: &tokio::runtime::Runtime) -> Result<AmazonS3Builder, Error> {
+    let access = ACCESS.get_or_init(|| access(runtime)).as_ref().map_err(Error::clone)?;
     Ok(access.builder.clone().with_http_connector(Connector))
 }
 
@@ -55,7 +55,7 @@ pub(crate) fn redacted(text: String) -> String {
 }
 
 /// In the order of the AWS tools: variables, a profile, and the machine's role.
-fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, String> {
+fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, Error> {
     let mut builder = AmazonS3Builder::from_env();
     let has = |builder: &AmazonS3Builder, keys: &[Key]| {
         keys.iter().any(|key| builder.get_config_value(key).is_some())
@@ -75,10 +75,14 @@ fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, String> {
     ];
     let endpoint = builder.get_config_value(&Key::Endpoint).unwrap_or_default();
     if endpoint.starts_with("http:") && !is_on("AWS_ALLOW_HTTP") {
-        return Err("the endpoint is not encrypted; set AWS_ALLOW_HTTP=true to use it".to_owned());
+        return Err(Error::bad_input(
+            "the endpoint is not encrypted; set AWS_ALLOW_HTTP=true to use it",
+        ));
     }
     if has(&builder, &[Key::AccessKeyId]) != has(&builder, &[Key::SecretAccessKey]) {
-        return Err("set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither".to_owned());
+        return Err(Error::bad_input(
+            "set both AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY, or neither",
+        ));
     }
     if has(&builder, &of_variables) || is_on("AWS_SKIP_SIGNATURE") {
         return Ok(Access { builder, is_anonymous: false });
@@ -93,11 +97,11 @@ fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, String> {
         return Ok(Access { builder, is_anonymous: false });
     }
     if let Some(name) = variable("AWS_PROFILE") {
-        return Err(format!(
+        return Err(Error::bad_input(format!(
             "AWS_PROFILE is {name}, but ~/.aws has no keys for it. Set AWS_ACCESS_KEY_ID and \
              AWS_SECRET_ACCESS_KEY; for single sign-on or a role, `aws configure \
              export-credentials --format env` prints them"
-        ));
+        )));
     }
 
     if let Some(endpoint) = variable("AWS_EC2_METADATA_SERVICE_ENDPOINT") {

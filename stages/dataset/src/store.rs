@@ -76,7 +76,8 @@ impl Store {
             Location::Path(path) => local(path),
             Location::S3 { bucket, key } => s3(bucket, key),
         };
-        let (objects, root) = opened.map_err(|cause| bad_location(&url, cause))?;
+        let (objects, root) =
+            opened.map_err(|error| error.with_kind(ErrorKind::BadLocation).at(&url))?;
         Ok(Self { objects, root, location: Some(location.clone()), url, ..Self::in_memory() })
     }
 
@@ -271,8 +272,8 @@ impl Store {
         Ok(objects)
     }
 
-    /// Lists a folder, also the keys that cannot be requested, since a reader of the user's files must not
-    /// overlook them. [`check_key`](crate::check_key) knows them.
+    /// Lists a folder, also the keys that cannot be requested, since a reader of the user's files
+    /// must not overlook them. [`check_key`](crate::check_key) knows them.
     pub fn list_inputs(&self, folder: &str) -> Result<Vec<Object>, Error> {
         let object = |(name, meta): (String, ObjectMeta)| {
             let stamp = meta.e_tag.unwrap_or_else(|| meta.last_modified.to_rfc3339());
@@ -402,7 +403,9 @@ impl Store {
         if is_missing_object(&error) {
             return not_found(url);
         }
-        Error::machine(explained(&error)).at(url).with_source(error)
+        let failure = Error::machine(explained(&error)).at(url);
+        // A server's answer can quote the credentials, so it is not kept.
+        if self.is_remote() { failure } else { failure.with_source(error) }
     }
 }
 

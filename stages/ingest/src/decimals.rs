@@ -1,6 +1,7 @@
 //! Numbers with a decimal comma, as R's `write.csv2` and many countries' spreadsheets save them.
 
 use serde::{Deserialize, Serialize};
+use smart_core::Error;
 
 use crate::fields::{self, Fields, lines, shown};
 
@@ -43,18 +44,18 @@ impl Decimals {
     }
 
     /// A finite number. `name` is for the error.
-    pub(crate) fn number(self, text: &[u8], name: &str) -> Result<f64, String> {
+    pub(crate) fn number(self, text: &[u8], name: &str) -> Result<f64, Error> {
         let (doubtful, mark) = if self == Self::Comma { (b'.', "point") } else { (b',', "comma") };
         if self != Self::Point && text.contains(&doubtful) && marks_thousands(text, doubtful) {
-            return Err(format!(
+            return Err(Error::bad_input(format!(
                 "{name} is {}, whose {mark} may mark decimals or thousands; save the numbers with \
                  a decimal point and nothing between thousands",
                 shown(text)
-            ));
+            )));
         }
         fields::number(text).or_else(|bad| {
             let with_comma = with_comma(text).filter(|_| self != Self::Point);
-            with_comma.ok_or_else(|| bad.describe(name))
+            with_comma.ok_or_else(|| Error::bad_input(bad.describe(name)))
         })
     }
 }

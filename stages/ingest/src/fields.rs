@@ -1,5 +1,7 @@
 //! Lines, fields and numbers of text as people save it.
 
+use smart_core::Error;
+
 /// The longest line that is sure to be read.
 pub(crate) const MAX_LINE: usize = 64 << 10;
 const POWERS_OF_TEN: [f64; 16] =
@@ -78,13 +80,13 @@ impl<'a> Fields<'a> {
 
     /// The next field as a whole number below `limit`.
     #[inline]
-    pub(crate) fn id(&mut self, name: &str, limit: u32) -> Result<u32, String> {
-        id(self.number().map_err(|bad| bad.describe(name))?, name, limit)
+    pub(crate) fn id(&mut self, name: &str, limit: u32) -> Result<u32, Error> {
+        id(self.number().map_err(|bad| Error::bad_input(bad.describe(name)))?, name, limit)
     }
 
     /// Fills `values` from a field of numbers joined by colons.
     #[inline]
-    pub(crate) fn joined(&mut self, name: &str, values: &mut [f64]) -> Result<(), String> {
+    pub(crate) fn joined(&mut self, name: &str, values: &mut [f64]) -> Result<(), Error> {
         let (start, count) = (self.at, values.len());
         let plain = values.iter_mut().enumerate().all(|(i, value)| {
             let end = if i + 1 == count { self.separator } else { b':' };
@@ -94,13 +96,16 @@ impl<'a> Fields<'a> {
             return Ok(());
         }
         self.at = start;
-        let field = self.next().ok_or_else(|| Bad::Missing.describe(name))?;
+        let field = self.next().ok_or_else(|| Error::bad_input(Bad::Missing.describe(name)))?;
         let parts: Vec<_> = field.split(|&byte| byte == b':').collect();
         if parts.len() != count {
-            return Err(format!("{name} is {}, not {count} values joined by colons", shown(field)));
+            return Err(Error::bad_input(format!(
+                "{name} is {}, not {count} values joined by colons",
+                shown(field)
+            )));
         }
         for (value, part) in values.iter_mut().zip(parts) {
-            *value = number(part).map_err(|_| Bad::Text(field).describe(name))?;
+            *value = number(part).map_err(|_| Error::bad_input(Bad::Text(field).describe(name)))?;
         }
         Ok(())
     }
@@ -170,10 +175,10 @@ pub(crate) fn number(text: &[u8]) -> Result<f64, Bad<'_>> {
 
 /// Checks that `value` is a whole number below `limit`.
 #[inline]
-pub(crate) fn id(value: f64, name: &str, limit: u32) -> Result<u32, String> {
-    Some(value as u32)
-        .filter(|&id| f64::from(id) == value && id < limit)
-        .ok_or_else(|| format!("{name} is {value}, not a whole number from 0 to {}", limit - 1))
+pub(crate) fn id(value: f64, name: &str, limit: u32) -> Result<u32, Error> {
+    Some(value as u32).filter(|&id| f64::from(id) == value && id < limit).ok_or_else(|| {
+        Error::bad_input(format!("{name} is {value}, not a whole number from 0 to {}", limit - 1))
+    })
 }
 
 /// Text from a file, quoted and shortened for a message.

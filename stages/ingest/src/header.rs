@@ -2,6 +2,7 @@
 
 use serde::ser::SerializeStruct;
 use serde::{Deserialize, Serialize, Serializer};
+use smart_core::Error;
 
 use crate::decimals::Decimals;
 use crate::fields::{Fields, Line, MAX_LINE, is_comment, lines, normalised, shown};
@@ -92,7 +93,7 @@ impl Header {
         line: &'a [u8],
         surplus: usize,
         cell: impl Fn(&'a [u8]) -> T,
-    ) -> Result<Vec<T>, String> {
+    ) -> Result<Vec<T>, Error> {
         let mut fields = Fields::new(line, self.separator);
         let row = self.names.iter().map(|_| cell(fields.next().unwrap_or_default())).collect();
         fields.by_ref().take(surplus).for_each(drop);
@@ -101,9 +102,13 @@ impl Header {
 
     /// Checks that a row has nothing after its named fields.
     #[inline]
-    pub(crate) fn check_end(&self, mut fields: Fields<'_>) -> Result<(), String> {
+    pub(crate) fn check_end(&self, mut fields: Fields<'_>) -> Result<(), Error> {
         fields.find(|field| !field.is_empty()).map_or(Ok(()), |field| {
-            Err(format!("{} follows the header's {} columns", shown(field), self.names.len()))
+            Err(Error::bad_input(format!(
+                "{} follows the header's {} columns",
+                shown(field),
+                self.names.len()
+            )))
         })
     }
 }

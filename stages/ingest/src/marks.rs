@@ -101,10 +101,10 @@ impl MarkFile {
         mut visit: impl FnMut(Mark, u64),
     ) -> Result<Option<u64>, Error> {
         let mut place = |mark: Mark, offset: u64| {
-            let outside = || format!("node {} is outside the machine", mark.node);
+            let outside = || Error::bad_input(format!("node {} is outside the machine", mark.node));
             placement.terminal(mark.node).ok_or_else(outside).map(|_| visit(mark, offset))
         };
-        let cut_or_damaged = |offset: u64, ended: bool, cause: String| {
+        let cut_or_damaged = |offset: u64, ended: bool, cause: Error| {
             if ended { Err(self.file.error_in_line(offset, cause)) } else { Ok(Some(offset)) }
         };
 
@@ -155,14 +155,14 @@ impl MarkFile {
     fn parse_line(
         &self,
         line: &Line<'_>,
-        visit: &mut impl FnMut(Mark) -> Result<(), String>,
-    ) -> Result<(), String> {
+        visit: &mut impl FnMut(Mark) -> Result<(), Error>,
+    ) -> Result<(), Error> {
         let needs_point = self.decimals && !line.ended;
         match &self.form {
             Form::Log(start) if line.offset >= *start && line.text[0] != b'#' => {
                 let (mark, rest) = mark(line.text, needs_point)?;
                 if rest.first().is_some_and(|&byte| byte != b'=') {
-                    return Err(format!("{} follows the time", shown(rest)));
+                    return Err(Error::bad_input(format!("{} follows the time", shown(rest))));
                 }
                 visit(mark)
             }
@@ -208,13 +208,14 @@ fn strip_word<'a>(text: &'a [u8], word: &[u8]) -> Option<&'a [u8]> {
 }
 
 /// The mark that `text` starts with, and what follows it.
-fn mark(text: &[u8], needs_point: bool) -> Result<(Mark, &[u8]), String> {
-    let (rest, skipped) =
-        introduction(text).ok_or_else(|| format!("{} is no iteration mark", shown(text)))?;
+fn mark(text: &[u8], needs_point: bool) -> Result<(Mark, &[u8]), Error> {
+    let (rest, skipped) = introduction(text)
+        .ok_or_else(|| Error::bad_input(format!("{} is no iteration mark", shown(text))))?;
     let mut fields = Fields::new(rest, b' ');
     let iteration = fields.id("the iteration", MAX_ITERATIONS)?;
     let after = |fields: &Fields<'_>, word: &str| {
-        let expected = || format!("expected `{word}`, found {}", shown(fields.rest()));
+        let expected =
+            || Error::bad_input(format!("expected `{word}`, found {}", shown(fields.rest())));
         strip_word(fields.rest(), word.as_bytes()).map(<[u8]>::len).ok_or_else(expected)
     };
     let mut labelled = |word: &str, limit: u32| {
@@ -230,7 +231,7 @@ fn mark(text: &[u8], needs_point: bool) -> Result<(Mark, &[u8]), String> {
     Ok((Mark { job, rank, node, iteration, end_ns, skipped }, rest.trim_ascii()))
 }
 
-fn mark_in_table(header: &Header, row: &TableRow<'_>, needs_point: bool) -> Result<Mark, String> {
+fn mark_in_table(header: &Header, row: &TableRow<'_>, needs_point: bool) -> Result<Mark, Error> {
     let cells = row.cells(header)?;
     let cell = |name: &str| header.position(name).map(|at| cells[at]);
     let id = |name: &str, limit: u32| cell(name).map(|cell| cell.id(name, limit)).transpose();
@@ -245,10 +246,13 @@ fn mark_in_table(header: &Header, row: &TableRow<'_>, needs_point: bool) -> Resu
     })
 }
 
-fn end_time(cell: Cell<'_>, needs_point: bool) -> Result<Nanos, String> {
+fn end_time(cell: Cell<'_>, needs_point: bool) -> Result<Nanos, Error> {
     let time = cell.number("the time")?;
     if time < 0.0 || needs_point && !cell.text().contains(&b'.') {
-        return Err(format!("the time is {}, which is negative or cut", shown(cell.text())));
+        return Err(Error::bad_input(format!(
+            "the time is {}, which is negative or cut",
+            shown(cell.text())
+        )));
     }
     Ok(time)
 }

@@ -39,18 +39,18 @@ impl<'a> Cell<'a> {
 
     /// It as a finite number. `name` is for the error.
     #[inline]
-    pub(crate) fn number(self, name: &str) -> Result<f64, String> {
+    pub(crate) fn number(self, name: &str) -> Result<f64, Error> {
         let number = match self {
             Self::Number(value, ..) if value.is_finite() => Ok(value),
             Self::Number(..) => Err(Bad::Text(self.text())),
             Self::Text(text) => fields::number(text),
             Self::Localised(text, decimals) => return decimals.number(text, name),
         };
-        number.map_err(|bad| bad.describe(name))
+        number.map_err(|bad| Error::bad_input(bad.describe(name)))
     }
 
     /// It as a whole number below `limit`.
-    pub(crate) fn id(self, name: &str, limit: u32) -> Result<u32, String> {
+    pub(crate) fn id(self, name: &str, limit: u32) -> Result<u32, Error> {
         fields::id(self.number(name)?, name, limit)
     }
 
@@ -85,7 +85,7 @@ enum Content<'a> {
 
 impl<'a> TableRow<'a> {
     /// One for each of the header's names.
-    pub(crate) fn cells(&self, header: &Header) -> Result<Vec<Cell<'a>>, String> {
+    pub(crate) fn cells(&self, header: &Header) -> Result<Vec<Cell<'a>>, Error> {
         self.first_cells(header, 0)
     }
 
@@ -94,7 +94,7 @@ impl<'a> TableRow<'a> {
         &self,
         header: &Header,
         surplus: usize,
-    ) -> Result<Vec<Cell<'a>>, String> {
+    ) -> Result<Vec<Cell<'a>>, Error> {
         match self.content {
             Content::Line(line) => match header.decimals() {
                 Decimals::Point => header.split(line, surplus, Cell::Text),
@@ -111,7 +111,7 @@ impl<'a> TableRow<'a> {
         &self,
         header: &Header,
         positions: &[Option<usize>; N],
-    ) -> Result<[Cell<'a>; N], String> {
+    ) -> Result<[Cell<'a>; N], Error> {
         let cells = self.cells(header)?;
         Ok(positions.map(|position| position.map_or(Cell::EMPTY, |at| cells[at])))
     }
@@ -158,7 +158,7 @@ impl InputFile {
     pub(crate) fn each_row(
         &self,
         header: &Header,
-        mut visit: impl FnMut(&TableRow<'_>) -> Result<(), String>,
+        mut visit: impl FnMut(&TableRow<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         if let Some(cause) = header.repeated() {
             return Err(self.error_in_line(header.offset, cause));

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use smart_core::{Link, LinkKind, RouterId, TerminalId};
+use smart_core::{Error, Link, LinkKind, RouterId, TerminalId};
 
 pub(crate) const MAX_ROUTERS: u32 = 1 << 20;
 pub(crate) const MAX_RADIX: u32 = 4096;
@@ -20,9 +20,10 @@ pub struct Topology {
 
 impl Topology {
     /// Checks that no port or terminal comes twice and that links have two matching ends.
-    pub(crate) fn new(mut links: Vec<Link>) -> Result<Self, String> {
+    pub(crate) fn new(mut links: Vec<Link>) -> Result<Self, Error> {
         links.sort_by_key(|link| (link.router, link.port));
-        let routers = links.last().ok_or("it lists no router ports")?.router.0 + 1;
+        let routers =
+            links.last().ok_or_else(|| Error::bad_input("it lists no router ports"))?.router.0 + 1;
         let starts = (0..=routers).map(|r| links.partition_point(|link| link.router.0 < r) as u32);
         let topology = Self { starts: starts.collect(), links };
         let mut terminals = HashMap::new();
@@ -31,17 +32,20 @@ impl Topology {
             let near = (link.router, port);
             let name = || format!("router {} port {port}", link.router);
             if topology.links.get(i + 1).is_some_and(|next| (next.router, next.port) == near) {
-                return Err(format!("{} is listed twice", name()));
+                return Err(Error::bad_input(format!("{} is listed twice", name())));
             }
             if let Some(other) = link.terminal.and_then(|id| terminals.insert(id, link.router)) {
-                return Err(format!("{} has a terminal that is on router {other} already", name()));
+                return Err(Error::bad_input(format!(
+                    "{} has a terminal that is on router {other} already",
+                    name()
+                )));
             }
             if let Some((router, port)) = link.peer {
                 let far = topology.position(router, port).map(|at| topology.ports(router)[at]);
                 if far.is_none_or(|far| far.peer != Some(near)) {
                     let cause =
                         format!("leads to router {router} port {port}, which does not lead back");
-                    return Err(format!("{} {cause}", name()));
+                    return Err(Error::bad_input(format!("{} {cause}", name())));
                 }
             }
         }
@@ -88,7 +92,7 @@ pub(crate) struct HalfLink {
 }
 
 /// Joins the k-th link from a to b with the k-th from b to a, in the order of their ports.
-pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, String> {
+pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, Error> {
     halves.sort_by_key(|half| (half.router, half.port));
     let mut between: HashMap<(u32, u32), Vec<u32>> = HashMap::new();
     for half in halves.iter().filter(|half| half.kind != LinkKind::Terminal) {
@@ -101,10 +105,10 @@ pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, String> {
                 let nth = between[&(router.0, to)].partition_point(|&other| other < port);
                 let far = between.get(&(to, router.0)).and_then(|ports| ports.get(nth));
                 let far = far.ok_or_else(|| {
-                    format!(
+                    Error::bad_input(format!(
                         "router {router} has a link to router {to}, but none comes back; is \
                         the file cut?"
-                    )
+                    ))
                 })?;
                 link.peer = Some((RouterId(to), *far));
             }
@@ -112,5 +116,5 @@ pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, String> {
         }
         Ok(link)
     };
-    Topology::new(halves.iter().map(link).collect::<Result<_, String>>()?)
+    Topology::new(halves.iter().map(link).collect::<Result<_, Error>>()?)
 }

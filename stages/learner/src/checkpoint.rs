@@ -4,6 +4,7 @@ use std::collections::HashMap;
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use smart_core::Error;
 
 use crate::Weights;
 use crate::weights::numbers;
@@ -53,19 +54,21 @@ impl Checkpoint {
     }
 
     /// The `progress` of a file.
-    pub fn progress(bytes: &[u8]) -> Result<String, String> {
-        note(bytes, "progress")?.ok_or_else(|| "it is no checkpoint".to_owned())
+    pub fn progress(bytes: &[u8]) -> Result<String, Error> {
+        note(bytes, "progress")?.ok_or_else(|| Error::damaged("it is no checkpoint"))
     }
 
     /// Reads the file of a network that has the matrices of `like`.
-    pub fn read(bytes: &[u8], like: &Weights) -> Result<Self, String> {
-        let file = SafeTensors::deserialize(bytes).map_err(|e| format!("cut or damaged: {e}"))?;
+    pub fn read(bytes: &[u8], like: &Weights) -> Result<Self, Error> {
+        let file = SafeTensors::deserialize(bytes)
+            .map_err(|e| Error::damaged(format!("cut or damaged: {e}")))?;
         let flat = |name| numbers(&file, name, &[like.count()]);
         let weights =
             |name| flat(name).map(|values| Weights { layout: like.layout.clone(), values });
         let moments = note(bytes, "steps")?.map(|steps| {
-            let steps = steps.parse().map_err(|_| "its count of steps is no number")?;
-            Ok::<_, String>(Moments { steps, values: [flat(MOMENTS[0])?, flat(MOMENTS[1])?] })
+            let steps =
+                steps.parse().map_err(|_| Error::damaged("its count of steps is no number"))?;
+            Ok::<_, Error>(Moments { steps, values: [flat(MOMENTS[0])?, flat(MOMENTS[1])?] })
         });
         // Formats 1 and 2 averaged nothing.
         let average = if file.tensor("average").is_ok() { "average" } else { "weights" };
@@ -79,12 +82,14 @@ impl Checkpoint {
 }
 
 /// Fails if a safetensors file is cut. An error is the cause.
-pub fn check_safetensors(bytes: &[u8]) -> Result<(), String> {
-    SafeTensors::deserialize(bytes).map(drop).map_err(|e| format!("cut or damaged: {e}"))
+pub fn check_safetensors(bytes: &[u8]) -> Result<(), Error> {
+    SafeTensors::deserialize(bytes)
+        .map(drop)
+        .map_err(|e| Error::damaged(format!("cut or damaged: {e}")))
 }
 
-fn note(bytes: &[u8], key: &str) -> Result<Option<String>, String> {
-    let (_, header) =
-        SafeTensors::read_metadata(bytes).map_err(|e| format!("cut or damaged: {e}"))?;
+fn note(bytes: &[u8], key: &str) -> Result<Option<String>, Error> {
+    let (_, header) = SafeTensors::read_metadata(bytes)
+        .map_err(|e| Error::damaged(format!("cut or damaged: {e}")))?;
     Ok(header.metadata().as_ref().and_then(|notes| notes.get(key)).cloned())
 }

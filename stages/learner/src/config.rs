@@ -292,7 +292,7 @@ impl Config {
             )));
         }
         if self.kind == Kind::Auto && self.start == StartFrom::None {
-            let cause = "model.start is none, but the network of model.kind=auto only adds to its \
+            let cause = "model.start is none, but the neural network of model.kind=auto only adds to its \
                          blend; for that network alone, use model.kind=mlp";
             return Err(Error::unfit(cause.to_owned()));
         }

@@ -29,11 +29,13 @@ pub trait Learner {
     /// One forecast for each example.
     fn predict(&mut self, examples: &[Example]) -> Vec<Forecast>;
 
-    /// Steps against the weighted sum of the relative errors, with their [squares](Example::squared),
-    /// and returns the sum without the squares, over all processes. If it or its gradient is not finite, the weights stay and NaN is returned.
+    /// Steps against the weighted sum of the relative errors, with their
+    /// [squares](Example::squared), and returns the sum without the squares, over all processes. If
+    /// it or its gradient is not finite, the weights stay and NaN is returned.
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32;
 
-    /// Takes a [`Self::step`] in which each process may step only its block of the weights, and get the others.
+    /// Takes a [`Self::step`] in which each process may step only its block of the weights, and get
+    /// the others.
     fn step_sharded(&mut self, examples: &[Example], step: &Step<'_>, _: &dyn Collective) -> f32 {
         self.step(examples, step)
     }

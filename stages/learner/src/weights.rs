@@ -2,6 +2,7 @@
 
 use safetensors::tensor::TensorView;
 use safetensors::{Dtype, SafeTensors};
+use smart_core::Error;
 
 /// The trained parameters, without the pretrained model's.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -29,8 +30,9 @@ impl Weights {
     }
 
     /// Replaces the values by those of a safetensors file with the same matrices.
-    pub fn read(&mut self, bytes: &[u8]) -> Result<(), String> {
-        let file = SafeTensors::deserialize(bytes).map_err(|e| format!("cut or damaged: {e}"))?;
+    pub fn read(&mut self, bytes: &[u8]) -> Result<(), Error> {
+        let file = SafeTensors::deserialize(bytes)
+            .map_err(|e| Error::damaged(format!("cut or damaged: {e}")))?;
         let mut values = Vec::with_capacity(self.values.len());
         for (name, shape) in &self.layout {
             values.extend(numbers(&file, name, shape)?);
@@ -45,14 +47,15 @@ pub(crate) fn numbers(
     file: &SafeTensors<'_>,
     name: &str,
     shape: &[usize],
-) -> Result<Vec<f32>, String> {
+) -> Result<Vec<f32>, Error> {
     let view = file.tensor(name).ok();
     let view = view.filter(|view| view.dtype() == Dtype::F32 && view.shape() == shape);
-    let view = view.ok_or_else(|| format!("it has no f32 tensor {name} of {shape:?}"))?;
+    let view =
+        view.ok_or_else(|| Error::damaged(format!("it has no f32 tensor {name} of {shape:?}")))?;
     let values =
         Vec::from_iter(view.data().as_chunks().0.iter().map(|&bytes| f32::from_le_bytes(bytes)));
     match values.iter().all(|value| value.is_finite()) {
         true => Ok(values),
-        false => Err("it holds a weight that is not a number".to_owned()),
+        false => Err(Error::damaged("it holds a weight that is not a number")),
     }
 }

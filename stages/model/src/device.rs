@@ -43,7 +43,7 @@ impl Hardware {
             let mut all = gpus()?;
             let gpu = all.swap_remove(local_index % all.len());
             if device == Device::Auto && gpu.is_emulated {
-                return Err(format!("{gpu} is emulated"));
+                return Err(Error::unfit(format!("{gpu} is emulated")));
             }
             gpu.probe().map(|()| gpu)
         };
@@ -75,7 +75,7 @@ impl Hardware {
 /// A network with weights drawn from `seed`, the same on every process and device.
 pub fn learner(spec: Spec, seed: u64, hardware: Hardware) -> Result<Box<dyn Learner>, Error> {
     match hardware.gpu {
-        Some(index) => Gpu::at(index).map_err(Error::unfit)?.learner(spec, seed),
+        Some(index) => Gpu::at(index)?.learner(spec, seed),
         None => on_the_cpu(spec, seed, Batching::Cache, hardware.threads),
     }
 }

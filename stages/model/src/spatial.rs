@@ -152,7 +152,8 @@ impl<B: Backend> Spatial<B> {
         messages.reshape([rows, radix, WIDTH]).sum_dim(1).reshape([rows, WIDTH])
     }
 
-    /// The graph's output for each region that has a rank, and by example and rank the position of its region.
+    /// The graph's output for each region that has a rank, and by example and rank the position of
+    /// its region.
     fn over_regions(&self, pass: &Pass<'_, B>) -> (Matrix<B>, Vec<Vec<usize>>) {
         let mut parts = Vec::new();
         let mut rows_of_ranks = Vec::new();

@@ -28,7 +28,8 @@ const LEVEL: f64 = 1.35;
 /// A level is clear if most of it is within this factor. Without that, any broad distribution
 /// would pass for two patterns, one on the other.
 const CLEAR: f64 = 1.15;
-/// The broadest range of volumes in an all-to-all of all ranks. A broader one cannot be told from a random matrix.
+/// The broadest range of volumes in an all-to-all of all ranks. A broader one cannot be told from a
+/// random matrix.
 const DENSE: f64 = 1.45;
 
 /// How much a pattern takes of each entry.

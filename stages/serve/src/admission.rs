@@ -64,21 +64,29 @@ impl Admission {
     }
 
     /// Who is calling, or why they may not.
-    pub(crate) fn judge(&self, stream: &TcpStream) -> Result<Caller, String> {
+    pub(crate) fn judge(&self, stream: &TcpStream) -> Result<Caller, Error> {
         let ends = stream.peer_addr().and_then(|peer| Ok((peer, stream.local_addr()?)));
-        let (peer, own) = ends.map_err(|error| error.to_string())?;
+        let (peer, own) = ends.map_err(Error::bad_input)?;
         let address = peer.ip().to_canonical();
         match socket_between(peer, own) {
             Ok(Some(socket)) if socket.uid == rustix::process::geteuid().as_raw() => {
                 Ok(Caller::Socket(socket.inode))
             }
-            Ok(Some(socket)) => Err(format!("account {} is not the server's", socket.uid)),
-            Ok(None) if is_local(address) => Err("the caller's account is unknown".to_owned()),
+            Ok(Some(socket)) => {
+                Err(Error::bad_input(format!("account {} is not the server's", socket.uid)))
+            }
+            Ok(None) if is_local(address) => {
+                Err(Error::bad_input("the caller's account is unknown"))
+            }
             Ok(None) if self.others.iter().any(|network| network.contains(&address)) => {
                 Ok(Caller::Unknown)
             }
-            Ok(None) => Err(format!("{address} is no node of this job; --allow admits it")),
-            Err(error) => Err(format!("the kernel does not say whose a socket is: {error}")),
+            Ok(None) => Err(Error::bad_input(format!(
+                "{address} is no node of this job; --allow admits it"
+            ))),
+            Err(error) => {
+                Err(Error::bad_input(format!("the kernel does not say whose a socket is: {error}")))
+            }
         }
     }
 }

@@ -3,6 +3,8 @@
 use std::fs;
 use std::path::PathBuf;
 
+use smart_core::Error;
+
 /// The other end of a connection.
 #[derive(Clone, Copy, Debug, Default)]
 pub enum Caller {
@@ -70,7 +72,7 @@ pub(crate) struct Simulators {
 impl Simulators {
     /// Takes note of a process that is starting, and refuses it while another simulation runs. All
     /// processes of one start before any sends a record, so none can join one that `is_under_way`.
-    pub(crate) fn admit(&mut self, caller: Caller, is_under_way: bool) -> Result<(), String> {
+    pub(crate) fn admit(&mut self, caller: Caller, is_under_way: bool) -> Result<(), Error> {
         let Some(new) = caller.process() else { return Ok(()) };
         self.served.retain(|process| process.id != new.id && process.is_alive());
         self.refused.retain(|process| process.id != new.id);
@@ -83,15 +85,15 @@ impl Simulators {
     }
 
     /// Refuses a request of a simulation that was not admitted.
-    pub(crate) fn check(&mut self, caller: Caller) -> Result<(), String> {
+    pub(crate) fn check(&mut self, caller: Caller) -> Result<(), Error> {
         self.refused.retain(Process::is_alive);
         match self.refused.iter().find(|process| caller.is(process.id)) {
             None => Ok(()),
-            Some(Process { id, folder }) => Err(format!(
+            Some(Process { id, folder }) => Err(Error::bad_input(format!(
                 "process {id} in {} began while this server had another simulation; start each \
                  one with `smart serve -- COMMAND`",
                 folder.display()
-            )),
+            ))),
         }
     }
 }

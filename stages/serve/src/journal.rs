@@ -29,7 +29,7 @@ impl Journal {
     pub(crate) fn open(
         folder: &Folder,
         afresh: bool,
-        replay: impl FnMut(&Event) -> Result<(), String>,
+        replay: impl FnMut(&Event) -> Result<(), Error>,
     ) -> Result<Self, Error> {
         let unwritable = |error: io::Error| Error::machine(error).at(folder.show(JOURNAL));
         let lock = folder.append(LOCK).map_err(unwritable)?;
@@ -117,7 +117,7 @@ impl Journal {
         &mut self,
         folder: &Folder,
         path: &str,
-        replay: impl FnMut(&Event) -> Result<(), String>,
+        replay: impl FnMut(&Event) -> Result<(), Error>,
     ) -> Result<(), Error> {
         let unreadable = |error: io::Error| Error::bad_input(error).at(path);
         let file = folder.read(path).map_err(unreadable)?;
@@ -158,11 +158,11 @@ fn opening(json: &[u8]) -> String {
     format!("[\"{:016x}\",", xxhash_rust::xxh3::xxh3_64(json))
 }
 
-fn event(line: &[u8]) -> Result<Event, String> {
+fn event(line: &[u8]) -> Result<Event, Error> {
     let json = line.strip_suffix(CLOSING).and_then(|rest| rest.get(opening(&[]).len()..));
     match json.filter(|json| line.starts_with(opening(json).as_bytes())) {
-        Some(json) => serde_json::from_slice(json).map_err(|cause| cause.to_string()),
-        None => Err("damaged: its checksum is not the one that was stored".to_owned()),
+        Some(json) => serde_json::from_slice(json).map_err(Error::bad_input),
+        None => Err(Error::bad_input("damaged: its checksum is not the one that was stored")),
     }
 }
 
@@ -170,7 +170,7 @@ fn event(line: &[u8]) -> Result<Event, String> {
 fn read(
     file: File,
     name: &str,
-    mut replay: impl FnMut(&Event) -> Result<(), String>,
+    mut replay: impl FnMut(&Event) -> Result<(), Error>,
 ) -> Result<u64, Error> {
     let mut reader = BufReader::new(file);
     let mut line = Vec::new();
@@ -187,9 +187,9 @@ fn read(
     }
 
     for number in 2.. {
-        let damaged = |cause: String| Error::bad_input(cause).at(format!("{name}:{number}"));
+        let damaged = |error: Error| error.at(name).on_line(number);
         if next(&mut line, MAX_LINE_BYTES)? as u64 == MAX_LINE_BYTES {
-            return Err(damaged("the line is over 256 MiB long".to_owned()));
+            return Err(damaged(Error::bad_input("the line is over 256 MiB long")));
         }
         if !line.ends_with(b"\n") {
             break;

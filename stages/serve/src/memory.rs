@@ -3,7 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use smart_core::Nanos;
+use smart_core::{Error, Nanos};
 use smart_forecast::ends::Outlook;
 
 use crate::description::Describe;
@@ -79,7 +79,7 @@ pub(crate) struct Memory {
 
 impl Memory {
     /// Repeats what a journal says has happened.
-    pub(crate) fn replay(&mut self, event: &Event, describe: &mut Describe) -> Result<(), String> {
+    pub(crate) fn replay(&mut self, event: &Event, describe: &mut Describe) -> Result<(), Error> {
         match *event {
             Event::Records { client, ref durations_ns } => {
                 self.add(client, durations_ns, describe)?
@@ -94,7 +94,7 @@ impl Memory {
                     .for_each(|answer| answer.ns = ns);
             }
             Event::Answered { .. } => {
-                return Err("the client or the answer is out of range".to_owned());
+                return Err(Error::bad_input("the client or the answer is out of range"));
             }
             Event::Described { inputs } => {
                 self.simulation(describe);
@@ -114,9 +114,9 @@ impl Memory {
         client: ClientId,
         durations_ns: &[Nanos],
         describe: &mut Describe,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         if client > MAX_CLIENT || !durations_ns.iter().all(|&ns| is_duration(ns)) {
-            return Err("the client or a duration is out of range".to_owned());
+            return Err(Error::bad_input("the client or a duration is out of range"));
         }
         self.check_room(client, durations_ns.len(), durations_ns.len())?;
         if !durations_ns.is_empty() {
@@ -132,13 +132,13 @@ impl Memory {
         client: ClientId,
         count: usize,
         total: usize,
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         if self.records + total > MAX_RECORDS
             || self.live_records(client) + count > MAX_CLIENT_RECORDS
         {
-            return Err(format!(
+            return Err(Error::bad_input(format!(
                 "a simulation may send {MAX_RECORDS} records, and one client {MAX_CLIENT_RECORDS}"
-            ));
+            )));
         }
         Ok(())
     }
@@ -178,13 +178,13 @@ impl Memory {
     }
 
     /// Fails if the director sends no records, and nothing else gives some job's pace.
-    pub(crate) fn check_paces(&self) -> Result<(), String> {
+    pub(crate) fn check_paces(&self) -> Result<(), Error> {
         let silent = self.simulation.as_ref().filter(|it| it.is_silent && !it.gaps.is_empty());
         let Some(simulation) = silent else { return Ok(()) };
         for (&id, client) in &simulation.clients {
             let has_prior = client.pool.is_some_and(|pool| !simulation.jobs[pool].prior.is_empty());
             if !(has_prior || self.is_repeated() && self.earlier.contains_key(&id)) {
-                return Err(self.no_pace(id));
+                return Err(Error::bad_input(self.no_pace(id)));
             }
         }
         Ok(())
@@ -207,7 +207,7 @@ impl Memory {
         client: ClientId,
         steps: u32,
         describe: &mut Describe,
-    ) -> Result<Asked, String> {
+    ) -> Result<Asked, Error> {
         let earlier = self.earlier.get(&client).filter(|_| self.is_repeated());
         let simulation = self.simulation.get_or_insert_with(|| Simulation::new(describe()));
         if self.has_begun {
@@ -216,7 +216,7 @@ impl Memory {
         let asked = simulation.ask(client, steps, |gaps| {
             remembered_ns(earlier?, if self.earlier_was_hybrid { &[] } else { gaps })
         });
-        let Some(asked) = asked else { return Err(self.no_pace(client)) };
+        let Some(asked) = asked else { return Err(Error::bad_input(self.no_pace(client))) };
 
         let pool = simulation.clients[&client].pool.filter(|_| asked.is_first_of_job);
         if let Some(index) = pool.filter(|index| !self.warned.contains(index)) {

@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 use serde_json::{Map, Value};
-use smart_core::Nanos;
+use smart_core::{Error, Nanos};
 
 /// A compute node's index.
 pub(crate) type ClientId = u32;
@@ -60,17 +60,20 @@ struct Head {
 
 impl Request {
     /// A frame is a JSON object, a NUL byte, and a payload.
-    pub(crate) fn parse(frame: &[u8]) -> Result<Self, String> {
+    pub(crate) fn parse(frame: &[u8]) -> Result<Self, Error> {
         if frame.len() > MAX_REQUEST_BYTES {
-            return Err(format!("the request is over {} MiB long", MAX_REQUEST_BYTES >> 20));
+            return Err(Error::bad_input(format!(
+                "the request is over {} MiB long",
+                MAX_REQUEST_BYTES >> 20
+            )));
         }
         let mut parts = frame.splitn(2, |&byte| byte == 0);
         let head: Head =
             serde_json::from_slice(parts.next().unwrap_or_default()).map_err(|cause| {
-                format!(
+                Error::bad_input(format!(
                     "the request is no JSON object with `cmd`: {}",
                     shown(&cause.to_string(), 4 * SHOWN)
-                )
+                ))
             })?;
         let (args, was_counted) = arguments(head.args.as_deref().unwrap_or_default());
 
@@ -85,15 +88,17 @@ impl Request {
         })
     }
 
-    fn of_director(head: &Head, args: &[String], payload: &[u8]) -> Result<Self, String> {
+    fn of_director(head: &Head, args: &[String], payload: &[u8]) -> Result<Self, Error> {
         let family = head.surrogate_family.as_deref().unwrap_or_default().trim();
         if !["", "iteration", "iteration-time"].contains(&family) {
-            return Err(format!(
+            return Err(Error::bad_input(format!(
                 "the family is {:?}; only iteration-time is served",
                 shown(family, SHOWN)
-            ));
+            )));
         }
-        let first = |what: &str| args.first().ok_or_else(|| format!("the request names no {what}"));
+        let first = |what: &str| {
+            args.first().ok_or_else(|| Error::bad_input(format!("the request names no {what}")))
+        };
         let client = || whole_number("client", first("client")?, 0, MAX_CLIENT);
         let target = || match args.first().map(String::as_str) {
             None | Some("all" | "dummy" | "") => Ok(None),
@@ -112,7 +117,12 @@ impl Request {
             "save-model" | "save" => Self::Save { path: path()? },
             "load-model" | "load" => Self::Load { path: path()? },
             "load-records-csv" | "load-records" => Self::LoadRecords { path: path()? },
-            other => return Err(format!("there is no operation {:?}", shown(other, SHOWN))),
+            other => {
+                return Err(Error::bad_input(format!(
+                    "there is no operation {:?}",
+                    shown(other, SHOWN)
+                )));
+            }
         })
     }
 }
@@ -127,10 +137,13 @@ fn arguments(values: &[Value]) -> (Vec<String>, bool) {
     (args, is_counted)
 }
 
-fn whole_number(what: &str, text: &str, least: u32, most: u32) -> Result<u32, String> {
+fn whole_number(what: &str, text: &str, least: u32, most: u32) -> Result<u32, Error> {
     let number = text.trim().parse().ok().filter(|number| (least..=most).contains(number));
     number.ok_or_else(|| {
-        format!("{what} is {:?}, not a number from {least} to {most}", shown(text, SHOWN))
+        Error::bad_input(format!(
+            "{what} is {:?}, not a number from {least} to {most}",
+            shown(text, SHOWN)
+        ))
     })
 }
 

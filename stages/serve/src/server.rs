@@ -61,7 +61,7 @@ impl Server {
         let clock = Instant::now();
         match Request::parse(frame).and_then(|request| self.perform(request, caller)) {
             Ok(reply) => reply.encode(clock.elapsed().as_secs_f64()),
-            Err(cause) => self.refuse(&cause),
+            Err(error) => self.refuse(&error.cause),
         }
     }
 
@@ -87,13 +87,13 @@ impl Server {
 
     /// Takes a simulation for begun that is about to be started. It refuses one that would fail at
     /// its window, hours later, for the lack of any pace.
-    pub fn expect_simulation(&mut self) -> Result<(), String> {
+    pub fn expect_simulation(&mut self) -> Result<(), Error> {
         self.start_simulation();
         self.describe_simulation();
         self.memory.check_paces()
     }
 
-    fn perform(&mut self, request: Request, caller: Caller) -> Result<Reply, String> {
+    fn perform(&mut self, request: Request, caller: Caller) -> Result<Reply, Error> {
         Ok(match request {
             Request::Ping | Request::SetDebug { from_simulator: false } => Reply::done(),
             Request::SetDebug { from_simulator: true } => {
@@ -114,7 +114,7 @@ impl Server {
             Request::Inference { client, steps } => {
                 let ns = self.simulators.check(caller).and_then(|()| self.forecast(client, steps));
                 if self.unanswered.is_none() {
-                    self.unanswered = ns.clone().err();
+                    self.unanswered = ns.clone().err().map(|error| error.cause);
                 }
                 let ns = ns?;
                 Reply::done().with("predictions", vec![ns.to_string(); steps as usize].join(" "))
@@ -138,15 +138,13 @@ impl Server {
             Request::Save { path } => {
                 self.journal
                     .save(&self.folder, &path)
-                    .map_err(|error| format!("{path}: {error}"))?;
+                    .map_err(|error| Error::bad_input(format!("{path}: {error}")))?;
                 Reply::done().with("path", path).with("model_version", self.model_version)
             }
             Request::Load { path } => {
                 let mut loaded = Memory::default();
                 let replay = |event: &Event| loaded.replay(event, &mut self.describe);
-                self.journal
-                    .load(&self.folder, &path, replay)
-                    .map_err(|error| error.to_string())?;
+                self.journal.load(&self.folder, &path, replay).map_err(Error::bad_input)?;
                 self.memory = loaded;
                 self.adopt();
                 self.model_version += 1;
@@ -184,7 +182,7 @@ impl Server {
         self.journal.record(&self.folder, &Event::Adopted);
     }
 
-    fn forecast(&mut self, client: ClientId, steps: u32) -> Result<Nanos, String> {
+    fn forecast(&mut self, client: ClientId, steps: u32) -> Result<Nanos, Error> {
         self.describe_simulation();
         let asked = self.memory.ask(client, steps, &mut self.describe)?;
         if asked.is_news {
@@ -193,7 +191,7 @@ impl Server {
         Ok(asked.ns)
     }
 
-    fn add(&mut self, client: ClientId, durations_ns: Vec<Nanos>) -> Result<(), String> {
+    fn add(&mut self, client: ClientId, durations_ns: Vec<Nanos>) -> Result<(), Error> {
         self.describe_simulation();
         self.memory.add(client, &durations_ns, &mut self.describe)?;
         if !durations_ns.is_empty() {
@@ -203,10 +201,13 @@ impl Server {
     }
 
     /// Adds all of a table's records, or none.
-    fn load_records(&mut self, path: &str) -> Result<Reply, String> {
-        let file = self.folder.resolve(path).map_err(|error| format!("{path}: {error}"))?;
+    fn load_records(&mut self, path: &str) -> Result<Reply, Error> {
+        let file = self
+            .folder
+            .resolve(path)
+            .map_err(|error| Error::bad_input(format!("{path}: {error}")))?;
         let mut by_client =
-            smart_ingest::read_records(&file, MAX_CLIENT).map_err(|error| error.to_string())?;
+            smart_ingest::read_records(&file, MAX_CLIENT).map_err(Error::bad_input)?;
         by_client.values_mut().for_each(|durations_ns| durations_ns.retain(|&ns| is_duration(ns)));
         by_client.retain(|_, durations_ns| !durations_ns.is_empty());
 

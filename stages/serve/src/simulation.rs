@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_core::Nanos;
 use smart_core::statistics::mean;
+use smart_core::{Error, Nanos};
 use smart_forecast::ends::{MAX_JOBS, Outlook, RunningJob, Timeline};
 
 use crate::description::Description;
@@ -92,18 +92,18 @@ impl Simulation {
     }
 
     /// Fails if a node's job has come to its first window with more records than it can have sent.
-    pub(crate) fn check_records(&self, id: ClientId) -> Result<(), String> {
+    pub(crate) fn check_records(&self, id: ClientId) -> Result<(), Error> {
         let pool = self.clients.get(&id).and_then(|client| Some(&self.pools[client.pool?]));
         let Some((pool, gap)) = pool.zip(self.gaps.first()) else { return Ok(()) };
         let (records, simulated) = (pool.records(), gap.skipped.start as usize);
         if pool.answer.is_some() || records <= simulated {
             return Ok(());
         }
-        Err(format!(
+        Err(Error::bad_input(format!(
             "the job of node {id} has {records} records, but the config has it simulate {simulated} \
              iterations before its window. Either two simulations are calling this server, or this \
              one has another config; start each with `smart serve -- COMMAND`"
-        ))
+        )))
     }
 
     /// The mean duration of the iterations that a node skips; none if nothing shows its pace.

@@ -137,13 +137,13 @@ fn parse(address: &str) -> Option<SocketAddr> {
 }
 
 /// A kernel may lack the means to tell whose a socket is. Every simulator would then be refused.
-fn check_admits_itself(bound: SocketAddr, admission: &Admission) -> Result<(), String> {
+fn check_admits_itself(bound: SocketAddr, admission: &Admission) -> Result<(), Error> {
     let call = || {
         let listener = TcpListener::bind((bound.ip(), 0))?;
         let client = TcpStream::connect(listener.local_addr()?)?;
         io::Result::Ok((listener.accept()?.0, client))
     };
-    let (stream, _client) = call().map_err(|error| error.to_string())?;
+    let (stream, _client) = call().map_err(Error::bad_input)?;
     admission.judge(&stream).map(drop)
 }
 
@@ -188,7 +188,7 @@ impl Listener {
                 stream.set_nodelay(true)?;
                 match admission.judge(&stream) {
                     Ok(caller) => relay(stream, caller, calls.clone()),
-                    Err(cause) => strangers.turn_away(stream, cause),
+                    Err(error) => strangers.turn_away(stream, error.cause),
                 }
             }
         }

@@ -138,10 +138,10 @@ impl JobSummary {
         let side = if error < 0.0 { "early" } else { "late" };
         (self.exposed >= EXPOSED_ITERATIONS).then(|| {
             format!(
-                "no forecast can make this window right: {} simulated {} iterations while another \
+                "no forecast can make this skipped range right: {} simulated {} iterations while another \
                  job was skipped and sent no traffic, which alone ends it about {:.0} % {side}. The \
                  director skips the same iteration numbers in every job, so jobs of different \
-                 paces skip at different times; start the window earlier, or simulate in full",
+                 paces skip at different times; start the range earlier, or simulate in full",
                 self.name,
                 self.exposed,
                 error.abs()

@@ -164,8 +164,8 @@ pub fn p_value(ours: &[Scored], theirs: &[Scored]) -> Option<f64> {
     difference(&pairs)
 }
 
-/// The p-value of a difference between pairs of models' seeds, one pair for each job. The jobs follow each other, and an
-/// iteration's error is the mean over seeds and steps.
+/// The p-value of a difference between pairs of models' seeds, one pair for each job. The jobs
+/// follow each other, and an iteration's error is the mean over seeds and steps.
 pub(crate) fn difference(jobs: &[(&Seeds<'_>, &Seeds<'_>)]) -> Option<f64> {
     let mut differences = Vec::new();
     let mut horizon = 1;

@@ -107,7 +107,7 @@ impl Marks {
         series.push(&mark).map_err(|bad| blame(run, mark.job, mark.rank, is_it, &bad.cause))
     }
 
-    fn check_size(&self, budget_bytes: usize) -> Result<(), String> {
+    fn check_size(&self, budget_bytes: usize) -> Result<(), Error> {
         let mut longest = BTreeMap::<JobId, usize>::new();
         for (&(job, _), series) in &self.series {
             let length = longest.entry(job).or_default();
@@ -119,12 +119,12 @@ impl Marks {
         if needed <= budget_bytes {
             return Ok(());
         }
-        Err(format!(
+        Err(Error::bad_input(format!(
             "has too many marks: the first {} of one thread need over the {} MB that it has. Give \
              the job more memory, or spread it over more nodes",
             self.count,
             budget_bytes >> 20
-        ))
+        )))
     }
 }
 

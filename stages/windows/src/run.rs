@@ -54,10 +54,16 @@ pub(crate) fn update(
     let run = Rc::new(run);
     let mut warnings = run.warnings.clone();
     let (jobs, entries) = read_marks(worker, request, target, &run, before, &mut warnings)?;
+    let source = absolute(&run.source);
+    let labels = match guarded {
+        // A run that is named without its config must not lose the user's notes.
+        Some(old) if run.labels.is_empty() && old.source == source => old.labels.clone(),
+        _ => run.labels.clone(),
+    };
     let mut entry = RunEntry {
         name: run.name.clone(),
-        source: absolute(&run.source),
-        labels: run.labels.clone(),
+        source,
+        labels,
         fingerprint: digest(&*run),
         ports: run.topology.as_ref().map_or(0, |topology| topology.links().len()),
         links: None,

@@ -1,7 +1,8 @@
 //! When jobs end: sums of many iterations, for all the jobs of a run together.
 //!
-//! A [`RunningJob`] has a [`Timeline`], which is what it has done so far. An [`Outlook`] measures each job's
-//! pace under contention and alone, and rolls them all forward, since one speeds up when another ends.
+//! A [`RunningJob`] has a [`Timeline`], which is what it has done so far. An [`Outlook`] measures
+//! each job's pace under contention and alone, and rolls them all forward, since one speeds up when
+//! another ends.
 
 mod backtest;
 mod change;

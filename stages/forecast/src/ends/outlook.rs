@@ -82,7 +82,8 @@ impl<'a> Outlook<'a> {
         Self::for_job(jobs, None)
     }
 
-    /// Measures the paces where one job alone is asked about. Another matters only if its end is planned.
+    /// Measures the paces where one job alone is asked about. Another matters only if its end is
+    /// planned.
     pub fn for_job(jobs: &'a [RunningJob], asked: Option<usize>) -> Self {
         let matters =
             |index: usize| asked.is_none_or(|at| at == index) || jobs[index].planned.is_some();

@@ -34,8 +34,8 @@ pub struct HybridCase {
     pub skipped: Vec<Range<u32>>,
     /// Whether the director sends its server the durations that it simulates.
     pub sends_records: bool,
-    /// A digest that two cases share if they differ in their length and their director alone. None without a
-    /// workload file and a config.
+    /// A digest that two cases share if they differ in their length and their director alone. None
+    /// without a workload file and a config.
     pub digest: Option<u64>,
 }
 

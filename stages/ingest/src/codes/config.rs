@@ -93,13 +93,13 @@ impl Config {
     }
 }
 
-fn parse(tokens: &mut Tokens<'_>, file: &InputFile) -> Result<Vec<Setting>, String> {
+fn parse(tokens: &mut Tokens<'_>, file: &InputFile) -> Result<Vec<Setting>, Error> {
     let (mut settings, mut blocks) = (Vec::new(), Vec::<String>::new());
     let mut name: Option<&str> = None;
     while let Some(token) = tokens.next()? {
         match (token, name.take()) {
             ("{", Some(_)) if blocks.len() == MAX_DEPTH => {
-                return Err(format!("blocks are nested over {MAX_DEPTH} deep"));
+                return Err(Error::bad_input(format!("blocks are nested over {MAX_DEPTH} deep")));
             }
             ("{", Some(name)) => blocks.push(name.to_lowercase()),
             ("}", None) if blocks.pop().is_some() => {}
@@ -118,20 +118,24 @@ fn parse(tokens: &mut Tokens<'_>, file: &InputFile) -> Result<Vec<Setting>, Stri
             (_, previous) if previous.is_none() || blocks.is_empty() => name = Some(token),
             (_, previous) => {
                 let previous = shown(previous.unwrap_or_default().as_bytes());
-                return Err(format!(
+                return Err(Error::bad_input(format!(
                     "{previous} is followed by {}, not by = or {{",
                     shown(token.as_bytes())
-                ));
+                )));
             }
         }
     }
     blocks.last().map_or(Ok(settings), |block| {
-        Err(format!("the file is cut: block {} is not closed", block.to_uppercase()))
+        Err(Error::bad_input(format!(
+            "the file is cut: block {} is not closed",
+            block.to_uppercase()
+        )))
     })
 }
 
-fn value(tokens: &mut Tokens<'_>) -> Result<String, String> {
-    let mut next = || tokens.next()?.ok_or("the file is cut: a value is missing".to_owned());
+fn value(tokens: &mut Tokens<'_>) -> Result<String, Error> {
+    let mut next =
+        || tokens.next()?.ok_or_else(|| Error::bad_input("the file is cut: a value is missing"));
     let unquoted = |token: &str| token.trim_matches(['"', '\'']).to_owned();
     let first = next()?;
     if first != "(" {
@@ -152,7 +156,7 @@ struct Tokens<'a> {
 }
 
 impl<'a> Tokens<'a> {
-    fn next(&mut self) -> Result<Option<&'a str>, String> {
+    fn next(&mut self) -> Result<Option<&'a str>, Error> {
         let blank = |c: char| c.is_whitespace() || c == '\x1a';
         let punctuation = |c: char| "{}=;(),".contains(c);
         while let Some(first) = self.rest.chars().next() {
@@ -165,13 +169,17 @@ impl<'a> Tokens<'a> {
                     (rest.find("*/").map_or(rest.len(), |at| at + 2), false)
                 }
                 _ if punctuation(first) => (1, true),
-                '"' => match rest[1..]
-                    .find(['"', '\n'])
-                    .filter(|&at| rest[1 + at..].starts_with('"'))
-                {
-                    Some(at) => (at + 2, true),
-                    None => return Err("a quoted value is not closed; is the file cut?".to_owned()),
-                },
+                '"' => {
+                    match rest[1..].find(['"', '\n']).filter(|&at| rest[1 + at..].starts_with('"'))
+                    {
+                        Some(at) => (at + 2, true),
+                        None => {
+                            return Err(Error::bad_input(
+                                "a quoted value is not closed; is the file cut?",
+                            ));
+                        }
+                    }
+                }
                 _ => (
                     rest.find(|c| blank(c) || punctuation(c) || c == '#').unwrap_or(rest.len()),
                     true,

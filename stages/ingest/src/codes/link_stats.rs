@@ -63,12 +63,12 @@ struct LinkLine {
     link: Option<HalfLink>,
 }
 
-fn row(line: &[u8]) -> Result<LinkLine, String> {
+fn row(line: &[u8]) -> Result<LinkLine, Error> {
     let mut fields = Fields::new(line, b' ');
     let has_port = match fields.clone().count() {
         8 => false,
         9 => true,
-        count => return Err(format!("{count} columns, where a link has 8 or 9")),
+        count => return Err(Error::bad_input(format!("{count} columns, where a link has 8 or 9"))),
     };
     let source = fields.id("source", MAX_TERMINALS)?;
     let port = if has_port { fields.id("port", MAX_RADIX)? } else { 0 };
@@ -78,15 +78,29 @@ fn row(line: &[u8]) -> Result<LinkLine, String> {
         b"L" => LinkKind::Local,
         b"G" => LinkKind::Global,
         b"CN" => LinkKind::Terminal,
-        other => return Err(format!("the link type is {}, not L, G or CN", shown(other))),
+        other => {
+            return Err(Error::bad_input(format!(
+                "the link type is {}, not L, G or CN",
+                shown(other)
+            )));
+        }
     };
     let link = match source_type.as_slice() {
         b"T" => None,
         b"R" if source < MAX_ROUTERS => {
             Some(HalfLink { router: RouterId(source), port, kind, target: Some(target) })
         }
-        b"R" => return Err(format!("router {source} is over the limit of {MAX_ROUTERS} routers")),
-        other => return Err(format!("the source type is {}, not R or T", shown(other))),
+        b"R" => {
+            return Err(Error::bad_input(format!(
+                "router {source} is over the limit of {MAX_ROUTERS} routers"
+            )));
+        }
+        other => {
+            return Err(Error::bad_input(format!(
+                "the source type is {}, not R or T",
+                shown(other)
+            )));
+        }
     };
     Ok(LinkLine { has_port, link })
 }

@@ -3,6 +3,7 @@
 use std::collections::{HashMap, HashSet};
 
 use saphyr_parser::{Event, Parser};
+use smart_core::Error;
 
 const MAX_DEPTH: usize = 32;
 /// Nodes and bytes of text, with each alias counted as its copy.
@@ -32,7 +33,7 @@ impl Node {
         let events = Parser::new_from_str(text);
         let mut reader = Reader { events, anchors: HashMap::new(), weight: 0, line: 1 };
         let root = reader.document();
-        root.map_err(|cause| Fault { line: reader.line, cause })
+        root.map_err(|error| Fault { line: reader.line, cause: error.cause })
     }
 
     /// None unless it is a map.
@@ -72,34 +73,36 @@ struct Reader<'a> {
 }
 
 impl<'a> Reader<'a> {
-    fn document(&mut self) -> Result<Node, String> {
+    fn document(&mut self) -> Result<Node, Error> {
         let mut root = None;
         loop {
             match self.next()? {
-                Event::StreamEnd => return root.ok_or_else(|| "the file is empty".to_owned()),
+                Event::StreamEnd => {
+                    return root.ok_or_else(|| Error::bad_input("the file is empty"));
+                }
                 Event::StreamStart | Event::DocumentStart(_) | Event::DocumentEnd => {}
                 event if root.is_none() => root = Some(self.node(event, 0)?),
                 Event::Scalar(text, ..) if text.is_empty() || text == "~" => {}
-                _ => return Err("a second document starts here".to_owned()),
+                _ => return Err(Error::bad_input("a second document starts here")),
             }
         }
     }
 
-    fn next(&mut self) -> Result<Event<'a>, String> {
-        match self.events.next_event().ok_or("the file is cut")? {
+    fn next(&mut self) -> Result<Event<'a>, Error> {
+        match self.events.next_event().ok_or_else(|| Error::bad_input("the file is cut"))? {
             Ok((event, span)) => {
                 self.line = span.start.line() as u64;
                 Ok(event)
             }
             Err(error) => {
                 self.line = error.marker().line() as u64;
-                Err(format!("this is no valid YAML: {}", error.info()))
+                Err(Error::bad_input(format!("this is no valid YAML: {}", error.info())))
             }
         }
     }
 
-    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Node, String> {
-        let too_deep = || format!("blocks are nested over {MAX_DEPTH} deep");
+    fn node(&mut self, event: Event<'a>, depth: usize) -> Result<Node, Error> {
+        let too_deep = || Error::bad_input(format!("blocks are nested over {MAX_DEPTH} deep"));
         if depth > MAX_DEPTH {
             return Err(too_deep());
         }
@@ -114,11 +117,12 @@ impl<'a> Reader<'a> {
             Event::MappingStart(anchor, _) => (Content::Map(self.entries(depth)?), anchor),
             Event::Alias(anchor) => {
                 let known = self.anchors.get(&anchor).cloned();
-                let (node, weight) = known.ok_or("an alias is within its own anchor")?;
+                let (node, weight) =
+                    known.ok_or_else(|| Error::bad_input("an alias is within its own anchor"))?;
                 self.weigh(weight)?;
                 return Some(node).filter(|n| depth + n.depth() <= MAX_DEPTH).ok_or_else(too_deep);
             }
-            _ => return Err("a value is missing".to_owned()),
+            _ => return Err(Error::bad_input("a value is missing")),
         };
         let node = Node { line, content };
         if anchor != 0 {
@@ -129,7 +133,7 @@ impl<'a> Reader<'a> {
         Ok(node)
     }
 
-    fn items(&mut self, depth: usize) -> Result<Vec<Node>, String> {
+    fn items(&mut self, depth: usize) -> Result<Vec<Node>, Error> {
         let mut items = Vec::new();
         loop {
             match self.next()? {
@@ -140,7 +144,7 @@ impl<'a> Reader<'a> {
     }
 
     /// With those that `<<` merges in.
-    fn entries(&mut self, depth: usize) -> Result<Vec<(String, Node)>, String> {
+    fn entries(&mut self, depth: usize) -> Result<Vec<(String, Node)>, Error> {
         let (mut entries, mut merged) = (Vec::new(), Vec::new());
         let mut items = self.items(depth)?.into_iter();
         while let (Some(key), Some(value)) = (items.next(), items.next()) {
@@ -151,7 +155,7 @@ impl<'a> Reader<'a> {
                 }
                 _ => {
                     self.line = key.line;
-                    return Err("a key is no text".to_owned());
+                    return Err(Error::bad_input("a key is no text"));
                 }
             }
         }
@@ -160,10 +164,10 @@ impl<'a> Reader<'a> {
         Ok(entries)
     }
 
-    fn weigh(&mut self, weight: usize) -> Result<(), String> {
+    fn weigh(&mut self, weight: usize) -> Result<(), Error> {
         self.weight += weight;
         match self.weight > MAX_WEIGHT {
-            true => Err("with its aliases spelt out, the config is over 4 MiB".to_owned()),
+            true => Err(Error::bad_input("with its aliases spelt out, the config is over 4 MiB")),
             false => Ok(()),
         }
     }

@@ -11,7 +11,7 @@ use crate::fields::{normalised, shown};
 use crate::table::Cell;
 
 /// Takes an edge's source, destination, bytes, count and kind.
-pub(super) type Visit<'a> = dyn FnMut([Cell<'_>; 5]) -> Result<(), String> + 'a;
+pub(super) type Visit<'a> = dyn FnMut([Cell<'_>; 5]) -> Result<(), Error> + 'a;
 
 /// `each_edge` goes through the file.
 pub(super) fn edges(
@@ -44,7 +44,7 @@ pub(super) fn edges(
             _ => {
                 let known =
                     "p2p, collective, broadcast, reduce, all_to_all, all_reduce or internal";
-                return Err(format!("kind is {}, not {known}", shown(kind)));
+                return Err(Error::bad_input(format!("kind is {}, not {known}", shown(kind))));
             }
         };
         let star = stars.entry(key).or_default();

@@ -8,7 +8,7 @@ use crate::table::Cell;
 use crate::{Framing, InputFile};
 
 /// Takes a row's place and its cells.
-pub(super) type Visit<'a> = dyn FnMut(u64, &[Cell<'_>]) -> Result<(), String> + 'a;
+pub(super) type Visit<'a> = dyn FnMut(u64, &[Cell<'_>]) -> Result<(), Error> + 'a;
 
 #[derive(Clone, Copy)]
 pub(super) struct Grid<'a> {

@@ -32,7 +32,9 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
         };
         entries += 1;
         if entries > promised {
-            return Err(format!("the size line promises only {promised} entries"));
+            return Err(Error::bad_input(format!(
+                "the size line promises only {promised} entries"
+            )));
         }
 
         let (from, to) = match form.is_sparse {
@@ -52,7 +54,7 @@ pub(super) fn read(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
             false => 1.0,
         };
         if let Some(field) = fields.next() {
-            return Err(format!("{} follows the entry", shown(field)));
+            return Err(Error::bad_input(format!("{} follows the entry", shown(field))));
         }
         if form.is_symmetric && from != to {
             tally.pair(Pair { from: to, to: from, bytes })?;
@@ -80,11 +82,14 @@ fn banner(text: &[u8]) -> Option<Vec<String>> {
 }
 
 /// An index counts from 1.
-fn index(fields: &mut Fields<'_>, name: &str, ranks: u32) -> Result<u32, String> {
-    let index = fields.number().map_err(|bad| bad.describe(&format!("the {name}")))?;
+fn index(fields: &mut Fields<'_>, name: &str, ranks: u32) -> Result<u32, Error> {
+    let index =
+        fields.number().map_err(|bad| Error::bad_input(bad.describe(&format!("the {name}"))))?;
     match index.fract() == 0.0 && (1.0..=f64::from(ranks)).contains(&index) {
         true => Ok(index as u32 - 1),
-        false => Err(format!("the {name} is {index}, not a whole number from 1 to {ranks}")),
+        false => Err(Error::bad_input(format!(
+            "the {name} is {index}, not a whole number from 1 to {ranks}"
+        ))),
     }
 }
 
@@ -96,10 +101,12 @@ struct Form {
 }
 
 impl Form {
-    fn of(words: &[String]) -> Result<Self, String> {
+    fn of(words: &[String]) -> Result<Self, Error> {
         let choice = |at: usize, known: &[&str]| {
             let word = words.get(at).map_or("", String::as_str);
-            let refuse = || format!("the banner says {word:?}, not {}", known.join(" or "));
+            let refuse = || {
+                Error::bad_input(format!("the banner says {word:?}, not {}", known.join(" or ")))
+            };
             known.contains(&word).then_some(word).ok_or_else(refuse)
         };
         choice(0, &["matrix"])?;
@@ -112,13 +119,13 @@ impl Form {
     }
 
     /// The ranks and the entries.
-    fn size(&self, fields: &mut Fields<'_>) -> Result<(u32, u64), String> {
+    fn size(&self, fields: &mut Fields<'_>) -> Result<(u32, u64), Error> {
         let rows = fields.id("the number of rows", MAX_RANKS + 1)?;
         let columns = fields.id("the number of columns", MAX_RANKS + 1)?;
         if rows != columns || rows == 0 {
-            return Err(format!(
+            return Err(Error::bad_input(format!(
                 "it has {rows} rows of {columns} values, but a matrix must be square"
-            ));
+            )));
         }
         let side = u64::from(rows);
         let entries = match self {

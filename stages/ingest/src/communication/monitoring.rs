@@ -119,9 +119,9 @@ pub(super) fn read_joined(file: &InputFile, tally: &mut Tally) -> Result<(), Err
             read => read?,
         }
         match reader.file_rank {
-            Some(rank) if is_first && !ranks.insert(rank) && parts > 0 => {
-                Err(format!("rank {rank} comes a second time; are two recordings joined here?"))
-            }
+            Some(rank) if is_first && !ranks.insert(rank) && parts > 0 => Err(Error::bad_input(
+                format!("rank {rank} comes a second time; are two recordings joined here?"),
+            )),
             _ => Ok(()),
         }
     })?;
@@ -178,7 +178,7 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn line(&mut self, text: &[u8]) -> Result<(), String> {
+    fn line(&mut self, text: &[u8]) -> Result<(), Error> {
         let mut fields = Fields::new(text, b' ');
         let mut next = || fields.next().unwrap_or_default();
         let kind = next().to_ascii_uppercase();
@@ -188,26 +188,30 @@ impl<'a> Reader<'a> {
             b"O2A" => Some(Operation::Broadcast),
             b"A2O" => Some(Operation::Reduce),
             b"A2A" => Some(Operation::AllToAll),
-            _ => return Err(format!("a line cannot start with {}", shown(&kind))),
+            _ => {
+                return Err(Error::bad_input(format!("a line cannot start with {}", shown(&kind))));
+            }
         };
         let line_rank = rank(Cell::Text(next()), "the rank")?;
         let file_rank = *self.file_rank.get_or_insert(line_rank);
         if line_rank != file_rank {
-            return Err(format!(
+            return Err(Error::bad_input(format!(
                 "the line is of rank {line_rank}, but the file of rank {file_rank}"
-            ));
+            )));
         }
         let peer =
             if operation.is_some() { line_rank } else { rank(Cell::Text(next()), "the peer")? };
         let bytes = volume(Cell::Text(next()), "the volume")?;
         if !next().eq_ignore_ascii_case(b"bytes") {
-            return Err("`bytes` does not follow the volume; the line is cut".to_owned());
+            return Err(Error::bad_input("`bytes` does not follow the volume; the line is cut"));
         }
         let amount = Amount::counted(bytes, Cell::Text(next()));
         self.highest = self.highest.max(peer).max(line_rank);
         self.is_split |= kind == b"I" || (kind == b"E" && !text.contains(&b','));
         match (operation, &kind[..]) {
-            (Some(_), _) if self.members.is_empty() => Err("no D line precedes this".to_owned()),
+            (Some(_), _) if self.members.is_empty() => {
+                Err(Error::bad_input("no D line precedes this"))
+            }
             (Some(operation), _) => {
                 // The bytes are summed over the peers, but the count is of calls.
                 let messages = amount.messages * (self.members.len() - 1) as f64;
@@ -221,10 +225,10 @@ impl<'a> Reader<'a> {
         }
     }
 
-    fn communicator(&mut self, text: &[u8]) -> Result<(), String> {
+    fn communicator(&mut self, text: &[u8]) -> Result<(), Error> {
         let lower = text.to_ascii_lowercase();
-        let at =
-            memchr::memmem::rfind(&lower, b"procs:").ok_or("the communicator has no `procs:`")?;
+        let at = memchr::memmem::rfind(&lower, b"procs:")
+            .ok_or_else(|| Error::bad_input("the communicator has no `procs:`"))?;
         let members = text[at + 6..].split(|byte| b",\"".contains(byte)).map(<[u8]>::trim_ascii);
         let members = members.filter(|member| !member.is_empty());
         self.members =

@@ -156,11 +156,14 @@ impl Axes {
         grid.each_row(&mut |offset, cells| {
             let Some(&from) = self.senders.get(&offset) else { return Ok(()) };
             if cells.iter().skip(self.receivers.len()).any(|cell| !is_silent(*cell)) {
-                return Err("the row has more values than the header has ranks".to_owned());
+                return Err(Error::bad_input(
+                    "the row has more values than the header has ranks".to_owned(),
+                ));
             }
             for (&cell, to) in cells.iter().zip(&self.receivers) {
                 let Some(to) = to.filter(|_| !is_silent(cell)) else { continue };
-                let bytes = volume(cell, "the volume").map_err(|e| format!("to rank {to}, {e}"))?;
+                let bytes = volume(cell, "the volume")
+                    .map_err(|e| Error::bad_input(format!("to rank {to}, {e}")))?;
                 tally.pair(Pair { from, to, bytes })?;
             }
             Ok(())
@@ -267,7 +270,8 @@ impl RowEvidence {
         let rest = cells.get(1..).unwrap_or_default();
         let counted = if label.is_some() { cells } else { rest };
         let counted = counted.split_last().filter(|it| is_silent(*it.0)).map_or(counted, |it| it.1);
-        let counts_from = |start: u32| (start..).zip(counted).all(|(n, at)| rank(*at, "") == Ok(n));
+        let counts_from =
+            |start: u32| (start..).zip(counted).all(|(n, at)| rank(*at, "").ok() == Some(n));
         Self {
             offset,
             width: cells.len(),

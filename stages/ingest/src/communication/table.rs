@@ -118,7 +118,8 @@ fn without_gaps(file: &InputFile, start: &Chunk, tally: &mut Tally) -> Result<()
     let note = "read as a list of source, destination and bytes, and not as a matrix";
     tally.notes.extend((rows <= bare.width + 1).then(|| note.to_owned()));
     let firsts = lines(head, 0).filter_map(|line| Some(bare.fields(&line)?[0])).take(50);
-    let counts_rows = firsts.zip(0..).all(|(first, row)| rank(Cell::Text(first), "") == Ok(row));
+    let counts_rows =
+        firsts.zip(0..).all(|(first, row)| rank(Cell::Text(first), "").ok() == Some(row));
     let note = "its first column counts the rows, and is read as the source; if it is an index, \
                 give the list the header index,source,destination,bytes";
     tally.notes.extend((counts_rows && bare.width > 3).then(|| note.to_owned()));
@@ -133,7 +134,10 @@ fn without_gaps(file: &InputFile, start: &Chunk, tally: &mut Tally) -> Result<()
                 Some(&[from, to, bytes, kind]) => [from, to, bytes, &[], kind],
                 Some(&[from, to, bytes, count, kind]) => [from, to, bytes, count, kind],
                 Some(fields) => {
-                    return Err(format!("{} fields are not an edge's three to five", fields.len()));
+                    return Err(Error::bad_input(format!(
+                        "{} fields are not an edge's three to five",
+                        fields.len()
+                    )));
                 }
             };
             visit(edge.map(|field| bare.cell(field)))
@@ -223,7 +227,7 @@ impl Bare {
 fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Result<(), Error> {
     let counts = |fields: &[&[u8]]| {
         [0, 1].iter().any(|&first| {
-            (first..).zip(fields).all(|(at, field)| rank(Cell::Text(field), "") == Ok(at))
+            (first..).zip(fields).all(|(at, field)| rank(Cell::Text(field), "").ok() == Some(at))
         })
     };
     // Whether the first column can be labels that count from 0, and from 1.
@@ -258,11 +262,13 @@ fn matrix(file: &InputFile, bare: &Bare, rows: usize, tally: &mut Tally) -> Resu
         let Some(fields) = fields else { return Ok(()) };
         if fields.len() != columns {
             let count = fields.len() - labels;
-            return Err(format!("the row has {count} values, but a square matrix needs {ranks}"));
+            return Err(Error::bad_input(format!(
+                "the row has {count} values, but a square matrix needs {ranks}"
+            )));
         }
         for (to, field) in (0..).zip(&fields[labels..]) {
-            let bytes =
-                volume(bare.cell(field), "the volume").map_err(|e| format!("to rank {to}, {e}"))?;
+            let bytes = volume(bare.cell(field), "the volume")
+                .map_err(|e| Error::bad_input(format!("to rank {to}, {e}")))?;
             tally.pair(Pair { from, to, bytes })?;
         }
         from += 1;

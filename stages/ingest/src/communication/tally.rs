@@ -44,21 +44,18 @@ impl Amount {
 }
 
 impl Tally {
-    pub(super) fn counted_pair(
-        &mut self,
-        from: u32,
-        to: u32,
-        amount: Amount,
-    ) -> Result<(), String> {
+    pub(super) fn counted_pair(&mut self, from: u32, to: u32, amount: Amount) -> Result<(), Error> {
         let Amount { bytes, messages } = amount;
         self.messages.extend(Some(messages).filter(|count| bytes > 0.0 && !count.is_nan()));
         self.pair(Pair { from, to, bytes })
     }
 
-    pub(super) fn pair(&mut self, pair: Pair) -> Result<(), String> {
+    pub(super) fn pair(&mut self, pair: Pair) -> Result<(), Error> {
         self.pairs.extend(Some(pair).filter(|pair| pair.bytes > 0.0));
         match self.pairs.len() > MAX_PAIRS {
-            true => Err(format!("over {MAX_PAIRS} pairs of ranks communicate, which is the limit")),
+            true => Err(Error::bad_input(format!(
+                "over {MAX_PAIRS} pairs of ranks communicate, which is the limit"
+            ))),
             false => Ok(()),
         }
     }
@@ -78,15 +75,19 @@ impl Tally {
     }
 }
 
-pub(super) fn volume(cell: Cell<'_>, name: &str) -> Result<f64, String> {
+pub(super) fn volume(cell: Cell<'_>, name: &str) -> Result<f64, Error> {
     match cell.number(name)? {
-        bytes if bytes < 0.0 => Err(format!("{name} is {bytes}, and a volume cannot be negative")),
-        bytes if bytes > 1e30 => Err(format!("{name} is {bytes:e}, over the limit of 1e30")),
+        bytes if bytes < 0.0 => {
+            Err(Error::bad_input(format!("{name} is {bytes}, and a volume cannot be negative")))
+        }
+        bytes if bytes > 1e30 => {
+            Err(Error::bad_input(format!("{name} is {bytes:e}, over the limit of 1e30")))
+        }
         bytes => Ok(bytes),
     }
 }
 
-pub(super) fn rank(cell: Cell<'_>, name: &str) -> Result<u32, String> {
+pub(super) fn rank(cell: Cell<'_>, name: &str) -> Result<u32, Error> {
     cell.id(name, MAX_RANKS)
 }
 

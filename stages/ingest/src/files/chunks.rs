@@ -139,7 +139,7 @@ impl InputFile {
     /// Calls `visit` with each line in turn, and gives its error the line's number.
     pub(crate) fn each_line(
         &self,
-        mut visit: impl FnMut(&Line<'_>) -> Result<(), String>,
+        mut visit: impl FnMut(&Line<'_>) -> Result<(), Error>,
     ) -> Result<(), Error> {
         self.check_is_text()?;
         for chunk in self.chunks(Framing::Lines, 0)? {
@@ -231,16 +231,16 @@ impl Iterator for Chunks {
 }
 
 /// The length of the record that `bytes` start with. That of a cut record exceeds theirs.
-pub(crate) fn record_length(bytes: &[u8]) -> Result<usize, String> {
+pub(crate) fn record_length(bytes: &[u8]) -> Result<usize, Error> {
     let Some(&[a, b, c, d, e, f, g, h]) = bytes.get(40..RECORD_HEADER) else {
         return Ok(RECORD_HEADER);
     };
     let (size, flag) = (i32::from_le_bytes([a, b, c, d]), i32::from_le_bytes([e, f, g, h]));
     match usize::try_from(size) {
         Ok(size @ 0..=MAX_PAYLOAD) if flag == 3 => Ok(RECORD_HEADER + size),
-        _ => Err(format!(
+        _ => Err(Error::bad_input(format!(
             "no record starts here (payload size {size}, flag {flag} in place of 3); the file is \
              damaged"
-        )),
+        ))),
     }
 }

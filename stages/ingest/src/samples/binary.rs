@@ -50,7 +50,7 @@ fn router(
     kept: &[usize],
     topology: &Topology,
     batches: &mut [SampleBatch],
-) -> Result<(), String> {
+) -> Result<(), Error> {
     let radix = radix(topology);
     let (words, _) = record.as_chunks::<8>();
     let time_ns = check_time(f64::from_le_bytes(words[3]))?;
@@ -71,10 +71,10 @@ fn router(
             i32::from_le_bytes(narrow[radix + port]).into(),
         ];
         if let Some(bad) = values.iter().position(|&value| !in_range(value)) {
-            return Err(out_of_range(
+            return Err(Error::bad_input(out_of_range(
                 &format!("{} of router {router} port {port}", COUNTERS[bad]),
                 values[bad],
-            ));
+            )));
         }
         batch.values.extend(kept.iter().map(|&at| values[at] as f32));
     }

@@ -224,7 +224,7 @@ impl Offer {
 }
 
 /// The positions of the wanted counters. A name such as `vc_occupancy` stands for all its channels.
-fn choose(offered: &[Offer], wanted: Option<&[String]>) -> Result<Vec<usize>, String> {
+fn choose(offered: &[Offer], wanted: Option<&[String]>) -> Result<Vec<usize>, Error> {
     let mut kept: Vec<usize> = Vec::new();
     if wanted.is_none() {
         kept.extend((0..offered.len()).filter(|&at| offered[at].usual.is_some()));
@@ -242,14 +242,17 @@ fn choose(offered: &[Offer], wanted: Option<&[String]>) -> Result<Vec<usize>, St
         };
         if found.is_empty() {
             let names: Vec<&str> = offered.iter().map(|offer| offer.name.as_str()).collect();
-            return Err(format!("there is no counter {given}; the file has {}", names.join(", ")));
+            return Err(Error::bad_input(format!(
+                "there is no counter {given}; the file has {}",
+                names.join(", ")
+            )));
         }
         let new: Vec<usize> = found.into_iter().filter(|at| !kept.contains(at)).collect();
         kept.extend(new);
     }
     Some(kept)
         .filter(|kept| !kept.is_empty())
-        .ok_or_else(|| "there is no counter to keep".to_owned())
+        .ok_or_else(|| Error::bad_input("there is no counter to keep"))
 }
 
 fn counter(name: &str) -> Counter {
@@ -271,15 +274,15 @@ fn out_of_range(name: &str, value: f64) -> String {
     format!("{name} is {value:e}, not a number within ±{MAX_VALUE:e}")
 }
 
-fn check_time(time_ns: Nanos) -> Result<Nanos, String> {
+fn check_time(time_ns: Nanos) -> Result<Nanos, Error> {
     Some(time_ns)
         .filter(|time| (0.0..f64::MAX).contains(time))
-        .ok_or_else(|| format!("the sample time is {time_ns}"))
+        .ok_or_else(|| Error::bad_input(format!("the sample time is {time_ns}")))
 }
 
-fn outside(router: impl std::fmt::Display, topology: &Topology) -> String {
-    format!(
+fn outside(router: impl std::fmt::Display, topology: &Topology) -> Error {
+    Error::bad_input(format!(
         "router {router} is outside the topology, whose routers go up to {}",
         topology.routers() - 1
-    )
+    ))
 }

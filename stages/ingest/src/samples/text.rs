@@ -196,7 +196,7 @@ impl Layout {
         Template::of(row, self.columns.iter().flat_map(of_column))
     }
 
-    fn read_row(&self, line: &[u8], row: &mut [f64]) -> Result<(), String> {
+    fn read_row(&self, line: &[u8], row: &mut [f64]) -> Result<(), Error> {
         let decimals = self.header.decimals();
         let is_localised =
             decimals == Decimals::Comma || decimals == Decimals::Either && line.contains(&b',');
@@ -206,7 +206,10 @@ impl Layout {
                 1 if is_localised => {
                     row[*slot] = decimals.number(fields.next().unwrap_or_default(), label)?;
                 }
-                1 => row[*slot] = fields.number().map_err(|bad| bad.describe(label))?,
+                1 => {
+                    row[*slot] =
+                        fields.number().map_err(|bad| Error::bad_input(bad.describe(label)))?
+                }
                 0 => drop(fields.next()),
                 _ => fields.joined(label, &mut row[*slot..slot + width])?,
             }
@@ -214,13 +217,12 @@ impl Layout {
         self.header.check_end(fields)
     }
 
-    fn read_cells(&self, table: &Columns, at: usize, row: &mut [f64]) -> Result<(), String> {
+    fn read_cells(&self, table: &Columns, at: usize, row: &mut [f64]) -> Result<(), Error> {
         for (Column { label, slot, width }, column) in self.columns.iter().zip(&table.all) {
             let cell = Cell::of(column, at);
-            let advised = |cause| match cell {
-                Cell::Text(text) if !text.is_empty() && *slot >= KEYS => {
-                    format!("{cause}; if it is no counter, name those that are in dataset.counters")
-                }
+            let advised = |cause: Error| match cell {
+                Cell::Text(text) if !text.is_empty() && *slot >= KEYS => cause
+                    .with_advice("if it is no counter, name those that are in dataset.counters"),
                 _ => cause,
             };
             match width {
@@ -249,20 +251,23 @@ impl Layout {
         kept: &[usize],
         topology: &Topology,
         batches: &mut [SampleBatch],
-    ) -> Result<(), String> {
+    ) -> Result<(), Error> {
         let router = RouterId(
             fields::id(row[0], "", topology.routers()).map_err(|_| outside(row[0], topology))?,
         );
         let port =
             fields::id(row[1], "", u32::MAX).ok().and_then(|port| topology.position(router, port));
-        let port = port
-            .ok_or_else(|| format!("port {} of router {router} is outside the topology", row[1]))?
-            as u16;
+        let port = port.ok_or_else(|| {
+            Error::bad_input(format!("port {} of router {router} is outside the topology", row[1]))
+        })? as u16;
         let (time_ns, level) =
             (check_time(row[2])?, fields::id(row[3], "qos-level", MAX_LEVELS)? as u16);
         if let Some(bad) = kept.iter().map(|at| KEYS + at).find(|&slot| !in_range(row[slot])) {
             let column = self.columns.iter().find(|c| (c.slot..c.slot + c.width).contains(&bad));
-            return Err(out_of_range(column.map_or("", |column| &column.label), row[bad]));
+            return Err(Error::bad_input(out_of_range(
+                column.map_or("", |column| &column.label),
+                row[bad],
+            )));
         }
         let batch = &mut batches[(router.0 % batches.len() as u32) as usize];
         batch.values.extend(kept.iter().map(|at| row[KEYS + at] as f32));

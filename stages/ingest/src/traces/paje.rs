@@ -53,7 +53,9 @@ impl<R: BufRead> Read for Dump<R> {
                     self.source = None;
                     self.replay.destroy(0, self.replay.now)
                 }
-                length if length > MAX_LINE => Err("the line is over 64 KiB long".to_owned()),
+                length if length > MAX_LINE => {
+                    Err(Error::bad_input("the line is over 64 KiB long"))
+                }
                 _ => {
                     self.line += 1;
                     lines(&text, 0).try_for_each(|line| self.replay.line(line.text))
@@ -99,19 +101,19 @@ fn words(text: &[u8]) -> Vec<String> {
 }
 
 impl Replay {
-    fn line(&mut self, text: &[u8]) -> Result<(), String> {
+    fn line(&mut self, text: &[u8]) -> Result<(), Error> {
         match text.strip_prefix(b"%") {
             Some(definition) => self.define(&words(definition)),
             None if text.starts_with(b"#") || self.events.is_empty() => Ok(()),
-            None if self.defining.is_some() => Err("%EndEventDef is missing".to_owned()),
+            None if self.defining.is_some() => Err(Error::bad_input("%EndEventDef is missing")),
             None if memchr::memchr_iter(b'"', text).count() % 2 == 1 => {
-                Err("a quote is not closed".to_owned())
+                Err(Error::bad_input("a quote is not closed"))
             }
             None => self.event(&words(text)),
         }
     }
 
-    fn define(&mut self, words: &[String]) -> Result<(), String> {
+    fn define(&mut self, words: &[String]) -> Result<(), Error> {
         let first = words.first().map(|word| word.to_lowercase()).unwrap_or_default();
         let open = self.defining.as_ref().and_then(|number| self.events.get_mut(number));
         match (first.as_str(), words, open) {
@@ -120,32 +122,42 @@ impl Replay {
                 self.defining = Some(number.clone());
             }
             ("endeventdef", _, Some(_)) => self.defining = None,
-            ("eventdef", _, Some(_)) => return Err("%EndEventDef is missing".to_owned()),
+            ("eventdef", _, Some(_)) => return Err(Error::bad_input("%EndEventDef is missing")),
             // Older traces have longer names for these.
             ("containertype" | "entitytype", _, Some(event)) => event.1.push("type".to_owned()),
             (_, [_, _, ..], Some(event)) => event.1.push(first),
-            _ => return Err("expected `%EventDef NAME NUMBER`, or a field and its type".to_owned()),
+            _ => {
+                return Err(Error::bad_input(
+                    "expected `%EventDef NAME NUMBER`, or a field and its type",
+                ));
+            }
         }
         Ok(())
     }
 
-    fn event(&mut self, words: &[String]) -> Result<(), String> {
-        let undefined = |what: &str, name: &str| format!("{what} {name:?} is not defined");
+    fn event(&mut self, words: &[String]) -> Result<(), Error> {
+        let undefined =
+            |what: &str, name: &str| Error::bad_input(format!("{what} {name:?} is not defined"));
         let (event, names) =
             self.events.get(&words[0]).ok_or_else(|| undefined("event", &words[0]))?;
         let given = words[1..].iter().take_while(|word| !word.starts_with('#')).count();
         if given != names.len() && words.len() - 1 != names.len() {
             let (number, count) = (&words[0], names.len());
-            return Err(format!("event {number} has {count} fields, but {given} are given"));
+            return Err(Error::bad_input(format!(
+                "event {number} has {count} fields, but {given} are given"
+            )));
         }
         let find = |name: &str| {
             names.iter().position(|declared| declared == name).map(|at| &words[at + 1])
         };
         let field = |name: &str| {
             let value = find(name).filter(|value| !value.is_empty());
-            value.ok_or_else(|| format!("the event has no {name}"))
+            value.ok_or_else(|| Error::bad_input(format!("the event has no {name}")))
         };
-        let time = || number(field("time")?.as_bytes()).map_err(|bad| bad.describe("the time"));
+        let time = || {
+            number(field("time")?.as_bytes())
+                .map_err(|bad| Error::bad_input(bad.describe("the time")))
+        };
         let kind = || {
             let key = field("type")?;
             self.types.get(key).cloned().ok_or_else(|| undefined("type", key))
@@ -184,13 +196,15 @@ impl Replay {
                 let stack = self.containers[id].stacks.entry(kind).or_default();
                 stack.push((time, value));
                 if stack.len() > MAX_STACK {
-                    return Err(format!("states are nested over {MAX_STACK} deep, the limit"));
+                    return Err(Error::bad_input(format!(
+                        "states are nested over {MAX_STACK} deep, the limit"
+                    )));
                 }
             }
             "pajepopstate" => {
                 let closed = self.close(container("container")?, &kind()?, time()?, 1)?;
                 if closed == 0 {
-                    return Err("there is no state to pop".to_owned());
+                    return Err(Error::bad_input("there is no state to pop"));
                 }
             }
             "pajeresetstate" => {
@@ -216,14 +230,16 @@ impl Replay {
     }
 
     /// Ends up to `most` of the innermost states, and says how many.
-    fn close(&mut self, id: usize, kind: &str, time: f64, most: usize) -> Result<usize, String> {
+    fn close(&mut self, id: usize, kind: &str, time: f64, most: usize) -> Result<usize, Error> {
         let Container { name, stacks, .. } = &mut self.containers[id];
         let Some(stack) = stacks.get_mut(kind) else { return Ok(0) };
         let kept = stack.len().saturating_sub(most);
         let closed = stack.split_off(kept);
         for (depth, (start, value)) in (kept..).zip(&closed) {
             if time < *start {
-                return Err(format!("time goes back from {start} to {time} on {name}"));
+                return Err(Error::bad_input(format!(
+                    "time goes back from {start} to {time} on {name}"
+                )));
             }
             let rows = self.rows.get_mut();
             let _ =
@@ -233,7 +249,7 @@ impl Replay {
     }
 
     /// Ends the states of a container, and of those within it.
-    fn destroy(&mut self, id: usize, time: f64) -> Result<(), String> {
+    fn destroy(&mut self, id: usize, time: f64) -> Result<(), Error> {
         let mut pending = vec![id];
         while let Some(id) = pending.pop() {
             pending.extend(&self.containers[id].children);

@@ -69,8 +69,10 @@ pub(super) fn name(field: &[u8]) -> String {
 }
 
 impl Layout {
-    pub(super) fn of(head: &Chunk) -> Result<Self, String> {
-        let checked = |header: Header| header.repeated().map_or(Ok(header), Err);
+    pub(super) fn of(head: &Chunk) -> Result<Self, Error> {
+        let checked = |header: Header| {
+            header.repeated().map_or(Ok(header), |cause| Err(Error::bad_input(cause)))
+        };
         if let Some(header) = head.header(&MICRO).map(checked).transpose()? {
             return Ok(Self::Micro(header.clone(), MICRO.map(|name| header.position(name))));
         }
@@ -94,9 +96,10 @@ impl Layout {
             Some(Self::Dump { separator, offset: line.offset, decimals })
         });
         dump.ok_or_else(|| {
-            "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with \
-             ResourceId, Start, End and Value, or one with leaf, slice, state and value"
-                .to_owned()
+            Error::bad_input(
+                "is no trace: expected Pajé's %EventDef, pj_dump's State rows, a table with \
+             ResourceId, Start, End and Value, or one with leaf, slice, state and value",
+            )
         })
     }
 }
@@ -108,7 +111,7 @@ impl Trace {
         chunk: &'a Chunk,
         mut visit: impl FnMut(Entry<'a>),
     ) -> Result<(), Error> {
-        let mut emit = |offset: u64, entry: Result<Option<Entry<'a>>, String>| {
+        let mut emit = |offset: u64, entry: Result<Option<Entry<'a>>, Error>| {
             entry.map_err(|cause| self.file.error_in_line(offset, cause))?.map(&mut visit);
             Ok(())
         };
@@ -138,20 +141,22 @@ fn nature(field: &[u8]) -> Option<&'static str> {
     NATURES.into_iter().find(|nature| field.eq_ignore_ascii_case(nature.as_bytes()))
 }
 
-fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Entry<'_>>, String> {
+fn state(key: Key<&[u8]>, [start, end, amount]: [f64; 3]) -> Result<Option<Entry<'_>>, Error> {
     if key.resource.is_empty() || key.state.is_empty() {
-        return Err("the name of the resource or of the state is missing".to_owned());
+        return Err(Error::bad_input("the name of the resource or of the state is missing"));
     }
     if end < start {
-        return Err(format!("the state ends at {end}, before its start at {start}"));
+        return Err(Error::bad_input(format!(
+            "the state ends at {end}, before its start at {start}"
+        )));
     }
     if [start, end, amount].iter().any(|number| number.abs() > 1e100) {
-        return Err("a number is beyond 1e100, the limit".to_owned());
+        return Err(Error::bad_input("a number is beyond 1e100, the limit"));
     }
     Ok(Some(Entry::State(key, [start, end, amount])))
 }
 
-fn dump(mut fields: Fields<'_>, decimals: Decimals) -> Result<Option<Entry<'_>>, String> {
+fn dump(mut fields: Fields<'_>, decimals: Decimals) -> Result<Option<Entry<'_>>, Error> {
     let [first, owner, kind, start, end, _, seventh] =
         std::array::from_fn(|_| fields.next().unwrap_or_default());
     // `--header` names the columns of each kind of row.
@@ -174,14 +179,20 @@ fn dump(mut fields: Fields<'_>, decimals: Decimals) -> Result<Option<Entry<'_>>,
             let key = Key { kind, resource: owner, state: last, depth, is_task: false };
             state(key, [start, end, end - start])
         }
-        Some("Container") if seventh.is_empty() => Err("the container has no name".to_owned()),
+        Some("Container") if seventh.is_empty() => {
+            Err(Error::bad_input("the container has no name"))
+        }
         Some("Container") => Ok(Some(Entry::Container([seventh, owner, kind]))),
         Some(_) => Ok(None),
-        None => Err(format!("the row starts with {}, not {}", shown(first), NATURES.join(", "))),
+        None => Err(Error::bad_input(format!(
+            "the row starts with {}, not {}",
+            shown(first),
+            NATURES.join(", ")
+        ))),
     }
 }
 
-fn starvz(cells: [Cell<'_>; 9]) -> Result<Option<Entry<'_>>, String> {
+fn starvz(cells: [Cell<'_>; 9]) -> Result<Option<Entry<'_>>, Error> {
     let [resource, start, end, name, duration, kind, depth, job, row_nature] = cells;
     if nature(row_nature.text()).is_some_and(|nature| nature != "State") {
         return Ok(None);
@@ -203,11 +214,11 @@ fn starvz(cells: [Cell<'_>; 9]) -> Result<Option<Entry<'_>>, String> {
     state(key, [start, end, end - start])
 }
 
-fn micro([leaf, slice, name, amount]: [Cell<'_>; 4]) -> Result<Option<Entry<'_>>, String> {
+fn micro([leaf, slice, name, amount]: [Cell<'_>; 4]) -> Result<Option<Entry<'_>>, Error> {
     let slice = f64::from(slice.id("slice", MAX_SLICES)?);
     let amount = amount.number("value")?;
     if amount < 0.0 {
-        return Err(format!("value is {amount}, below 0"));
+        return Err(Error::bad_input(format!("value is {amount}, below 0")));
     }
     let key =
         Key { kind: &[][..], resource: leaf.text(), state: name.text(), depth: 0, is_task: false };

@@ -61,7 +61,7 @@ pub struct Record {
 impl Selection {
     /// Applies a choice to the survey of a whole trace.
     pub fn new(trace: &Trace, survey: &Survey, choice: &Choice) -> Result<Self, Error> {
-        let refuse = |cause: String| trace.file.error(cause);
+        let refuse = |cause: Error| trace.file.error(cause);
         let mut notes = Vec::new();
         let kind = kind(survey, choice, &mut notes).map_err(refuse)?;
         let of_kind: Vec<&Key<String>> = survey.states.keys().filter(|k| k.kind == kind).collect();
@@ -76,10 +76,10 @@ impl Selection {
             names.extend(alike.map(|(name, _)| name.clone()).chain(trace.workers()?));
         }
         if let Some(name) = names.intersection(&survey.ambiguous).next() {
-            return Err(refuse(format!(
+            return Err(refuse(Error::bad_input(format!(
                 "several containers are called {name:?}, and their rows cannot be told apart; \
                  give the Pajé trace itself"
-            )));
+            ))));
         }
         let path = |name: &String| {
             let path = match kind {
@@ -87,7 +87,11 @@ impl Selection {
                 _ if kind.is_empty() || kind.eq_ignore_ascii_case(WORKERS) => worker_path(name),
                 _ => container_path(survey, name),
             };
-            let cause = || refuse(format!("resource {name:?} is nested over {MAX_DEPTH} deep"));
+            let cause = || {
+                refuse(Error::bad_input(format!(
+                    "resource {name:?} is nested over {MAX_DEPTH} deep"
+                )))
+            };
             Some(path).filter(|path: &Vec<String>| path.len() <= MAX_DEPTH).ok_or_else(cause)
         };
         let resources = names.iter().map(path).collect::<Result<_, _>>()?;
@@ -130,7 +134,7 @@ fn kind<'a>(
     survey: &'a Survey,
     choice: &Choice,
     notes: &mut Vec<String>,
-) -> Result<&'a str, String> {
+) -> Result<&'a str, Error> {
     let mut rows: BTreeMap<&str, u64> = BTreeMap::new();
     for (key, extent) in &survey.states {
         *rows.entry(&key.kind).or_default() += extent.rows;
@@ -139,18 +143,19 @@ fn kind<'a>(
     let named = |wanted: &str| rows.keys().copied().find(|kind| kind.eq_ignore_ascii_case(wanted));
     if let Some(wanted) = &choice.kind {
         if rows.contains_key("") {
-            return Err("has no state types for --type to choose from".to_owned());
+            return Err(Error::bad_input("has no state types for --type to choose from"));
         }
-        return named(wanted).ok_or_else(|| format!("has no state type {wanted:?}, but {all}"));
+        return named(wanted)
+            .ok_or_else(|| Error::bad_input(format!("has no state type {wanted:?}, but {all}")));
     }
     let commonest = rows.iter().max_by_key(|(_, rows)| **rows).map(|(kind, _)| *kind);
-    let kind = named(WORKERS).or(commonest).ok_or("has no states")?;
+    let kind = named(WORKERS).or(commonest).ok_or_else(|| Error::bad_input("has no states"))?;
     notes
         .extend((rows.len() > 1).then(|| format!("using state type {kind:?}; --type takes {all}")));
     Ok(kind)
 }
 
-fn chosen<'a>(keys: &[&'a Key<String>], choice: &Choice) -> Result<Vec<&'a Key<String>>, String> {
+fn chosen<'a>(keys: &[&'a Key<String>], choice: &Choice) -> Result<Vec<&'a Key<String>>, Error> {
     let tasks: BTreeSet<&str> = keys.iter().filter(|k| k.is_task).map(|k| &*k.state).collect();
     let at_depth =
         |key: &Key<String>| choice.depth.map_or(key.is_task || key.depth == 0, |d| key.depth == d);
@@ -164,13 +169,17 @@ fn chosen<'a>(keys: &[&'a Key<String>], choice: &Choice) -> Result<Vec<&'a Key<S
         Some(wanted) => {
             if let Some(name) = wanted.iter().find(|name| keys.iter().all(|k| k.state != **name)) {
                 let all = listed(keys.iter().map(|key| &*key.state));
-                return Err(format!("has no state {name:?} at that depth, but {all}"));
+                return Err(Error::bad_input(format!(
+                    "has no state {name:?} at that depth, but {all}"
+                )));
             }
             keys.retain(|key| wanted.contains(&key.state));
         }
     }
     let depth = choice.depth.unwrap_or(0);
-    Some(keys).filter(|keys| !keys.is_empty()).ok_or(format!("has no states at depth {depth}"))
+    Some(keys)
+        .filter(|keys| !keys.is_empty())
+        .ok_or_else(|| Error::bad_input(format!("has no states at depth {depth}")))
 }
 
 /// StarVZ's tree: `1_CUDA0_0` is on node 1, and of type `CUDA`.

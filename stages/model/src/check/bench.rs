@@ -28,7 +28,7 @@ impl Bench {
     }
 
     pub(super) fn with_layers(hardware: Hardware, layers: usize) -> Result<Self, Error> {
-        let gpu = hardware.gpu.map(Gpu::at).transpose().map_err(Error::unfit)?;
+        let gpu = hardware.gpu.map(Gpu::at).transpose()?;
         Ok(Self { gpu, threads: hardware.threads, llm: stand_in::write(layers)? })
     }
 

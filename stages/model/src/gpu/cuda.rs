@@ -5,6 +5,7 @@ use std::path::{Path, PathBuf};
 
 use burn_cuda::{Cuda, CudaDevice};
 use cudarc::driver::{CudaContext, DriverError, result, sys};
+use smart_core::Error;
 
 use super::{Api, Gpu, runtime};
 
@@ -22,19 +23,20 @@ impl std::fmt::Display for Version {
 }
 
 #[expect(unsafe_code, reason = "it loads and calls NVIDIA's libraries")]
-pub(super) fn list() -> Result<Vec<Gpu>, String> {
+pub(super) fn list() -> Result<Vec<Gpu>, Error> {
     // SAFETY: looking for a library runs its initialisers, and these are NVIDIA's.
     if !unsafe { sys::is_culib_present() } {
-        return Err("no NVIDIA driver (libcuda) was found".to_owned());
+        return Err(Error::unfit("no NVIDIA driver (libcuda) was found"));
     }
     // SAFETY: as above.
     if !unsafe { cudarc::nvrtc::sys::is_culib_present() } {
-        return Err("the CUDA toolkit's libnvrtc was not found; add its folder to LD_LIBRARY_PATH"
-            .to_owned());
+        return Err(Error::unfit(
+            "the CUDA toolkit's libnvrtc was not found; add its folder to LD_LIBRARY_PATH",
+        ));
     }
     let count = match CudaContext::device_count() {
         Ok(0) | Err(DriverError(sys::CUresult::CUDA_ERROR_NO_DEVICE)) => {
-            return Err("no GPU is visible (see CUDA_VISIBLE_DEVICES)".to_owned());
+            return Err(Error::unfit("no GPU is visible (see CUDA_VISIBLE_DEVICES)"));
         }
         other => other.map_err(refused)?,
     };
@@ -56,8 +58,8 @@ pub(super) fn list() -> Result<Vec<Gpu>, String> {
     (0..count).map(describe).collect::<Result<_, _>>().map_err(refused)
 }
 
-fn refused(error: DriverError) -> String {
-    format!("the NVIDIA driver answers {:?}", error.0)
+fn refused(error: DriverError) -> Error {
+    Error::unfit(format!("the NVIDIA driver answers {:?}", error.0))
 }
 
 /// The versions of the driver and of NVRTC, which must both be there.
@@ -91,17 +93,17 @@ pub(super) fn device(gpu: &Gpu) -> CudaDevice {
     CudaDevice::new(gpu.index)
 }
 
-pub(super) fn probe(gpu: &Gpu) -> Result<(), String> {
+pub(super) fn probe(gpu: &Gpu) -> Result<(), Error> {
     if !cubecl::cuda::install::cuda_path().is_some_and(|root| root.join(HEADER).is_file()) {
-        return Err(format!(
+        return Err(Error::unfit(format!(
             "the CUDA toolkit's headers were not found; set CUDA_HOME to the folder that has {HEADER}"
-        ));
+        )));
     }
     runtime::probe::<Cuda>(gpu, &device(gpu)).map_err(|failure| match versions() {
-        [driver, compiler] if compiler > driver => format!(
+        [driver, compiler] if compiler > driver => Error::unfit(format!(
             "NVRTC {compiler} is newer than the driver, which runs the code of CUDA {driver} at \
              most; load an older toolkit. {failure}"
-        ),
+        )),
         _ => failure,
     })
 }

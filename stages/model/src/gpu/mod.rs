@@ -20,7 +20,7 @@ use smart_learner::{Learner, Spec};
 pub use description::{Api, Gpu};
 
 /// The GPUs, of which there is at least one, or else why there is none.
-pub fn gpus() -> Result<Vec<Gpu>, String> {
+pub fn gpus() -> Result<Vec<Gpu>, Error> {
     let mut causes = Vec::new();
     for list in [
         #[cfg(feature = "cuda")]
@@ -28,14 +28,14 @@ pub fn gpus() -> Result<Vec<Gpu>, String> {
         #[cfg(feature = "wgpu")]
         vulkan::list,
         #[cfg(not(feature = "gpu"))]
-        || Err("this binary was built without `--features smart/cuda`".to_owned()),
+        || Err(Error::unfit("this binary was built without `--features smart/cuda`")),
     ] {
         match list() {
-            Err(cause) => causes.push(cause),
+            Err(error) => causes.push(error.cause),
             found => return found,
         }
     }
-    Err(causes.join(", and "))
+    Err(Error::unfit(causes.join(", and ")))
 }
 
 /// What a program should set `CUDA_PATH` to, before it starts a thread. The back end looks for the
@@ -49,13 +49,16 @@ pub fn cuda_path_to_set() -> Option<PathBuf> {
 
 impl Gpu {
     /// The one at that place, if it works.
-    pub(crate) fn at(index: usize) -> Result<Self, String> {
-        let gpu = gpus()?.into_iter().nth(index).ok_or(format!("there is no GPU {index}"))?;
+    pub(crate) fn at(index: usize) -> Result<Self, Error> {
+        let gpu = gpus()?
+            .into_iter()
+            .nth(index)
+            .ok_or_else(|| Error::unfit(format!("there is no GPU {index}")))?;
         gpu.probe().map(|()| gpu)
     }
 
     /// Has it multiply two matrices, which takes a compiler, headers and a driver that go together.
-    pub fn probe(&self) -> Result<(), String> {
+    pub fn probe(&self) -> Result<(), Error> {
         match self.api {
             #[cfg(feature = "cuda")]
             Api::Cuda => cuda::probe(self),

@@ -20,8 +20,8 @@ const ASSUMED_MEMORY_MB: usize = 4000;
 const SIDE: usize = 64;
 
 /// Tries a GPU once, and remembers the result: after a failure, cubecl is in no state to try again.
-pub(super) fn probe<B: Backend>(gpu: &Gpu, device: &B::Device) -> Result<(), String> {
-    static TRIED: Mutex<BTreeMap<usize, Result<(), String>>> = Mutex::new(BTreeMap::new());
+pub(super) fn probe<B: Backend>(gpu: &Gpu, device: &B::Device) -> Result<(), Error> {
+    static TRIED: Mutex<BTreeMap<usize, Result<(), Error>>> = Mutex::new(BTreeMap::new());
     let multiply = || {
         let _copied = kernels::configure(gpu);
         // Every entry of the product is 1, in any precision.
@@ -29,9 +29,11 @@ pub(super) fn probe<B: Backend>(gpu: &Gpu, device: &B::Device) -> Result<(), Str
         let product = attempt(|| values(factor(1.0).matmul(factor(1.0 / SIDE as f32))));
         match product {
             Ok(product) if product.iter().all(|&entry| entry == 1.0) => Ok(()),
-            Ok(_) => Err(format!("{gpu} multiplies wrongly")),
-            Err(cause) if is_out_of_memory(&cause) => Err(format!("{gpu} has no memory left")),
-            Err(cause) => Err(format!("{gpu} cannot multiply: {cause}")),
+            Ok(_) => Err(Error::unfit(format!("{gpu} multiplies wrongly"))),
+            Err(cause) if is_out_of_memory(&cause) => {
+                Err(Error::unfit(format!("{gpu} has no memory left")))
+            }
+            Err(cause) => Err(Error::unfit(format!("{gpu} cannot multiply: {cause}"))),
         }
     };
     let mut tried = TRIED.lock().unwrap_or_else(PoisonError::into_inner);

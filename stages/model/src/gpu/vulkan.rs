@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use burn_wgpu::WgpuDevice;
+use smart_core::Error;
 use wgpu::{AdapterInfo, Backends, DeviceType, Instance, InstanceDescriptor};
 
 use super::{Api, Gpu};
@@ -26,9 +27,9 @@ static ADAPTERS: LazyLock<Vec<AdapterInfo>> = LazyLock::new(|| {
     all.into_iter().filter(|one| Some(one.device_type) == best).collect()
 });
 
-pub(super) fn list() -> Result<Vec<Gpu>, String> {
+pub(super) fn list() -> Result<Vec<Gpu>, Error> {
     if ADAPTERS.is_empty() {
-        return Err("Vulkan has no device".to_owned());
+        return Err(Error::unfit("Vulkan has no device"));
     }
     let describe = |(index, adapter): (usize, &AdapterInfo)| Gpu {
         index,

@@ -31,7 +31,8 @@ pub struct Provenance {
     /// Changes when anything does that is read of these jobs.
     #[serde(default)]
     pub data: String,
-    /// The digest that also covers the jobs that training left out once it had read them, if there were any.
+    /// The digest that also covers the jobs that training left out once it had read them, if there
+    /// were any.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub offered: Option<String>,
     /// By run, the first test iteration: nothing was fitted to it or to a later one.

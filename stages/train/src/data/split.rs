@@ -49,7 +49,8 @@ impl Split {
 }
 
 impl Spans {
-    /// The spans of a job that is all test. Its first forecast has seen one iteration after the start-up.
+    /// The spans of a job that is all test. Its first forecast has seen one iteration after the
+    /// start-up.
     pub(crate) fn held_out(iterations: usize, horizon: usize) -> Self {
         let first = (horizon + 1).min(iterations);
         Self { training: 0..0, validation: first..first, test: first..iterations }

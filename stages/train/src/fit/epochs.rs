@@ -82,7 +82,7 @@ pub(super) fn fit_network<'p>(
         card.parameters = best.count();
         card.blend = progress.blend;
     } else {
-        log::info!("validation shows no gain from a network, so the model has none");
+        log::info!("validation shows no gain from a neural network, so the model has none");
         card.blend.truncate(1);
     }
     *epochs = progress.epochs;

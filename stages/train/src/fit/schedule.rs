@@ -150,7 +150,8 @@ mod tests {
         Schedule { config, windows: 16 * steps, steps, is_plain, is_earlier: false, spread: 0.05 }
     }
 
-    /// The epoch that is kept and the last one, where validation gives these errors and then the last again.
+    /// The epoch that is kept and the last one, where validation gives these errors and then the
+    /// last again.
     fn outcome(schedule: &Schedule, errors: &[f64]) -> (usize, usize) {
         let mut epochs = Vec::new();
         while epochs.len() < schedule.last_epoch(&epochs) {

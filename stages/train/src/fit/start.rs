@@ -1,4 +1,5 @@
-//! The model before any epoch: its scaler, its training set, and how good it is without a neural network.
+//! The model before any epoch: its scaler, its training set, and how good it is without a neural
+//! network.
 
 use std::collections::BTreeMap;
 

@@ -1,7 +1,8 @@
 //! Checkpoints of a training.
 //!
 //! The order of windows, the dropout masks and the learning rate follow from the seed, the epochs
-//! and the step. So these, the weights, their average and the optimiser are all the state that there is.
+//! and the step. So these, the weights, their average and the optimiser are all the state that
+//! there is.
 
 use serde::{Deserialize, Serialize};
 use smart_core::Error;

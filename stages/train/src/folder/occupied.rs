@@ -124,7 +124,8 @@ pub fn check_folder(
     check("a checkpoint", old.format_version, &old.settings, &old.provenance)
 }
 
-/// Refuses a folder that `evaluate` must not write to. Scores alone are cheap, and are replaced with a warning.
+/// Refuses a folder that `evaluate` must not write to. Scores alone are cheap, and are replaced
+/// with a warning.
 pub(crate) fn check_scores(
     out: &Store,
     model: &Model,

@@ -149,7 +149,7 @@ pub(crate) fn served(Served { summary, status }: &Served) -> Output {
     }
     if summary.jobs.iter().any(|job| job.skipped_is_counted) {
         lines.push(
-            "No config gave the window, so requests were counted, and rollbacks count twice."
+            "No config gave the skipped range, so requests were counted, and rollbacks count twice."
                 .to_owned(),
         );
     }

@@ -23,7 +23,7 @@ pub(crate) fn nightly(results: Results<Renewed>) -> Output {
     let json = |Renewed { home, latest, night }: &Renewed| json!({ "out": home.to_string(), "latest": latest.to_string(), "trained": night });
     let text = |Renewed { home, latest, night }: &Renewed| {
         let reason = night.as_ref().map_or("the data has not changed", |night| &night.reason);
-        format!("{home}: {reason}\nit stands for {latest}")
+        format!("{home}: {reason}\nits latest model is {latest}")
     };
     each_job(&results, json, text)
 }
@@ -98,8 +98,8 @@ fn choice_text(blend: &BTreeMap<String, f64>) -> String {
     members.sort_by(|a, b| b.1.total_cmp(a.1));
     let share = |(name, weight): (&String, &f64)| format!("{name} {:.0} %", 100.0 * weight);
     let network = match blend.get(network) {
-        Some(weight) => format!("a network adds to that, with weight {weight:.2}"),
-        None => "no network, since validation showed no gain from one".to_owned(),
+        Some(weight) => format!("a neural network adds to that, with weight {weight:.2}"),
+        None => "no neural network, since validation showed no gain from one".to_owned(),
     };
     format!(
         "auto ends with {}; {network}",

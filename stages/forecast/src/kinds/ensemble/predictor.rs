@@ -16,7 +16,8 @@ use crate::history::Past;
 /// The ridge, the trees, or a blend of several such *members*.
 ///
 /// As trained, the members are fitted to their [`TrainingSet`]. Once they follow a job, they are
-/// fitted anew to its past. Either way a forecast depends on that past alone, so nothing is to be saved.
+/// fitted anew to its past. Either way a forecast depends on that past alone, so nothing is to be
+/// saved.
 #[derive(Clone)]
 pub struct Ensemble {
     kind: Kind,

@@ -6,7 +6,8 @@ use super::member::Member;
 pub(super) const JUDGED: usize = 128;
 /// In iterations, how soon an error counts half.
 const HALF_LIFE: f64 = 64.0;
-/// As a log, the most that the least error counts. A spike that nobody foresaw would otherwise make all members look alike.
+/// As a log, the most that the least error counts. A spike that nobody foresaw would otherwise make
+/// all members look alike.
 const MAX_ERROR: f64 = 0.3;
 /// A member whose errors are a tenth larger loses a factor of 1.1 to this power for each iteration
 /// that shows it.
