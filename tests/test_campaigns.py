@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 import pytest
 import simulated as sim
-from harness import attempt, manifest, predictions, refusal, sets, smart
+from harness import ROOT, attempt, manifest, predictions, refusal, sets, smart
 
 RIDGE = sets("model.kind=ridge")
 NETWORK = sets("model.kind=gnn", "train.epochs=1")

@@ -110,7 +110,7 @@ def predictors(results: Results) -> None:
         + [ratio(label, jobs) for jobs in (SEVEN, six)]
         for label in order
     ]
-    rows.append(["Best cheap peer", *(str(best.get(job, "")) for job in JOBS), "1", "1"])
+    rows.append(["Best cheap baseline", *(str(best.get(job, "")) for job in JOBS), "1", "1"])
     publish("predictors", ["", *(f"{run} {job}" for run, job in JOBS), "Seven", "Six"], rows)
 
     # A row on all jobs is of the models that have them all.

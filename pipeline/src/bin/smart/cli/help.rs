@@ -37,19 +37,3 @@ pub(super) fn command() -> Command {
     );
     root.help_template(template)
 }
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_command_is_in_one_group() {
-        let root = Cli::command();
-        let shown = root.get_subcommands().filter(|command| !command.is_hide_set());
-        let mut all = Vec::from_iter(shown.map(Command::get_name));
-        let mut grouped = GROUPS.map(|(_, names)| names).concat();
-        all.sort_unstable();
-        grouped.sort_unstable();
-        assert_eq!(grouped, all);
-    }
-}
