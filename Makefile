@@ -13,7 +13,7 @@ build_apart = CARGO_BUILD_BUILD_DIR=$(TARGET) CARGO_TARGET_DIR=$(TARGET)/$(1) ca
 python_apart = $(subst $(SMART),$(TARGET)/$(1)/release/smart,$(PYTHON))
 
 .PHONY: build demo dist gpu-kit test test-cluster test-codes test-kit test-vulkan test-gpu
-.PHONY: lint bench accuracy packages
+.PHONY: lint lint-gpu check-gpu-builds bench accuracy packages
 
 build: packages
 	cargo build --release --locked
@@ -63,11 +63,17 @@ lint: packages $(VENV)/tests.installed $(VENV)/lint.installed
 	cargo fmt --check
 	cargo clippy --release --locked --all-targets -- -D warnings
 	cargo clippy --release --locked --all-targets --no-default-features -- -D warnings
-	cargo clippy --release --locked --all-targets --all-features -- -D warnings
-	$(VENV)/bin/shellcheck --external-sources .ci/run kit/*.sh scripts/*.sh slurm/*
+	$(VENV)/bin/shellcheck --external-sources .ci/run .ci/gpu-inputs kit/*.sh scripts/*.sh slurm/*
 	$(VENV)/bin/ruff check --no-cache
 	$(VENV)/bin/ruff format --no-cache --check kit tests
 	$(VENV)/bin/mypy --cache-dir $(TARGET)/mypy
+
+lint-gpu: packages
+	cargo clippy --release --locked --all-targets --all-features -- -D warnings
+
+# CI skips these two while their inputs are the ones recorded here.
+check-gpu-builds: lint-gpu test-kit
+	.ci/gpu-inputs >.ci/gpu-inputs.passed
 
 bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/dataset.py

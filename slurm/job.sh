@@ -12,7 +12,7 @@ submit() (
     *) echo "train_on is '$nodes', not cpu or gpu" >&2 && exit 2 ;;
     esac
     if [ -n "$dry_run" ]; then
-        printf 'sbatch --parsable' && printf ' %q' "$@" && echo
+        printf '%q ' sbatch --parsable "$@" | sed 's/ $//' && echo
         exit
     fi
     # What describes this job would pass for a description of the new one.

@@ -223,5 +223,6 @@ def test_a_run_that_is_named_without_its_config_keeps_its_labels(tmp_path):
     config = tmp_path / "smart.toml"
     config.write_text(f"[[runs]]\npath = '{run}'\nlabels = {{ study = 's' }}\n")
     smart("dataset", "--config", config, "--out", out)
-    smart("dataset", run, "--out", out)
+    assert "replaces" not in attempt("dataset", run / ".." / "run", "--out", out).stderr
+    assert manifest(out)["version"] == 2
     assert manifest(out)["runs"][0]["labels"] == {"study": "s"}

@@ -161,7 +161,10 @@ def test_every_command_has_an_example_in_its_help_and_a_completion():
     names = set(re.findall(r"^  ([\w-]+)", listing, re.MULTILINE))
     assert {"run", "sweep", "aggregate", "patterns", "report", "doctor"} < names
     script = smart("completions", "bash")["script"]
-    assert set(re.findall(r"^ +smart,([\w-]+)\)", script, re.MULTILINE)) - names == {"help", "count-processes"}
+    assert set(re.findall(r"^ +smart,([\w-]+)\)", script, re.MULTILINE)) - names == {
+        "help",
+        "count-processes",
+    }
     for name in names:
         assert (
             re.search(f"Example:\n.*smart {name}", attempt(name, "--help").stdout)

@@ -102,7 +102,10 @@ def test_auto_takes_a_network_only_where_validation_shows_a_gain(campaign, out, 
     run = learnable.alternating_run(tmp_path / "run", 0)
     smart("dataset", run, "--out", tmp_path / "dataset")
     model = tmp_path / "model"
-    assert "a neural network adds" in attempt("train", tmp_path / "dataset", "--out", model, *auto).stdout
+    assert (
+        "a neural network adds"
+        in attempt("train", tmp_path / "dataset", "--out", model, *auto).stdout
+    )
     scores = json.loads((model / "metrics.json").read_text())["test"]
     assert scores["auto"]["mape"] < 0.8 * scores["ridge"]["mape"]
     assert len(smart("predict", model, run)["predicted_ns"]) == learnable.RANKS

@@ -51,7 +51,7 @@ def compare(work: Path) -> None:
         ("`auto`", window_seconds(229)),
     ]:
         row(
-            f"Training window, 36 ranks, {name}",
+            f"Training example, 36 ranks, {name}",
             f"{theirs:.2f}",
             f"{ours:.3f}",
             f"{theirs / ours:.1f}× faster",

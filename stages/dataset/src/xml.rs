@@ -18,6 +18,8 @@ pub(crate) fn rewritten(
     field: &str,
     new: impl Fn(&str) -> Option<String>,
 ) -> String {
+    // The reader's positions do not count a byte order mark.
+    xml = xml.trim_start_matches('\u{feff}');
     let mut kept = String::with_capacity(xml.len());
     while let Some(Found { with_tags, .. }) = find(xml, element) {
         kept += &xml[..with_tags.start];
@@ -68,7 +70,7 @@ mod tests {
 
     #[test]
     fn entries_are_rewritten_or_dropped_and_all_else_stays() {
-        let page = "<L><N>1</N><C><K> a&amp;b</K><S>2</S></C>\n<C><K>c/</K></C><C><K>d</K></C></L>";
+        let page = "\u{feff}<L><N>1</N><C><K> a&amp;b</K><S>2</S></C>\n<C><K>c/</K></C><C><K>d</K></C></L>";
         let found = rewritten(page, "C", "K", |key| (key != "c/").then(|| format!("{key}!")));
         assert_eq!(found, "<L><N>1</N><C><K> a&amp;b!</K><S>2</S></C>\n<C><K>d!</K></C></L>");
     }

@@ -91,7 +91,7 @@ impl Simulation {
         index
     }
 
-    /// Fails if a node's job has come to its first window with more records than it can have sent.
+    /// Fails if a node's job has come to its first skip with more records than it can have sent.
     pub(crate) fn check_records(&self, id: ClientId) -> Result<(), Error> {
         let pool = self.clients.get(&id).and_then(|client| Some(&self.pools[client.pool?]));
         let Some((pool, gap)) = pool.zip(self.gaps.first()) else { return Ok(()) };
@@ -101,7 +101,7 @@ impl Simulation {
         }
         Err(Error::bad_input(format!(
             "the job of node {id} has {records} records, but the config has it simulate {simulated} \
-             iterations before its window. Either two simulations are calling this server, or this \
+             iterations before its first skip. Either two simulations are calling this server, or this \
              one has another config; start each with `smart serve -- COMMAND`"
         )))
     }

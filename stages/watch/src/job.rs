@@ -47,11 +47,21 @@ impl LiveJob {
     pub(crate) fn refresh(&mut self, job: JobId, run: &Run) -> Result<bool, Error> {
         let Some(from) = self.stale_from else { return Ok(false) };
         let kept = self.finished.partition_point(|finished| finished.iteration < from);
-        // An iteration that was only unfinished may have become a gap.
-        let first = self.finished[..kept].last().map_or(0, |last| last.iteration + 1);
-        let fresh = self.finished_from(first, job, run).map_err(|(rank, bad)| {
+        let blame = |(rank, bad): (Rank, BadMark)| {
             Error::bad_input(format!("job {job} rank {rank} {}", bad.cause)).at(&run.source)
-        })?;
+        };
+        self.check_from(from, job, run).map_err(blame)?;
+
+        // While some ranks lag, the others' marks pile up, and most updates complete nothing.
+        let mut fresh = Vec::new();
+        let is_any_complete =
+            self.marks.range(from..).any(|(_, all)| all.len() >= self.checked.len());
+        if is_any_complete && self.missing_rank().is_none() {
+            // An iteration that was only unfinished may have become a gap.
+            let first = self.finished[..kept].last().map_or(0, |last| last.iteration + 1);
+            let ranks = Vec::from_iter(self.checked.values());
+            fresh = finished(&ranks, first, &run.predicted).map_err(blame)?;
+        }
 
         self.stale_from = None;
         let replaced = &self.finished[kept..];
@@ -61,13 +71,8 @@ impl LiveJob {
         Ok(has_changed)
     }
 
-    /// Checks the marks from iteration `first` on, and returns the complete iterations among them.
-    fn finished_from(
-        &mut self,
-        first: u32,
-        job: JobId,
-        run: &Run,
-    ) -> Result<Vec<Finished>, (Rank, BadMark)> {
+    /// Sorts the marks from iteration `first` on by rank, and checks them.
+    fn check_from(&mut self, first: u32, job: JobId, run: &Run) -> Result<(), (Rank, BadMark)> {
         if first == 0 {
             self.checked.clear();
         }
@@ -89,10 +94,7 @@ impl LiveJob {
         for (&rank, marks) in &mut self.checked {
             marks.check().map_err(|bad| (rank, bad))?;
         }
-        if self.missing_rank().is_some() {
-            return Ok(Vec::new());
-        }
-        finished(&Vec::from_iter(self.checked.values()), first, &run.predicted)
+        Ok(())
     }
 
     pub(crate) fn has_marks(&self) -> bool {

@@ -103,8 +103,9 @@ impl Task<'_> {
                 "{store}: files of run {name} were missing, damaged or without checksums; rebuilt"
             )
         }));
-        let replaced =
-            before.filter(|old| old.source != entry.source && old.source != run_options.path);
+        let replaced = before.filter(|old| {
+            !run::is_same_folder(&old.source, &entry.source) && old.source != run_options.path
+        });
         report.warnings.extend(
             replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),
         );

@@ -57,7 +57,9 @@ pub(crate) fn update(
     let source = absolute(&run.source);
     let labels = match guarded {
         // A run that is named without its config must not lose the user's notes.
-        Some(old) if run.labels.is_empty() && old.source == source => old.labels.clone(),
+        Some(old) if run.labels.is_empty() && is_same_folder(&old.source, &source) => {
+            old.labels.clone()
+        }
         _ => run.labels.clone(),
     };
     let mut entry = RunEntry {
@@ -104,6 +106,12 @@ fn absolute(source: &str) -> String {
     let location = Location::parse(source).ok();
     let full = location.and_then(|location| std::path::absolute(location.path()?).ok());
     full.map_or_else(|| source.to_owned(), |path| path.display().to_string())
+}
+
+/// Whether two sources are one folder, however each is spelt.
+pub(crate) fn is_same_folder(a: &str, b: &str) -> bool {
+    let resolved = |source: &str| Location::parse(source).ok()?.path()?.canonicalize().ok();
+    a == b || resolved(a).is_some_and(|folder| Some(folder) == resolved(b))
 }
 
 /// The jobs, and their entries with the `iterations` table written.

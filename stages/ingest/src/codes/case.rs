@@ -115,6 +115,7 @@ impl HybridCase {
     }
 }
 
+/// The journal of `serve` stores it, so what it covers must stay as it is.
 fn digest(setup: &Setup, nodes: &[Vec<u32>]) -> Option<u64> {
     if setup.machine.is_none() && setup.jobs.is_empty() {
         return None;

@@ -152,7 +152,7 @@ pub(crate) enum Command {
         after_help = "Example:\n  smart sweep demo/smart.toml --job lammps --set model.kind=ridge --set model.t_in_llm=4,8,16"
     )]
     Sweep(SweepArgs),
-    /// Updates the dataset, retrains if it changed, and keeps the better model as the latest
+    /// Updates the dataset, retrains if it changed, and keeps the better model
     #[command(after_help = "Example:\n  smart nightly demo/smart.toml --set model.kind=ridge")]
     Nightly(Project),
     /// Says which run is slower, and what differs; or how two traces do
@@ -163,7 +163,7 @@ pub(crate) enum Command {
     /// Finds a job's slow episodes, and the jobs and links that go with them
     #[command(after_help = "Example:\n  smart explain demo/example --job lammps --out demo/why")]
     Explain(ExplainArgs),
-    /// Summarises a trace or a run's network as blocks in space and time
+    /// Summarises a trace or a run's interconnect as blocks in space and time
     #[command(after_help = "Example:\n  smart aggregate demo/results/dataset --out demo/view")]
     Aggregate(AggregateArgs),
     /// Describes an application's communication as a few patterns
@@ -193,7 +193,7 @@ pub(crate) enum Command {
         /// The store to try [default: the config's `out`, or else this folder]
         url: Option<String>,
     },
-    /// Compares every network on train.device with the CPU, and times it there
+    /// Compares every neural network on train.device with the CPU, and times it there
     #[command(after_help = "Example:\n  smart check-device --set train.device=cpu --no-timing")]
     CheckDevice {
         /// Also writes the results to this JSON file, as they come

@@ -15,7 +15,7 @@ pub(super) const COLD_START: usize = 64;
 /// The iterations by which a simulation is known again.
 const OPENING: usize = 4;
 
-/// What [`Ensemble`](super::Ensemble) know before they meet a job, as a model stores it.
+/// What an [`Ensemble`](super::Ensemble) knows before it meets a job, as a model stores it.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct TrainingSet {
     /// The usual distance of a level from the centre before it.
@@ -46,7 +46,7 @@ impl Opening {
     }
 }
 
-/// What one job adds to an [`TrainingSet`].
+/// What one job adds to a [`TrainingSet`].
 #[derive(Default, Serialize, Deserialize)]
 pub struct Excerpt {
     #[serde(rename = "stretches")]
