@@ -72,7 +72,9 @@ def test_a_job_that_is_preempted_with_a_grace_time_is_requeued(slurm, home):
 def test_commands_run_alone_in_an_interactive_shell(slurm, home, options):
     count = f"{shlex.quote(BINARY)} count-processes"
     nested = f"srun --overlap --mpi=pmix --ntasks=$SLURM_NTASKS {count}"
-    (home / "typed.sh").write_text(f"({count}; {count}; {nested}) >counts 2>errors")
+    # Only the first task has the terminal. The others' shells would end at once, for lack of input.
+    typed = f'[ "$SLURM_PROCID" = 0 ] || exit 0; ({count}; {count}; {nested}) >counts 2>errors'
+    (home / "typed.sh").write_text(typed)
     # script gives srun a terminal.
     shell = f"srun {options} --pty bash typed.sh"
     slurm.call("script", "--quiet", "--command", shell, "/dev/null", cwd=home)
