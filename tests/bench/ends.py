@@ -20,14 +20,14 @@ def shown(error: float) -> str:
 
 def accuracy(folder: Path) -> None:
     cases = list(unfinished.cases(codes(), folder))
-    header("Run, job", "`--past`", "Without", "Peer")
+    header("Run, job", "`--past`", "Without", "Baseline")
     for name in dict.fromkeys(case.name for case in cases):
         errors = [(c.error, c.error_alone, c.peer_error) for c in cases if c.name == name]
         row(name, *(" / ".join(map(shown, column)) for column in zip(*errors)))
     means = np.nanmean(np.abs([(c.error, c.error_alone, c.peer_error) for c in cases]), axis=0)
-    row("Mean size", *(f"{mean:.2f}" for mean in means))
+    row("Mean absolute error", *(f"{mean:.2f}" for mean in means))
     held = np.sum([(case.holds, case.holds_alone) for case in cases], axis=0)
-    row("Intervals that hold", *(f"{count} of {len(cases)}" for count in held), "")
+    row("Intervals that contain the end", *(f"{count} of {len(cases)}" for count in held), "")
     every = unfinished.backtested(codes(), folder)
     print(f"\nOver every cut of the backtests, {sum(every)} of {len(every)} intervals hold.")
 
