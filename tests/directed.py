@@ -28,7 +28,8 @@ def describe(run: Path, jobs: list[np.ndarray], *windows: Window) -> Path:
     for prefix, (start, end) in zip(("", "second_"), windows):
         settings |= {f"{prefix}start_iter": start, f"{prefix}end_iter": end}
     block = "".join(f'{key}="{value}";\n' for key, value in settings.items())
-    (run / "network.conf").write_text(f'PARAMS {{ num_routers="4"; }}\nDIRECTOR {{\n{block}}}\n')
+    machine = 'LPGROUPS { NODES { dir-nw-lp="2"; } }\nPARAMS { num_routers="4"; }\n'
+    (run / "network.conf").write_text(f"{machine}DIRECTOR {{\n{block}}}\n")
     return run
 
 

@@ -11,6 +11,7 @@ from typing import Any
 import polars as pl
 
 ROOT = Path(__file__).parent.parent
+CASES = ROOT / "tests/cases"
 BINARY = os.environ.get("SMART_BINARY", str(ROOT / "target/release/smart"))
 MPIRUN = "mpirun --oversubscribe --bind-to none --mca mpi_yield_when_idle 1".split()
 MPIRUN += ["--allow-run-as-root"] * (os.geteuid() == 0)

@@ -1,5 +1,6 @@
 """An HTTP server on loopback whose answers a test gives."""
 
+import ssl
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +16,9 @@ class Reply:
 
 
 @contextmanager
-def serving(answer: Callable[[BaseHTTPRequestHandler], Reply]) -> Iterator[str]:
+def serving(
+    answer: Callable[[BaseHTTPRequestHandler], Reply], tls: ssl.SSLContext | None = None
+) -> Iterator[str]:
     """Yields its URL."""
 
     class Handler(BaseHTTPRequestHandler):
@@ -33,8 +36,10 @@ def serving(answer: Callable[[BaseHTTPRequestHandler], Reply]) -> Iterator[str]:
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        if tls:
+            server.socket = tls.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
-            yield f"http://127.0.0.1:{server.server_port}"
+            yield f"{'https' if tls else 'http'}://127.0.0.1:{server.server_port}"
         finally:
             server.shutdown()

@@ -40,7 +40,7 @@ class Dragonfly:
         np.array(local, "<i4").tofile(run / "net-intra")
         np.array(far, "<i4").tofile(run / "net-inter")
         (run / "network.conf").write_text(f"""LPGROUPS {{ MODELNET_GRP {{
-            repetitions="{self.routers}"; nw-lp="{self.slots}";
+            repetitions="{self.routers}"; nw-lp="{self.slots}"; dir-nw-lp="{self.slots}";
             modelnet_dragonfly_dally="{self.terminals}"; modelnet_dragonfly_dally_router="1"; }} }}
             PARAMS {{ num_groups="{self.groups}"; num_routers="{self.size}";
             num_global_channels="2"; num_cns_per_router="{self.terminals}";

@@ -33,7 +33,7 @@ PAJE = (
 2 0 c1 N 0 a
 2 0 c2 N 0 b
 4 0 S c1 x
-5 0.5 S c1 "deep one"
+5 0.5 S c1 "x"
 4 1 S b x
 6 1 S c1
 4 2 T c1 y
@@ -268,7 +268,7 @@ def test_names_stay_text_and_the_tables_hold_every_partition(tmp_path, out):
             "several containers",
         ),
         ("", [], "is no trace"),
-        (DUMP, ["--states", "z"], 'has no state "z" at that depth, but "x", "y"'),
+        (DUMP, ["--states", "z"], 'has no state "z", but "x", "y"'),
         (DUMP, ["--from", 7], "its states span 0 to 4"),
         (DUMP, ["--slices", 1_000_000], "use fewer --slices"),
         (DUMP, ["--slices", 1000, "--memory-mb", 10], "and 10 MB are allowed"),

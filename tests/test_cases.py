@@ -3,9 +3,7 @@
 import shutil
 
 import pytest
-from harness import ROOT, attempt, refusal, smart, table
-
-CASES = ROOT / "tests/cases"
+from harness import CASES, attempt, refusal, smart, table
 
 
 def iterations(case, out):
@@ -51,6 +49,7 @@ def test_without_a_config_slots_are_said_to_be_terminals(run, out):
     [
         ("joined-monitoring-file/phase_1.prof", [4, 3], 139264),
         ("joined-monitoring-file", [4, 3], 139264),
+        ("ipm-map-data/map_data.txt", [5, 4], 253952),
         ("matrix-market/halo.mtx", [5, 4], 126976),
         ("matrix-with-empty-cells/pivot.csv", [4, 4], 24576),
         ("matrix-with-last-rank-first/threads.csv", [5, 4], 18600),
@@ -78,3 +77,53 @@ def test_the_names_in_a_dump_change_nothing(tmp_path):
 def test_starvz_rows_may_be_longer_than_their_header():
     result = smart("aggregate", CASES / "starvz-rows-longer-than-header", "--slices", 8)
     assert result["states"] == ["factor", "update"] and len(result["phases"][0]["leaves"]) == 3
+
+
+def test_ipm_gives_each_direction_its_bytes_and_counts_a_region_within_the_whole_once(tmp_path):
+    header = "# region irank jrank data_tot data_tx data_rx nmsg_tx nmsg_rx\n"
+    ring = [f"{rank} {rank - 1} 500 0 500 0 5" for rank in range(1, 16)] + ["15 0 500 500 0 5 0"]
+    rows = "".join(f"{region} {row}\n" for region in ("whole", "solve") for row in ring)
+    (tmp_path / "map_data.txt").write_text(header + rows)
+    result = smart("patterns", tmp_path / "map_data.txt")
+    assert result["bytes"] == 8000
+    assert [(found["kind"], found["offset"]) for found in result["patterns"]] == [("shift", 1)]
+
+
+def times(trace, *args):
+    """By state, the mean worker's time, and the unit."""
+    result = smart("compare", trace, trace, *args)
+    return {state["name"]: round(state["times"][0], 9) for state in result["states"]}, result[
+        "unit"
+    ]
+
+
+def test_a_nested_state_counts_while_it_is_on_top():
+    trace = CASES / "mpi-states-inside-one-outer-state/ring.trace"
+    assert times(trace)[0] == {"Receiving": 14, "Sending": 14, "Working": 12, "(idle)": 0}
+    assert times(trace, "--states", "Working")[0] == {"Working": 12, "(idle)": 28}
+    assert times(trace, "--depth", 0)[0] == {"Working": 40, "(idle)": 0}
+
+
+def test_rows_that_overlap_count_each_instant_once_in_any_order_and_have_no_unit(tmp_path):
+    trace = CASES / "states-that-overlap-in-a-table/before.csv"
+    expected = {"step": 18, "allreduce": 12, "(idle)": 0}, "the trace's unit"
+    header, *rows = trace.read_text().splitlines(True)
+    (tmp_path / "reversed.csv").write_text("".join([header, *reversed(rows)]))
+    assert times(trace) == times(tmp_path / "reversed.csv") == expected
+    alone, shared = (smart("aggregate", trace, "--slices", 6, processes=n) for n in (1, 2))
+    assert alone["tradeoffs"] == shared["tradeoffs"]
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "format"),
+    [
+        ("trace.json", b'{"traceEvents": [{"ph": "X", "ts": 0, "dur": 1}]}', "Chrome's JSON"),
+        ("events", b'[\n{"name": "f", "ph": "B", "ts": 0},', "Chrome's JSON"),
+        ("traces.otf2", b"\3BOTF2\0\3", "OTF2"),
+        ("app.prv", b"#Paraver (01/02/2024 at 10:00):30_ns:1(2):1:2(1:1,1:1)\n", "Paraver"),
+    ],
+)
+def test_another_format_of_traces_is_named_with_a_way_in(tmp_path, name, content, format):
+    (tmp_path / name).write_bytes(content)
+    error = refusal("aggregate", tmp_path / name)
+    assert format in error and "ResourceId, Start, End and Value" in error

@@ -149,7 +149,9 @@ def test_predicted_iterations_are_left_out(run, out):
         assert set(table(out, "windows")["iteration"]) == set(table(out, "iterations")["iteration"])
         return set(table(out, "windows")["iteration"])
 
-    director = 'DIRECTOR { inferencing_enabled="1"; start_iter="5"; end_iter="9"; }'
+    director = (
+        'DIRECTOR { surrogate_enabled=1; inferencing_enabled=1; start_iter="5"; end_iter="9"; }'
+    )
     Dragonfly().write(sim.write_run(run), blocks=director)
     assert kept() == set(range(30)) - set(range(5, 10))
     Dragonfly().write(run, blocks='NETWORK_SURROGATE { enable="1"; }')

@@ -129,7 +129,9 @@ def test_a_shortened_run_is_not_taken_for_a_full_one(run, tmp_path):
     lammps[10:19] /= 2
     for folder, jobs in (run, [full[0], lammps.cumsum(0)]), (tmp_path / "full", full):
         unfinished.write(folder, jobs)
-    director = 'DIRECTOR { inferencing_enabled="1"; start_iter="19"; end_iter="90"; }'
+    director = (
+        'DIRECTOR { surrogate_enabled=1; inferencing_enabled=1; start_iter="19"; end_iter="90"; }'
+    )
     sim.Dragonfly().write(run, blocks=director)
 
     job = smart("finish", run)["jobs"][1]
@@ -166,7 +168,9 @@ def test_a_job_without_a_plan_or_a_mark_has_no_end(run):
 
 def test_predicted_iterations_move_the_clock_and_not_the_pace(run):
     durations = np.r_[np.full(20, 1e6), np.full(30, 9e6), np.full(10, 1e6)]
-    director = 'DIRECTOR { inferencing_enabled="1"; start_iter="20"; end_iter="49"; }'
+    director = (
+        'DIRECTOR { surrogate_enabled=1; inferencing_enabled=1; start_iter="20"; end_iter="49"; }'
+    )
     sim.Dragonfly().write(run, blocks=director)
     unfinished.write(run, [durations.cumsum()[:, None] + np.zeros(4)])
     job = smart("finish", run, "--iterations", "0=100")["jobs"][0]

@@ -2,6 +2,7 @@
 
 import json
 import os
+import ssl
 import subprocess
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -111,3 +112,24 @@ def test_profiles_give_keys_or_say_what_to_set(bucket, build, tmp_path):
     bucket.key = "ours"
     assert build(AWS_PROFILE="lab").returncode == 0
     assert "AWS_PROFILE is sso, but" in build(AWS_PROFILE="sso").stderr
+
+
+def test_a_sites_own_authority_is_trusted_once_it_is_named(bucket, build, tmp_path):
+    new = "openssl req -x509 -days 2 -nodes -newkey ec -pkeyopt ec_paramgen_curve:P-256"
+    for rest in (
+        "-keyout ca.key -out ca.pem -subj /CN=authority",
+        "-keyout s3.key -out s3.pem -subj /CN=s3 -CA ca.pem -CAkey ca.key"
+        " -addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE",
+    ):
+        subprocess.run(f"{new} {rest}".split(), cwd=tmp_path, check=True, capture_output=True)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(tmp_path / "s3.pem", tmp_path / "s3.key")
+
+    with serving(bucket, tls) as url:
+        site = {"AWS_ENDPOINT_URL": url, "AWS_ACCESS_KEY_ID": "a", "AWS_SECRET_ACCESS_KEY": "b"}
+        assert "certificate is not trusted" in build(**site).stderr
+        assert "holds no certificate" in build(**site, AWS_CA_BUNDLE=f"{tmp_path}/ca.key").stderr
+        assert build(**site, AWS_CA_BUNDLE=f"{tmp_path}/ca.pem").returncode == 0
+        (tmp_path / ".aws").mkdir()
+        (tmp_path / ".aws/config").write_text(f"[default]\nca_bundle = {tmp_path}/ca.pem\n")
+        assert build(**site).returncode == 0

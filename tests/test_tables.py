@@ -151,7 +151,7 @@ def test_a_table_that_is_not_read_is_named(frames, run, out):
     samples = frames.pop("samples")
     save(frames, run)
     samples.write_ipc(run / "ports.arrow")
-    samples.rename({"router": "switch"}).write_csv(run / "switches.csv")
+    samples.rename({"router": "box"}).write_csv(run / "switches.csv")
     warnings = " ".join(build(run, out)["warnings"])
     assert "ports.arrow: it is no CSV" in warnings and "switches.csv: it is no CSV" in warnings
     (run / "job1.csv").write_bytes(bytes(512) + b"0,0,1000\n")

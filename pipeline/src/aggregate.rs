@@ -7,12 +7,12 @@ use smart_aggregate::{
 };
 use smart_core::{Error, capped_bytes, usable_bytes};
 use smart_dataset::tables::plain::{self, Column};
-use smart_dataset::{Dataset, JobEntry, Outputs, RunEntry, Store};
+use smart_dataset::{Dataset, JobEntry, Location, Outputs, RunEntry, Store};
 use smart_ingest::traces::Choice;
 use smart_windows::Slicing;
 
 use crate::choice;
-use crate::outputs::{add_picture, spelling};
+use crate::outputs::add_picture;
 use crate::pipeline::Pipeline;
 
 /// Slices, unless the user says. A machine has many more ports than a trace has workers.
@@ -70,7 +70,7 @@ impl Pipeline<'_> {
         let out = request.out.as_deref().map(Store::open).transpose()?;
         out.iter().filter(|_| self.processes.is_first()).try_for_each(Store::check_writable)?;
 
-        let mut input = spelling(&request.source);
+        let mut input = Location::spelling(&request.source);
         let mut network = None;
         // A file is no store.
         let store = Store::open(&request.source).ok();
@@ -168,7 +168,7 @@ fn add_pictures(
     source: &str,
     aggregation: &Aggregation,
     list: &[Partition],
-    network: Option<&Result<Overview, smart_core::Error>>,
+    network: Option<&Result<Overview, Error>>,
 ) {
     // Only a trace's cells hold time.
     let micro = &aggregation.micro;

@@ -1,5 +1,6 @@
 //! The config: a TOML file, changed by `--set`.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 use std::num::NonZeroU32;
 use std::path::Path;
@@ -41,12 +42,16 @@ pub struct Config {
     given: Table,
 }
 
-/// `[dataset]`. A run's own entry overrides `counters` and `network`.
+/// `[dataset]`. A run's own entry overrides the keys that it has too.
 #[derive(Clone, Debug, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct DatasetConfig {
     pub(crate) counters: Option<Vec<String>>,
     pub(crate) network: Option<String>,
+    pub(crate) marks: Option<Vec<String>>,
+    pub(crate) columns: BTreeMap<String, String>,
+    pub(crate) pattern: Option<String>,
+    pub(crate) totals: Option<Vec<String>>,
     /// Versions that `--prune` keeps.
     pub(crate) keep: usize,
     /// How long finished runs may wait to be committed.
@@ -55,7 +60,16 @@ pub(crate) struct DatasetConfig {
 
 impl Default for DatasetConfig {
     fn default() -> Self {
-        Self { counters: None, network: None, keep: 2, commit_seconds: 60 }
+        Self {
+            counters: None,
+            network: None,
+            marks: None,
+            columns: BTreeMap::new(),
+            pattern: None,
+            totals: None,
+            keep: 2,
+            commit_seconds: 60,
+        }
     }
 }
 

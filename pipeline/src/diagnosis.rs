@@ -11,7 +11,6 @@ use smart_ingest::{Run, RunOptions};
 use smart_report::{ExplainedJob, RunPictures};
 use smart_windows::Slicing;
 
-use crate::outputs::spelling;
 use crate::pipeline::Pipeline;
 use crate::{choice, layout, runs};
 
@@ -85,7 +84,8 @@ impl Pipeline<'_> {
             }
             _ => self.compare_runs(request, out.is_some())?,
         };
-        let inputs = Vec::from_iter(request.sources.iter().map(|source| spelling(source)));
+        let inputs =
+            Vec::from_iter(request.sources.iter().map(|source| Location::spelling(source)));
         Ok(Answer {
             value,
             page: put_page(out, "compare", inputs.join(" and "), html, self.foreign())?,
@@ -114,8 +114,12 @@ impl Pipeline<'_> {
 
         let explained = ExplainedJob::of(&run, job)?;
         let html = smart_report::explanation_page(&explained, network(&run, None).as_ref());
-        let input =
-            format!("{}, run {} job {}", spelling(&request.source), run.entry.name, job.entry.job);
+        let input = format!(
+            "{}, run {} job {}",
+            Location::spelling(&request.source),
+            run.entry.name,
+            job.entry.job
+        );
         Ok(Answer {
             value: explained.explanation,
             page: put_page(out, "explain", input, Some(html), self.foreign())?,
@@ -288,15 +292,8 @@ pub(crate) fn stored_run(
     entry: &RunEntry,
     setups: &Setups,
 ) -> Result<StoredRun, Error> {
-    let of_folder = || {
-        let options = RunOptions {
-            path: layout::folder_of(store, entry)?,
-            samples: Some(Vec::new()),
-            ..RunOptions::default()
-        };
-        Some(Run::open_with_case(&options).ok()?.1.setup)
-    };
-    StoredRun::read(store, entry, setups.get(&entry.name).cloned().or_else(of_folder))
+    let setup = setups.get(&entry.name).cloned().or_else(|| layout::setup_in_folder(store, entry));
+    StoredRun::read(store, entry, setup)
 }
 
 fn check_run_flag(is_given: bool, has_dataset: bool) -> Result<(), Error> {
@@ -332,7 +329,7 @@ fn chosen_job<'a>(run: &'a StoredRun, wanted: Option<&str>) -> Result<&'a Series
     Err(Error::bad_input(cause).at(&run.entry.source))
 }
 
-fn network(run: &StoredRun, end_ms: Option<f64>) -> Option<Result<Overview, smart_core::Error>> {
+fn network(run: &StoredRun, end_ms: Option<f64>) -> Option<Result<Overview, Error>> {
     run.entry.sampling.as_ref().map(|_| Overview::until(&run.store, &run.entry, end_ms))
 }
 

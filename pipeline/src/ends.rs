@@ -4,16 +4,15 @@
 use std::ops::ControlFlow;
 use std::time::Duration;
 
-use smart_core::{Error, JobId, Nanos, Setup};
+use smart_core::{Error, JobId, Nanos};
 use smart_dataset::tables::aggregates::Sampled;
 use smart_dataset::{Dataset, RunEntry, Store};
 use smart_ends::{Inquiry, References, TrainedModel};
 pub use smart_ends::{JobBacktest, JobStatus, NetworkStatus, Status, Watched, Watching};
 use smart_forecast::{Forecaster, Past};
-use smart_ingest::{Case, RunOptions};
 use smart_train::Model;
 
-use crate::layout::{datasets_of, folder_of};
+use crate::layout::{datasets_of, setup_in_folder};
 use crate::pipeline::Pipeline;
 use crate::runs;
 
@@ -112,12 +111,6 @@ fn add_runs(
         references.add_run(&dataset.store, run, &setup.unwrap_or_default())?;
     }
     Ok(())
-}
-
-/// A setup that the dataset lacks is read from the run's folder, while that is there.
-fn setup_in_folder(dataset: &Store, run: &RunEntry) -> Option<Setup> {
-    let options = RunOptions { path: folder_of(dataset, run)?, ..RunOptions::default() };
-    Some(Case::read(&options).ok()?.setup)
 }
 
 /// A model without its neural network, which would be too slow for every update.

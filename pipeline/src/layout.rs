@@ -2,7 +2,9 @@
 
 use std::path::Path;
 
+use smart_core::Setup;
 use smart_dataset::{Location, RunEntry, Store};
+use smart_ingest::{Case, Reading, Run, RunOptions};
 use smart_train::JobChoice;
 
 pub(crate) const DATASET: &str = "dataset";
@@ -65,4 +67,16 @@ fn places_of(folder: &Store, recorded: &str) -> Vec<Location> {
     }
     places.dedup();
     places
+}
+
+/// The setup of a run whose dataset lacks it, from the run's folder, while that is there.
+pub(crate) fn setup_in_folder(dataset: &Store, run: &RunEntry) -> Option<Setup> {
+    let options = RunOptions {
+        path: folder_of(dataset, run)?,
+        samples: Some(Vec::new()),
+        ..RunOptions::default()
+    };
+    // With its marks, the jobs get their terminals too.
+    let opened = Run::open_with_case(&options, Reading::default()).map(|(_, case)| case);
+    Some(opened.or_else(|_| Case::read(&options)).ok()?.setup)
 }

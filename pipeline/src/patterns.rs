@@ -9,7 +9,7 @@ use smart_dataset::{Foreign, Location, Outputs, Store};
 use smart_ingest::Communication;
 use smart_patterns::{Description, Guide, MessageSizes, Workload};
 
-use crate::outputs::{add_picture, spelling};
+use crate::outputs::add_picture;
 
 const JSON: &str = "patterns.json";
 /// The folder of the workload for CODES.
@@ -68,7 +68,7 @@ pub fn describe(request: &PatternsRequest) -> Result<Patterns, Error> {
     }
 
     if let Some(out) = &out {
-        let mut outputs = Outputs::of_input("patterns", spelling(&request.input));
+        let mut outputs = Outputs::of_input("patterns", Location::spelling(&request.input));
         add_picture(&mut outputs, "patterns", smart_report::matrices(&description));
         for (name, text) in Workload::FILES.iter().zip(workload.iter().flat_map(Workload::files)) {
             outputs.add(format!("{WORKLOAD}/{name}"), text);

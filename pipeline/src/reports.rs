@@ -141,9 +141,12 @@ fn backtests(store: &Store, run: &RunEntry) -> Result<Vec<EndBacktest>, Error> {
     for job in &run.jobs {
         all.push(iterations::read(store, job)?.finished());
     }
-    let recorded =
-        all.iter().map(|finished| Recorded { finished, prior: Prior::default(), forecaster: None });
-    let tests = backtest(&mut Vec::from_iter(recorded))?;
+    let mut recorded = Vec::new();
+    for (job, finished) in run.jobs.iter().zip(&all) {
+        let restarts = job.restarts.as_deref();
+        recorded.push(Recorded { finished, restarts, prior: Prior::default(), forecaster: None });
+    }
+    let tests = backtest(&mut recorded)?;
     let named = |(job, backtest): (&JobEntry, _)| EndBacktest {
         run: run.name.clone(),
         job: job.job,

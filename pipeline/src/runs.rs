@@ -35,6 +35,10 @@ pub(crate) fn options(config: &Config, paths: &[&str]) -> RunOptions {
         path: paths[paths.len() - 1].to_owned(),
         counters: config.dataset.counters.clone(),
         network: config.dataset.network.clone(),
+        marks: config.dataset.marks.clone(),
+        columns: config.dataset.columns.clone(),
+        pattern: config.dataset.pattern.clone(),
+        totals: config.dataset.totals.clone(),
         ..RunOptions::default()
     };
     let applies = |entry: &&RunOptions| paths.iter().any(|path| matches(&entry.path, path));
@@ -72,7 +76,7 @@ fn folders(config: &Config, paths: &[String]) -> Result<Vec<String>, Error> {
 fn campaign(config: &Config, folder: &str) -> Vec<RunOptions> {
     let whole = options(config, &[folder]);
     // What keeps a folder from being listed is told when it is read as a run.
-    let within = whole.marks.is_none().then(|| smart_ingest::runs_within(folder).ok()).flatten();
+    let within = whole.marks.is_none().then(|| smart_ingest::runs_within(&whole).ok()).flatten();
     let root = identity(folder);
     let run = |path: String| {
         let Some(below) = below(folder, &path).filter(|_| identity(&path) != root) else {

@@ -75,7 +75,7 @@ impl Pipeline<'_> {
             return Ok(Served { summary: server.summary(), status: None });
         }
 
-        server.expect_simulation().map_err(Error::bad_input)?;
+        server.expect_simulation()?;
         let mut simulator =
             Simulator::start(&request.command, socket.endpoint(), request.simulator_prints)?;
         socket.serve(&mut server, |_| simulator.has_ended() || signals::has_come());
@@ -153,7 +153,7 @@ impl Inputs {
         let mut jobs = Vec::new();
         for (line, nodes) in setup.jobs.iter().zip(nodes) {
             // CODES's background traffic has no iterations.
-            if line.workload.starts_with("synthetic") {
+            if line.workload.starts_with("synthetic") || !line.marking.has_iterations() {
                 continue;
             }
             let identity = Identity::new(line.job, Some(&line.workload), line.ranks, 0, &setup);

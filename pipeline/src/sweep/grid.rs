@@ -17,7 +17,14 @@ const MAX_NAME: usize = 240;
 /// The sections whose keys decide a trial's result.
 const SWEPT: [&str; 5] = ["model", "train", "online", "aggregate", "dataset"];
 /// Keys whose one value has commas.
-const LISTS: [&str; 3] = ["runs", "dataset.counters", "split.test_runs"];
+const LISTS: [&str; 6] = [
+    "runs",
+    "dataset.counters",
+    "dataset.marks",
+    "dataset.pattern",
+    "dataset.totals",
+    "split.test_runs",
+];
 
 /// Every combination of the swept values.
 pub struct Grid {

@@ -1,15 +1,18 @@
 //! A simulated network as a micro model: its ports are the resources, and its counters the states.
 
-use smart_core::{Error, Link, LinkKind, NANOS_PER_MILLI, STATS};
+use smart_core::{Error, Link, LinkKind, NANOS_PER_MILLI, Names, STATS};
 use smart_dataset::tables::{iterations, links, windows};
 use smart_dataset::{Counter, JobEntry, RunEntry, Store};
 
 use crate::{Axis, Micro};
 
 /// By port, the names of its group, its router and itself. `links` are sorted by router.
-pub fn port_paths(links: &[Link]) -> Vec<[String; 3]> {
+pub fn port_paths(links: &[Link], names: &Names) -> Vec<[String; 3]> {
     let path = |(link, group): (&Link, usize)| {
-        [format!("group{group}"), format!("router{}", link.router), format!("port{}", link.port)]
+        let (router, port) = (names.router(link.router), names.port(link.router, link.port));
+        let router = if names.routers.is_empty() { format!("router{router}") } else { router };
+        let port = if names.ports.is_empty() { format!("port{port}") } else { port };
+        [format!("group{group}"), router, port]
     };
     links.iter().zip(port_groups(links)).map(path).collect()
 }
@@ -80,7 +83,7 @@ impl PortMicro<'_> {
         }
         let axis = Axis { start, end, slices: self.slices, unit: "ms".to_owned() };
         let rooted = |path: [String; 3]| ["machine".to_owned()].into_iter().chain(path).collect();
-        let resources = port_paths(&links).into_iter().map(rooted).collect();
+        let resources = port_paths(&links, &self.run.names).into_iter().map(rooted).collect();
         let names = counters.iter().map(|counter| counter.name.clone()).collect();
         let mut micro = Micro::zeros(resources, names, axis, self.limit_bytes)?;
 

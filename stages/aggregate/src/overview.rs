@@ -9,7 +9,7 @@ use smart_dataset::{JobEntry, RunEntry, Store};
 
 use crate::aggregation::{Aggregation, Options, Partition};
 use crate::micro::{Micro, add};
-use crate::network::{PortMicro, port_paths};
+use crate::network::{PortMicro, port_groups};
 use crate::scale::Scale;
 use crate::tradeoffs::Listing;
 use crate::{Tile, tiles};
@@ -90,8 +90,8 @@ fn last_to_end<'a>(store: &Store, run: &'a RunEntry) -> Result<&'a JobEntry, Err
 fn by_kind_and_group(ports: &Micro, links: &[Link]) -> Micro {
     let axis = ports.axis.clone();
     let mut members = BTreeMap::<Vec<String>, Vec<usize>>::new();
-    for (port, (link, [group, ..])) in links.iter().zip(port_paths(links)).enumerate() {
-        let path = vec!["machine".to_owned(), link.kind.name().to_owned(), group];
+    for (port, (link, group)) in links.iter().zip(port_groups(links)).enumerate() {
+        let path = vec!["machine".to_owned(), link.kind.name().to_owned(), format!("group{group}")];
         members.entry(path).or_default().push(port);
     }
 

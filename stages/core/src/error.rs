@@ -12,6 +12,10 @@ use serde::{Deserialize, Serialize};
 pub enum ErrorKind {
     /// An argument, the config or an input file is wrong.
     BadInput,
+    /// Marks do not follow the rules row by row. They may make sense if they are read as a whole.
+    IrregularMarks,
+    /// A table does not have one row for each port and interval, and so must be read as a whole.
+    IrregularSamples,
     /// A path or URL is no place where a store can be.
     BadLocation,
     /// Nothing is stored under that name.

@@ -8,6 +8,9 @@ pub type Nanos = f64;
 /// Pictures and options have times in milliseconds.
 pub const NANOS_PER_MILLI: Nanos = 1e6;
 
+/// One hour.
+pub const HOUR_NS: Nanos = 3600e9;
+
 macro_rules! id {
     ($(#[$doc:meta] $name:ident),*) => {$(
         #[$doc]

@@ -9,7 +9,10 @@ use std::collections::BTreeMap;
 use serde::{Deserialize, Serialize};
 
 use crate::marks::{BadMark, Predicted, RankMarks};
-use crate::{Nanos, Rank};
+use crate::{HOUR_NS, Nanos, Rank};
+
+/// A step 0 that is logged before this share of a step's time is the job's start, and no step.
+pub const START_SHARE: f64 = 0.01;
 
 /// What some ranks say of one iteration.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -118,10 +121,13 @@ impl Windows {
     pub fn of(complete: impl IntoIterator<Item = (u32, Tally)>) -> Self {
         let mut cut = Self::default();
         let (mut expected, mut start) = (0, 0.0);
-        for (iteration, tally) in complete {
+        for (at, (iteration, tally)) in complete.into_iter().enumerate() {
+            let is_first = at == 0;
             let end = f64::from_bits(tally.end);
             if tally.predicted {
-                cut.predicted += 1;
+                // A surrogate writes no marks for the iterations that it jumps over.
+                let jumped = if is_first { 0 } else { iteration - expected };
+                cut.predicted += 1 + jumped as usize;
             } else if iteration == expected {
                 cut.windows.push(Window { iteration, start, end });
             } else {
@@ -130,6 +136,18 @@ impl Windows {
             (expected, start) = (iteration + 1, end);
         }
         cut
+    }
+
+    /// Whether they look as if the marks count from 0 without gaps, on a clock that starts with the
+    /// job. A real application's often do not.
+    pub fn are_regular(&self) -> bool {
+        match self.windows[..] {
+            _ if self.startless > 0 => false,
+            [first, ..] if first.iteration == 0 && first.end >= HOUR_NS => false,
+            [first, second, ..] => first.end > START_SHARE * second.end,
+            [first] => first.end > 0.0,
+            [] => true,
+        }
     }
 }
 
@@ -221,5 +239,12 @@ mod tests {
         let cut = Windows::of(complete.map(|(at, end, is)| (at, Tally::of_one(end, is))));
         let spans = Vec::from_iter(cut.windows.iter().map(|window| (window.start, window.end)));
         assert_eq!((spans, cut.predicted, cut.startless), (vec![(0.0, 2.0), (5.0, 6.0)], 1, 1));
+    }
+
+    #[test]
+    fn the_iterations_that_a_surrogate_jumps_over_count_as_predicted() {
+        let complete = [(0, 1.0, false), (25, 26.0, true), (26, 27.0, false)];
+        let cut = Windows::of(complete.map(|(at, end, is)| (at, Tally::of_one(end, is))));
+        assert_eq!((cut.windows.len(), cut.predicted), (2, 25));
     }
 }

@@ -136,8 +136,8 @@ impl RankMarks {
             let cause = if earlier == iteration {
                 format!(
                     "has conflicting marks for iteration {iteration}, at {before} and at {end_ns} ns; \
-                     a workload that repeats a number does not mark iterations, and several runs \
-                     need their own folders to be named"
+                     several runs need their own folders, and after a restart the steps that were \
+                     done again must follow the earlier ones"
                 )
             } else if end_ns < before {
                 format!(

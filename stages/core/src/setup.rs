@@ -31,6 +31,9 @@ pub struct JobSetup {
     pub ranks: usize,
     /// The count in its parameters, if it has a file of them.
     pub iterations: Option<u32>,
+    /// What its marks mean.
+    #[serde(default)]
+    pub marking: Marking,
     /// The parameters in that file, and as `arguments` the rest of its line.
     pub parameters: BTreeMap<String, String>,
     /// A digest that two jobs share if they differ in length and placement alone. None without such
@@ -38,6 +41,30 @@ pub struct JobSetup {
     pub digest: Option<u64>,
     /// By rank. Empty without an allocation file.
     pub terminals: Vec<TerminalId>,
+}
+
+/// How a workload marks its iterations.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Marking {
+    /// Once at the end of each.
+    #[default]
+    Once,
+    /// Once at the end of each, but each does more work than the one before.
+    Growing,
+    /// Twice, so that every second mark ends an iteration.
+    Twice,
+    /// Not at all. The job is background traffic.
+    Never,
+    /// It writes marks that are no iterations. The job is background traffic.
+    Meaningless,
+}
+
+impl Marking {
+    /// Whether the job is expected to have iterations.
+    pub fn has_iterations(self) -> bool {
+        !matches!(self, Self::Never | Self::Meaningless)
+    }
 }
 
 impl Setup {

@@ -11,6 +11,7 @@ use object_store::{BackoffConfig, ObjectStore, ObjectStoreExt, RetryConfig, Writ
 use smart_core::{Error, ErrorKind};
 use tokio::runtime::Runtime;
 
+use crate::certificates::Untrusted;
 use crate::s3::{self, NO_CREDENTIALS};
 
 /// A request is repeated for this long. One that gets no answer takes another 30 s.
@@ -31,23 +32,20 @@ static LAST_OUTAGE: Mutex<Option<Outage>> = Mutex::new(None);
 
 pub(crate) type Opened = Result<(Arc<dyn ObjectStore>, Path), Error>;
 
+fn misplaced(error: impl std::error::Error + Send + Sync + 'static) -> Error {
+    Error::wrap(ErrorKind::BadLocation, error)
+}
+
 pub(crate) fn local(path: &std::path::Path) -> Opened {
     // Object paths cannot hold `..`, and only the part of a path that exists can be resolved.
-    let absolute =
-        std::path::absolute(path).map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?;
+    let absolute = std::path::absolute(path).map_err(misplaced)?;
     let existing = absolute.ancestors().find(|folder| folder.exists()).unwrap_or(&absolute);
     if !existing.is_dir() {
         return Err(Error::bad_input(format!("{} is a file, not a folder", existing.display())));
     }
-    let rest = absolute
-        .strip_prefix(existing)
-        .map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?;
-    let resolved = existing
-        .canonicalize()
-        .map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?
-        .join(rest);
-    let root = Path::from_absolute_path(resolved)
-        .map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?;
+    let rest = absolute.strip_prefix(existing).map_err(misplaced)?;
+    let resolved = existing.canonicalize().map_err(misplaced)?.join(rest);
+    let root = Path::from_absolute_path(resolved).map_err(misplaced)?;
     Ok((Arc::new(LocalFileSystem::new().with_fsync(true)), root))
 }
 
@@ -67,10 +65,7 @@ pub(crate) fn s3(bucket: &str, prefix: &str) -> Opened {
     choose_tls_provider();
     let builder = s3::builder(runtime())?.with_bucket_name(bucket).with_retry(retry);
     let objects = builder.build().map_err(|error| Error::bad_input(explained(&error)))?;
-    Ok((
-        Arc::new(objects),
-        Path::parse(prefix).map_err(|error| Error::wrap(ErrorKind::BadLocation, error))?,
-    ))
+    Ok((Arc::new(objects), Path::parse(prefix).map_err(misplaced)?))
 }
 
 /// Makes a request. The client itself repeats one that reaches no server, but not one whose answer
@@ -141,18 +136,22 @@ fn s3_code(error: &object_store::Error) -> Option<String> {
     crate::xml::content(&error.to_string(), "Code").map(str::to_owned)
 }
 
+/// Whether the server has refused the credentials, or what they were used for.
+pub(crate) fn is_denied(error: &object_store::Error) -> bool {
+    use object_store::Error::{PermissionDenied, Unauthenticated};
+    matches!(error, PermissionDenied { .. } | Unauthenticated { .. })
+        || s3_code(error).as_deref() == Some("AccessDenied")
+}
+
 /// A failure in a user's words. A server's answer can quote the credentials, so they are taken out.
 pub(crate) fn explained(error: &object_store::Error) -> String {
-    use object_store::Error::{PermissionDenied, Unauthenticated};
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |e| e.source());
     let root = causes.last().unwrap_or(error);
     let code = s3_code(error);
-    let is_denied = matches!(error, PermissionDenied { .. } | Unauthenticated { .. })
-        || code.as_deref() == Some("AccessDenied");
     s3::redacted(match code.as_deref() {
-        _ if root.is::<Outage>() => root.to_string(),
+        _ if root.is::<Outage>() || root.is::<Untrusted>() => root.to_string(),
         Some("NoSuchBucket") => "the bucket does not exist (NoSuchBucket)".to_owned(),
-        _ if is_denied && s3::is_anonymous() => {
+        _ if is_denied(error) && s3::is_anonymous() => {
             format!("the server denies access, and {NO_CREDENTIALS}")
         }
         Some(code @ ("SignatureDoesNotMatch" | "InvalidAccessKeyId" | "AccessDenied")) => format!(

@@ -17,6 +17,7 @@
 //! ```
 
 mod backends;
+mod certificates;
 mod checksum;
 mod contents;
 mod damage;

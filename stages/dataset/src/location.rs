@@ -75,6 +75,12 @@ impl Location {
         }
     }
 
+    /// One spelling of a path or URL, from whichever folder and through whichever links it is named.
+    pub fn spelling(text: &str) -> String {
+        let path = Self::parse(text).ok().and_then(|given| given.path()?.canonicalize().ok());
+        path.map_or_else(|| text.to_owned(), |path| path.display().to_string())
+    }
+
     /// What `name` is within this folder.
     pub fn join(&self, name: &str) -> Self {
         match self {

@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, HashMap};
 
 use serde::{Deserialize, Serialize};
 use smart_core::traffic::Summary;
-use smart_core::{JobId, Nanos};
+use smart_core::{JobId, Names, Nanos, Numbering};
 
 /// The version of the stored format that this program writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -152,6 +152,9 @@ pub struct RunEntry {
     /// By a job's number or workload, how it communicates.
     #[serde(default)]
     pub communication: BTreeMap<String, Summary>,
+    /// The names behind the tables' numbers of routers, ports and terminals.
+    #[serde(default)]
+    pub names: Names,
 }
 
 impl RunEntry {
@@ -266,6 +269,12 @@ pub struct JobEntry {
     pub iterations: usize,
     /// The last iteration that every rank finished, predicted or not.
     pub last_iteration: u32,
+    /// Which of the application's steps each iteration holds.
+    #[serde(default)]
+    pub numbering: Numbering,
+    /// On a real machine, the iterations that hold a restart. None for a simulated job.
+    #[serde(default)]
+    pub restarts: Option<Vec<u32>>,
     /// Changes when its marks do.
     pub fingerprint: String,
     /// Its files of the `iterations` table.

@@ -1,7 +1,7 @@
 //! Reaching S3: where the credentials come from, and listings that the client would refuse.
 
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 use std::time::Duration;
 
 use configparser::ini::Ini;
@@ -10,9 +10,10 @@ use object_store::client::{
     HttpClient, HttpConnector, HttpError, HttpRequest, HttpResponse, HttpService, ReqwestConnector,
 };
 use object_store::path::Path;
-use object_store::{ClientOptions, RetryConfig};
+use object_store::{Certificate, ClientOptions, RetryConfig};
 use smart_core::Error;
 
+use crate::certificates::{authorities, final_if_untrusted};
 use crate::error::bad_location;
 use crate::xml::rewritten;
 
@@ -28,6 +29,7 @@ const SECRETS: [(Key, &str); 3] = [
 const METADATA_PATIENCE: Duration = Duration::from_secs(1);
 
 static ACCESS: OnceLock<Result<Access, Error>> = OnceLock::new();
+static PROFILE: LazyLock<Profile> = LazyLock::new(Profile::read);
 
 struct Access {
     builder: AmazonS3Builder,
@@ -38,7 +40,9 @@ struct Access {
 /// A client's settings, but for the bucket. They are looked for once.
 pub(crate) fn builder(runtime: &tokio::runtime::Runtime) -> Result<AmazonS3Builder, Error> {
     let access = ACCESS.get_or_init(|| access(runtime)).as_ref().map_err(Error::clone)?;
-    Ok(access.builder.clone().with_http_connector(Connector))
+    let bundle = variable("AWS_CA_BUNDLE").or_else(|| PROFILE.get("ca_bundle"));
+    let trusted = bundle.map_or(Ok(Vec::new()), |path| authorities(&path))?;
+    Ok(access.builder.clone().with_http_connector(Connector { trusted }))
 }
 
 pub(crate) fn is_anonymous() -> bool {
@@ -60,9 +64,8 @@ fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, Error> {
     let has = |builder: &AmazonS3Builder, keys: &[Key]| {
         keys.iter().any(|key| builder.get_config_value(key).is_some())
     };
-    let profile = Profile::read();
     for (key, name) in [(Key::Region, "region"), (Key::Endpoint, "endpoint_url")] {
-        if let Some(value) = profile.get(name).filter(|_| !has(&builder, &[key])) {
+        if let Some(value) = PROFILE.get(name).filter(|_| !has(&builder, &[key])) {
             builder = builder.with_config(key, value);
         }
     }
@@ -89,7 +92,7 @@ fn access(runtime: &tokio::runtime::Runtime) -> Result<Access, Error> {
     }
 
     for (key, name) in SECRETS {
-        if let Some(value) = profile.get(&name.to_lowercase()) {
+        if let Some(value) = PROFILE.get(&name.to_lowercase()) {
             builder = builder.with_config(key, value);
         }
     }
@@ -161,11 +164,18 @@ fn is_on(name: &str) -> bool {
 }
 
 #[derive(Debug)]
-struct Connector;
+struct Connector {
+    /// The authorities besides the system's.
+    trusted: Vec<Certificate>,
+}
 
 impl HttpConnector for Connector {
     fn connect(&self, options: &ClientOptions) -> object_store::Result<HttpClient> {
-        Ok(HttpClient::new(Listings(ReqwestConnector::default().connect(options)?)))
+        let mut options = options.clone();
+        for certificate in &self.trusted {
+            options = options.with_root_certificate(certificate.clone());
+        }
+        Ok(HttpClient::new(Listings(ReqwestConnector::default().connect(&options)?)))
     }
 }
 
@@ -195,7 +205,7 @@ struct Listings(HttpClient);
 impl HttpService for Listings {
     async fn call(&self, request: HttpRequest) -> Result<HttpResponse, HttpError> {
         let is_listing = request.uri().query().is_some_and(|query| query.contains("list-type=2"));
-        let response = self.0.execute(request).await?;
+        let response = self.0.execute(request).await.map_err(final_if_untrusted)?;
         if !(is_listing && response.status().is_success()) {
             return Ok(response);
         }

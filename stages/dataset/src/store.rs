@@ -14,7 +14,9 @@ use object_store::{ObjectMeta, ObjectStore, ObjectStoreExt};
 use smart_core::{Error, ErrorKind};
 use tokio::task::JoinHandle;
 
-use crate::backends::{self, explained, is_missing_object, local, runtime, s3, with_retries};
+use crate::backends::{
+    self, explained, is_denied, is_missing_object, local, runtime, s3, with_retries,
+};
 use crate::checksum::Checksum;
 use crate::contents::Contents;
 use crate::error::{bad_location, not_found, optional};
@@ -320,6 +322,18 @@ impl Store {
     /// The folders directly within this one, sorted by name.
     pub fn folders(&self) -> Result<Vec<Self>, Error> {
         self.folder_names("")?.iter().map(|name| self.within(name)).collect()
+    }
+
+    /// The names of the objects directly within this folder. There are none if the server denies
+    /// the listing, as it may for the folder above a user's own.
+    pub fn names_at_top(&self) -> Result<Vec<String>, Error> {
+        let listing = self.request("", || async {
+            match self.objects.list_with_delimiter(Some(&self.root)).await {
+                Err(error) if is_denied(&error) => Ok(Vec::new()),
+                listed => Ok(listed?.objects),
+            }
+        })?;
+        Ok(listing.iter().filter_map(|meta| Some(meta.location.filename()?.to_owned())).collect())
     }
 
     pub(crate) fn folder_names(&self, folder: &str) -> Result<Vec<String>, Error> {

@@ -12,6 +12,7 @@ use crate::baseline::Baseline;
 use crate::co_runners::{self, is_alive};
 use crate::episodes::{Episode, episodes};
 use crate::load::{BUSY, STALLS, TRAFFIC};
+use crate::period::{Period, period};
 use crate::ports::{Bins, PortSeries, link_name};
 use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
@@ -52,6 +53,8 @@ pub struct Explanation {
     pub lost_ns: Nanos,
     /// The slow episodes, by the time that they lost.
     pub episodes: Vec<Episode>,
+    /// The fixed period at which slow iterations come, if they do.
+    pub period: Option<Period>,
     /// The other jobs that stand out, the strongest first.
     pub jobs: Vec<SuspectJob>,
     /// The links that stand out, the strongest first.
@@ -98,6 +101,8 @@ pub struct SuspectLink {
     pub peer_router: Option<RouterId>,
     /// As in `router 34 → 32, local`.
     pub name: String,
+    /// What the run's tables call the port.
+    pub port_name: String,
     #[serde(skip)]
     signal: Vec<f32>,
 }
@@ -134,6 +139,7 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
         slow_iterations: episodes.iter().map(length).sum(),
         total_ns: job.durations_ns.iter().sum(),
         episodes,
+        period: period(job),
         jobs: Vec::new(),
         links: Vec::new(),
         counter: None,
@@ -303,7 +309,8 @@ impl Inquiry<'_> {
             kind: link.kind.name(),
             score: self.target.correlation(signal),
             peer_router: link.peer.map(|(router, _)| router),
-            name: link_name(link),
+            name: link_name(link, &self.run.entry.names),
+            port_name: self.run.entry.names.port(link.router, link.port),
             signal: signal.clone(),
         };
         let mut suspects = Vec::from_iter(ports.filter(|(_, stands_out)| *stands_out).map(suspect));

@@ -74,7 +74,11 @@ impl MachineMap {
             let to = peer.map_or(from, |peer| groups[peer]);
             let value = per_value * mean(series.iter().map(|value| value.abs().into()));
             cells[from][to] = Some(value.max(cells[from][to].unwrap_or(0.0)));
-            hot.push(HotLink { name: link_name(link), groups: [from, to], value });
+            hot.push(HotLink {
+                name: link_name(link, &run.entry.names),
+                groups: [from, to],
+                value,
+            });
         }
         hot.retain(|link| link.value > 0.0);
         hot.sort_by(|a, b| b.value.total_cmp(&a.value));

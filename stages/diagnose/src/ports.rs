@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smart_core::statistics::mean;
-use smart_core::{Error, Link, STATS};
+use smart_core::{Error, Link, Names, STATS};
 use smart_dataset::Counter;
 use smart_dataset::tables::windows;
 
@@ -75,11 +75,15 @@ impl Bins {
 }
 
 /// As in `router 34 → 32, local`.
-pub(crate) fn link_name(link: &Link) -> String {
-    let Link { router, port, kind, .. } = link;
+pub(crate) fn link_name(link: &Link, names: &Names) -> String {
+    let (router, kind) = (names.router(link.router), link.kind.name());
     match (link.peer, link.terminal) {
-        (Some((peer, _)), _) => format!("router {router} → {peer}, {}", kind.name()),
-        (None, Some(terminal)) => format!("router {router} → terminal {terminal}"),
-        (None, None) => format!("router {router}, port {port}, {}", kind.name()),
+        (Some((peer, _)), _) => format!("router {router} → {}, {kind}", names.router(peer)),
+        (None, Some(terminal)) => {
+            format!("router {router} → terminal {}", names.terminal(terminal))
+        }
+        (None, None) => {
+            format!("router {router}, port {}, {kind}", names.port(link.router, link.port))
+        }
     }
 }

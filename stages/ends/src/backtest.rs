@@ -1,10 +1,11 @@
 //! How early a finished run's ends could have been told.
 
 use serde::Serialize;
-use smart_core::{Error, JobId};
+use smart_core::{Error, JobId, Marking};
 use smart_forecast::ends::{Backtest, Recorded, backtest};
 
 use crate::finish::{Inquiry, RunMarks};
+use crate::references::Identity;
 
 /// The work grows with the cube of the number of jobs.
 const MAX_JOBS: usize = 64;
@@ -54,19 +55,33 @@ impl Inquiry {
             let forecaster = self.references.model(&identity).map(|model| model.forecaster());
             recorded.push(Recorded {
                 finished,
+                restarts: run.restarts(job),
                 prior,
                 forecaster: forecaster.map(|boxed| boxed as _),
             });
-            names.push((identity, finished[finished.len() - 1].iteration + 1, lent_by));
+            names.push((identity, finished[finished.len() - 1].iteration, lent_by));
         }
-        let tests = names.into_iter().zip(backtest(&mut recorded)?);
-        let named = tests.map(|((identity, done, lent_by), backtest)| JobBacktest {
-            job: identity.job,
-            workload: identity.workload,
-            done,
-            lent_by,
-            backtest,
-        });
-        Ok(named.collect())
+        let mut tests = Vec::new();
+        for ((identity, last, lent_by), mut backtest) in
+            names.into_iter().zip(backtest(&mut recorded)?)
+        {
+            let Identity { job, workload, .. } = identity;
+            let numbering = run.numbering(job);
+            for cut in &mut backtest.cuts {
+                cut.done = numbering.steps_after(cut.done - 1);
+            }
+            // `finish` gives no end for iterations that are not alike.
+            if setting.marking(job) == Marking::Growing {
+                (backtest.cuts, backtest.skippable) = (Vec::new(), 0.0);
+            }
+            tests.push(JobBacktest {
+                job,
+                workload,
+                done: numbering.steps_after(last),
+                lent_by,
+                backtest,
+            });
+        }
+        Ok(tests)
     }
 }

@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use smart_core::iterations::Finished;
 use smart_core::{Error, JobId};
 use smart_forecast::ends::Timeline;
-use smart_ingest::{Case, Run, RunOptions};
+use smart_ingest::{Case, Reading, Run, RunOptions};
 use smart_watch::Live;
 
 use crate::references::References;
-use crate::status::{Setting, Status};
+use crate::setting::Setting;
+use crate::status::Status;
 
 /// Samples lag behind the marks, so the network is shown from one of so many newest iterations.
 const SHOWN_WINDOWS: usize = 8;
@@ -49,8 +50,12 @@ impl Inquiry {
     }
 
     pub(crate) fn read(&self) -> Result<RunMarks, Error> {
-        let (run, case) = Run::open_with_case(&self.options)?;
-        Ok(RunMarks { jobs: smart_windows::finished(run.clone())?, run, case })
+        Reading::until_right(|reading| {
+            let (run, case) = Run::open_with_case(&self.options, reading)?;
+            let jobs = smart_windows::finished(run.clone())?;
+            run.notes_on_marks.iter().for_each(|note| log::warn!("{note}"));
+            Ok(RunMarks { jobs, run, case })
+        })
     }
 
     pub(crate) fn setting<'a>(
@@ -86,12 +91,13 @@ impl Inquiry {
         live.as_mut().map(Live::poll).transpose()?;
 
         let setting = self.setting(&run, &case, live.as_ref());
+        if jobs.is_empty() && run.workloads.is_empty() {
+            return Err(run.no_iterations());
+        }
         setting.check_names(jobs.keys().copied())?;
         let status = setting.status(&mut timelines)?;
         if status.jobs.is_empty() {
-            return Err(run.marks[0]
-                .file
-                .error("there is no iteration that every rank of a job has finished"));
+            return Err(run.no_iterations());
         }
         Ok(status)
     }

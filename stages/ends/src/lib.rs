@@ -8,6 +8,8 @@
 mod backtest;
 mod finish;
 mod references;
+mod setting;
+mod skipped;
 mod status;
 mod watch;
 

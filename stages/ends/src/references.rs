@@ -32,6 +32,8 @@ pub struct Identity {
     ports: usize,
     /// The digests of the job's parameters and of the machine's settings.
     digests: [Option<u64>; 2],
+    /// The steps in one of its iterations.
+    stride: u32,
 }
 
 impl Identity {
@@ -44,13 +46,17 @@ impl Identity {
         setup: &Setup,
     ) -> Self {
         let digests = setup.job(job).map_or([None; 2], |line| [line.digest, setup.machine]);
-        Self { job, workload: workload.map(str::to_owned), ranks, ports, digests }
+        Self { job, workload: workload.map(str::to_owned), ranks, ports, digests, stride: 1 }
+    }
+
+    pub(crate) fn with_stride(self, stride: u32) -> Self {
+        Self { stride, ..self }
     }
 
     fn is_like(&self, other: &Self) -> bool {
         let mut digests = self.digests.into_iter().zip(other.digests);
         self.is_called(other.job, other.workload.as_deref())
-            && self.ranks == other.ranks
+            && (self.ranks, self.stride) == (other.ranks, other.stride)
             && (self.ports == other.ports || self.ports.min(other.ports) == 0)
             && digests.all(|(a, b)| a.zip(b).is_none_or(|(a, b)| a == b))
     }
@@ -91,6 +97,9 @@ impl References {
             for iteration in &finished {
                 job.timeline.push(iteration)?;
             }
+            if let Some(restarts) = &entry.restarts {
+                job.timeline.set_measured(restarts);
+            }
             let planned = setup.job(entry.job).and_then(|line| line.iterations);
             job.planned = planned.or(Some(job.timeline.done()));
             jobs.push(job);
@@ -106,7 +115,8 @@ impl References {
             let workload = entry.workload.as_deref();
             self.past.push(PastJob {
                 run: run.name.clone(),
-                identity: Identity::new(entry.job, workload, entry.ranks, run.ports, setup),
+                identity: Identity::new(entry.job, workload, entry.ranks, run.ports, setup)
+                    .with_stride(entry.numbering.stride),
                 measured: Measured::of(&jobs, index, &phases),
                 first_ends_ns,
             });

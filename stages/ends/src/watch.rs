@@ -83,7 +83,13 @@ impl Inquiry {
             }
             told.tell_obstacle(&follower.live, last.is_some());
 
-            let is_idle = failing.is_none() && follower.written.elapsed() > watching.idle;
+            // No mark is to come, but the simulator's last lines may be.
+            let idle = if last.as_ref().is_some_and(has_no_marks_left) {
+                GRACE.min(watching.idle)
+            } else {
+                watching.idle
+            };
+            let is_idle = failing.is_none() && follower.written.elapsed() > idle;
             if is_idle || failing.is_none() && last.as_ref().is_some_and(|status| status.ended) {
                 // Only the tails were checked for changes, so all is read once more.
                 let clock = Instant::now();
@@ -107,9 +113,15 @@ impl Inquiry {
     }
 }
 
+fn has_no_marks_left(status: &Status) -> bool {
+    status.jobs.iter().all(|job| job.rest_skipped || job.planned == Some(job.done))
+}
+
 fn outcome(status: &Status) -> Watched {
-    let has_left =
-        status.jobs.iter().any(|job| job.planned.is_some_and(|planned| job.done < planned));
+    let has_left = status
+        .jobs
+        .iter()
+        .any(|job| !job.rest_skipped && job.planned.is_some_and(|planned| job.done < planned));
     match (status.ended, has_left) {
         (true, _) => Watched::Ended,
         (false, false) => Watched::Quiet,
@@ -144,7 +156,11 @@ impl<'a> Follower<'a> {
 
         let mut timelines = BTreeMap::new();
         for (id, job) in self.live.jobs() {
-            let known = self.fed.remove(&id).filter(|&(rewrites, _)| rewrites == job.rewrites);
+            // A changed config may no longer skip a job to its end.
+            let known = self
+                .fed
+                .remove(&id)
+                .filter(|&(rewrites, _)| rewrites == job.rewrites && !poll.was_reopened);
             let (mut timeline, fed) = match self.timelines.remove(&id).zip(known) {
                 Some((timeline, (_, fed))) => (timeline, fed),
                 None => (Timeline::new(format!("job {id}")), 0),

@@ -6,9 +6,11 @@
 use smart_core::Error;
 use smart_dataset::Location;
 
+use crate::RunOptions;
 use crate::fields::normalised;
 use crate::files::hive::{self, Partition};
 use crate::files::{InputFile, Level, Tree, join_partitions};
+use crate::recorded::Naming;
 use crate::role::{KEYS, Role, sample_kind_by_name};
 
 /// Folders that are part of a run, and no name for one.
@@ -16,9 +18,10 @@ const INNER: [&str; 7] = ["lp-io", "output", "outputs", "out", "logs", "log", "m
 
 /// The runs in a folder, at any depth and sorted by path.
 ///
-/// The result is `path` alone if it is one run, or holds none; opening it then says what is wrong.
+/// The result is that folder alone if it is one run, or holds none; opening it then says what is wrong.
 /// Hidden folders, datasets, and links to folders that are listed anyway are passed over.
-pub fn runs_within(path: &str) -> Result<Vec<String>, Error> {
+pub fn runs_within(options: &RunOptions) -> Result<Vec<String>, Error> {
+    let (path, naming) = (options.path.as_str(), Naming::of(options)?);
     let itself = || Ok(vec![path.to_owned()]);
     let Ok(location) = Location::parse(path) else { return itself() };
     let tree = match Tree::at(&location) {
@@ -26,7 +29,7 @@ pub fn runs_within(path: &str) -> Result<Vec<String>, Error> {
         Err(error) if !error.is_bad_input() => return Err(error),
         Err(_) => return itself(),
     };
-    let runs = Search { tree, location: &location }.below("")?.runs;
+    let runs = Search { tree, location: &location, naming }.below("")?.runs;
     match &runs[..] {
         [] => itself(),
         // A run's files are found this far down.
@@ -41,7 +44,8 @@ pub fn runs_within(path: &str) -> Result<Vec<String>, Error> {
 enum Marks {
     #[default]
     None,
-    /// Standard output, which may be that of runs below, or a file that cannot be read.
+    /// Standard output or a table of step times, which may sum up the runs below, or a file that
+    /// cannot be read.
     Doubtful,
     /// A table that is saved as a folder, and so may be a part of the run above.
     Parts,
@@ -81,6 +85,7 @@ struct Contents {
 struct Search<'a> {
     tree: Tree,
     location: &'a Location,
+    naming: Naming,
 }
 
 impl Search<'_> {
@@ -185,6 +190,7 @@ impl Search<'_> {
             Ok(Role::Marks(marks)) if marks.is_output() => Marks::Doubtful,
             Ok(Role::Marks(marks)) if is_part && marks.is_table() => Marks::Parts,
             Ok(Role::Marks(_)) => Marks::Sure,
+            Ok(Role::Steps) => Marks::Doubtful,
             Ok(role) => {
                 holder.has_samples |= matches!(role, Role::Samples(_));
                 holder.has_setup |= matches!(role, Role::Network | Role::Links | Role::Workloads);
@@ -202,7 +208,7 @@ impl Search<'_> {
         let files = vec![file.clone().recognised()?];
         let joined = join_partitions(self.location, files, &KEYS, &mut unreadable);
         let Some(file) = joined.first() else { return Err(unreadable.swap_remove(0).1) };
-        match Role::of(file)? {
+        match Role::of(file, &self.naming)? {
             Role::Other => file.check_format().map(|()| Role::Other),
             role => Ok(role),
         }

@@ -4,9 +4,10 @@ use std::collections::HashSet;
 
 use smart_core::Error;
 
-use crate::codes::network;
+use crate::codes::{above, network};
 use crate::fields::MAX_LINE;
 use crate::files::{Folder, hive, join_partitions, join_parts};
+use crate::recorded::{Naming, StepLog};
 use crate::role::{KEYS, MARK_SEARCH, Role, is_mark_log, sample_kind_by_name};
 use crate::{InputFile, MarkFile, RunOptions, SampleKind};
 
@@ -18,17 +19,27 @@ const NAMED_TABLES: usize = 3;
 #[derive(Default)]
 pub(crate) struct Found {
     pub(crate) marks: Vec<MarkFile>,
+    /// In a run without those, the logs of a real application's steps.
+    pub(crate) steps: Vec<InputFile>,
+    /// In a run without either, why a file that may have been meant for them is not read.
+    pub(crate) almost_marks: Option<Error>,
     pub(crate) samples: Option<(SampleKind, Vec<InputFile>)>,
     pub(crate) network: Option<InputFile>,
     pub(crate) links: Option<InputFile>,
     /// In a run with samples and no links, a table of routers and ports that is neither.
     pub(crate) almost_links: Option<InputFile>,
     pub(crate) workloads: Option<InputFile>,
+    /// The files that may say where named workloads have their parameters.
+    pub(crate) texts: Vec<InputFile>,
+    /// The settings one folder above the run, if its workload file is among them.
+    pub(crate) above: Vec<InputFile>,
     pub(crate) warnings: Vec<String>,
 }
 
 #[derive(Default)]
 struct Candidates {
+    naming: Naming,
+    steps: Vec<InputFile>,
     marks: Vec<MarkFile>,
     samples: Vec<(SampleKind, InputFile)>,
     networks: Vec<InputFile>,
@@ -45,16 +56,7 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
     let copies = all.take_copies(options);
     warnings.extend(copies.iter().map(|file| format!("{file}: taken for a backup; not read")));
 
-    if let Some(patterns) = &options.marks {
-        let as_marks = |file: InputFile| {
-            let marks = MarkFile::recognise(&file, &file.head(MARK_SEARCH)?, is_mark_log(&file));
-            marks.ok_or_else(|| file.error("the file has no iteration marks"))
-        };
-        all.marks = named(folder, patterns)?.into_iter().map(as_marks).collect::<Result<_, _>>()?;
-    } else {
-        prefer(&mut all.marks, |marks| !marks.is_table());
-        prefer(&mut all.marks, |marks| !marks.is_output());
-    }
+    all.choose_marks(folder, options)?;
 
     if let Some(patterns) = &options.samples {
         let with_kind = |file: InputFile| {
@@ -75,10 +77,12 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
         let note =
             "it is no CSV or Parquet table with the columns router, port and time_ns; not read";
         let tables = all.others.iter().filter(|file| file.is_table() || is_foreign_table(file));
+        // ROSS writes its own statistics there in every simulation.
+        let tables = tables.filter(|file| file.base_name() != "ross.csv");
         warnings.extend(tables.take(NAMED_TABLES).map(|file| format!("{file}: {note}")));
     }
     // The files of one table share their fate, so one of each folder is looked at.
-    let marks = all.marks.iter().map(|marks| &marks.file);
+    let marks = all.marks.iter().map(|marks| &marks.file).chain(&all.steps);
     let mut tables = Vec::from_iter(marks.chain(all.samples.iter().map(|(_, file)| file)));
     tables.extend(&all.links);
     tables.dedup_by_key(|file| (hive::root(&file.name), file.is_parquet()));
@@ -88,18 +92,36 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
     let lacks_links = !all.samples.is_empty() && all.links.is_empty() && options.links.is_none();
     let almost_links = all.almost_samples.pop().filter(|_| lacks_links);
 
-    let networks = match &options.network {
+    let almost_marks = all.almost_marks()?;
+    let above = all.add_settings_above(folder, options)?;
+    let mut networks = match &options.network {
         Some(name) => named(folder, std::slice::from_ref(name))?,
         None => network::distinct(all.networks, folder)?,
     };
+    // An experiment of one variant so far has that variant's marks in a folder below its configs.
+    if let Some((variant, _)) = all.marks.first().and_then(|marks| marks.file.name.split_once('/'))
+    {
+        above::keep_config_of(variant, &mut networks);
+    }
     let workloads = match &options.workload_file {
         Some(name) => named(folder, std::slice::from_ref(name))?,
         None => likeliest_workloads(all.workloads),
     };
+    let may_list_paths = |file: &InputFile| {
+        file.size < MAX_LINE as u64
+            && !file.is_copy()
+            && !file.is_table()
+            && file.extension() != "json"
+    };
+    all.others.retain(|file| !workloads.is_empty() && may_list_paths(file));
     Ok(Found {
         warnings,
         almost_links,
         marks: all.marks,
+        steps: all.steps,
+        almost_marks,
+        texts: all.others,
+        above,
         samples: samples(folder, all.samples, options.samples.is_some())?,
         network: single(folder, "network", networks)?,
         links: links(folder, all.links, options)?,
@@ -109,7 +131,7 @@ pub(crate) fn discover(folder: &Folder, options: &RunOptions) -> Result<Found, E
 
 impl Candidates {
     fn of(folder: &Folder, options: &RunOptions) -> Result<Self, Error> {
-        let mut all = Self::default();
+        let mut all = Self { naming: Naming::of(options)?, ..Self::default() };
         let mut files = Vec::new();
         for file in &folder.files {
             match file.clone().recognised() {
@@ -130,7 +152,7 @@ impl Candidates {
     }
 
     fn consider(&mut self, file: &InputFile, is_checked: bool) -> Result<(), Error> {
-        let list = match Role::of(file)? {
+        let list = match Role::of(file, &self.naming)? {
             Role::Marks(marks) => {
                 self.marks.push(*marks);
                 return Ok(());
@@ -139,6 +161,7 @@ impl Candidates {
                 self.samples.push((kind, file.clone()));
                 return Ok(());
             }
+            Role::Steps => &mut self.steps,
             Role::Network => &mut self.networks,
             Role::Links => &mut self.links,
             Role::Workloads => &mut self.workloads,
@@ -148,6 +171,99 @@ impl Candidates {
         };
         list.push(file.clone());
         Ok(())
+    }
+
+    /// Keeps the files that the options name, or else those of the best kind.
+    fn choose_marks(&mut self, folder: &Folder, options: &RunOptions) -> Result<(), Error> {
+        let Some(patterns) = &options.marks else {
+            prefer(&mut self.marks, |marks| !marks.is_table());
+            prefer(&mut self.marks, |marks| !marks.is_output());
+            if !self.marks.is_empty() {
+                self.steps.clear();
+            }
+            prefer(&mut self.steps, |file| !file.is_copy());
+            prefer(&mut self.steps, InputFile::is_table);
+            // An application may print the same lines to several logs, which would count twice.
+            if let ([first, second, ..], Some(_)) = (&self.steps[..], &options.pattern) {
+                let cause = format!(
+                    "both {} and {} have lines that match the pattern; name one with --marks, or \
+                     several in the order in which they were written",
+                    first.name, second.name
+                );
+                return Err(Error::bad_input(cause).at(&folder.location));
+            }
+            return Ok(());
+        };
+        (self.marks, self.steps) = (Vec::new(), Vec::new());
+        for file in named(folder, patterns)? {
+            let head = file.head(MARK_SEARCH)?;
+            let marks = MarkFile::recognise(&file, &head, is_mark_log(&file));
+            if let Some(marks) = marks.filter(|_| !self.naming.is_for_steps()) {
+                self.marks.push(marks);
+            } else if StepLog::of(&head, &self.naming, false)?.is_some() {
+                self.steps.push(file);
+            } else {
+                let lack = StepLog::lack(&head, &self.naming).map(|lack| format!(": {lack}"));
+                return Err(file.error(format!(
+                    "the file has no iteration marks{}",
+                    lack.unwrap_or_default()
+                )));
+            }
+        }
+        match (self.marks.first(), self.steps.first()) {
+            (Some(marks), Some(file)) => {
+                Err(file.error(format!("its columns are not those of {}", marks.file.name)))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// In a run without marks, what the likeliest table lacks.
+    fn almost_marks(&self) -> Result<Option<Error>, Error> {
+        let is_needed =
+            self.marks.is_empty() && self.steps.is_empty() && self.naming.pattern.is_none();
+        for file in self.others.iter().filter(|file| file.is_table() && is_needed) {
+            if let Some(lack) = StepLog::lack(&file.head(MAX_LINE)?, &self.naming) {
+                return Ok(Some(file.error(format!("no iteration marks here: {lack}"))));
+            }
+        }
+        Ok(None)
+    }
+
+    /// Gives a CODES run the config and the workload file that it lacks from the folder above. Returns
+    /// the settings there if the workload file is one of them.
+    fn add_settings_above(
+        &mut self,
+        folder: &Folder,
+        options: &RunOptions,
+    ) -> Result<Vec<InputFile>, Error> {
+        let lacks_config = self.networks.is_empty() && options.network.is_none();
+        let lacks_workloads = self.workloads.is_empty() && options.workload_file.is_none();
+        let is_simulated = self.marks.first().is_some_and(|marks| !marks.is_table());
+        if !is_simulated || !(lacks_config || lacks_workloads) {
+            return Ok(Vec::new());
+        }
+        let (run, files) = above::settings(folder)?;
+        let mut above = Self::default();
+        for file in &files {
+            match file.clone().recognised().and_then(|file| above.consider(&file, false)) {
+                Err(error) if !error.is_bad_input() => return Err(error),
+                // It may be anybody's file.
+                _ => {}
+            }
+        }
+        if lacks_config {
+            let mut configs = network::distinct(above.networks, folder)?;
+            above::keep_config_of(&run, &mut configs);
+            self.networks.extend(configs.pop().filter(|_| configs.is_empty()));
+        }
+        let workloads = likeliest_workloads(above.workloads);
+        if !lacks_workloads || workloads.len() != 1 {
+            return Ok(Vec::new());
+        }
+        self.workloads = workloads;
+        self.others.extend(above.others.into_iter().filter(|file| !file.is_table()));
+        Ok(files)
     }
 
     /// A table must not be read without one of its parts, whose header is damaged or differs.
@@ -160,7 +276,7 @@ impl Candidates {
         let marks = self.marks.iter().filter(|marks| marks.is_table()).map(|marks| &marks.file);
         let known = marks.chain(self.samples.iter().map(|(_, file)| file)).chain(&self.links);
         let tables: HashSet<_> = known.filter_map(table_of).collect();
-        for file in self.others.iter().chain(&self.almost_samples) {
+        for file in self.others.iter().chain(&self.almost_samples).chain(&self.steps) {
             let is_stray = file.is_table() && table_of(file).is_some_and(|it| tables.contains(&it));
             // Spark leaves an empty file for a part without rows.
             if is_stray && (file.is_parquet() || !file.head(1)?.bytes().is_empty()) {

@@ -39,15 +39,15 @@ impl Serialize for Header {
 }
 
 impl Header {
-    /// The first line of `head` that has all of `columns`.
-    pub(crate) fn find(head: &[u8], columns: &[&str]) -> Option<Self> {
+    /// The first line of `head` whose names pass `test`.
+    pub(crate) fn find(head: &[u8], test: &dyn Fn(&[String]) -> bool) -> Option<Self> {
         let short = lines(head, 0).take(MAX_PREAMBLE).filter(|line| line.text.len() < MAX_LINE);
         short.into_iter().find_map(|line| {
             let text = line.text.strip_prefix(b"#").unwrap_or(line.text).trim_ascii();
             b",;\t| ".iter().find_map(|&separator| {
                 let mut names: Vec<String> = Fields::new(text, separator).map(normalised).collect();
                 names.truncate(names.iter().rposition(|name| !name.is_empty())? + 1);
-                (columns.iter().all(|column| names.iter().any(|name| name == column))).then(|| {
+                test(&names).then(|| {
                     let (offset, text) = (line.offset, line.text.to_vec());
                     let decimals = Decimals::of(&head[offset as usize..], separator);
                     let decimal_commas = decimals == Decimals::Comma;

@@ -2,17 +2,18 @@
 
 use serde::{Deserialize, Serialize};
 use smart_core::marks::Mark;
-use smart_core::{Error, JobId, Nanos, Rank};
+use smart_core::{Error, ErrorKind, JobId, Nanos, Rank};
 
+use crate::codes::odd_jobs::OddJobs;
 use crate::fields::{self, Fields, Line, lines, shown};
 use crate::header::Header;
 use crate::table::{Cell, TableRow};
 use crate::topology::MAX_TERMINALS;
 use crate::{Chunk, Framing, InputFile, Placement};
 
-const MAX_JOBS: u32 = 1 << 16;
-const MAX_RANKS: u32 = 1 << 24;
-const MAX_ITERATIONS: u32 = i32::MAX as u32;
+pub(crate) const MAX_JOBS: u32 = 1 << 16;
+pub(crate) const MAX_RANKS: u32 = 1 << 24;
+pub(crate) const MAX_ITERATIONS: u32 = i32::MAX as u32;
 const COLUMNS: [&str; 3] = ["rank", "iteration", "end_ns"];
 
 /// A file with marks.
@@ -25,6 +26,8 @@ pub struct MarkFile {
     form: Form,
     /// Whether times are written with a point, so that one without is cut.
     decimals: bool,
+    #[serde(default, skip_serializing_if = "OddJobs::is_empty")]
+    pub(crate) odd_jobs: OddJobs,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -45,6 +48,7 @@ impl MarkFile {
                 is_empty: head.columns().is_none() && head.bytes().trim_ascii().is_empty(),
                 form,
                 decimals,
+                odd_jobs: OddJobs::new(),
             })
         };
         if let Some(header) = head.header(&COLUMNS) {
@@ -71,7 +75,7 @@ impl MarkFile {
 
     /// Everything besides its whole lines that decides what is read from the file.
     pub fn layout(&self) -> impl Serialize {
-        &self.form
+        (&self.form, &self.odd_jobs)
     }
 
     /// Whether the file is the marks table, and not CODES's output.
@@ -102,7 +106,13 @@ impl MarkFile {
     ) -> Result<Option<u64>, Error> {
         let mut place = |mark: Mark, offset: u64| {
             let outside = || Error::bad_input(format!("node {} is outside the machine", mark.node));
-            placement.terminal(mark.node).ok_or_else(outside).map(|_| visit(mark, offset))
+            placement.terminal(mark.node).ok_or_else(outside)?;
+            let ordinary =
+                self.odd_jobs.get(&mark.job).map_or(Some(mark), |odd| odd.translate(mark));
+            if let Some(mark) = ordinary {
+                visit(mark, offset);
+            }
+            Ok(())
         };
         let cut_or_damaged = |offset: u64, ended: bool, cause: Error| {
             if ended { Err(self.file.error_in_line(offset, cause)) } else { Ok(Some(offset)) }
@@ -115,7 +125,9 @@ impl MarkFile {
             for row in chunk.rows(header) {
                 let mark = mark_in_table(header, &row, self.decimals && !row.ended);
                 if let Err(cause) = mark.and_then(|mark| place(mark, row.offset)) {
-                    return cut_or_damaged(row.offset, row.ended, cause);
+                    // Names and dates are read only with the whole table.
+                    let dropped = cut_or_damaged(row.offset, row.ended, cause);
+                    return dropped.map_err(|error| error.with_kind(ErrorKind::IrregularMarks));
                 }
             }
             return Ok(None);
@@ -128,16 +140,13 @@ impl MarkFile {
         Ok(None)
     }
 
-    /// The marks that `wanted` picks, each with its line's offset. It reads the whole file.
-    pub fn find(&self, placement: &Placement, wanted: impl Fn(&Mark) -> bool) -> Vec<(Mark, u64)> {
-        let mut found = Vec::new();
+    /// Calls `visit` with each mark and its line's offset, as far as the file can be read.
+    pub(crate) fn each_readable(&self, placement: &Placement, mut visit: impl FnMut(Mark, u64)) {
         for chunk in self.file.chunks(Framing::Lines, 0).into_iter().flatten().flatten() {
-            let keep = |mark, offset| found.extend(wanted(&mark).then_some((mark, offset)));
-            if self.parse(&chunk, placement, keep).is_err() {
+            if self.parse(&chunk, placement, &mut visit).is_err() {
                 break;
             }
         }
-        found
     }
 
     /// The offset of the first mark that `wanted` picks. It reads no further.

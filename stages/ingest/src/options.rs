@@ -17,6 +17,12 @@ pub struct RunOptions {
     pub labels: BTreeMap<String, String>,
     /// The files with iteration marks.
     pub marks: Option<Vec<String>>,
+    /// By the name that `smart` gives a column, what the run's tables call it.
+    pub columns: BTreeMap<String, String>,
+    /// A regular expression for the lines of a text log, whose named groups are the columns.
+    pub pattern: Option<String>,
+    /// The counters that are running totals, in place of those that look so.
+    pub totals: Option<Vec<String>>,
     /// The files with port samples; an empty list makes a run of marks alone.
     pub samples: Option<Vec<String>>,
     /// The network config.
@@ -47,6 +53,9 @@ impl RunOptions {
             name: other.name.or(self.name),
             labels: self.labels.into_iter().chain(other.labels).collect(),
             marks: other.marks.or(self.marks),
+            columns: self.columns.into_iter().chain(other.columns).collect(),
+            pattern: other.pattern.or(self.pattern),
+            totals: other.totals.or(self.totals),
             samples: other.samples.or(self.samples),
             network: other.network.or(self.network),
             links: other.links.or(self.links),

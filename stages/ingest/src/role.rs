@@ -7,9 +7,10 @@ use smart_core::Error;
 
 use crate::codes::{link_stats, network, workloads};
 use crate::fields::MAX_LINE;
-use crate::files::InputFile;
+use crate::files::{Chunk, InputFile};
 use crate::link_table;
 use crate::marks::MarkFile;
+use crate::recorded::{Naming, SampleColumns, StepLog};
 use crate::samples::SampleKind;
 
 /// On standard output the first mark may come this late.
@@ -35,6 +36,8 @@ const NO_DATA: [&str; 9] = ["arrow", "feather", "ipynb", "jl", "md", "py", "r", 
 
 pub(crate) enum Role {
     Marks(Box<MarkFile>),
+    /// A real application's step times, as a table or as a text log.
+    Steps,
     Samples(SampleKind),
     Network,
     Links,
@@ -46,7 +49,7 @@ pub(crate) enum Role {
 
 impl Role {
     /// The file must have been recognised.
-    pub(crate) fn of(file: &InputFile) -> Result<Self, Error> {
+    pub(crate) fn of(file: &InputFile, naming: &Naming) -> Result<Self, Error> {
         if NO_DATA.contains(&file.extension().as_str()) {
             return Ok(Self::Other);
         }
@@ -60,26 +63,42 @@ impl Role {
         if let Some(kind) = sample_kind_by_name(file) {
             return file.check_format().map(|()| Self::Samples(kind));
         }
-        Ok(if let Some(found) = MarkFile::recognise(file, &head, is_mark_log(file)) {
-            marks(found)
-        } else if !is_text {
-            Self::Other
-        } else if network::recognises(file, text) {
-            Self::Network
-        } else if link_stats::has_ports(text).is_some()
-            || head.header(&link_table::COLUMNS).is_some()
-        {
-            Self::Links
-        } else if workloads::recognises(text) {
-            Self::Workloads
-        } else if head.header(&["router", "port"]).is_some() {
-            Self::AlmostSamples
-        } else if text.len() == MAX_LINE {
-            MarkFile::recognise(file, &file.head(MARK_SEARCH)?, false).map_or(Self::Other, marks)
-        } else {
-            Self::Other
-        })
+        Ok(
+            if let Some(found) = MarkFile::recognise(file, &head, is_mark_log(file))
+                .filter(|_| !naming.is_for_steps())
+            {
+                marks(found)
+            } else if !is_text {
+                Self::Other
+            } else if network::recognises(file, text) {
+                Self::Network
+            } else if link_stats::has_ports(text).is_some()
+                || link_table::header(&head, naming).is_some()
+            {
+                Self::Links
+            } else if SampleColumns::of(&head, naming).is_some() {
+                Self::Samples(SampleKind::Table)
+            } else if has_steps(file, &head, naming)? {
+                Self::Steps
+            } else if workloads::recognises(text) {
+                Self::Workloads
+            } else if head.header(&["router", "port"]).is_some() {
+                Self::AlmostSamples
+            } else if text.len() == MAX_LINE {
+                MarkFile::recognise(file, &file.head(MARK_SEARCH)?, false)
+                    .map_or(Self::Other, marks)
+            } else {
+                Self::Other
+            },
+        )
     }
+}
+
+fn has_steps(file: &InputFile, head: &Chunk, naming: &Naming) -> Result<bool, Error> {
+    // A text log may have its first step far down.
+    let is_long_log = naming.pattern.is_some() && head.bytes().len() == MAX_LINE;
+    let longer = is_long_log.then(|| file.head(MARK_SEARCH)).transpose()?;
+    Ok(StepLog::of(longer.as_ref().unwrap_or(head), naming, false)?.is_some())
 }
 
 pub(crate) fn is_mark_log(file: &InputFile) -> bool {

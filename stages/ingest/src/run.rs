@@ -3,22 +3,25 @@
 use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
+use smart_core::iterations::Windows;
 use smart_core::marks::Predicted;
-use smart_core::{Error, JobId, Setup};
+use smart_core::{Error, ErrorKind, JobId, Link, Names, Numbering, Setup};
 use smart_dataset::Location;
 
 use crate::codes::case::Case;
 use crate::codes::config::Config;
-use crate::codes::{dragonfly, hybrid, link_stats, lp_groups};
+use crate::codes::{dragonfly, hybrid, lp_groups, odd_jobs};
 use crate::discover::{Found, discover};
 use crate::error::of_input;
-use crate::fields::MAX_LINE;
 use crate::files::{Folder, Origin, has_intervals, share_origin};
-use crate::{InputFile, MarkFile, Placement, RunOptions, Samples, Topology, link_table};
+use crate::reading::{Reading, Tables};
+use crate::recorded::{LoggedSteps, Naming};
+use crate::wiring::Wiring;
+use crate::{InputFile, MarkFile, Placement, RunOptions, SampleKind, Samples, Topology};
 
 /// A run as it was when it was opened. It is small, and can be sent to other processes.
 ///
-/// Datasets store a hash of its JSON, so a change to its fields makes them build every run again.
+/// Datasets store a hash of its JSON, so a new field must be left out of that where it is empty.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Run {
     /// Its name.
@@ -43,6 +46,18 @@ pub struct Run {
     pub predicted: Predicted,
     /// What was guessed or left out.
     pub warnings: Vec<String>,
+    /// Those of the warnings that say how the marks were understood.
+    #[serde(skip)]
+    pub notes_on_marks: Vec<String>,
+    /// The names behind the numbers of routers, ports and terminals.
+    #[serde(default, skip_serializing_if = "Names::is_empty")]
+    pub names: Names,
+    /// The ports that have no sample at all, by router and port.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub unsampled: Vec<Link>,
+    /// By job, how its logged steps became iterations, if its marks were converted.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub steps: BTreeMap<JobId, LoggedSteps>,
 }
 
 /// What a job is called, by the workload file or by the user.
@@ -57,7 +72,7 @@ pub struct Workload {
 impl Run {
     /// Finds the run's files, and reads all but the marks and samples.
     pub fn open(options: &RunOptions) -> Result<Self, Error> {
-        Ok(Self::open_with_case(options)?.0)
+        Ok(Self::open_with_case(options, Reading::default())?.0)
     }
 
     /// About how many bytes its marks and samples have, once they are unpacked.
@@ -81,97 +96,221 @@ impl Run {
         }
     }
 
+    /// Whether its marks come from a table or a text log, as a real machine's do, and not from CODES.
+    pub fn is_measured(&self) -> bool {
+        self.marks[0].is_table()
+    }
+
+    /// Which of its steps each of a job's iterations holds.
+    pub fn numbering(&self, job: JobId) -> Numbering {
+        self.steps.get(&job).map(|steps| steps.numbering).unwrap_or_default()
+    }
+
+    /// On a real machine, the iterations in which a job was restarted. None for a simulated job.
+    pub fn restarts(&self, job: JobId) -> Option<&[u32]> {
+        let restarts = self.steps.get(&job).map_or(&[][..], |steps| &steps.restarts);
+        self.is_measured().then_some(restarts)
+    }
+
+    /// The error for a run in which no job has a complete iteration.
+    pub fn no_iterations(&self) -> Error {
+        let marks = &self.marks[0];
+        let mut cause = "there is no iteration that every rank of a job has finished".to_owned();
+        for (id, job) in &marks.odd_jobs {
+            cause.extend(job.warning().map(|words| format!("; job {id} {words}")));
+        }
+        marks.file.error(cause)
+    }
+
+    /// Fails if the run's marks are a table that has not been converted, and must be.
+    pub fn check_regular(&self, windows: &Windows) -> Result<(), Error> {
+        let file = &self.marks[0].file;
+        if self.is_measured() && !file.is_converted() && !windows.are_regular() {
+            let cause =
+                "its steps do not count from 0 without gaps, on a clock that starts with them";
+            return Err(file.error(cause).with_kind(ErrorKind::IrregularMarks));
+        }
+        Ok(())
+    }
+
     /// Opens the run, and also returns its case. An allocation that cannot be read is left out with a
     /// warning, since the marks place their own jobs.
-    pub fn open_with_case(options: &RunOptions) -> Result<(Self, Case), Error> {
+    pub fn open_with_case(options: &RunOptions, reading: Reading) -> Result<(Self, Case), Error> {
         options.check()?;
+        let naming = Naming::of(options)?;
         let folder = Folder::list(Location::parse(&options.path).map_err(of_input)?)?;
         let mut found = discover(&folder, options)?;
-        if found.marks.is_empty() {
-            let cause = "no iteration marks here: expected iteration-logs, the simulator's output \
-                         with MARK_ lines, or a marks table";
-            return Err(Error::bad_input(cause).at(&folder.location));
+        if found.marks.is_empty() && found.steps.is_empty() {
+            let cause = match options.pattern {
+                Some(_) => "no iteration marks here: no file has a line that matches the pattern",
+                None => {
+                    "no iteration marks here: expected iteration-logs, the simulator's output \
+                         with MARK_ lines, or a marks table"
+                }
+            };
+            return Err(found.almost_marks.unwrap_or(Error::bad_input(cause).at(&folder.location)));
         }
         let dates = count_dates_from_start(&mut found)?;
         note_intervals(&mut found)?;
-        let mut case = Case::of(found.network, found.workloads, &folder, options)?;
+        let mut case = Case::of(&found, &folder, options)?;
         let config = case.config.as_ref();
         let mut warnings = found.warnings;
-        // What is said of the whole run makes one warning.
-        let mut notes = Vec::new();
         if let Some(file) = found.almost_links.filter(|_| config.is_none()) {
             let cause = "if this is the links table, it needs the columns router, port and kind";
             return Err(file.error_in_line(0, cause));
         }
-        let wiring =
-            Wiring { folder: &folder, config, links: found.links, named: options.links.is_some() };
-        let (topology, samples) = match found.samples {
-            Some((kind, files)) => {
-                let topology = wiring.topology(&mut warnings)?;
-                let samples = Samples::open(kind, files, &topology, options, &mut warnings)?;
-                (Some(topology), Some(samples))
-            }
-            None => {
-                let note = "no port samples, so only history-only models can use this run";
-                notes.extend(options.samples.is_none().then(|| note.to_owned()));
-                (wiring.if_present(&mut warnings)?, None)
-            }
+        let named = options.links.is_some();
+        let wiring = Wiring { folder: &folder, config, links: found.links, named, naming: &naming };
+        let (topology, names) = match found.samples {
+            Some(_) => Some(wiring.topology(&mut warnings)?),
+            None => wiring.if_present(&mut warnings)?,
+        }
+        .unzip();
+
+        let mut run = Self {
+            name: options.run_name(),
+            source: folder.location.to_string(),
+            labels: options.labels.clone(),
+            marks: found.marks,
+            samples: None,
+            topology,
+            placement: Placement::one_to_one(),
+            bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
+            workloads: named_workloads(&case.setup, options)?,
+            predicted: predicted(config, options)?,
+            warnings,
+            notes_on_marks: Vec::new(),
+            names: names.unwrap_or_default(),
+            unsampled: Vec::new(),
+            steps: BTreeMap::new(),
         };
+        let origin = run.open_tables(found.steps, found.samples, options, &naming, reading)?;
+
+        // What is said of the whole run makes one warning.
+        let mut notes = Vec::new();
+        if run.samples.is_none() && options.samples.is_none() {
+            notes.push("no port samples, so only history-only models can use this run".to_owned());
+        }
+        notes.extend(run.place_slots(config)?);
+        let origin = origin.or(dates);
+        notes.extend(origin.clone());
+        if !notes.is_empty() {
+            run.warnings.push(format!("{}: {}", folder.location, notes.join("; ")));
+        }
+        if !case.setup.jobs.is_empty() {
+            match case.allocate(&folder, &run.placement) {
+                Err(error) if !error.is_bad_input() => return Err(error),
+                Err(error) => {
+                    run.warnings.push(format!("{error}; jobs without marks are not placed"))
+                }
+                Ok(()) => {}
+            }
+        }
+        run.note_odd_jobs(&case.setup, reading);
+        run.warnings.extend(run.notes_on_marks.iter().cloned());
+        run.notes_on_marks.extend(origin.map(|words| format!("{}: {words}", run.source)));
+        Ok((run, case))
+    }
+
+    /// Opens the samples, and converts the tables that need it. Returns the words for a new origin of
+    /// the times.
+    fn open_tables(
+        &mut self,
+        mut steps: Vec<InputFile>,
+        samples: Option<(SampleKind, Vec<InputFile>)>,
+        options: &RunOptions,
+        naming: &Naming,
+        reading: Reading,
+    ) -> Result<Option<String>, Error> {
+        let tables = Tables { options, naming, names: &self.names, reading };
+        let is_table = self.marks.first().is_some_and(MarkFile::is_table);
+        if is_table && (reading.whole_marks || !self.names.terminals.is_empty()) {
+            steps.extend(self.marks.drain(..).map(|marks| marks.file));
+        }
+        let mut origin = None;
+        if !steps.is_empty() {
+            let sample_tables = samples.as_ref().map(|(_, files)| &files[..]);
+            let converted = tables.marks(steps, sample_tables, &mut self.notes_on_marks)?;
+            (self.marks, self.steps, origin) =
+                (vec![converted.file], converted.steps, converted.origin);
+            for (job, name) in converted.job_names {
+                self.workloads.entry(job).or_insert(Workload { name, ranks: None });
+            }
+        }
+        if let Some((samples, topology)) = samples.zip(self.topology.as_ref()) {
+            let origin_ns = origin.as_ref().map_or(0.0, |(origin_ns, _)| *origin_ns);
+            let opened = tables.samples(samples, topology, origin_ns, &mut self.warnings)?;
+            if let Some(first) = opened.unsampled.first() {
+                self.warnings.push(format!(
+                    "{}: {} of {} ports {} no samples, the first being {}; their features are null",
+                    opened.samples.files[0].file,
+                    opened.unsampled.len(),
+                    topology.links().len(),
+                    if opened.unsampled.len() == 1 { "has" } else { "have" },
+                    self.names.router_and_port(first.router, first.port)
+                ));
+            }
+            (self.samples, self.unsampled) = (Some(opened.samples), opened.unsampled);
+        }
+        Ok(origin.map(|(_, words)| words))
+    }
+
+    /// Finds the terminals of the marks' workload slots. Returns a note if nothing gives them.
+    fn place_slots(&mut self, config: Option<&Config>) -> Result<Option<String>, Error> {
+        let mut note = None;
         let placement = match config {
             // A marks table names terminals, not slots.
-            _ if found.marks[0].is_table() => Placement::one_to_one(),
+            _ if self.is_measured() => Placement::one_to_one(),
             Some(config) => {
                 let slots = lp_groups::slots(config)?;
-                if slots.is_guess && samples.is_some() {
+                if slots.is_guess && self.samples.is_some() {
                     return Err(config.file.error(
                         "LPGROUPS has no nw-lp, and several types of LP that could run the workload, \
                          so it is unknown which ports are a job's; rename the right one to nw-lp",
                     ));
                 }
-                warnings.extend(slots.warning.map(|warning| format!("{}: {warning}", config.file)));
+                self.warnings
+                    .extend(slots.warning.map(|warning| format!("{}: {warning}", config.file)));
                 slots.placement
             }
             None => {
-                let note =
-                    "no network config, so the marks' workload slots are taken for terminals";
-                notes.push(note.to_owned());
+                note =
+                    Some("no network config, so the marks' workload slots are taken for terminals");
                 Placement::one_to_one()
             }
         };
-        notes.extend(dates);
-        if !notes.is_empty() {
-            warnings.push(format!("{}: {}", folder.location, notes.join("; ")));
-        }
+        self.placement = placement.within(self.topology.as_ref());
+        Ok(note.map(str::to_owned))
+    }
 
-        let placement = placement.within(topology.as_ref());
-        if !case.setup.jobs.is_empty() {
-            match case.allocate(&folder, &placement) {
-                Err(error) if !error.is_bad_input() => return Err(error),
-                Err(error) => warnings.push(format!("{error}; jobs without marks are not placed")),
-                Ok(()) => {}
+    /// Tells the files of CODES's marks which jobs write other marks than one for each iteration.
+    fn note_odd_jobs(&mut self, setup: &Setup, reading: Reading) {
+        if self.is_measured() {
+            return;
+        }
+        let mut odd = odd_jobs::of_setup(setup);
+        if reading.whole_marks {
+            odd.extend(odd_jobs::that_repeat(&self.marks, &self.placement));
+        }
+        for (&id, job) in &odd {
+            let workload = self.workloads.get_mut(&id);
+            let name = id.name(workload.as_ref().map(|workload| workload.name.as_str()));
+            self.notes_on_marks
+                .extend(job.warning().map(|words| format!("{}: {name} {words}", self.source)));
+            if let Some((workload, ranks)) = workload.zip(job.ranks.as_ref()) {
+                workload.ranks = Some(ranks.len());
             }
         }
-        let config = case.config.as_ref();
-        let run = Self {
-            name: options.run_name(),
-            labels: options.labels.clone(),
-            placement,
-            bandwidths: config.map_or(Ok(None), dragonfly::bandwidths)?,
-            workloads: named_workloads(&case.setup, options)?,
-            predicted: predicted(config, options)?,
-            source: folder.location.to_string(),
-            marks: found.marks,
-            samples,
-            topology,
-            warnings,
-        };
-        Ok((run, case))
+        for marks in &mut self.marks {
+            marks.odd_jobs.clone_from(&odd);
+        }
     }
 }
 
 /// Gives the timestamps of marks and samples one origin. Returns what the user should know of it.
 fn count_dates_from_start(found: &mut Found) -> Result<Option<String>, Error> {
     let marks = found.marks.iter_mut().map(|marks| (&mut marks.file, "end_ns"));
+    let marks = marks.chain(found.steps.iter_mut().map(|file| (file, "end_ns")));
     let samples = found.samples.iter_mut().flat_map(|(_, files)| files);
     Ok(match share_origin(marks.chain(samples.map(|file| (file, "time_ns"))).collect())? {
         Origin::Unmoved => None,
@@ -198,78 +337,6 @@ fn note_intervals(found: &mut Found) -> Result<(), Error> {
         }
     }
     Ok(())
-}
-
-/// The sources of a topology.
-struct Wiring<'a> {
-    folder: &'a Folder,
-    config: Option<&'a Config>,
-    links: Option<InputFile>,
-    named: bool,
-}
-
-impl Wiring<'_> {
-    /// A link file that the user named; else the connection files; else a link file that was found.
-    fn topology(&self, warnings: &mut Vec<String>) -> Result<Topology, Error> {
-        let lacking = match self.config.filter(|_| !self.named) {
-            Some(config) if let Some(model) = other_model(config) => config.file.error(format!(
-                "the wiring of the network model {model} is not read; describe the ports in a \
-                 links table, or give the run `samples = []` in the config to use its marks alone"
-            )),
-            Some(config) => {
-                dragonfly::check_supported(config)?;
-                match dragonfly::connection_files(config, self.folder) {
-                    Ok(files) => return dragonfly::topology(config, files),
-                    Err(error) if !error.is_bad_input() => return Err(error),
-                    Err(error) => error,
-                }
-            }
-            None => Error::bad_input(
-                "the network config (a .conf with a PARAMS block, or its YAML) is missing; name \
-                 it with --set dataset.network=FILE, or name a link file in the run's `links`",
-            )
-            .at(&self.folder.location),
-        };
-        let file = self.links.as_ref().ok_or_else(|| lacking.clone())?;
-        if let Some(header) = file.head(MAX_LINE)?.header(&link_table::COLUMNS) {
-            return link_table::read(file, &header);
-        }
-        let content = file.read_all()?;
-        if link_stats::has_ports(&content[..content.len().min(MAX_LINE)]) == Some(false) {
-            // Where half of the exact wiring lies at hand, the other half is worth asking for.
-            let has_half = self.folder.files.iter().any(|file| file.base_name().ends_with("inter"));
-            if !self.named && (self.config.is_some() || has_half) {
-                return Err(lacking);
-            }
-            warnings.push(format!(
-                "{file}: it has no port numbers, so a router with global links to several others \
-                 gets no peers for them; the network config and its connection files give those"
-            ));
-        }
-        link_stats::read(file, &content)
-    }
-
-    /// Marks alone need no topology, but one that is there is stored and checked.
-    fn if_present(&self, warnings: &mut Vec<String>) -> Result<Option<Topology>, Error> {
-        let Some(config) = self.config.filter(|_| !self.named) else {
-            return self.links.as_ref().map(|_| self.topology(warnings)).transpose();
-        };
-        match (dragonfly::connection_files(config, self.folder), other_model(config)) {
-            (Err(error), _) if !error.is_bad_input() => Err(error),
-            (Err(_), _) => Ok(None),
-            (Ok(_), None) => self.topology(warnings).map(Some),
-            (Ok(_), Some(model)) => {
-                let note = format!("the wiring of the network model {model} is not read");
-                warnings.push(format!("{}: {note}", config.file));
-                Ok(None)
-            }
-        }
-    }
-}
-
-/// The network model, unless it is the one whose connection files are understood.
-fn other_model(config: &Config) -> Option<&str> {
-    lp_groups::model(config).filter(|model| *model != lp_groups::DALLY)
 }
 
 fn named_workloads(

@@ -120,9 +120,14 @@ impl<'a> TableRow<'a> {
 impl Chunk {
     /// The header in a file's head that has all of `names`.
     pub(crate) fn header(&self, names: &[&str]) -> Option<Header> {
-        let Some(table) = self.columns() else { return Header::find(self.bytes(), names) };
+        self.header_where(&|all| names.iter().all(|name| all.iter().any(|column| column == name)))
+    }
+
+    /// The header in a file's head whose names pass `test`.
+    pub(crate) fn header_where(&self, test: &dyn Fn(&[String]) -> bool) -> Option<Header> {
+        let Some(table) = self.columns() else { return Header::find(self.bytes(), test) };
         let header = Header::of_names(table.all.iter().map(|column| column.name.as_str()));
-        names.iter().all(|name| header.position(name).is_some()).then_some(header)
+        test(&header.names).then_some(header)
     }
 
     /// The rows in it. A chunk has either lines or columns.

@@ -3,7 +3,7 @@
 use std::collections::HashMap;
 
 use serde::{Deserialize, Serialize};
-use smart_core::{Error, Link, LinkKind, RouterId, TerminalId};
+use smart_core::{Error, Link, LinkKind, Names, RouterId, TerminalId};
 
 pub(crate) const MAX_ROUTERS: u32 = 1 << 20;
 pub(crate) const MAX_RADIX: u32 = 4096;
@@ -20,7 +20,7 @@ pub struct Topology {
 
 impl Topology {
     /// Checks that no port or terminal comes twice and that links have two matching ends.
-    pub(crate) fn new(mut links: Vec<Link>) -> Result<Self, Error> {
+    pub(crate) fn named(mut links: Vec<Link>, names: &Names) -> Result<Self, Error> {
         links.sort_by_key(|link| (link.router, link.port));
         let routers =
             links.last().ok_or_else(|| Error::bad_input("it lists no router ports"))?.router.0 + 1;
@@ -30,21 +30,24 @@ impl Topology {
         for (i, link) in topology.links.iter().enumerate() {
             let port = link.port;
             let near = (link.router, port);
-            let name = || format!("router {} port {port}", link.router);
+            let name = || names.router_and_port(link.router, port);
             if topology.links.get(i + 1).is_some_and(|next| (next.router, next.port) == near) {
                 return Err(Error::bad_input(format!("{} is listed twice", name())));
             }
             if let Some(other) = link.terminal.and_then(|id| terminals.insert(id, link.router)) {
                 return Err(Error::bad_input(format!(
-                    "{} has a terminal that is on router {other} already",
-                    name()
+                    "{} has a terminal that is on router {} already",
+                    name(),
+                    names.router(other)
                 )));
             }
             if let Some((router, port)) = link.peer {
                 let far = topology.position(router, port).map(|at| topology.ports(router)[at]);
                 if far.is_none_or(|far| far.peer != Some(near)) {
-                    let cause =
-                        format!("leads to router {router} port {port}, which does not lead back");
+                    let cause = format!(
+                        "leads to {}, which does not lead back",
+                        names.router_and_port(router, port)
+                    );
                     return Err(Error::bad_input(format!("{} {cause}", name())));
                 }
             }
@@ -69,6 +72,11 @@ impl Topology {
             Some(&[start, end]) => &self.links[start as usize..end as usize],
             _ => &[],
         }
+    }
+
+    /// Where a router's first port is among [`Self::links`].
+    pub(crate) fn first_port(&self, router: RouterId) -> usize {
+        self.starts[router.index()] as usize
     }
 
     /// Where a port is among [`Self::ports`]: its number, unless the numbers have gaps.
@@ -116,5 +124,5 @@ pub(crate) fn wire(mut halves: Vec<HalfLink>) -> Result<Topology, Error> {
         }
         Ok(link)
     };
-    Topology::new(halves.iter().map(link).collect::<Result<_, Error>>()?)
+    Topology::named(halves.iter().map(link).collect::<Result<_, Error>>()?, &Names::default())
 }

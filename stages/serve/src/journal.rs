@@ -1,16 +1,18 @@
 //! The file from which a server that was killed goes on. A saved model is a copy of it.
 
+use std::collections::BTreeMap;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Read, Write};
 use std::path::Path;
 
-use smart_core::Error;
+use smart_core::{Error, Nanos};
 use smart_dataset::{Location, Store};
 
 use crate::folder::Folder;
 use crate::memory::Event;
 
-const JOURNAL: &str = "smart-serve.jsonl";
+/// The name of a journal in its folder.
+pub const JOURNAL: &str = "smart-serve.jsonl";
 const LOCK: &str = ".smart-serve.lock";
 /// The first line. Each later one is a JSON pair: the checksum of an [`Event`], and that event.
 const HEADER: &str = "{\"smart_serve\":1}\n";
@@ -143,6 +145,21 @@ impl Journal {
     }
 }
 
+/// By workload slot, the duration that the newest simulation in a journal was last given for each
+/// skipped iteration.
+pub fn answers(journal: &[u8], name: &str) -> Result<BTreeMap<u32, Nanos>, Error> {
+    let mut answers = BTreeMap::new();
+    read(journal, name, |event| {
+        match *event {
+            Event::Answered { client, ns, .. } => drop(answers.insert(client, ns)),
+            Event::Started { .. } => answers.clear(),
+            _ => {}
+        }
+        Ok(())
+    })?;
+    Ok(answers)
+}
+
 fn is_saved_model(folder: &Folder, path: &str) -> bool {
     let mut start = [0; HEADER.len()];
     let read = folder.read(path).and_then(|mut file| file.read_exact(&mut start));
@@ -168,7 +185,7 @@ fn event(line: &[u8]) -> Result<Event, Error> {
 
 /// Replays a file's whole lines, and returns their length.
 fn read(
-    file: File,
+    file: impl Read,
     name: &str,
     mut replay: impl FnMut(&Event) -> Result<(), Error>,
 ) -> Result<u64, Error> {

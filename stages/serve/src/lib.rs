@@ -37,6 +37,7 @@ mod summary;
 pub use admission::Admission;
 pub use caller::Caller;
 pub use description::{Describe, DescribedJob, Description};
+pub use journal::{JOURNAL, answers};
 pub use server::Server;
 pub use simulator::Simulator;
 pub use socket::Socket;

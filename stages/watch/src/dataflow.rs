@@ -166,7 +166,14 @@ fn roll_up(window: &Window, ids: &[(&SlabId, isize)], slabs: &Slabs) -> Vec<u32>
         return Vec::new();
     };
     let batches = ids.iter().map(|(id, _)| &slabs.by_id[id]);
-    let values =
-        smart_windows::roll_up(window.time(), batches, &window.terminals, samples, topology);
+    let unsampled = run.map_or(&[][..], |run| &run.unsampled);
+    let values = smart_windows::roll_up(
+        window.time(),
+        batches,
+        &window.terminals,
+        samples,
+        topology,
+        unsampled,
+    );
     values.into_iter().map(f32::to_bits).collect()
 }

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smart_core::Error;
 use smart_dataset::Location;
-use smart_ingest::{Case, InputFile, Run, RunOptions};
+use smart_ingest::{Case, InputFile, Reading, Run, RunOptions};
 
 /// A file of marks or samples is what its first bytes say, once it has this many.
 const KNOWN_BYTES: u64 = 256 << 10;
@@ -13,6 +13,7 @@ const SEARCHED_BYTES: u64 = 4 << 20;
 
 pub(crate) struct Files {
     options: RunOptions,
+    reading: Reading,
     /// By name, as they were at the last look.
     listed: BTreeMap<String, InputFile>,
     /// None until the folder has marks.
@@ -35,7 +36,14 @@ pub(crate) enum Look {
 
 impl Files {
     pub(crate) fn new(options: RunOptions) -> Self {
-        Self { options, listed: BTreeMap::new(), run: None, case: Case::default(), obstacle: None }
+        Self {
+            options,
+            reading: Reading::default(),
+            listed: BTreeMap::new(),
+            run: None,
+            case: Case::default(),
+            obstacle: None,
+        }
     }
 
     pub(crate) fn look(&mut self) -> Result<Look, Error> {
@@ -65,7 +73,8 @@ impl Files {
         }
         // The config may name a file outside the folder.
         let mut is_doubtful = before.len() != self.listed.len()
-            || followed.keys().any(|name| !self.listed.contains_key(name));
+            || followed.keys().any(|name| !self.listed.contains_key(name))
+            || !changed.is_empty() && followed.values().any(|file| file.is_converted());
         for file in changed {
             let smallest = before.get(&file.name).map_or(0, |old| old.size.min(file.size));
             match followed.get_mut(&file.name) {
@@ -84,12 +93,21 @@ impl Files {
         Ok(look)
     }
 
+    /// Opens the run again if an error calls for a closer reading, and says whether it did.
+    pub(crate) fn reopen_after(&mut self, error: &Error) -> bool {
+        let has_learnt = self.reading.learn(error);
+        if has_learnt {
+            self.open();
+        }
+        has_learnt
+    }
+
     /// Samples that cannot be read yet do not hold the marks up.
     fn open(&mut self) {
         self.obstacle = None;
         let marks_alone = RunOptions { samples: Some(Vec::new()), ..self.options.clone() };
         for options in [&self.options, &marks_alone] {
-            match Run::open_with_case(options) {
+            match Run::open_with_case(options, self.reading) {
                 Ok((run, case)) => {
                     (self.run, self.case) = (Some(run), case);
                     return;

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use smart_core::iterations::{Finished, Tally, Windows, finished, missing_rank};
 use smart_core::marks::{BadMark, RankMarks};
-use smart_core::{Error, JobId, Rank, TerminalId};
+use smart_core::{Error, ErrorKind, JobId, Rank, TerminalId};
 use smart_ingest::Run;
 
 use crate::dataflow::{RankMark, Window};
@@ -48,7 +48,8 @@ impl LiveJob {
         let Some(from) = self.stale_from else { return Ok(false) };
         let kept = self.finished.partition_point(|finished| finished.iteration < from);
         let blame = |(rank, bad): (Rank, BadMark)| {
-            Error::bad_input(format!("job {job} rank {rank} {}", bad.cause)).at(&run.source)
+            let cause = format!("job {job} rank {rank} {}", bad.cause);
+            Error::new(ErrorKind::IrregularMarks, cause).at(&run.source)
         };
         self.check_from(from, job, run).map_err(blame)?;
 
@@ -61,6 +62,16 @@ impl LiveJob {
             let first = self.finished[..kept].last().map_or(0, |last| last.iteration + 1);
             let ranks = Vec::from_iter(self.checked.values());
             fresh = finished(&ranks, first, &run.predicted).map_err(blame)?;
+        }
+
+        // A table's first iterations show how it counts, and its newest whether it has left any out.
+        let earlier = &self.finished[if kept > 2 { kept - 1 } else { 0 }..kept];
+        let mut windows = Windows::of(earlier.iter().chain(&fresh).map(tally));
+        windows.startless = windows.startless.saturating_sub(usize::from(kept > 2));
+        run.check_regular(&windows)?;
+        if self.checked.len() == 1 && self.missing_rank().is_some() && run.is_measured() {
+            let bad = BadMark { iteration: 0, end_ns: 0.0, cause: "has no marks".to_owned() };
+            return Err(blame((Rank(0), bad)));
         }
 
         self.stale_from = None;
@@ -133,8 +144,6 @@ impl LiveJob {
         terminals.sort();
         // The iteration before them gives the first its start.
         let newest = &self.finished[self.finished.len().saturating_sub(count + 1)..];
-        let tally =
-            |done: &Finished| (done.iteration, Tally::of_one(done.end_ns(), done.predicted));
         let mut windows = Vec::new();
         for window in Windows::of(newest.iter().map(tally)).windows.into_iter().rev().take(count) {
             let time = window.start..window.end;
@@ -142,4 +151,8 @@ impl LiveJob {
         }
         windows
     }
+}
+
+fn tally(done: &Finished) -> (u32, Tally) {
+    (done.iteration, Tally::of_one(done.end_ns(), done.predicted))
 }

@@ -56,7 +56,12 @@ impl Live {
         self.pending.was_written |= look != Look::Same;
         self.pending.was_reopened |= look == Look::Reopened;
         if self.pending.was_written {
-            self.follow_marks()?;
+            while let Err(error) = self.follow_marks() {
+                if !self.files.reopen_after(&error) {
+                    return Err(error);
+                }
+                self.pending.was_reopened = true;
+            }
             self.follow_samples()?;
         }
         Ok(std::mem::take(&mut self.pending))

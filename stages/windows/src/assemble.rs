@@ -240,7 +240,8 @@ impl<'a> Assembler<'a> {
                 rows.group.push(group);
                 sums.move_to(&mut rows.ports, &mut group_means);
             }
-            all.uncovered += usize::from(by_class.iter().any(|sums| sums.covered < sums.ports));
+            let lacking: u32 = by_class.iter().map(|sums| sums.ports - sums.covered).sum();
+            all.uncovered += usize::from(lacking as usize > self.pass.run.unsampled.len());
             for (class, sums) in LinkClass::ALL.into_iter().zip(&mut by_class) {
                 if sums.ports > 0 {
                     let rows = &mut all.classes;

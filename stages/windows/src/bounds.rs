@@ -83,7 +83,9 @@ pub(crate) fn jobs(
         }
 
         let finished = complete.last().map_or(0, |&(iteration, _)| iteration);
-        let Windows { windows, predicted, startless } = Windows::of(complete);
+        let cut = Windows::of(complete);
+        run.check_regular(&cut)?;
+        let Windows { windows, predicted, startless } = cut;
         if predicted > 0 {
             warnings.push(note(format!("has {predicted} predicted iterations; left out")));
         }

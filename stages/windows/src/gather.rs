@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::rc::Rc;
 
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de, ser};
 use smart_core::Error;
 use timely::ExchangeData;
 use timely::dataflow::operators::vec::Broadcast;
@@ -76,6 +76,24 @@ pub(crate) fn agree<T: ExchangeData + Clone>(
     result: Result<T, Error>,
 ) -> Result<Vec<T>, Error> {
     all_gather(worker, result).into_iter().collect()
+}
+
+/// A value that travels as JSON. Unlike bincode, that lets it leave out the fields that are empty.
+#[derive(Clone)]
+pub(crate) struct Json<T>(pub(crate) T);
+
+impl<T: Serialize> Serialize for Json<T> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serde_json::to_string(&self.0).map_err(ser::Error::custom)?.serialize(serializer)
+    }
+}
+
+impl<'a, T: de::DeserializeOwned> Deserialize<'a> for Json<T> {
+    fn deserialize<D: Deserializer<'a>>(deserializer: D) -> Result<Self, D::Error> {
+        serde_json::from_str(&String::deserialize(deserializer)?)
+            .map(Self)
+            .map_err(de::Error::custom)
+    }
 }
 
 /// Lets the first worker decide for all.

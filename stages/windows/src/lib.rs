@@ -23,6 +23,7 @@ mod assemble;
 mod bounds;
 mod finished;
 mod gather;
+mod innermost;
 mod loss;
 mod manifest_writer;
 mod marks;

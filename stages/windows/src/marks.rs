@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use serde::{Deserialize, Serialize};
 use smart_core::marks::{BadMark, Mark, RankMarks};
-use smart_core::{Error, JobId, Rank};
+use smart_core::{Error, ErrorKind, JobId, Rank};
 use smart_ingest::{Chunk, Framing, Run};
 use timely::worker::Worker;
 
@@ -148,5 +148,6 @@ pub(crate) fn blame(
         let offset = marks.find_first(&run.placement, wanted)?;
         Some(marks.file.error_in_line(offset, &cause))
     });
-    found.unwrap_or_else(|| Error::bad_input(cause).at(&run.source))
+    let error = found.unwrap_or_else(|| Error::bad_input(cause).at(&run.source));
+    error.with_kind(ErrorKind::IrregularMarks)
 }

@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use smart_core::{Error, ErrorKind, Setup};
-use smart_dataset::{Draft, RunEntry};
-use smart_ingest::Run;
+use smart_dataset::{Draft, Location, RunEntry};
+use smart_ingest::{Reading, Run};
 use timely::worker::Worker;
 
-use crate::gather::{agree, decide};
+use crate::gather::{Json, agree, decide};
 use crate::plan::digest;
 use crate::run::{self, Built, Stored};
 use crate::target::Target;
@@ -79,18 +79,27 @@ impl Task<'_> {
         let is_stopped = options.is_stopped;
         let target = Target { store, draft, run: name, number, workers, progress, is_stopped };
 
-        let changed = decide(worker, || {
-            target.check_not_stopped()?;
-            let is_new = |(run, _): &(Run, Setup)| {
-                stored.reusable.is_none_or(|old| old.fingerprint != digest(run))
-            };
-            let (run, case) = Run::open_with_case(run_options)?;
-            Ok(Some((run, case.setup)).filter(is_new))
+        // The stored fingerprint is that of the first reading, which the next update starts with too.
+        let mut fingerprint = None;
+        let updated = Reading::until_right(|reading| {
+            let changed = decide(worker, || {
+                target.check_not_stopped()?;
+                let (run, case) = Run::open_with_case(run_options, reading)?;
+                let own = fingerprint.clone().unwrap_or_else(|| digest(&run));
+                let is_new = stored.reusable.is_none_or(|old| old.fingerprint != own);
+                Ok(is_new.then_some((Json(run), case.setup, own)))
+            });
+            let updated = changed.and_then(|changed| {
+                let Some((Json(run), setup, own)) = changed else { return Ok(None) };
+                fingerprint = Some(own.clone());
+                Ok(Some((
+                    run::update(worker, request, &target, (run, own), stored, report)?,
+                    setup,
+                )))
+            });
+            agree(worker, store.flush())?;
+            updated
         });
-        let update =
-            |(run, setup)| Ok((run::update(worker, request, &target, run, stored, report)?, setup));
-        let updated = changed.and_then(|run| run.map(update).transpose());
-        agree(worker, store.flush())?;
 
         let Some((built, setup)) = updated? else {
             *report = unchanged(before.expect("only a stored run can be unchanged"));
@@ -104,7 +113,8 @@ impl Task<'_> {
             )
         }));
         let replaced = before.filter(|old| {
-            !run::is_same_folder(&old.source, &entry.source) && old.source != run_options.path
+            Location::spelling(&old.source) != Location::spelling(&entry.source)
+                && old.source != run_options.path
         });
         report.warnings.extend(
             replaced.map(|old| format!("{}: replaces the run from {}", entry.source, old.source)),

@@ -108,15 +108,12 @@ impl Survey {
             blocks: Vec::new(),
             cut: None,
         };
-        Self {
-            settings: digest(&(
-                samples.kind,
-                &samples.counters,
-                samples.interval_ns,
-                &run.topology,
-            )),
-            inputs: samples.files.iter().map(record).collect(),
+        let mut settings =
+            digest(&(samples.kind, &samples.counters, samples.interval_ns, &run.topology));
+        if !run.unsampled.is_empty() {
+            settings = digest(&(settings, &run.unsampled));
         }
+        Self { settings, inputs: samples.files.iter().map(record).collect() }
     }
 
     /// The routers' clocks that still hold, if the files are the earlier ones with at most their

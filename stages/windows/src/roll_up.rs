@@ -3,10 +3,10 @@
 use std::ops::Range;
 
 use smart_core::iterations::Window;
-use smart_core::{LinkClass, Nanos, RouterId, STATS, TerminalId};
+use smart_core::{Link, LinkClass, Nanos, RouterId, STATS, TerminalId};
 use smart_ingest::{SampleBatch, Samples, Topology};
 
-use crate::router::{REACH, Router};
+use crate::router::{REACH, Router, unsampled_among};
 use crate::stats::Stats;
 
 /// The times of the samples that a window may rest on.
@@ -22,6 +22,7 @@ pub fn roll_up<'a>(
     terminals: &[TerminalId],
     samples: &Samples,
     topology: &Topology,
+    unsampled: &[Link],
 ) -> Vec<f32> {
     let counters = samples.counters.len();
     let ids = || (0..topology.routers()).map(RouterId);
@@ -42,6 +43,7 @@ pub fn roll_up<'a>(
             continue;
         }
         router.summarise(&window, until, samples, &mut stats, &mut counts);
+        stats.blank_ports(unsampled_among(links, unsampled), links.len());
         let by_statistic: Vec<&[f32]> = stats.values.chunks(links.len() * counters).collect();
         for (port, link) in links.iter().enumerate() {
             if by_statistic[0][port * counters].is_nan() {

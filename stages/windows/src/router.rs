@@ -3,10 +3,10 @@
 use std::borrow::Cow;
 use std::collections::VecDeque;
 
-use smart_core::Nanos;
 use smart_core::iterations::Window;
+use smart_core::{Link, Nanos};
 use smart_dataset::{Clock, Quantity};
-use smart_ingest::{PortSpan, SampleKind, Samples};
+use smart_ingest::{JITTER, PortSpan, SampleKind, Samples};
 
 use crate::stats::Stats;
 
@@ -57,7 +57,8 @@ impl Router {
 
     /// Adds samples. They replace earlier ones of the same port, time and level.
     ///
-    /// A repeat is a rollback within one file. If another file had other values, it is returned.
+    /// A repeat is a rollback within one log. If another file had other values, it is returned, and so
+    /// is a table's own file.
     pub(crate) fn add(
         &mut self,
         file: usize,
@@ -98,9 +99,11 @@ impl Router {
         }
         let tick = &mut self.ticks[at];
         let known = &mut tick.values[usize::from(span.first) * counters..][..values.len()];
-        let is_blank = |value: f32| value.is_nan() || value == 0.0;
+        let is_table = samples.kind == SampleKind::Table;
+        let is_blank = |value: f32| value.is_nan() || value == 0.0 && !is_table;
         let differs = || known.iter().zip(values).any(|(&old, &new)| old != new && !is_blank(old));
-        let other = tick.file.take_if(|first| *first != file).filter(|_| differs());
+        let other = tick.file.take_if(|first| *first != file).or(is_table.then_some(file));
+        let other = other.filter(|_| differs());
         known.copy_from_slice(values);
         other
     }
@@ -140,6 +143,27 @@ impl Router {
             }
             stats.fill(columns.start, &chosen);
         }
+    }
+
+    /// Whether each sample in a window came one interval after its port's previous one.
+    pub(crate) fn is_even(&self, window: &Window, samples: &Samples) -> bool {
+        let Samples { counters, interval_ns, .. } = samples;
+        // A port's first sample has none before it.
+        let from = self.clock.map_or(0.0, |clock| clock.time_ns + interval_ns).max(window.start);
+        let mut previous = vec![f64::NEG_INFINITY; self.ports];
+        let first = self.ticks.partition_point(|tick| tick.time < window.start - 2.0 * interval_ns);
+        for tick in self.ticks.range(first..).take_while(|tick| tick.time <= window.end) {
+            for (previous, values) in previous.iter_mut().zip(tick.values.chunks(counters.len())) {
+                if values[0].is_nan() || tick.time == *previous {
+                    continue;
+                }
+                let gap_ns = tick.time - std::mem::replace(previous, tick.time);
+                if tick.time > from && (gap_ns / interval_ns - 1.0).abs() > JITTER {
+                    return false;
+                }
+            }
+        }
+        true
     }
 
     /// One snapshot per sample time from `from` to `to`, both included.
@@ -204,4 +228,14 @@ fn join_levels(sum: &mut [f32], other: &[f32], samples: &Samples) {
             || counter.quantity == Quantity::Accumulated && counter.name.starts_with("qos_");
         *sum = Some(*sum + other).filter(|both| adds && !both.is_nan()).unwrap_or(sum.max(other));
     }
+}
+
+/// The positions among a router's `links` of the ports that are never sampled. The interconnect starts
+/// empty, but that must not pass for a sample of theirs.
+pub(crate) fn unsampled_among<'a>(
+    links: &'a [Link],
+    unsampled: &'a [Link],
+) -> impl Iterator<Item = usize> {
+    let first = unsampled.partition_point(|link| link.router < links[0].router);
+    unsampled[first..].iter().map_while(|link| Link::find(links, link.router, link.port))
 }

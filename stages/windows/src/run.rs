@@ -16,7 +16,7 @@ use crate::bounds::{self, JobWindows};
 use crate::gather::{agree, all_gather, decide, exchange};
 use crate::marks::Marks;
 use crate::pass::{Pass, sampled};
-use crate::plan::{self, Span, Survey, digest};
+use crate::plan::{self, Span, Survey};
 use crate::router::MAX_IDLE_SAMPLES;
 use crate::target::Target;
 use crate::{Outcome, Request, RunReport, loss};
@@ -47,7 +47,7 @@ pub(crate) fn update(
     worker: &mut Worker,
     request: &Request,
     target: &Target<'_>,
-    run: Run,
+    (run, fingerprint): (Run, String),
     Stored { reusable: before, guarded, chooses_counters }: Stored<'_>,
     report: &mut RunReport,
 ) -> Result<Built, Error> {
@@ -57,7 +57,10 @@ pub(crate) fn update(
     let source = absolute(&run.source);
     let labels = match guarded {
         // A run that is named without its config must not lose the user's notes.
-        Some(old) if run.labels.is_empty() && is_same_folder(&old.source, &source) => {
+        Some(old)
+            if run.labels.is_empty()
+                && Location::spelling(&old.source) == Location::spelling(&source) =>
+        {
             old.labels.clone()
         }
         _ => run.labels.clone(),
@@ -66,13 +69,14 @@ pub(crate) fn update(
         name: run.name.clone(),
         source,
         labels,
-        fingerprint: digest(&*run),
+        fingerprint,
         ports: run.topology.as_ref().map_or(0, |topology| topology.links().len()),
         links: None,
         sampling: None,
         jobs: entries,
         warnings,
         communication: Default::default(),
+        names: run.names.clone(),
     };
     guarded.map_or(Ok(()), |old| loss::check_marks(old, &entry, sampled(&run).is_some()))?;
     if let Some(topology) = run.topology.as_ref().filter(|_| !request.dry_run) {
@@ -108,12 +112,6 @@ fn absolute(source: &str) -> String {
     full.map_or_else(|| source.to_owned(), |path| path.display().to_string())
 }
 
-/// Whether two sources are one folder, however each is spelt.
-pub(crate) fn is_same_folder(a: &str, b: &str) -> bool {
-    let resolved = |source: &str| Location::parse(source).ok()?.path()?.canonicalize().ok();
-    a == b || resolved(a).is_some_and(|folder| Some(folder) == resolved(b))
-}
-
 /// The jobs, and their entries with the `iterations` table written.
 fn read_marks(
     worker: &mut Worker,
@@ -133,8 +131,7 @@ fn read_marks(
     agree(worker, jobs.as_ref().map(drop).map_err(Error::clone))?;
     let jobs = jobs?;
     if jobs.is_empty() {
-        let cause = "there is no iteration that every rank of a job has finished";
-        return Err(run.marks[0].file.error(cause));
+        return Err(run.no_iterations());
     }
     let mut entries = Vec::new();
     for job in &jobs {
@@ -163,6 +160,8 @@ fn read_marks(
             ranks: job.terminals.len(),
             iterations: job.windows.len(),
             last_iteration: job.finished,
+            numbering: run.numbering(job.id),
+            restarts: run.restarts(job.id).map(<[u32]>::to_vec),
             fingerprint,
             files,
             parts: Vec::new(),

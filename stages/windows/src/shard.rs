@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use smart_core::iterations::Window;
-use smart_core::{Error, Nanos, RouterId};
+use smart_core::{Error, ErrorKind, Nanos, RouterId};
 use smart_dataset::{Clock, InputRecord};
 use smart_ingest::{SampleBatch, SampleKind, Samples, Topology};
 use timely::worker::Worker;
@@ -11,7 +11,7 @@ use timely::worker::Worker;
 use crate::assemble::{Summary, Written};
 use crate::parts::PartWriter;
 use crate::pass::{Pass, sampled};
-use crate::router::Router;
+use crate::router::{Router, unsampled_among};
 use crate::stats::Stats;
 
 /// A log whose time falls back by more intervals than this is damaged.
@@ -145,6 +145,12 @@ impl<'a> Shard<'a> {
                 return Err(Stop::Late);
             }
             if let Some(other) = router.add(file, span, values, self.samples) {
+                // Only the whole table shows whether that is a rollback, or each port has several rows.
+                if other == file {
+                    let error =
+                        self.samples.files[file].error_at(span.offset, "a port has two rows");
+                    return Err(error.with_kind(ErrorKind::IrregularSamples).into());
+                }
                 let cause = format!(
                     "{} has other values for router {} at {} ns; name the files that belong \
                      together in the run's `samples`",
@@ -195,7 +201,15 @@ impl<'a> Shard<'a> {
         let is_due =
             |due: &&Due| !links.is_empty() && before.is_none_or(|time| due.window.end < time);
         while let Some(due) = self.queue.get(*next).filter(is_due) {
+            if self.samples.must_be_even() && !router.is_even(&due.window, self.samples) {
+                let cause = format!("the samples of router {id} are not evenly spaced");
+                return Err(self.samples.files[0]
+                    .file
+                    .error(cause)
+                    .with_kind(ErrorKind::IrregularSamples));
+            }
             router.summarise(&due.window, until, self.samples, &mut self.stats, &mut self.counts);
+            self.stats.blank_ports(unsampled_among(links, &self.pass.run.unsampled), links.len());
             let (counts, stats) = (&self.counts, &self.stats.values);
             self.parts.add(due.part, &Summary { window: due.at, links, counts, stats })?;
             *next += 1;

@@ -1,4 +1,6 @@
 //! From a trace of states to a micro model, in two passes. Memory follows the model, not the trace.
+//!
+//! A resource whose rows overlap, or are out of order, takes a third pass, which holds its rows.
 
 use std::rc::Rc;
 
@@ -10,7 +12,11 @@ use timely::worker::Worker;
 
 use crate::Network;
 use crate::gather::{agree, decide};
+use crate::innermost::innermost;
 use crate::scan::{Order, Source, scan};
+
+const TOO_MANY_OVERLAPS: &str = "its states overlap or are out of order, so they must be held in memory, \
+    and do not fit; choose one level with --depth, or give it more memory";
 
 /// How to slice a trace. Every process gives the same.
 #[derive(Clone, Debug)]
@@ -77,6 +83,7 @@ fn work(worker: &mut Worker, slicing: &Slicing, options: Option<Options>) -> Res
     // This worker's resources, as `[resource][slice][state]`.
     let row = axis.slices * states;
     let mut values = vec![0.0; resources.div_ceil(peers) * row];
+    let is_sliced = trace.is_sliced();
     let parse = move |_, chunk: &_| {
         let mut shares = vec![Vec::new(); peers];
         for record in selection.records(&trace, chunk)? {
@@ -84,15 +91,55 @@ fn work(worker: &mut Worker, slicing: &Slicing, options: Option<Options>) -> Res
         }
         Ok(shares.into_iter().enumerate().collect())
     };
-    let sliced = scan(worker, source, Order::Consecutive, parse, |_, records: Vec<Record>| {
-        for Record { resource, state, start, end, amount } in records {
-            let cells = &mut values[resource as usize / peers * row + state as usize..];
-            axis.shares(start, end)
-                .for_each(|(slice, share)| cells[slice * states] += amount * share);
+    let own = |record: &Record| record.resource as usize / peers;
+    let add = |values: &mut [f64], record: &Record| {
+        let Some(state) = record.state else { return };
+        let cells = &mut values[own(record) * row + state as usize..];
+        for (slice, share) in axis.shares(record.start, record.end) {
+            cells[slice * states] += record.amount * share;
         }
-        Ok(())
-    });
-    agree(worker, sliced)?;
+    };
+
+    // By resource, from its first start to its last end; none once a row has fallen within that.
+    let mut spans = vec![Some([f64::INFINITY, f64::NEG_INFINITY]); resources.div_ceil(peers)];
+    let sliced = scan(
+        worker,
+        source.clone(),
+        Order::Consecutive,
+        parse.clone(),
+        |_, records: Vec<Record>| {
+            for record in &records {
+                add(&mut values, record);
+                let is_apart = |&[first, last]: &[f64; 2]| {
+                    is_sliced || record.start >= last || record.end <= first
+                };
+                let span = &mut spans[own(record)];
+                *span = span
+                    .filter(is_apart)
+                    .map(|[first, last]| [first.min(record.start), last.max(record.end)]);
+            }
+            Ok(())
+        },
+    );
+    if agree(worker, sliced.map(|()| spans.contains(&None)))?.contains(&true) {
+        let mut held = vec![Vec::new(); spans.len()];
+        let mut room = slicing.limit_bytes / peers / (2 * size_of::<Record>());
+        let read =
+            scan(worker, source.clone(), Order::Consecutive, parse, |_, records: Vec<Record>| {
+                for record in records.into_iter().filter(|record| spans[own(record)].is_none()) {
+                    room = room
+                        .checked_sub(1)
+                        .ok_or_else(|| source[0].file.error(TOO_MANY_OVERLAPS))?;
+                    held[own(&record)].push(record);
+                }
+                Ok(())
+            });
+        agree(worker, read)?;
+        for (at, records) in held.into_iter().enumerate().filter(|(at, _)| spans[*at].is_none()) {
+            values[at * row..][..row].fill(0.0);
+            innermost(records).iter().for_each(|part| add(&mut values, part));
+        }
+    }
     let shares = crate::gather::to_first(worker, values);
     let fill = |mut micro: Micro| {
         for (resource, cells) in micro.values.chunks_mut(row).enumerate() {

@@ -21,6 +21,16 @@ impl Stats {
         self.values.resize(STATS.len() * width, f32::NAN);
     }
 
+    /// Sets the statistics of some of a router's `count` ports to null.
+    pub(crate) fn blank_ports(&mut self, ports: impl Iterator<Item = usize>, count: usize) {
+        let stride = self.values.len() / STATS.len();
+        for port in ports {
+            for stat in self.values.chunks_mut(stride) {
+                stat[port * stride / count..(port + 1) * stride / count].fill(f32::NAN);
+            }
+        }
+    }
+
     /// Computes the statistics of `rows`, which are in time order and free of NaN, into the
     /// columns from `first` on.
     pub(crate) fn fill(&mut self, first: usize, rows: &[&[f32]]) {

@@ -3,6 +3,7 @@
 use super::table::{Table, Words, change, counted, factor, listed, milliseconds, percent};
 use crate::episodes::Episode;
 use crate::explanation::{Explanation, SuspectJob, SuspectLink};
+use crate::period::Period;
 
 const LISTED_EPISODES: usize = 10;
 const NAMED: usize = 3;
@@ -11,6 +12,7 @@ impl Explanation {
     /// The answer and its figures.
     pub fn words(&self) -> Words {
         let mut sentences = vec![self.slowness()];
+        sentences.extend(self.period.map(rhythm));
         sentences.extend(self.jobs.iter().take(NAMED).enumerate().map(accusation));
         if let Some(counter) = &self.counter {
             let links = self.links.iter().take(NAMED).map(|link| link.name.as_str());
@@ -20,10 +22,12 @@ impl Explanation {
             ));
         }
         let has_no_suspect = self.jobs.is_empty() && self.links.is_empty();
-        sentences.push(if has_no_suspect && self.notes.is_empty() {
-            "Nothing stands out: no other job and no link goes with its iteration time.".to_owned()
-        } else if has_no_suspect {
-            "Nothing stands out in what could be judged.".to_owned()
+        sentences.push(if has_no_suspect {
+            let start = if self.period.is_some() { "Nothing else" } else { "Nothing" };
+            let judged = if self.notes.is_empty() { "" } else { " that could be judged" };
+            format!(
+                "{start} stands out: no other job and no link{judged} goes with its iteration time."
+            )
         } else {
             format!(
                 "The suspects account for {:.0} % of the variance of its iteration time. This is \
@@ -103,9 +107,20 @@ impl Explanation {
 
     fn link_table(&self) -> Table {
         let row =
-            |link: &SuspectLink| [link.name.clone(), link.port.to_string(), factor(link.score)];
+            |link: &SuspectLink| [link.name.clone(), link.port_name.clone(), factor(link.score)];
         Table::new("Suspect links", ["link", "port", "correlation"], 1, self.links.iter().map(row))
     }
+}
+
+fn rhythm(Period { iterations, steps, count, slowdown }: Period) -> String {
+    let in_steps =
+        if steps == iterations { String::new() } else { format!(", which is {steps} steps") };
+    format!(
+        "A slow iteration comes every {iterations} iterations{in_steps}: {count} of them take {}× as \
+         long as those around them. A fixed period points to work of the application's own, such as \
+         output or new neighbour lists, and not to the network.",
+        factor(slowdown)
+    )
 }
 
 fn accusation((place, job): (usize, &SuspectJob)) -> String {

@@ -18,6 +18,8 @@ const TOLERANCE_PERCENT: f64 = 1.0;
 pub struct Recorded<'a> {
     /// Its iterations, in order. There is at least one.
     pub finished: &'a [Finished],
+    /// On a real machine, the iterations that hold a restart.
+    pub restarts: Option<&'a [u32]>,
     /// What other runs say of its workload.
     pub prior: Prior,
     /// A trained forecaster for it.
@@ -107,10 +109,14 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
 
 fn unstarted((index, recorded): (usize, &Recorded<'_>)) -> RunningJob {
     let last = &recorded.finished[recorded.finished.len() - 1];
+    let mut timeline = Timeline::new(format!("job {index}"));
+    if let Some(restarts) = recorded.restarts {
+        timeline.set_measured(restarts);
+    }
     RunningJob {
         planned: Some(last.iteration + 1),
         prior: recorded.prior.clone(),
-        ..RunningJob::new(Timeline::new(format!("job {index}")), last.ends_ns.len())
+        ..RunningJob::new(timeline, last.ends_ns.len())
     }
 }
 

@@ -40,6 +40,11 @@ impl Persistence {
     /// Enough to forget the pace before it. A burst of traffic should not pass for that.
     pub(super) const LASTING: Self = Self { side: 32, ratio: 1.25 };
 
+    /// The share of the iterations that it takes which a step has shown so far, up to 1.
+    pub(super) fn share_shown(&self, iterations: usize) -> f64 {
+        (iterations as f64 / self.side as f64).min(1.0)
+    }
+
     /// The last step to a pace that the job had not shown since the step before.
     pub(super) fn latest_step(&self, durations: &[Nanos]) -> Option<Step> {
         let mut latest = None;

@@ -77,5 +77,5 @@ fn on_another_placement(paces: &[UncertainPace], least_margin: f64) -> Option<Un
     let squares: f64 = paces.iter().map(|pace| (pace.mean_ns / mean_ns - 1.0).powi(2)).sum();
     let between = NORMAL * (squares / (paces.len() - 1).max(1) as f64).sqrt();
     let within = mean(paces.iter().map(|pace| pace.uncertainty)) / (paces.len() as f64).sqrt();
-    Some(UncertainPace { mean_ns, uncertainty: between.max(least_margin).hypot(within), noise })
+    Some(UncertainPace::steady(mean_ns, between.max(least_margin).hypot(within), noise))
 }

@@ -51,12 +51,16 @@ impl Measured {
             by_co_runners.entry(present.0).or_default().push(0..simulated.len());
         }
 
+        let pauses = timeline.pauses();
+        let is_work =
+            |at: &usize| pauses.binary_search_by_key(&simulated[*at].number(), |it| it.0).is_err();
         let sample = |ranges: &[Range<usize>]| {
-            let newest_first = ranges.iter().cloned().flatten().rev().take(MEMORY);
+            let newest_first = ranges.iter().cloned().flatten().rev().filter(is_work).take(MEMORY);
             let mut durations: Vec<Nanos> =
                 newest_first.map(|at| simulated[at].mean_ns()).collect();
             durations.reverse();
-            Some(Sample { pace: UncertainPace::of(&durations)?, iterations: count(ranges) })
+            let pace = UncertainPace::of(&durations, timeline.is_measured())?;
+            Some(Sample { pace, iterations: count(ranges) })
         };
         let chosen = by_co_runners.range(1..).max_by_key(|&(&co_runner_ranks, ranges)| {
             (co_runner_ranks == present.0 && count(ranges) >= ENOUGH, count(ranges))

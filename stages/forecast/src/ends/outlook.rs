@@ -214,19 +214,19 @@ impl<'a> Outlook<'a> {
             let Some(paces) = paces else { continue };
             match (input, paces.alone) {
                 (Input::ContendedPace, alone) if at == index => {
-                    let margin = paces.contended.margin(likeliest.contended + likeliest.alone);
-                    let factor = (sign * margin).exp();
+                    let factor =
+                        paces.contended.factor(sign, likeliest.contended + likeliest.alone);
                     runner.contended_ns *= factor;
                     if alone.is_none() {
                         runner.alone_ns *= factor;
                     }
                 }
                 (Input::SoloPace, Some(alone)) if at == index => {
-                    runner.alone_ns *= (sign * alone.margin(likeliest.alone)).exp();
+                    runner.alone_ns *= alone.factor(sign, likeliest.alone);
                 }
                 (Input::UnseenSoloPaces, None) if sign < 0.0 => runner.alone_ns /= UNKNOWN_FACTOR,
                 (Input::CoRunnerEnds, _) if at != index => {
-                    let factor = (sign * paces.contended.margin(runner.left)).exp();
+                    let factor = paces.contended.factor(sign, runner.left);
                     runner.contended_ns *= factor;
                     runner.alone_ns *= factor;
                 }
@@ -298,6 +298,10 @@ fn surplus_ns(job: &RunningJob, present: Range<usize>) -> Vec<Nanos> {
     let recent = &past.iterations()[present.clone()];
     // After a skip, or a change of co-runners, the newest iteration is of other conditions.
     if recent.last().is_none_or(|newest| newest.number() + 1 != job.timeline.done()) {
+        return Vec::new();
+    }
+    // A pause would pass for the usual duration, or be carried over to the next iterations.
+    if !job.timeline.pauses().is_empty() {
         return Vec::new();
     }
     // The pace is that since the last lasting step, so the distance from it must be too.

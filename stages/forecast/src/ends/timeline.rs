@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smart_core::iterations::Finished;
-use smart_core::statistics::mean;
+use smart_core::statistics::{mean, median};
 use smart_core::{Error, Nanos};
 
 use super::change::{Change, Persistence};
@@ -17,6 +17,12 @@ const SHORTEST_NS: Nanos = 1e-3;
 const FEWEST_TICKS: usize = 3;
 /// The iterations over which the slowest rank's lag is averaged.
 const LAG_MEMORY: usize = 32;
+/// On a real machine, an iteration of more than so many usual ones is a pause.
+const PAUSE: f64 = 20.0;
+const FEWEST_BESIDE_PAUSE: usize = 4;
+/// So many long iterations that are within that factor of each other are no pauses.
+const PATTERN: usize = 3;
+const ALIKE: f64 = 2.0;
 
 /// The iterations that every rank of a job has finished. It only grows.
 ///
@@ -34,6 +40,9 @@ pub struct Timeline {
     done: u32,
     /// Whether a surrogate predicted any of its iterations.
     is_shortened: bool,
+    /// On a real machine, the iterations that hold a restart. None for a simulated job, which neither
+    /// drifts nor is suspended.
+    restarts: Option<Vec<u32>>,
 }
 
 impl Timeline {
@@ -47,7 +56,39 @@ impl Timeline {
             ends_ns: Vec::new(),
             done: 0,
             is_shortened: false,
+            restarts: None,
         }
+    }
+
+    /// Says that the job runs on a real machine, and in which iterations it was restarted.
+    pub fn set_measured(&mut self, restarts: &[u32]) {
+        self.restarts = Some(restarts.to_vec());
+    }
+
+    pub(super) fn is_measured(&self) -> bool {
+        self.restarts.is_some()
+    }
+
+    /// The recent iterations in which a job on a real machine stood still, with their durations. Once
+    /// several are alike they are part of its work, as checkpoints are.
+    pub fn pauses(&self) -> Vec<(u32, Nanos)> {
+        let Some(restarts) = &self.restarts else { return Vec::new() };
+        let recent = &self.past().iterations()[self.spans.len().saturating_sub(MEMORY)..];
+        let all = recent.iter().filter(|it| it.number() > 0).map(|it| (it.number(), it.mean_ns()));
+        let (mut pauses, others): (Vec<_>, Vec<_>) = all.partition(|it| restarts.contains(&it.0));
+        let usual_ns = median(&Vec::from_iter(others.iter().map(|it| it.1)));
+        // A coarse clock stands still in most iterations.
+        if others.len() >= FEWEST_BESIDE_PAUSE && usual_ns > SHORTEST_NS {
+            let long = Vec::from_iter(others.iter().filter(|it| it.1 > PAUSE / ALIKE * usual_ns));
+            for &&(number, ns) in long.iter().filter(|it| it.1 > PAUSE * usual_ns) {
+                let alike = long.iter().filter(|other| (other.1 / ns).max(ns / other.1) <= ALIKE);
+                if alike.count() < PATTERN {
+                    pauses.push((number, ns));
+                }
+            }
+        }
+        pauses.sort_by_key(|pause| pause.0);
+        pauses
     }
 
     /// Adds a later iteration. One that follows a gap counts as predicted, with the gap.
@@ -104,6 +145,11 @@ impl Timeline {
     /// When its ranks finished the newest iteration, on average.
     pub fn clock_ns(&self) -> Nanos {
         if self.ends_ns.is_empty() { 0.0 } else { mean(self.ends_ns.iter().copied()) }
+    }
+
+    /// By rank, when it finished the newest iteration.
+    pub fn ends_ns(&self) -> &[Nanos] {
+        &self.ends_ns
     }
 
     /// When the last of them did.

@@ -6,11 +6,20 @@ use crate::fields::{Fields, lines};
 use crate::files::{Folder, InputFile};
 use crate::topology::MAX_TERMINALS;
 
-/// By job, its slots, from the one file with `alloc` in its name. Empty if there is none.
-pub(crate) fn find(folder: &Folder, ranks: &[usize]) -> Result<Vec<Vec<u32>>, Error> {
+/// By job, its slots, from the one file with `alloc` in its name, in the folder or else `above` it.
+/// Empty if there is none.
+pub(crate) fn find(
+    folder: &Folder,
+    above: &[InputFile],
+    ranks: &[usize],
+) -> Result<Vec<Vec<u32>>, Error> {
     let is_named =
         |file: &&InputFile| file.base_name().to_lowercase().contains("alloc") && !file.is_copy();
-    match folder.files.iter().filter(is_named).collect::<Vec<_>>()[..] {
+    let mut named = Vec::from_iter(folder.files.iter().filter(is_named));
+    if named.is_empty() {
+        named.extend(above.iter().filter(is_named));
+    }
+    match named[..] {
         [] => Ok(Vec::new()),
         [file] => read(&file.clone().recognised()?, ranks),
         [first, second, ..] => {

@@ -8,7 +8,7 @@ use smart_dataset::Location;
 
 use super::config::{Config, Setting};
 use super::{allocation, hybrid, network, workloads};
-use crate::discover::discover;
+use crate::discover::{Found, discover};
 use crate::error::of_input;
 use crate::files::{Folder, InputFile};
 use crate::options::RunOptions;
@@ -21,7 +21,11 @@ pub struct Case {
     pub setup: Setup,
     /// By job, its file of parameters, if that is there and cannot be read.
     pub unreadable: BTreeMap<JobId, String>,
+    /// By job and rank, the workload slot. Empty without an allocation file.
+    pub nodes: Vec<Vec<u32>>,
     pub(crate) config: Option<Config>,
+    /// The settings one folder above the run, if its workload file is among them.
+    above: Vec<InputFile>,
 }
 
 /// A case as the director's server needs it.
@@ -48,25 +52,19 @@ impl Case {
     fn find(folder: &Folder, options: &RunOptions) -> Result<Self, Error> {
         let inputs_alone =
             RunOptions { marks: Some(Vec::new()), samples: Some(Vec::new()), ..options.clone() };
-        let found = discover(folder, &inputs_alone)?;
-        Self::of(found.network, found.workloads, folder, options)
+        Self::of(&discover(folder, &inputs_alone)?, folder, options)
     }
 
-    pub(crate) fn of(
-        network_config: Option<InputFile>,
-        workload_file: Option<InputFile>,
-        folder: &Folder,
-        options: &RunOptions,
-    ) -> Result<Self, Error> {
-        let mut case = Self::default();
-        if let Some(file) = network_config {
+    pub(crate) fn of(found: &Found, folder: &Folder, options: &RunOptions) -> Result<Self, Error> {
+        let mut case = Self { above: found.above.clone(), ..Self::default() };
+        if let Some(file) = found.network.clone() {
             let config = network::read(file, folder)?;
             case.setup.settings = portable(&config).map(named).collect();
             case.setup.machine = Some(machine(&config));
             case.config = Some(config);
         }
-        if let Some(file) = workload_file {
-            case.setup.jobs = workloads::read(&file, folder, &mut case.unreadable)?;
+        if let Some(file) = &found.workloads {
+            case.setup.jobs = workloads::read(file, folder, &found.texts, &mut case.unreadable)?;
         }
         for job in &mut case.setup.jobs {
             if let Some(name) = options.workloads.get(&job.job.to_string()) {
@@ -76,24 +74,34 @@ impl Case {
         Ok(case)
     }
 
+    /// The iteration from which the director skips a job to its end, if it does. The job's last
+    /// mark is that of this iteration.
+    pub fn skipped_to_end_from(&self, planned: u32) -> Option<u32> {
+        let spans = hybrid::director_spans(self.config.as_ref()?).ok()?;
+        // The director waits for the records of five iterations.
+        let starts =
+            spans.into_iter().filter(|&(_, to)| planned <= to).map(|(from, _)| from.max(4));
+        starts.filter(|start| start + 1 < planned).min()
+    }
+
     /// Gives the jobs their terminals, if the folder has an allocation file.
     pub(crate) fn allocate(&mut self, folder: &Folder, placement: &Placement) -> Result<(), Error> {
-        let nodes = self.nodes(folder, None)?;
-        for (job, nodes) in self.setup.jobs.iter_mut().zip(nodes) {
-            let terminals = nodes.into_iter().map(|node| placement.terminal(node));
+        self.nodes = self.read_nodes(folder, None)?;
+        for (job, nodes) in self.setup.jobs.iter_mut().zip(&self.nodes) {
+            let terminals = nodes.iter().map(|&node| placement.terminal(node));
             job.terminals = terminals.collect::<Option<_>>().unwrap_or_default();
         }
         Ok(())
     }
 
     /// By job, its slots, from the `named` file or else from the one with `alloc` in its name.
-    fn nodes(&self, folder: &Folder, named: Option<&str>) -> Result<Vec<Vec<u32>>, Error> {
+    fn read_nodes(&self, folder: &Folder, named: Option<&str>) -> Result<Vec<Vec<u32>>, Error> {
         let sizes = Vec::from_iter(self.setup.jobs.iter().map(|job| job.ranks));
         match named {
             Some(name) => {
                 allocation::read(&folder.named(name)?.swap_remove(0).recognised()?, &sizes)
             }
-            None => allocation::find(folder, &sizes),
+            None => allocation::find(folder, &self.above, &sizes),
         }
     }
 }
@@ -107,9 +115,9 @@ impl HybridCase {
         let mut sends_records = false;
         if let Some(config) = &case.config {
             skipped.extend(hybrid::director_spans(config)?.into_iter().map(|(from, to)| from..to));
-            sends_records = config.switch("director", "training_enabled") == Some(true);
+            sends_records = hybrid::is_switched_on(config, "training_enabled");
         }
-        let nodes = case.nodes(&folder, allocation)?;
+        let nodes = case.read_nodes(&folder, allocation)?;
         let digest = digest(&case.setup, &nodes);
         Ok(Self { setup: case.setup, nodes, skipped, sends_records, digest })
     }

@@ -3,6 +3,7 @@
 use smart_core::Error;
 
 use super::config::Config;
+use super::lp_groups;
 
 const ADVICE: &str = "give the span in the run's `predicted_iterations` or `predicted_ns`";
 
@@ -25,28 +26,29 @@ pub(crate) fn predicted_iterations(config: &Config) -> Result<Vec<(u32, u32)>, E
 
 /// Each `start_iter` and `end_iter` of a director that skips iterations.
 pub(crate) fn director_spans(config: &Config) -> Result<Vec<(u32, u32)>, Error> {
-    let switches =
-        ["inferencing_enabled", "surrogate_enabled"].map(|key| config.switch("director", key));
-    if switches.contains(&Some(false)) || !switches.contains(&Some(true)) {
-        return Ok(Vec::new());
-    }
-    let mut spans = vec![span(config, "")?];
-    let has_second = config.get("director", "second_start_iter").is_some();
-    if config.switch("director", "second_surrogate_enabled").unwrap_or(has_second) {
-        spans.push(span(config, "second_")?);
+    let is_on = is_switched_on(config, "surrogate_enabled")
+        && is_switched_on(config, "inferencing_enabled")
+        && lp_groups::has_director(config);
+    // Without the first range, CODES switches the second off too.
+    let Some(first) = (if is_on { span(config, "")? } else { None }) else { return Ok(Vec::new()) };
+    let mut spans = vec![first];
+    if is_switched_on(config, "second_surrogate_enabled") {
+        spans.extend(span(config, "second_")?);
     }
     Ok(spans)
 }
 
-fn span(config: &Config, prefix: &str) -> Result<(u32, u32), Error> {
-    let bound = |name: &str, from: u32| {
-        let key = format!("{prefix}{name}");
-        let missing = || {
-            let cause = format!("DIRECTOR predicts iterations of this hybrid run but has no {key}");
-            config.file.error(format!("{cause}; {ADVICE}"))
-        };
-        config.integer(config.get("director", &key).ok_or_else(missing)?, from..u32::MAX)
-    };
-    let start = bound("start_iter", 0)?;
-    Ok((start, bound("end_iter", start)?))
+/// CODES reads the director's switches with C's `atoi`, so `true` is off, like a missing one.
+pub(crate) fn is_switched_on(config: &Config, key: &str) -> bool {
+    let value = config.get("director", key).map_or("", |setting| setting.value.trim());
+    let mut digits = value.trim_start_matches(['+', '-']).bytes().take_while(u8::is_ascii_digit);
+    digits.any(|digit| digit != b'0')
+}
+
+/// None if a bound is missing, which switches the range off.
+fn span(config: &Config, prefix: &str) -> Result<Option<(u32, u32)>, Error> {
+    let bound = |name: &str| config.get("director", &format!("{prefix}{name}"));
+    let Some((start, end)) = bound("start_iter").zip(bound("end_iter")) else { return Ok(None) };
+    let start = config.integer(start, 0..u32::MAX)?;
+    Ok(Some((start, config.integer(end, start..u32::MAX)?)))
 }

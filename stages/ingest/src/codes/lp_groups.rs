@@ -28,6 +28,11 @@ pub(crate) fn model(config: &Config) -> Option<&str> {
     models.iter().find(|model| **model == DALLY).or(models.first()).copied().or_else(ordered)
 }
 
+/// Whether the nodes have the LP through which the director acts.
+pub(crate) fn has_director(config: &Config) -> bool {
+    entries(config).any(|setting| kind(setting) == "dir-nw-lp" && setting.value.trim() != "0")
+}
+
 pub(crate) fn slots(config: &Config) -> Result<Slots, Error> {
     let Some(model) = model(config).filter(|_| entries(config).any(|it| model_of(it).is_some()))
     else {

@@ -1,5 +1,6 @@
 //! The small files of a CODES run: its config, wiring and workloads.
 
+pub(crate) mod above;
 pub(crate) mod allocation;
 pub(crate) mod case;
 pub(crate) mod command;
@@ -9,6 +10,9 @@ pub(crate) mod hybrid;
 pub(crate) mod link_stats;
 pub(crate) mod lp_groups;
 pub(crate) mod network;
+pub(crate) mod odd_jobs;
+pub(crate) mod output;
+pub(crate) mod skeletons;
 pub(crate) mod workloads;
 mod yaml;
 mod yaml_tree;

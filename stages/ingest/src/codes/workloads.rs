@@ -2,18 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use serde_json::Value;
 use smart_core::{Error, JobId, JobSetup};
 
+use super::skeletons::{self, CONCEPTUAL, Parameters};
 use crate::InputFile;
-use crate::fields::{Fields, lines};
+use crate::fields::{Fields, MAX_LINE, lines};
 use crate::files::Folder;
-
-/// What the SWM skeletons call their number of iterations.
-const COUNTS: [&str; 2] = ["iteration_cnt", "num_time_steps"];
-
-/// The `cfg` of an SWM skeleton's JSON file.
-struct Parameters(BTreeMap<String, Value>);
 
 /// Whether the text is nothing but jobs, after an optional title.
 pub(crate) fn recognises(head: &[u8]) -> bool {
@@ -22,13 +16,15 @@ pub(crate) fn recognises(head: &[u8]) -> bool {
     titled && lines.all(|line| job(line.text).is_some())
 }
 
-/// The jobs, without their terminals. `unreadable` gets each job's file of parameters that is there
-/// but has no `jobs.cfg` that can be read.
+/// The jobs, without their terminals. `others` are the files that may say where a named workload has
+/// its parameters. `unreadable` gets each job's file of parameters that is there but cannot be read.
 pub(crate) fn read(
     file: &InputFile,
     folder: &Folder,
+    others: &[InputFile],
     unreadable: &mut BTreeMap<JobId, String>,
 ) -> Result<Vec<JobSetup>, Error> {
+    let paths = paths_by_name(others)?;
     let content = file.read_all()?;
     let mut jobs = Vec::new();
     for line in lines(&content, 0).filter(|line| line.text[0] != b'#') {
@@ -40,9 +36,13 @@ pub(crate) fn read(
         };
         let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
         let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
-        let json = if stem.is_some() { folder.referred(file, &path)? } else { None };
+        let json = match stem {
+            Some(_) => folder.referred(file, &path)?,
+            None => of_named_workload(base, &paths, file, folder)?,
+        };
         let content = json.clone().map(|json| json.recognised()?.text()).transpose()?;
-        let parameters = content.and_then(|content| Parameters::of(&content));
+        let name = if stem.is_some() { "" } else { base };
+        let parameters = content.and_then(|content| Parameters::of(&content, name));
         let id = JobId(jobs.len() as u32);
         if let Some(json) = json.filter(|_| parameters.is_none()) {
             unreadable.insert(id, json.to_string());
@@ -55,12 +55,14 @@ pub(crate) fn read(
         if !arguments.is_empty() {
             spelt.insert(JobSetup::ARGUMENTS.to_owned(), arguments);
         }
-        let name = parameters.as_ref().and_then(Parameters::application).or(stem);
+        let called = stem.as_deref().unwrap_or(base);
+        let application = parameters.as_ref().and_then(Parameters::application).unwrap_or(called);
         jobs.push(JobSetup {
             job: id,
-            workload: name.unwrap_or(base.to_owned()),
+            workload: if stem.is_some() { application } else { base }.to_owned(),
             ranks: ranks as usize,
-            iterations: parameters.as_ref().and_then(Parameters::iterations),
+            iterations: parameters.as_ref().and_then(|known| known.iterations(application)),
+            marking: skeletons::marking(application, &spelt),
             parameters: spelt,
             digest: parameters.as_ref().map(Parameters::digest),
             terminals: Vec::new(),
@@ -76,37 +78,45 @@ fn job(line: &[u8]) -> Option<(u32, String)> {
     (name.len() > 1 && name.contains(char::is_alphabetic)).then(|| (ranks, name.to_owned()))
 }
 
-impl Parameters {
-    fn of(json: &str) -> Option<Self> {
-        let mut all: Value = serde_json::from_str(json).ok()?;
-        serde_json::from_value(all.pointer_mut("/jobs/cfg")?.take()).ok().map(Self)
+/// What the files of `--workload_json_files` say: each of their lines is a name and a JSON file.
+fn paths_by_name(files: &[InputFile]) -> Result<BTreeMap<String, String>, Error> {
+    let mut paths = BTreeMap::new();
+    for file in files {
+        let head = file.head(MAX_LINE)?;
+        for line in lines(head.bytes(), 0).filter(|line| line.text[0] != b'#') {
+            let words = Vec::from_iter(Fields::new(line.text, b' ').map(String::from_utf8_lossy));
+            match &words[..] {
+                [name, path] if path.to_lowercase().ends_with(".json") => {
+                    paths.insert(name.to_string(), path.to_string());
+                }
+                _ => break,
+            }
+        }
     }
+    Ok(paths)
+}
 
-    fn application(&self) -> Option<String> {
-        Some(self.0.get("app")?.as_str()?.to_owned()).filter(|app| app != "dll")
+/// The parameters of a job that the workload file gives by name. The listed paths are absolute and
+/// often stale, so a file of that name beside the workload file comes first.
+fn of_named_workload(
+    name: &str,
+    paths: &BTreeMap<String, String>,
+    workload_file: &InputFile,
+    folder: &Folder,
+) -> Result<Option<InputFile>, Error> {
+    let candidates = match paths.get(name) {
+        Some(path) => vec![path.rsplit('/').next().unwrap_or_default().to_owned(), path.clone()],
+        None if name.starts_with("synthetic") => Vec::new(),
+        None if name.starts_with(CONCEPTUAL) => {
+            vec![format!("{name}.json"), "conceptual.json".to_owned()]
+        }
+        // What the installed files are called, which users copy into their runs.
+        None => vec![format!("{name}_skeleton.json"), format!("{name}_workload.json")],
+    };
+    for path in candidates {
+        if let Some(file) = folder.referred(workload_file, &path)? {
+            return Ok(Some(file));
+        }
     }
-
-    /// The skeletons take a number in quotes too.
-    fn iterations(&self) -> Option<u32> {
-        let count = COUNTS.iter().find_map(|key| self.0.get(*key))?;
-        let count = count.as_f64().or_else(|| count.as_str()?.trim().parse().ok())?;
-        (count.fract() == 0.0 && (1.0..=f64::from(i32::MAX)).contains(&count))
-            .then_some(count as u32)
-    }
-
-    /// Each value as text. `4e9` and `4000000000` are the same.
-    fn spelt(&self) -> BTreeMap<String, String> {
-        let spelt = |value: &Value| match value {
-            Value::String(text) => text.clone(),
-            _ => value.as_f64().map_or_else(|| value.to_string(), |number| number.to_string()),
-        };
-        self.0.iter().map(|(key, value)| (key.clone(), spelt(value))).collect()
-    }
-
-    /// Of all but the number of iterations.
-    fn digest(&self) -> u64 {
-        let kept = self.spelt().into_iter().filter(|(key, _)| !COUNTS.contains(&key.as_str()));
-        let text: String = kept.map(|(key, value)| format!("{key}={value};")).collect();
-        xxhash_rust::xxh3::xxh3_64(text.as_bytes())
-    }
+    Ok(None)
 }

@@ -2,6 +2,7 @@
 
 mod edges;
 mod grid;
+mod ipm;
 mod market;
 mod monitoring;
 mod orientation;
@@ -66,6 +67,8 @@ fn read_file(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     } else if file.extension() == "mtx" {
         file.check_claims()?;
         Err(file.error("does not start with `%%MatrixMarket`, which says how to read it"))
+    } else if let Some(header) = head.header(&ipm::COLUMNS) {
+        ipm::read(file, &header, tally)
     } else if file.extension() == "prof" || monitoring::recognises(head.bytes()) {
         monitoring::read_joined(file, tally)
     } else {

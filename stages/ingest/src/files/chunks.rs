@@ -96,6 +96,9 @@ impl Chunk {
 impl InputFile {
     /// Enough to know what it is: up to `length` bytes, or a Parquet table's names and first row.
     pub(crate) fn head(&self, length: usize) -> Result<Chunk, Error> {
+        if let Some(recording) = self.recording() {
+            return Ok(Chunk::of_columns(0, 0, recording.table()?.rows(0, 1)));
+        }
         if !self.is_parquet() {
             return Ok(Chunk::of_bytes(0, 0, self.read(0, length)?));
         }
@@ -128,7 +131,9 @@ impl InputFile {
 
     /// The chunks in order, from the one that starts at `offset`.
     pub fn chunks(&self, framing: Framing, offset: u64) -> Result<Chunks, Error> {
-        let source = if self.is_parquet() {
+        let source = if self.is_converted() {
+            Source::Recording
+        } else if self.is_parquet() {
             Source::Table(Box::new(Batches::new(self, offset, CHUNK_CELLS)?))
         } else {
             Source::Bytes(self.open(offset).map_err(|error| self.unreadable(error))?)
@@ -174,6 +179,7 @@ pub struct Chunks {
 enum Source {
     Bytes(Reader),
     Table(Box<Batches>),
+    Recording,
 }
 
 impl Chunks {
@@ -182,6 +188,14 @@ impl Chunks {
         let offset = self.offset;
         self.offset += columns.rows as u64;
         Ok(Chunk::of_columns(index, offset, columns))
+    }
+
+    fn cut_recording(&mut self) -> Result<Chunk, Error> {
+        let table = self.file.recording().expect("the source is the file's").table()?;
+        let (offset, count) = (self.offset, table.rows_in(CHUNK_CELLS));
+        let columns = table.rows(offset as usize, count);
+        self.offset += columns.rows as u64;
+        Ok(Chunk::of_columns((offset / count as u64) as u32, offset, columns))
     }
 
     fn cut(&mut self, reader: &mut Reader) -> Result<Chunk, Error> {
@@ -224,6 +238,7 @@ impl Iterator for Chunks {
         let chunk = match &mut source {
             Source::Bytes(reader) => self.cut(reader),
             Source::Table(batches) => self.cut_rows(batches),
+            Source::Recording => self.cut_recording(),
         };
         self.source = chunk.is_ok().then_some(source);
         Some(chunk).filter(|chunk| !chunk.as_ref().is_ok_and(Chunk::is_empty))

@@ -41,7 +41,7 @@ pub(crate) enum Values {
 }
 
 impl Column {
-    pub(super) fn new(name: String, values: Values, role: Role) -> Self {
+    pub(crate) fn new(name: String, values: Values, role: Role) -> Self {
         Self { name, values, role, printed: OnceLock::new() }
     }
 
@@ -53,6 +53,10 @@ impl Column {
             _ => Values::Texts(vec![value.to_owned(); rows]),
         };
         Self::new(name.to_owned(), values, Role::Data)
+    }
+
+    pub(crate) fn is_text(&self) -> bool {
+        matches!(self.values, Values::Texts(_))
     }
 
     pub(crate) fn text(&self, row: usize) -> &str {

@@ -10,6 +10,7 @@ use smart_core::Error;
 use smart_dataset::{Location, Store};
 
 use crate::error::of_input;
+use crate::recorded::Recording;
 use crate::traces::paje::Dump;
 
 /// Configs, connection files and link lists are read whole, up to this size.
@@ -58,6 +59,8 @@ pub(super) enum Conversion {
     ParquetParts(Vec<Part>),
     /// The lines of several text files.
     TextParts(Vec<Part>),
+    /// The plain table that some files stand for.
+    Recorded(Box<Recording>),
 }
 
 /// One file of a table that is saved as a folder.
@@ -83,6 +86,29 @@ impl InputFile {
             is_replayed: false,
             store,
         }
+    }
+
+    /// It goes by the name of the recording's first file, and changes with any of them.
+    pub(crate) fn of_recording(recording: Recording) -> Self {
+        let description = serde_json::to_vec(&recording).expect("its keys are text or numbers");
+        let stamp = format!("{:016x}", xxhash_rust::xxh3::xxh3_64(&description));
+        let size = recording.files.iter().map(|file| file.size).sum();
+        let first = &recording.files[0];
+        let mut file = Self::new(first.name.clone(), first.location.clone(), size, stamp);
+        file.conversion = Some(Conversion::Recorded(Box::new(recording)));
+        file
+    }
+
+    pub(super) fn recording(&self) -> Option<&Recording> {
+        match &self.conversion {
+            Some(Conversion::Recorded(recording)) => Some(recording),
+            _ => None,
+        }
+    }
+
+    /// Whether its content is computed from whole files, so that any change is one of all of it.
+    pub fn is_converted(&self) -> bool {
+        self.recording().is_some()
     }
 
     /// Learns from the first bytes how the content is packed. Every reading comes after this.
@@ -162,6 +188,9 @@ impl InputFile {
     /// An error about the line that holds the content's byte `offset`, or about that row of a
     /// Parquet table.
     pub fn error_in_line(&self, offset: u64, cause: impl fmt::Display) -> Error {
+        if let Some(recording) = self.recording() {
+            return recording.error_in_row(offset, cause);
+        }
         if let Some(error) = self.error_in_part(offset, &cause) {
             return error;
         }
@@ -191,7 +220,7 @@ impl InputFile {
     }
 
     /// The whole content of a small file.
-    pub(crate) fn read_all(&self) -> Result<Vec<u8>, Error> {
+    pub fn read_all(&self) -> Result<Vec<u8>, Error> {
         self.check_is_text()?;
         Some(self.read(0, MAX_SMALL_FILE + 1)?)
             .filter(|bytes| bytes.len() <= MAX_SMALL_FILE)

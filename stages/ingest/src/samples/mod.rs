@@ -2,6 +2,7 @@
 
 mod binary;
 mod interval;
+mod survey;
 mod template;
 mod text;
 
@@ -9,6 +10,8 @@ use serde::{Deserialize, Deserializer, Serialize, Serializer};
 use smart_core::{Error, Nanos, RouterId};
 use smart_dataset::{Counter, Quantity};
 
+pub(crate) use self::survey::Survey;
+pub(crate) use self::text::{MAX_COUNTERS, counter_name, numbers_rows};
 use crate::fields::{MAX_LINE, normalised};
 use crate::{Chunk, Framing, InputFile, RunOptions, Topology};
 
@@ -147,6 +150,14 @@ impl Samples {
                     }
                 },
             };
+            if samples.files.is_empty() && options.counters.is_none() {
+                for offer in offered.iter().filter(|offer| offer.is_text) {
+                    warnings.push(format!(
+                        "{file}: the column {} holds no numbers; not read",
+                        offer.name
+                    ));
+                }
+            }
             let kept = choose(&offered, wanted.as_deref()).map_err(|cause| file.error(cause))?;
             let is_later = |at: &usize| offered[*at].usual.is_some() && !kept.contains(at);
             if let Some(at) =
@@ -171,6 +182,13 @@ impl Samples {
         let seen = interval::probe(&samples.files, kind, topology)?;
         samples.interval_ns = options.interval_ns.unwrap_or(seen);
         Ok(samples)
+    }
+
+    /// Whether each sample of a table must be that of one interval, and nothing has made it so.
+    pub fn must_be_even(&self) -> bool {
+        self.kind == SampleKind::Table
+            && !self.files[0].file.is_converted()
+            && self.counters.iter().any(|counter| counter.quantity != Quantity::Level)
     }
 }
 
@@ -215,11 +233,13 @@ struct Offer {
     name: String,
     /// Its place among the counters that are kept unless the config chooses.
     usual: Option<usize>,
+    /// Whether it is a column of text, and so no counter after all.
+    is_text: bool,
 }
 
 impl Offer {
     fn usual(name: &str) -> Self {
-        Self { name: name.to_owned(), usual: Some(0) }
+        Self { name: name.to_owned(), usual: Some(0), is_text: false }
     }
 }
 
@@ -255,6 +275,11 @@ fn choose(offered: &[Offer], wanted: Option<&[String]>) -> Result<Vec<usize>, Er
         .ok_or_else(|| Error::bad_input("there is no counter to keep"))
 }
 
+/// Whether a counter of that name adds up between two samples.
+pub(crate) fn is_amount(name: &str) -> bool {
+    counter(name).quantity != Quantity::Level
+}
+
 fn counter(name: &str) -> Counter {
     let quantity = match name {
         "traffic_bytes" => Quantity::Traffic,
@@ -266,11 +291,11 @@ fn counter(name: &str) -> Counter {
 }
 
 #[inline]
-fn in_range(value: f64) -> bool {
+pub(crate) fn in_range(value: f64) -> bool {
     value.abs() <= MAX_VALUE
 }
 
-fn out_of_range(name: &str, value: f64) -> String {
+pub(crate) fn out_of_range(name: &str, value: f64) -> String {
     format!("{name} is {value:e}, not a number within ±{MAX_VALUE:e}")
 }
 

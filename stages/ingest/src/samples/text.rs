@@ -12,10 +12,11 @@ use crate::decimals::Decimals;
 use crate::fields::{self, Fields, lines, shown};
 use crate::files::{Columns, Role};
 use crate::header::Header;
+use crate::recorded::text_columns;
 use crate::table::Cell;
 use crate::{Chunk, InputFile, Topology};
 
-const MAX_COUNTERS: usize = 1024;
+pub(crate) const MAX_COUNTERS: usize = 1024;
 const MAX_LEVELS: u32 = 256;
 const LOG_KEYS: [&str; 3] = ["router_id", "port_id", "time_stamp"];
 const TABLE_KEYS: [&str; 3] = ["router", "port", "time_ns"];
@@ -35,7 +36,7 @@ pub(super) fn header(head: &Chunk) -> Option<(SampleKind, Header)> {
 }
 
 /// The logs' counters go by the names that they have in binary records.
-pub(super) fn counter_name(column: &str) -> &str {
+pub(crate) fn counter_name(column: &str) -> &str {
     match column {
         "qos_data" => "traffic_bytes",
         "busy_time" => "busy_ns",
@@ -44,7 +45,7 @@ pub(super) fn counter_name(column: &str) -> &str {
 }
 
 /// Whether pandas, Polars, Dask or DuckDB made the name up for a column of row numbers.
-fn numbers_rows(column: &str) -> bool {
+pub(crate) fn numbers_rows(column: &str) -> bool {
     let stem = column.trim_end_matches(|c: char| c.is_ascii_digit());
     ["index", "row_nr", "null_dask_index", "level_0", "column0", "column00"].contains(&column)
         || ["index_level_", "unnamed_", "unnamed__", "unnamed__0_"].contains(&stem)
@@ -103,9 +104,14 @@ impl Layout {
         }
         let Some(first) = first_row(head, &header) else { return Ok(None) };
         let (mut columns, mut offered) = (Vec::new(), Vec::new());
+        let texts =
+            if kind == SampleKind::Table { text_columns(head, &header) } else { Vec::new() };
         for (at, name) in header.names.iter().enumerate() {
-            let channels =
-                first.get(at).map_or(1, |field| field.split(|&byte| byte == b':').count());
+            let is_text = texts.contains(&at);
+            let channels = first
+                .get(at)
+                .filter(|_| !is_text)
+                .map_or(1, |field| field.split(|&byte| byte == b':').count());
             let key = keys.iter().chain(&["qos_level"]).position(|key| key == name);
             let label =
                 if kind == SampleKind::Table { name.clone() } else { name.replace('_', "-") };
@@ -114,13 +120,14 @@ impl Layout {
             let name = counter_name(name);
             let usual = if kind == SampleKind::Table {
                 let role = head.columns().map(|table| table.all[at].role);
-                (role != Some(Role::Index) && !numbers_rows(name)).then_some(0)
+                (role != Some(Role::Index) && !numbers_rows(name) && !is_text).then_some(0)
             } else {
                 USUAL_IN_LOGS.iter().position(|usual| *usual == name)
             };
             offered.extend((0..width).filter(|_| key.is_none()).map(|channel| Offer {
                 name: if width == 1 { name.to_owned() } else { format!("{name}_{channel}") },
                 usual,
+                is_text,
             }));
             if offered.len() > MAX_COUNTERS {
                 return Err(file.error_in_line(

@@ -3,6 +3,7 @@
 //! A trace is read twice. The first pass takes a [`Survey`], from which the user's [`Choice`]
 //! makes a [`Selection`]. With that, the second pass turns any chunk into [`Record`]s.
 
+mod foreign;
 pub(crate) mod paje;
 mod rows;
 mod select;
@@ -49,6 +50,9 @@ impl Trace {
             ["entities.parquet", "entities.csv"].into_iter().find_map(beside).transpose()?;
         let mut file = file.recognised()?;
         let head = file.head(4 * MAX_LINE)?;
+        if let Some(cause) = foreign::refusal(&file, head.bytes()) {
+            return Err(file.error(cause));
+        }
         let layout = if paje::starts(head.bytes()) {
             file = file.replayed();
             Layout::Dump { separator: b',', offset: 0, decimals: Decimals::Point }
@@ -75,9 +79,10 @@ impl Trace {
     pub fn unit(&self) -> &'static str {
         match self.layout {
             Layout::Starvz(..) if self.is_in_nanoseconds => "ns",
-            Layout::Starvz(..) => "ms",
+            // StarPU's tables have their tasks' ids, and any other table may be in any unit.
+            Layout::Starvz(_, [.., Some(_), _]) => "ms",
             Layout::Micro(..) => "slices",
-            Layout::Dump { .. } => "the trace's unit",
+            Layout::Starvz(..) | Layout::Dump { .. } => "the trace's unit",
         }
     }
 
@@ -118,7 +123,8 @@ fn find(folder: &Folder) -> Result<InputFile, Error> {
             return Ok(table);
         }
     }
-    let found = [".trace", ".paje", ".state.csv", ".csv"].into_iter().find_map(ending);
+    let found =
+        [".trace", ".paje", ".state.csv", ".csv", ".otf2", ".prv"].into_iter().find_map(ending);
     found.cloned().ok_or_else(|| {
         let cause = format!(
             "no trace here: expected {}, a single .trace or .csv file, or a dataset's \

@@ -22,7 +22,7 @@ pub struct Choice {
     pub kind: Option<String>,
     /// The states, or `all`; none for the application's tasks, or else all.
     pub states: Option<Vec<String>>,
-    /// The depth of nesting; none for the outermost states.
+    /// The depth of nesting; none for the innermost state at each instant.
     pub depth: Option<u32>,
     /// Whether resources without any of these states stay.
     pub keep_idle: bool,
@@ -39,8 +39,8 @@ pub struct Selection {
     pub span: [f64; 2],
     /// What was chosen for the user.
     pub notes: Vec<String>,
-    /// By key, its resource and its state.
-    places: BTreeMap<Key<String>, [u32; 2]>,
+    /// By key, its resource and its state, if that was chosen.
+    places: BTreeMap<Key<String>, (u32, Option<u32>)>,
 }
 
 /// An amount of a state that is spread evenly over a span of a resource's time.
@@ -48,8 +48,11 @@ pub struct Selection {
 pub struct Record {
     /// Its position in [`Selection::resources`].
     pub resource: u32,
-    /// Its position in [`Selection::states`].
-    pub state: u32,
+    /// Its position in [`Selection::states`]. None for a state that was not chosen, but hides those
+    /// that it lies in.
+    pub state: Option<u32>,
+    /// How deeply it is nested, where the trace says.
+    pub depth: u32,
     /// When it starts.
     pub start: f64,
     /// When it ends.
@@ -65,7 +68,8 @@ impl Selection {
         let mut notes = Vec::new();
         let kind = kind(survey, choice, &mut notes).map_err(refuse)?;
         let of_kind: Vec<&Key<String>> = survey.states.keys().filter(|k| k.kind == kind).collect();
-        let keys = chosen(&of_kind, choice).map_err(refuse)?;
+        let candidates = candidates(&of_kind, choice);
+        let keys = chosen(&candidates, choice).map_err(refuse)?;
 
         let mut names: BTreeSet<String> = keys.iter().map(|key| key.resource.clone()).collect();
         if choice.keep_idle {
@@ -99,11 +103,14 @@ impl Selection {
         let states = Vec::from_iter(BTreeSet::from_iter(keys.iter().map(|key| key.state.clone())));
         let mut extent = Extent::NONE;
         let mut places = BTreeMap::new();
-        for key in keys {
-            extent.include(survey.states[key]);
-            let at =
-                |all: &[String], wanted: &String| all.partition_point(|name| name < wanted) as u32;
-            places.insert(key.clone(), [at(&names, &key.resource), at(&states, &key.state)]);
+        for key in &keys {
+            extent.include(survey.states[*key]);
+        }
+        for key in candidates {
+            if let Ok(resource) = names.binary_search(&key.resource) {
+                let state = states.binary_search(&key.state).ok().map(|at| at as u32);
+                places.insert(key.clone(), (resource as u32, state));
+            }
         }
         Ok(Self { resources, states, span: [extent.start, extent.end], notes, places })
     }
@@ -114,10 +121,10 @@ impl Selection {
         let mut records = Vec::new();
         trace.rows(chunk, |row| {
             if let Entry::State(key, [start, end, amount]) = row
-                && let Some(&[resource, state]) =
+                && let Some(&(resource, state)) =
                     *known.entry(key).or_insert_with(|| self.places.get(&key.owned()))
             {
-                records.push(Record { resource, state, start, end, amount });
+                records.push(Record { resource, state, depth: key.depth, start, end, amount });
             }
         })?;
         Ok(records)
@@ -155,31 +162,36 @@ fn kind<'a>(
     Ok(kind)
 }
 
-fn chosen<'a>(keys: &[&'a Key<String>], choice: &Choice) -> Result<Vec<&'a Key<String>>, Error> {
+/// The rows that say what a resource is doing, whichever states are then chosen.
+fn candidates<'a>(keys: &[&'a Key<String>], choice: &Choice) -> Vec<&'a Key<String>> {
     let tasks: BTreeSet<&str> = keys.iter().filter(|k| k.is_task).map(|k| &*k.state).collect();
-    let at_depth =
-        |key: &Key<String>| choice.depth.map_or(key.is_task || key.depth == 0, |d| key.depth == d);
+    // What lies within the states of StarPU's workers is the runtime's own bookkeeping.
+    let is_starpu = |key: &Key<String>| !tasks.is_empty() || key.kind.eq_ignore_ascii_case(WORKERS);
+    let at_depth = |key: &Key<String>| {
+        choice.depth.map_or(!is_starpu(key) || key.is_task || key.depth == 0, |d| key.depth == d)
+    };
     // StarVZ lists a task twice, once without its JobId.
     let is_copy = |key: &Key<String>| !key.is_task && tasks.contains(&*key.state);
-    let mut keys: Vec<_> =
-        keys.iter().copied().filter(|key| at_depth(key) && !is_copy(key)).collect();
-    match choice.states.as_deref() {
-        None => keys.retain(|key| key.is_task || tasks.is_empty() || choice.depth > Some(0)),
-        Some([all]) if all == "all" => {}
-        Some(wanted) => {
-            if let Some(name) = wanted.iter().find(|name| keys.iter().all(|k| k.state != **name)) {
-                let all = listed(keys.iter().map(|key| &*key.state));
-                return Err(Error::bad_input(format!(
-                    "has no state {name:?} at that depth, but {all}"
-                )));
-            }
-            keys.retain(|key| wanted.contains(&key.state));
+    let only_tasks = choice.states.is_none() && !tasks.is_empty() && choice.depth.unwrap_or(0) == 0;
+    let counts =
+        |key: &&Key<String>| at_depth(key) && !is_copy(key) && (key.is_task || !only_tasks);
+    keys.iter().copied().filter(counts).collect()
+}
+
+fn chosen<'a>(keys: &[&'a Key<String>], choice: &Choice) -> Result<Vec<&'a Key<String>>, Error> {
+    let place = choice.depth.map(|depth| format!(" at depth {depth}")).unwrap_or_default();
+    let mut keys = keys.to_vec();
+    if let Some(wanted) = choice.states.as_deref().filter(|names| *names != ["all"]) {
+        if let Some(name) = wanted.iter().find(|name| keys.iter().all(|k| k.state != **name)) {
+            let all = listed(keys.iter().map(|key| &*key.state));
+            return Err(Error::bad_input(format!("has no state {name:?}{place}, but {all}")));
         }
+        keys.retain(|key| wanted.contains(&key.state));
     }
-    let depth = choice.depth.unwrap_or(0);
-    Some(keys)
-        .filter(|keys| !keys.is_empty())
-        .ok_or_else(|| Error::bad_input(format!("has no states at depth {depth}")))
+    if keys.is_empty() {
+        return Err(Error::bad_input(format!("has no states{place}")));
+    }
+    Ok(keys)
 }
 
 /// StarVZ's tree: `1_CUDA0_0` is on node 1, and of type `CUDA`.

@@ -21,7 +21,11 @@ fn content(name: &str) -> &'static str {
 }
 
 fn runs(folder: &Path) -> String {
-    let runs = runs_within(text(folder)).unwrap();
+    let runs = runs_within(&smart_ingest::RunOptions {
+        path: text(folder).to_owned(),
+        ..Default::default()
+    })
+    .unwrap();
     let names = runs.iter().map(|run| run.strip_prefix(text(folder)).unwrap());
     Vec::from_iter(names.map(|name| name.strip_prefix('/').unwrap_or("."))).join(" ")
 }

@@ -20,8 +20,16 @@ topology:
     connections: {intra: /gone/local.bin, inter: global.bin}
   hosts: {component: host}
 ";
-const DIRECTOR: &str =
-    "sections:\n  director: {inferencing_enabled: 1, start_iter: 3, end_iter: 4}\n";
+/// Only this format can have the director's LP.
+const GROUPS: &str = "schema_version: 1
+topology:
+  format: groups
+  groups:
+    G: {repetitions: 6, lps: {nw-lp: 2, dir-nw-lp: 2, modelnet_dragonfly_dally: 2}}
+";
+const DIRECTOR: &str = "sections:
+  director: {surrogate_enabled: 1, inferencing_enabled: 1, start_iter: 3, end_iter: 4}
+";
 
 fn with_yaml(files: &[(&str, &str)]) -> Result<Run, Error> {
     let folder = copy_of("cases/hybrid-run-with-yaml-config/run");
@@ -52,7 +60,7 @@ fn yaml_gives_the_wiring_the_bandwidths_and_the_predicted_iterations() {
 
 #[test]
 fn a_config_overrides_the_sections_that_it_includes() {
-    let base = format!("{FABRIC}{}", DIRECTOR.replace('4', "9"));
+    let base = format!("{GROUPS}{}", DIRECTOR.replace('4', "9"));
     let mut main = "schema_version: 1\ninclude: [shared/base.yaml]\n".to_owned();
     let run = with_yaml(&[("a.yaml", &main), ("shared/base.yaml", &base)]).unwrap();
     assert_eq!(predicted(&run), Vec::from_iter(3..10));
@@ -64,9 +72,10 @@ fn a_config_overrides_the_sections_that_it_includes() {
 
 #[test]
 fn json_is_yaml_too() {
-    let json = r#"{"schema_version": 1, "components": {"a": {"model": "nw-lp", "network": "loggp"}},
-        "topology": {"format": "flat", "component": "a", "nodes": 4},
-        "sections": {"DIRECTOR": {"surrogate_enabled": true, "start_iter": 1, "end_iter": 2}}}"#;
+    let json = r#"{"schema_version": 1, "topology": {"format": "groups", "groups":
+        {"G": {"repetitions": 6, "lps": {"nw-lp": 2, "dir-nw-lp": 2, "modelnet_loggp": 2}}}},
+        "sections": {"DIRECTOR":
+        {"surrogate_enabled": 1, "inferencing_enabled": 1, "start_iter": 1, "end_iter": 2}}}"#;
     assert_eq!(predicted(&with_yaml(&[("a.json", json)]).unwrap()), [1, 2]);
 }
 
@@ -74,7 +83,7 @@ fn json_is_yaml_too() {
 fn a_conf_stands_for_its_twin_only_if_they_agree() {
     let conf = "LPGROUPS { G { nw-lp=2; modelnet_dragonfly_dally=2; } } PARAMS { packet_size=1; }";
     assert!(with_yaml(&[("a.conf", conf), ("a.yaml", FABRIC)]).unwrap().topology.is_none());
-    let hybrid = format!("{FABRIC}{DIRECTOR}");
+    let hybrid = format!("{GROUPS}{DIRECTOR}");
     assert_refused(with_yaml(&[("a.conf", conf), ("a.yaml", &hybrid)]), "both a.conf and a.yaml");
 }
 

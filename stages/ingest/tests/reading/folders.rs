@@ -51,10 +51,10 @@ pub(crate) fn read(path: impl AsRef<Path>) -> Result<Content, Error> {
     read_with(path, RunOptions::default())
 }
 
-/// As a worker does, which gets the run through bincode.
+/// As a worker does, which gets the run as JSON.
 pub(crate) fn read_with(path: impl AsRef<Path>, options: RunOptions) -> Result<Content, Error> {
     let run = Run::open(&RunOptions { path: text(path.as_ref()).to_owned(), ..options })?;
-    let run: Run = bincode::deserialize(&bincode::serialize(&run).unwrap()).unwrap();
+    let run: Run = serde_json::from_str(&serde_json::to_string(&run).unwrap()).unwrap();
     let (mut marks, mut samples) = (Vec::new(), Vec::new());
     for source in &run.marks {
         for chunk in source.file.chunks(Framing::Lines, 0)? {

@@ -34,7 +34,9 @@ impl JobRegions {
         p: f64,
     ) -> Result<Self, Error> {
         let mut paths = Vec::new();
-        for (path, class) in port_paths(&ports.links).into_iter().zip(&ports.classes) {
+        for (path, class) in
+            port_paths(&ports.links, &job.run.names).into_iter().zip(&ports.classes)
+        {
             let above = ["machine", class.name()].map(str::to_owned);
             paths.push(above.into_iter().chain(path).collect());
         }

@@ -21,6 +21,9 @@ pub(crate) struct CompareArgs {
     /// The state type of Pajé traces [default: Worker State, or else the commonest]
     #[arg(long = "type", value_name = "NAME")]
     kind: Option<String>,
+    /// Counts only the states at this depth of nesting [default: the innermost at each instant]
+    #[arg(long, value_name = "N")]
+    depth: Option<u32>,
     /// The folder for compare.html: a path, file:// or s3://
     #[arg(long, value_name = "URL")]
     out: Option<String>,
@@ -34,6 +37,7 @@ impl CompareArgs {
             choice: Choice {
                 kind: self.kind.clone(),
                 states: self.states.clone(),
+                depth: self.depth,
                 ..Choice::default()
             },
             out: self.out.clone(),
@@ -90,7 +94,7 @@ pub(crate) struct AggregateArgs {
     /// The state type of a Pajé trace [default: Worker State, or else the commonest]
     #[arg(long = "type", value_name = "NAME")]
     kind: Option<String>,
-    /// The depth of nested states [default: 0]
+    /// Counts only the states at this depth of nesting [default: the innermost at each instant]
     #[arg(long, value_name = "N")]
     depth: Option<u32>,
     /// Where time starts, in the trace's unit, or ms for a dataset [default: the first state]

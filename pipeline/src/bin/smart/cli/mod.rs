@@ -11,6 +11,7 @@ use clap::{Args, FromArgMatches, Parser, Subcommand, ValueEnum};
 use smart::datasets::DatasetRequest;
 use smart::sweep::Action;
 use smart_train::Selection;
+use toml::Value;
 
 use self::analysis::{AggregateArgs, CompareArgs, ExplainArgs, PatternsArgs};
 pub(crate) use self::ends::WatchArgs;
@@ -51,6 +52,37 @@ pub(crate) struct Options {
     /// Prints the result as one JSON value
     #[arg(long, global = true)]
     pub(crate) json: bool,
+    /// What a run's tables call their columns, as in iteration=Step,duration_ms=took
+    #[arg(long, global = true, value_name = "KEY=COLUMN,...", value_delimiter = ',', value_parser = column)]
+    columns: Vec<(String, String)>,
+    /// The lines of a text log that give steps, as in 'step (?<iteration>\d+): (?<duration_s>\S+)'
+    #[arg(long, global = true, value_name = "REGEX", allow_hyphen_values = true)]
+    pattern: Option<String>,
+    /// The file in a run's folder that has its marks or steps; may be repeated [default: found by content]
+    #[arg(long, global = true, value_name = "FILE")]
+    marks: Vec<String>,
+}
+
+impl Options {
+    /// What `--set` says, and then the flags that stand for a key.
+    fn changes(&self) -> Vec<String> {
+        let mut changes = self.set.clone();
+        for (key, name) in &self.columns {
+            changes.push(format!("dataset.columns.{key}={}", Value::from(name.as_str())));
+        }
+        if let Some(pattern) = &self.pattern {
+            changes.push(format!("dataset.pattern={}", Value::from(pattern.as_str())));
+        }
+        if !self.marks.is_empty() {
+            changes.push(format!("dataset.marks={}", Value::from(self.marks.clone())));
+        }
+        changes
+    }
+}
+
+fn column(text: &str) -> Result<(String, String), String> {
+    let (key, name) = text.split_once('=').ok_or("a column is named as in iteration=Step")?;
+    Ok((key.trim().to_owned(), name.trim().to_owned()))
 }
 
 #[derive(Subcommand)]
@@ -226,9 +258,9 @@ impl Cli {
         Self::from_arg_matches(&help::command().try_get_matches()?)
     }
 
-    /// What `--set` says, and then the flags that stand for a key.
+    /// The changes to the config that its flags make.
     pub(crate) fn changes(&self) -> Vec<String> {
-        let mut changes = self.options.set.clone();
+        let mut changes = self.options.changes();
         if let Command::Table { against: Some(model), .. }
         | Command::Sweep(SweepArgs { against: Some(model), .. }) = &self.command
         {
@@ -342,7 +374,7 @@ impl SweepArgs {
     fn words(&self, file: Option<&Path>, options: &Options) -> Vec<String> {
         let mut words = vec!["sweep".to_owned()];
         words.extend(file.map(|file| format!("--config={}", file.display())));
-        words.extend(options.set.iter().map(|change| format!("--set={change}")));
+        words.extend(options.changes().iter().map(|change| format!("--set={change}")));
         words.extend(self.job.as_ref().map(|job| format!("--job={job}")));
         words.extend(self.dataset.as_ref().map(|url| format!("--dataset={url}")));
         words.extend(self.against.as_ref().map(|model| format!("--against={model}")));

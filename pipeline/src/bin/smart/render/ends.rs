@@ -18,24 +18,28 @@ fn milliseconds(ns: Nanos) -> String {
 }
 
 pub(crate) fn status(status: &Status) -> Output {
-    let now = milliseconds(status.now_ns);
+    let clock = if status.is_simulated { " of simulated time" } else { "" };
+    let now = format!("{} ms{clock}", milliseconds(status.now_ns));
     let last = |time: fn(&JobStatus) -> Option<Nanos>| {
         status.jobs.iter().try_fold(0.0, |last: Nanos, job| Some(last.max(time(job)?)))
     };
     let bounds = last(|job| job.low_ns).zip(last(|job| job.high_ns));
     let mut lines = vec![match (last(|job| job.end_ns), bounds) {
-        _ if status.ended => format!("The run has ended, at {now} ms of simulated time."),
+        _ if status.ended => format!("The run has ended, at {now}."),
+        _ if status.jobs.iter().all(|job| job.rest_skipped) => {
+            format!("The run's marks stop at {now}, and the rest was skipped.")
+        }
         (Some(last_ns), _) if last_ns > 0.0 => format!(
-            "The run is at {now} ms of simulated time, and will end at about {} ms: {:.0} % is done.",
+            "The run is at {now}, and will end at about {} ms: {:.0} % is done.",
             milliseconds(last_ns),
             (100.0 * status.now_ns / last_ns).floor()
         ),
         (None, Some((low_ns, high_ns))) => format!(
-            "The run is at {now} ms of simulated time, and will end between {} and {} ms.",
+            "The run is at {now}, and will end between {} and {} ms.",
             milliseconds(low_ns),
             milliseconds(high_ns)
         ),
-        _ => format!("The run is at {now} ms of simulated time."),
+        _ => format!("The run is at {now}."),
     }];
 
     let row = |job: &JobStatus| {
