@@ -214,3 +214,61 @@ def test_names_appear_in_what_is_stored_and_said(run, out):
     other = shutil.copytree(run, run.with_name("other"))
     (other / "marks.csv").write_text("rank,host,iteration,end_ns\n0,cn03,0,5\n")
     assert 'marks.csv:2: terminal "cn03" is not in' in refusal("dataset", other, "--out", out)
+
+
+def polled(run, totals, seconds=1):
+    """A machine whose ports all have these readings, one every so many seconds."""
+    rows = [(*port, at * seconds, total) for at, total in enumerate(totals) for port in PORTS]
+    columns = ["router", "port", "time_s", "traffic_bytes"]
+    return machine(run, pl.DataFrame(rows, columns, orient="row"))
+
+
+STEADY = 10**13 + 3 * 10**9 * np.arange(101)
+
+
+@pytest.mark.parametrize(
+    ("totals", "seconds"),
+    [
+        pytest.param(STEADY % 2**32, 1, id="wraps at most polls"),
+        pytest.param(3 * 10**9 * (np.arange(101) % 8 + 1), 1, id="cleared at every eighth poll"),
+        pytest.param(STEADY[::50], 50, id="three polls"),
+        pytest.param(STEADY[::25] - 10**13 + 10**9, 25, id="polls slower than iterations"),
+        pytest.param(np.where(np.isin(np.arange(101), [0, 40, 41]), 0, STEADY), 1, id="failed"),
+        pytest.param(
+            [None if at == 40 else int(it) for at, it in enumerate(STEADY)], 1, id="empty"
+        ),
+    ],
+)
+def test_a_total_gives_its_rate_however_it_is_polled(run, totals, seconds):
+    assert rates(polled(run, list(totals), seconds)) == pytest.approx([3, 3], rel=0.001)
+
+
+def test_a_counter_that_may_be_a_total_or_not_is_refused(run):
+    polled(run, list(10**9 * (1 + np.arange(101) // 30)))
+    assert "dataset.totals=[]" in refusal("compare", run, run)
+    assert rates(run, *sets("dataset.totals=[]")) == pytest.approx([2.22, 2.22], rel=0.01)
+
+
+@pytest.mark.parametrize(
+    "extra",
+    [
+        {"mac": pl.lit("00:1b:21:3a:4f:00")},
+        {"descr": pl.when(pl.col("port") == 0).then(pl.lit("101")).otherwise(pl.lit("uplink"))},
+        {"name": pl.lit("uplink"), "count": 7},
+    ],
+)
+def test_further_columns_change_no_rate(tmp_path, extra):
+    plain = rates(machine(tmp_path / "plain", amounts()))
+    assert rates(machine(tmp_path / "more", amounts().with_columns(**extra))) == plain
+
+
+def test_a_row_for_all_lanes_is_not_added_to_theirs(tmp_path):
+    lanes = [("0", BYTES // 4), ("1", BYTES - BYTES // 4), ("ALL", BYTES)]
+    rows = pl.concat([amounts().with_columns(part, vl=pl.lit(lane)) for lane, part in lanes])
+    assert rates(machine(tmp_path / "lanes", rows)) == rates(machine(tmp_path / "plain", amounts()))
+
+
+def test_lanes_that_are_read_in_turn_and_not_recognised_are_refused(run):
+    turns = [amounts().with_columns(pl.col("time_ns") + 10**6 * n, ring=n) for n in (0, 1)]
+    machine(run, pl.concat(turns).sort("time_ns"))
+    assert "--columns lane=NAME" in refusal("compare", run, run)

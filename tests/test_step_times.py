@@ -101,6 +101,7 @@ def test_other_columns_and_units_give_the_same_marks(run, out, header, times, ar
         ("step,end_s", ENDS, ("--columns", "end=end_s"), "add the unit"),
         ("step,end_s", [*ENDS[:9], "x", *ENDS[10:]], (), 'steps.csv:11: end_s is "x"'),
         ("step,end_s", [*ENDS[:9], 0.1, *ENDS[10:]], (), "steps.csv:11: job 0 rank 0 has its time"),
+        ("step,end_s", ENDS, ("--columns", "step=step*10"), "only a time or a counter"),
         ("step,end_s", ENDS, ("--pattern", "(?<end_s"), "pattern: "),
         ("step,end_s", ENDS, ("--pattern", "(\\d+)"), "it needs a group for the time"),
         ("step,end_s", ENDS, ("--pattern", "took (?<end_s>.+)"), "matches the pattern"),
@@ -244,3 +245,45 @@ def test_explain_names_a_period_of_the_applications_own(example):
         assert smart("explain", run, "--job", number)["period"]["iterations"] == 10
         assert "comes every 10 iterations" in attempt("explain", run, "--job", number).stdout
     assert smart("explain", example, "--job", 0)["period"] is None
+
+
+@pytest.mark.parametrize(
+    "steps", [np.repeat(np.arange(30), 2), np.tile(np.arange(30), 2)], ids=["ranks", "epochs"]
+)
+def test_durations_whose_steps_come_again_are_no_restart(run, steps):
+    assert "comes again" in refusal("finish", write(run, "step,duration_s", zip(steps, SECONDS)))
+
+
+@pytest.mark.parametrize(
+    ("usual_s", "long", "expected_s"),
+    [
+        pytest.param(300, {50: 3900}, 303_600, id="an hour among long steps"),
+        pytest.param(1, {30: 3601, 55: 3001, 170: 4001}, 11_600, id="irregular suspensions"),
+        pytest.param(1, {100: 121, 200: 121}, 1830, id="two checkpoints"),
+    ],
+)
+def test_pauses_are_left_out_of_the_pace_and_habits_are_not(run, usual_s, long, expected_s):
+    write(run, "step,duration_s", [(step, long.get(step, usual_s)) for step in range(290)])
+    assert job(run, 1000)["end_ns"] == pytest.approx(expected_s * 1e9, rel=0.02)
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "done"),
+    [
+        ("step,Time (s),Wall Time (s)", [(n, 60 * n, 2 * n) for n in range(1, 51)], 50),
+        ("step,elapsed", [(n, f"0:{n // 30:02}:{2 * n % 60:02}") for n in range(1, 51)], 50),
+        ("step,rank,end_s", [(n, r, 2 * n) for n in range(1, 51) for r in (1, 2, 3)], 50),
+        ("step,end_s", [(n, 2 * n) for n in range(21, 51)], 50),
+        ("step,end_s", [(n, 2 * n if n <= 60 else 2 * n - 90) for n in range(1, 63)], 62),
+    ],
+    ids=["simulated time", "hours and minutes", "ranks from 1", "late start", "new clock"],
+)
+def test_steps_of_two_seconds_are_read_as_that(run, header, rows, done):
+    found = job(write(run, header, rows), 100)
+    assert found["done"] == done and found["end_ns"] == pytest.approx(200e9)
+
+
+def test_a_progress_display_gives_each_of_its_updates(run):
+    run.mkdir()
+    (run / "train.log").write_text("".join(f"step {n}: 2.0\r" for n in range(50)) + "\n")
+    assert job(run, 100, "--pattern", r"step (?<iteration>\d+): (?<duration_s>\S+)")["done"] == 50

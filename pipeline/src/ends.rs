@@ -8,7 +8,7 @@ use smart_core::{Error, JobId, Nanos};
 use smart_dataset::tables::aggregates::Sampled;
 use smart_dataset::{Dataset, RunEntry, Store};
 use smart_ends::{Inquiry, References, TrainedModel};
-pub use smart_ends::{JobBacktest, JobStatus, NetworkStatus, Status, Watched, Watching};
+pub use smart_ends::{JobBacktest, JobStatus, NetworkStatus, Status, WallClock, Watched, Watching};
 use smart_forecast::{Forecaster, Past};
 use smart_train::Model;
 

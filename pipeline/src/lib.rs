@@ -39,6 +39,7 @@ pub mod reports;
 mod runs;
 pub mod serve;
 pub mod signals;
+pub mod simulate;
 pub mod stored;
 pub mod sweep;
 pub mod tables;

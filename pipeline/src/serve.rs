@@ -153,7 +153,7 @@ impl Inputs {
         let mut jobs = Vec::new();
         for (line, nodes) in setup.jobs.iter().zip(nodes) {
             // CODES's background traffic has no iterations.
-            if line.workload.starts_with("synthetic") || !line.marking.has_iterations() {
+            if line.is_synthetic() || !line.marking.has_iterations() {
                 continue;
             }
             let identity = Identity::new(line.job, Some(&line.workload), line.ranks, 0, &setup);
@@ -162,6 +162,7 @@ impl Inputs {
                 workload: line.workload.clone(),
                 nodes,
                 planned: line.iterations,
+                long_iterations: smart_ingest::long_iterations(line),
                 prior: references.prior(&identity, None).0,
                 forecaster: references.model(&identity).map(|model| model.forecaster()),
             });

@@ -1,5 +1,5 @@
 //! SIGUSR1 and SIGTERM. They end the process at once, except while a dataset is updated or a
-//! training can checkpoint, and once a server listens.
+//! training can checkpoint, and once a server listens or a case is sampled.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::{Arc, LazyLock};

@@ -11,6 +11,17 @@ pub const NANOS_PER_MILLI: Nanos = 1e6;
 /// One hour.
 pub const HOUR_NS: Nanos = 3600e9;
 
+/// A wall-clock time for a sentence, in the unit that suits it.
+pub fn spelt_seconds(seconds: f64) -> String {
+    match seconds {
+        ..10.0 => format!("{seconds:.1} s"),
+        ..180.0 => format!("{seconds:.0} s"),
+        ..7200.0 => format!("{:.0} minutes", seconds / 60.0),
+        ..172_800.0 => format!("{:.1} hours", seconds / 3600.0),
+        _ => format!("{:.1} days", seconds / 86_400.0),
+    }
+}
+
 macro_rules! id {
     ($(#[$doc:meta] $name:ident),*) => {$(
         #[$doc]

@@ -19,11 +19,11 @@ mod topology;
 pub mod traffic;
 
 pub use error::{Error, ErrorKind, exit_status};
-pub use ids::{HOUR_NS, JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId};
+pub use ids::{HOUR_NS, JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId, spelt_seconds};
 pub use memory::{capped_bytes, usable_bytes};
 pub use names::Names;
 pub use numbering::Numbering;
-pub use pace::Pace;
+pub use pace::{LongIterations, Pace};
 pub use processes::{Alone, Collective, share};
 pub use setup::{JobSetup, Marking, Setup, Setups};
 pub use stored::{RankIteration, StoredIteration, StoredIterations};

@@ -14,6 +14,15 @@ pub struct Pace {
     pub iterations: usize,
 }
 
+/// Every so many iterations, an application does more work.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LongIterations {
+    /// The number of the first such iteration, and the distance to each next.
+    pub period: usize,
+    /// The share by which they usually take longer than the others.
+    pub surplus: f64,
+}
+
 impl Pace {
     /// Takes durations in the order of time, since neighbours may be correlated.
     pub fn of(durations_ns: &[Nanos]) -> Self {

@@ -77,4 +77,9 @@ impl Setup {
 impl JobSetup {
     /// The key among its `parameters` that holds the rest of its line.
     pub const ARGUMENTS: &str = "arguments";
+
+    /// Whether it is CODES's own background traffic, which goes on until all applications have ended.
+    pub fn is_synthetic(&self) -> bool {
+        self.digest.is_none() && self.workload.starts_with("synthetic")
+    }
 }

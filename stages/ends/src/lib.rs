@@ -11,10 +11,12 @@ mod references;
 mod setting;
 mod skipped;
 mod status;
+mod wall;
 mod watch;
 
 pub use backtest::JobBacktest;
 pub use finish::Inquiry;
 pub use references::{Identity, References, TrainedModel};
 pub use status::{JobStatus, NetworkStatus, Status};
+pub use wall::WallClock;
 pub use watch::{Watched, Watching};

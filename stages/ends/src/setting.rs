@@ -11,6 +11,7 @@ use smart_ingest::{Case, LoggedSteps, Run};
 use crate::references::{Identity, References};
 use crate::skipped;
 use crate::status::{JobStatus, NetworkStatus, Status};
+use crate::wall::WallClock;
 
 /// With fewer iterations, a job's interval is little more than a guess.
 const FEW: usize = 5;
@@ -140,13 +141,19 @@ impl Setting<'_> {
         let newest_ns = |(&id, job): (&JobId, &RunningJob)| {
             self.sparse_steps(id).map_or(job.timeline.last_mark_ns(), |steps| steps.last_ns)
         };
-        Ok(Status {
+        let mut status = Status {
             now_ns: ids.iter().zip(&*jobs).map(newest_ns).fold(0.0, f64::max),
             ended: !jobs.is_empty() && jobs.iter().all(RunningJob::has_ended),
             is_simulated: !self.run.is_measured(),
+            wall: WallClock::default(),
             jobs: statuses,
             notes,
-        })
+        };
+        // Skipped iterations cost the simulator nothing.
+        if !self.case.is_hybrid() && !jobs.iter().any(|job| job.timeline.is_shortened()) {
+            status.wall = WallClock::of(self.run, &self.case.setup, &status).unwrap_or_default();
+        }
+        Ok(status)
     }
 
     /// Gives the status of `job`, which is at `index` in the outlook, its end.
@@ -279,6 +286,7 @@ impl Setting<'_> {
 
         let (prior, lent_by) = self.references.prior(&identity, None);
         job.prior = prior;
+        job.long_iterations = self.case.setup.job(id).and_then(smart_ingest::long_iterations);
         let sampled = self.sampled(id);
         if let Some(model) =
             self.references.model(&identity).filter(|_| !job.timeline.past().is_empty())

@@ -6,6 +6,8 @@ use serde::Serialize;
 use smart_core::{JobId, Nanos};
 use smart_forecast::ends::Change;
 
+use crate::wall::WallClock;
+
 /// A run at one moment.
 #[derive(Clone, Debug, PartialEq, Serialize)]
 pub struct Status {
@@ -16,6 +18,9 @@ pub struct Status {
     /// Whether the times are simulated ones.
     #[serde(skip)]
     pub is_simulated: bool,
+    /// How long it has taken, and will take.
+    #[serde(flatten)]
+    pub wall: WallClock,
     /// The jobs that write marks.
     pub jobs: Vec<JobStatus>,
     /// What the forecasts cannot know, in sentences.

@@ -9,13 +9,15 @@ use smart_forecast::ends::Timeline;
 use smart_watch::Live;
 
 use crate::finish::Inquiry;
-use crate::status::Status;
+use crate::status::{JobStatus, Status};
 
 /// A fault in the files is an error once it has lasted so long. Until then it may be a writer's
 /// work in progress.
 const GRACE: Duration = Duration::from_secs(5);
 /// A step in a job's pace this few iterations from the last is the same one, placed better.
 const SAME_CHANGE: u32 = 16;
+/// A run must not be stopped before a job has shown the longer iterations that come at a period.
+const FEWEST_FOR_KNOWN: u32 = 12;
 
 /// How to follow a run.
 #[derive(Clone, Copy, Debug)]
@@ -24,6 +26,8 @@ pub struct Watching {
     pub every: Duration,
     /// It is given up after so long without a write.
     pub idle: Duration,
+    /// It ends once every job's interval is within so many percent of its end.
+    pub within: Option<f64>,
 }
 
 /// How it came to an end.
@@ -31,6 +35,8 @@ pub struct Watching {
 pub enum Watched {
     /// Every job did what was planned, or the caller had seen enough.
     Ended,
+    /// The ends are known as well as was asked.
+    Known,
     /// Nothing more was written, and no job is known to have iterations left.
     Quiet,
     /// Nothing more was written, though a job has iterations left.
@@ -70,8 +76,12 @@ impl Inquiry {
                     failing = None;
                     if let Some(status) = status {
                         told.tell(&status);
+                        let is_known = watching.within.is_some_and(|it| is_known(&status, it));
                         if update(last.insert(status), clock.elapsed()).is_break() {
                             return Ok(Watched::Ended);
+                        }
+                        if is_known {
+                            return Ok(Watched::Known);
                         }
                     }
                 }
@@ -94,7 +104,7 @@ impl Inquiry {
                 // Only the tails were checked for changes, so all is read once more.
                 let clock = Instant::now();
                 let reread = self.finish()?;
-                if last.as_ref() != Some(&reread) {
+                if last.as_ref().is_none_or(|last| last.jobs != reread.jobs) {
                     log::warn!(
                         "{}: more than the ends of its files had changed",
                         self.options.path
@@ -111,6 +121,18 @@ impl Inquiry {
             std::thread::sleep(watching.every);
         }
     }
+}
+
+/// Whether a run that is still going has every job's interval within so many percent of its end.
+fn is_known(status: &Status, percent: f64) -> bool {
+    let is_narrow = |job: &JobStatus| match (job.end_ns, job.low_ns, job.high_ns) {
+        (Some(end_ns), Some(low_ns), Some(high_ns)) => {
+            let is_tried = job.done >= FEWEST_FOR_KNOWN || job.planned == Some(job.done);
+            is_tried && 100.0 * (high_ns - end_ns).max(end_ns - low_ns) <= percent * end_ns
+        }
+        _ => false,
+    };
+    !status.ended && status.jobs.iter().all(is_narrow)
 }
 
 fn has_no_marks_left(status: &Status) -> bool {

@@ -43,9 +43,14 @@ pub mod traces;
 mod wiring;
 
 pub use campaign::runs_within;
+pub use codes::background::{Background, Rates, SILENT_NS};
 pub use codes::case::{Case, HybridCase};
 pub use codes::command::CommandLine;
+pub use codes::invocation::Invocation;
 pub use codes::output::ends_in_output;
+pub use codes::runnable::{Application, RunnableCase};
+pub use codes::short_run::{ShortRun, Variant};
+pub use codes::skeletons::{long_iterations, packets_of_iteration};
 pub use communication::{Communication, read_communication};
 pub use files::{Chunk, Chunks, Framing, InputFile, Tail, list};
 pub use marks::MarkFile;

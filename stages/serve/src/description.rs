@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use smart_core::JobId;
+use smart_core::{JobId, LongIterations};
 use smart_forecast::Forecaster;
 use smart_forecast::ends::Prior;
 
@@ -34,6 +34,8 @@ pub struct DescribedJob {
     pub planned: Option<u32>,
     /// What earlier runs say of it.
     pub prior: Prior,
+    /// What its skeleton is known to do at a period.
+    pub long_iterations: Option<LongIterations>,
     /// A trained forecaster for it.
     pub forecaster: Option<Box<dyn Forecaster>>,
 }

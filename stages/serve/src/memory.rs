@@ -1,16 +1,15 @@
 //! All that the server knows: the simulation that is going, and the records of the one before.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 use smart_core::{Error, Nanos};
-use smart_forecast::ends::Outlook;
 
 use crate::description::Describe;
 use crate::protocol::{ClientId, MAX_CLIENT, is_duration};
 use crate::schedule::Gap;
 use crate::simulation::{Asked, Simulation};
-use crate::summary::{JobSummary, Summary};
+use crate::summary::Summary;
 
 /// The most records of one simulation: 0.8 GB.
 const MAX_RECORDS: usize = 100_000_000;
@@ -73,8 +72,6 @@ pub(crate) struct Memory {
     /// Whether those have gaps, so that their positions are not iterations.
     earlier_was_hybrid: bool,
     earlier_inputs: Inputs,
-    /// The pools whose window has been warned of.
-    warned: BTreeSet<usize>,
 }
 
 impl Memory {
@@ -216,17 +213,7 @@ impl Memory {
         let asked = simulation.ask(client, steps, |gaps| {
             remembered_ns(earlier?, if self.earlier_was_hybrid { &[] } else { gaps })
         });
-        let Some(asked) = asked else { return Err(Error::bad_input(self.no_pace(client))) };
-
-        let pool = simulation.clients[&client].pool.filter(|_| asked.is_first_of_job);
-        if let Some(index) = pool.filter(|index| !self.warned.contains(index)) {
-            let outlook = Outlook::for_job(&simulation.jobs, Some(index));
-            if let Some(warning) = JobSummary::of(simulation, &outlook, index).warning() {
-                log::warn!("{warning}");
-                self.warned.insert(index);
-            }
-        }
-        Ok(asked)
+        asked.ok_or_else(|| Error::bad_input(self.no_pace(client)))
     }
 
     /// Ends the simulation, and returns its summary if it got anywhere.
@@ -242,7 +229,6 @@ impl Memory {
             self.earlier = records.filter(|(_, durations_ns)| !durations_ns.is_empty()).collect();
         }
         self.records = 0;
-        self.warned.clear();
         Some(summary)
     }
 

@@ -16,6 +16,8 @@ use crate::schedule::{BATCH, Gap, gaps};
 const LOCKSTEP: f64 = 0.01;
 /// The iterations that a window of unknown length is taken to have.
 const OPEN_WINDOW: u32 = 64;
+/// A job that has run too slowly gets at least this share of its window's time.
+const LEAST_SHARE: f64 = 0.1;
 
 #[derive(Default)]
 pub(crate) struct Client {
@@ -42,8 +44,6 @@ pub(crate) struct Asked {
     pub(crate) ns: Nanos,
     /// Whether it changed anything, so that a restart must repeat it.
     pub(crate) is_news: bool,
-    /// Whether a job's forecast was made for it.
-    pub(crate) is_first_of_job: bool,
 }
 
 impl Simulation {
@@ -57,6 +57,7 @@ impl Simulation {
             }
             simulation.jobs[index].planned = described.planned;
             simulation.jobs[index].prior = described.prior;
+            simulation.jobs[index].long_iterations = described.long_iterations;
             simulation.pools[index].known_as = Some((described.job, described.workload));
             simulation.pools[index].forecaster = described.forecaster;
         }
@@ -118,7 +119,7 @@ impl Simulation {
         let records = client.durations_ns.len();
         let stands = |answer: &Answer| records < answer.until_records;
         let standing = client.answer.filter(stands);
-        let mut asked = Asked { ns: 0.0, is_news: standing.is_none(), is_first_of_job: false };
+        let mut asked = Asked { ns: 0.0, is_news: standing.is_none() };
 
         let Some(index) = client.pool else {
             let borrowed = || remembered_ns(&self.gaps).or_else(|| self.only_pace_ns());
@@ -130,7 +131,6 @@ impl Simulation {
             (Some(answer), _) => answer,
             (None, Some(pooled)) => self.for_client(id, index, pooled),
             (None, None) => {
-                asked.is_first_of_job = true;
                 let pooled = self.forecast(index, records, remembered_ns)?;
                 self.for_client(id, index, pooled)
             }
@@ -171,7 +171,7 @@ impl Simulation {
         let remembered_ns = (pool.records() == 0).then(|| remembered_ns(&self.gaps)).flatten();
         let mut answer = match remembered_ns {
             Some(ns) => Answer::borrowed(ns, records),
-            None => self.mean_of(index, window)?,
+            None => self.mean_of(index, window, gap)?,
         };
         answer.is_open = gap.is_none();
         answer.until_records = match gap {
@@ -189,11 +189,30 @@ impl Simulation {
         Some(answer)
     }
 
-    fn mean_of(&self, index: usize, window: Range<u32>) -> Option<Answer> {
-        let count = window.len() as f64;
-        let sum = Outlook::for_job(&self.jobs, Some(index)).sum(index, window)?;
-        let each = sum.map(|ns| ns / count);
+    /// The answer for the iterations of `window`, which are those of `gaps[gap]` if that is known.
+    fn mean_of(&self, index: usize, window: Range<u32>, gap: Option<usize>) -> Option<Answer> {
+        let outlook = Outlook::for_job(&self.jobs, Some(index));
+        let sum = outlook.sum(index, window.clone())?;
+        // A job that ends inside the window asks once more, and CODES adds that answer too.
+        let ends_inside = gap.is_some_and(|gap| window.end < self.gaps[gap].skipped.end);
+        let count = (window.len() + usize::from(ends_inside)) as f64;
+        let lost_ns = gap.and_then(|_| self.lost_ns(index, &outlook, window.start)).unwrap_or(0.0);
+        let each = sum.map(|ns| (ns + lost_ns).max(ns * LEAST_SHARE) / count);
         Some(Answer { ns: each.ns, estimate: Some(each), until_records: 0, is_open: true })
+    }
+
+    /// How much sooner than in a full run a job has come to iteration `next`, because a co-runner was
+    /// skipped and sent no traffic. What earlier windows have made up no longer counts.
+    fn lost_ns(&self, index: usize, outlook: &Outlook<'_>, next: u32) -> Option<Nanos> {
+        let timeline = &self.jobs[index].timeline;
+        let others = self.jobs.iter().enumerate().filter(|&(at, _)| at != index);
+        let firsts =
+            others.filter_map(|(_, other)| timeline.first_beside_skips_of(&other.timeline));
+        let (first, start_ns) = firsts.min_by_key(|&(number, _)| number)?;
+        // The director keeps the last few records before a window to itself.
+        let unsent_ns =
+            f64::from(next.checked_sub(timeline.done())?) * self.pools[index].recent_ns()?;
+        Some(outlook.sum(index, first..next)?.ns - (timeline.clock_ns() + unsent_ns - start_ns))
     }
 
     /// The job's answer, unless the node turns out not to keep step with it.

@@ -1,7 +1,7 @@
 //! What was skipped, and how far the end times may be off.
 
 use serde::Serialize;
-use smart_core::{JobId, Nanos};
+use smart_core::{JobId, NANOS_PER_MILLI, Nanos};
 use smart_forecast::ends::Outlook;
 
 use crate::simulation::Simulation;
@@ -20,7 +20,7 @@ pub struct Summary {
     pub jobs: Vec<JobSummary>,
     /// The nodes that asked before their job had sent any record.
     pub nodes_without_records: usize,
-    /// What no forecast could make right.
+    /// The time that could not be made up.
     pub warnings: Vec<String>,
     /// Why a simulator was refused a forecast, if one was. It aborts then.
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -48,6 +48,8 @@ pub struct JobSummary {
     pub skipped_ns: Nanos,
     /// The iterations that it simulated while another job was skipped and sent no traffic.
     pub exposed: usize,
+    /// When it would end in a full run: its end in this one, corrected by the `error`.
+    pub full_end_ns: Option<Nanos>,
     /// The likeliest error of its end against a full run, in percent; below zero if early.
     pub error: Option<f64>,
     /// The lower bound of that, for 90 %.
@@ -82,7 +84,7 @@ impl Summary {
 }
 
 impl JobSummary {
-    pub(crate) fn of(simulation: &Simulation, outlook: &Outlook<'_>, index: usize) -> Self {
+    fn of(simulation: &Simulation, outlook: &Outlook<'_>, index: usize) -> Self {
         let (pool, job) = (&simulation.pools[index], &simulation.jobs[index]);
         let done = job.timeline.done();
         let others = simulation.jobs.iter().enumerate().filter(|&(at, _)| at != index);
@@ -126,22 +128,25 @@ impl JobSummary {
             skipped_is_counted: pool.skipped.is_counted,
             skipped_ns: pool.skipped.ns,
             exposed,
+            full_end_ns: end_ns.filter(|_| job.planned.is_some()),
             error: percent(0.0).filter(|_| pool.records() > 0),
             error_low: margins_ns.and_then(|[_, longer]| percent(-longer)),
             error_high: margins_ns.and_then(|[shorter, _]| percent(shorter)),
         }
     }
 
-    /// Says so if the window has put the job off, whatever the forecasts.
-    pub(crate) fn warning(&self) -> Option<String> {
+    /// Says so if the job ran too fast beside a skipped one, and no window of its own made that up.
+    fn warning(&self) -> Option<String> {
         let error = self.error.filter(|error| error.abs() > TOLERANCE_PERCENT)?;
         let side = if error < 0.0 { "early" } else { "late" };
+        let corrected = self.full_end_ns.map_or_else(
+            || "The run's config and allocation would let the server make that up".to_owned(),
+            |ns| format!("In a full run it would end at about {:.3} ms", ns / NANOS_PER_MILLI),
+        );
         (self.exposed >= EXPOSED_ITERATIONS).then(|| {
             format!(
-                "no forecast can make this skipped range right: {} simulated {} iterations while another \
-                 job was skipped and sent no traffic, which alone ends it about {:.0} % {side}. The \
-                 director skips the same iteration numbers in every job, so jobs of different \
-                 paces skip at different times; start the range earlier, or simulate in full",
+                "{} simulated {} iterations while another job was skipped and sent no traffic, \
+                 which ends it about {:.0} % {side}. {corrected}",
                 self.name,
                 self.exposed,
                 error.abs()

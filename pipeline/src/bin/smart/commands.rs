@@ -90,6 +90,10 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
             render::ends::backtest(&pipeline.backtest(&ends.request())?)
         }
         Command::Watch(args) => watch::perform(pipeline, args, options.json)?,
+        Command::Simulate(args) => {
+            let (outcome, page) = pipeline.simulate(&args.request())?;
+            render::ends::simulated(&outcome, &page)
+        }
         Command::Serve(args) => render::ends::served(&pipeline.serve(&args.request(options.json))?),
         Command::Compare(args) => {
             render::diagnosis::comparison(&pipeline.compare(&args.request())?)

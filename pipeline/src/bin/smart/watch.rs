@@ -56,6 +56,7 @@ pub(crate) fn perform(
     let idle = args.watching().idle.as_secs_f64();
     match watched {
         Watched::Ended => {}
+        Watched::Known => log::info!("every job's end is known as well as --within asks"),
         Watched::Quiet => {
             log::info!("nothing has been written for {idle} s, so the run is taken to be over")
         }

@@ -1,7 +1,7 @@
 //! A job of a run that is going: what it has done, what it is to do, and what earlier runs say.
 
 use smart_core::statistics::mean;
-use smart_core::{Error, Nanos};
+use smart_core::{Error, LongIterations, Nanos};
 
 use super::pace::UncertainPace;
 use super::timeline::Timeline;
@@ -24,6 +24,8 @@ pub struct RunningJob {
     pub planned: Option<u32>,
     /// What earlier runs of its workload say.
     pub prior: Prior,
+    /// What its skeleton is known to do at a period.
+    pub long_iterations: Option<LongIterations>,
     /// A forecaster's durations of its next iterations, as means over the ranks. If there are
     /// none, those of [`Steady`](crate::kinds::Steady) are used.
     pub next_ns: Vec<Nanos>,
@@ -32,7 +34,14 @@ pub struct RunningJob {
 impl RunningJob {
     /// One with no plan, of which nothing is known from elsewhere.
     pub fn new(timeline: Timeline, ranks: usize) -> Self {
-        Self { timeline, ranks, planned: None, prior: Prior::default(), next_ns: Vec::new() }
+        let (planned, prior, long_iterations, next_ns) = Default::default();
+        Self { timeline, ranks, planned, prior, long_iterations, next_ns }
+    }
+
+    /// What its pace is to be multiplied by, as long as none of its long iterations has come.
+    pub(super) fn unseen_factor(&self) -> f64 {
+        let unseen = self.long_iterations.filter(|long| self.timeline.past().len() <= long.period);
+        unseen.map_or(1.0, |long| 1.0 + long.surplus / long.period as f64)
     }
 
     /// Has a forecaster say how long its next iterations take.

@@ -59,7 +59,8 @@ impl Measured {
             let mut durations: Vec<Nanos> =
                 newest_first.map(|at| simulated[at].mean_ns()).collect();
             durations.reverse();
-            let pace = UncertainPace::of(&durations, timeline.is_measured())?;
+            let mut pace = UncertainPace::of(&durations, timeline.is_measured())?;
+            pace.mean_ns *= jobs[index].unseen_factor();
             Some(Sample { pace, iterations: count(ranges) })
         };
         let chosen = by_co_runners.range(1..).max_by_key(|&(&co_runner_ranks, ranges)| {

@@ -18,4 +18,5 @@ pub use change::Change;
 pub use job::{Prior, RunningJob};
 pub use measured::{Measured, phases};
 pub use outlook::{Estimate, MAX_JOBS, Outlook};
+pub use roll::{Position, Roll};
 pub use timeline::Timeline;

@@ -4,6 +4,51 @@ use std::ops::Range;
 
 use smart_core::Nanos;
 
+/// The jobs that still run, on their way from one phase to the next. Whoever rolls them forward says
+/// what their paces are.
+#[derive(Clone, Debug)]
+pub struct Roll {
+    /// They keep their order.
+    pub running: Vec<Position>,
+}
+
+/// How far one job has come.
+#[derive(Clone, Copy, Debug)]
+pub struct Position {
+    /// Which job it is, in the caller's own order.
+    pub index: usize,
+    /// The time that it has reached.
+    pub clock_ns: Nanos,
+    /// The iterations that remain; infinite for one that outlasts the others.
+    pub left: f64,
+}
+
+impl Roll {
+    /// Goes on until the next job ends, or else until `until_ns`. It returns that time, with the job
+    /// that has ended, and tells `count` how many iterations each job did on the way.
+    pub fn advance(
+        &mut self,
+        until_ns: Nanos,
+        pace_ns: impl Fn(usize) -> Nanos,
+        mut count: impl FnMut(usize, f64),
+    ) -> (Nanos, Option<usize>) {
+        let (mut now_ns, mut first) = (until_ns, None);
+        for (at, job) in self.running.iter().enumerate().rev() {
+            let end_ns = job.clock_ns + job.left * pace_ns(job.index);
+            if end_ns <= now_ns {
+                (now_ns, first) = (end_ns, Some(at));
+            }
+        }
+        for job in self.running.iter_mut().filter(|job| job.clock_ns < now_ns) {
+            let iterations = (now_ns - job.clock_ns) / pace_ns(job.index);
+            count(job.index, iterations);
+            job.left = (job.left - iterations).max(0.0);
+            job.clock_ns = now_ns;
+        }
+        (now_ns, first.map(|at| self.running.remove(at).index))
+    }
+}
+
 /// A job that keeps a pace which depends on its co-runners alone.
 #[derive(Clone, Copy, Debug)]
 pub(super) struct Runner {
@@ -36,10 +81,6 @@ impl Runner {
     fn pace_ns(&self, running_ranks: usize) -> Nanos {
         self.alone_ns + (self.contended_ns - self.alone_ns) * self.crowding(running_ranks)
     }
-
-    fn end_ns(&self, running_ranks: usize) -> Nanos {
-        self.clock_ns + self.left * self.pace_ns(running_ranks)
-    }
 }
 
 /// How `runners[wanted]` gets through some of its iterations. `end_ns` is the time that they take.
@@ -62,24 +103,22 @@ pub(super) fn roll_over(
 /// Ends one runner after the other, each at the pace that those still running leave it, until
 /// `runners[wanted]` has ended.
 fn roll(runners: &[Runner], wanted: usize) -> Arrival {
-    let mut running: Vec<(usize, Runner)> = runners.iter().copied().enumerate().collect();
+    let mut roll = Roll { running: Vec::new() };
+    for (index, &Runner { clock_ns, left, .. }) in runners.iter().enumerate() {
+        roll.running.push(Position { index, clock_ns, left });
+    }
     let mut arrival = Arrival::default();
+    let mut ranks: usize = runners.iter().map(|runner| runner.ranks).sum();
     loop {
-        let ranks = running.iter().map(|(_, runner)| runner.ranks).sum();
-        let ends = running.iter().map(|(_, runner)| runner.end_ns(ranks)).zip(0..);
-        let (end_ns, first) = ends.min_by(|a, b| a.0.total_cmp(&b.0)).expect("one is wanted");
-
-        for (index, runner) in running.iter_mut().filter(|(_, runner)| runner.clock_ns < end_ns) {
-            let iterations = (end_ns - runner.clock_ns) / runner.pace_ns(ranks);
-            if *index == wanted {
-                arrival.contended += iterations * runner.crowding(ranks);
-                arrival.alone += iterations * (1.0 - runner.crowding(ranks));
+        let count = |index: usize, iterations: f64| {
+            if index == wanted {
+                arrival.contended += iterations * runners[index].crowding(ranks);
+                arrival.alone += iterations * (1.0 - runners[index].crowding(ranks));
             }
-            runner.left = (runner.left - iterations).max(0.0);
-            runner.clock_ns = end_ns;
-        }
-        if running.remove(first).0 == wanted {
-            return Arrival { end_ns, ..arrival };
+        };
+        match roll.advance(Nanos::INFINITY, |index| runners[index].pace_ns(ranks), count) {
+            (_, Some(ended)) if ended != wanted => ranks -= runners[ended].ranks,
+            (end_ns, _) => return Arrival { end_ns, ..arrival },
         }
     }
 }

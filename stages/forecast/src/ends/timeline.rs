@@ -20,9 +20,13 @@ const LAG_MEMORY: usize = 32;
 /// On a real machine, an iteration of more than so many usual ones is a pause.
 const PAUSE: f64 = 20.0;
 const FEWEST_BESIDE_PAUSE: usize = 4;
-/// So many long iterations that are within that factor of each other are no pauses.
-const PATTERN: usize = 3;
+/// So is one that takes this much longer than usual, and twice as long.
+const LONG_PAUSE_NS: Nanos = 900e9;
+/// Long iterations within this factor of each other are alike.
 const ALIKE: f64 = 2.0;
+/// So many that are alike are no pauses, and fewer are none if their gaps are within a share of each other.
+const PATTERN: usize = 5;
+const EVEN: f64 = 0.15;
 
 /// The iterations that every rank of a job has finished. It only grows.
 ///
@@ -69,8 +73,8 @@ impl Timeline {
         self.restarts.is_some()
     }
 
-    /// The recent iterations in which a job on a real machine stood still, with their durations. Once
-    /// several are alike they are part of its work, as checkpoints are.
+    /// The recent iterations in which a job on a real machine stood still, with their durations. If
+    /// they recur they are part of its work, as checkpoints are.
     pub fn pauses(&self) -> Vec<(u32, Nanos)> {
         let Some(restarts) = &self.restarts else { return Vec::new() };
         let recent = &self.past().iterations()[self.spans.len().saturating_sub(MEMORY)..];
@@ -79,10 +83,12 @@ impl Timeline {
         let usual_ns = median(&Vec::from_iter(others.iter().map(|it| it.1)));
         // A coarse clock stands still in most iterations.
         if others.len() >= FEWEST_BESIDE_PAUSE && usual_ns > SHORTEST_NS {
-            let long = Vec::from_iter(others.iter().filter(|it| it.1 > PAUSE / ALIKE * usual_ns));
-            for &&(number, ns) in long.iter().filter(|it| it.1 > PAUSE * usual_ns) {
+            let threshold_ns = f64::min(PAUSE * usual_ns, usual_ns + usual_ns.max(LONG_PAUSE_NS));
+            let least_ns = usual_ns.midpoint(threshold_ns);
+            let long = Vec::from_iter(others.iter().filter(|it| it.1 > least_ns));
+            for &&(number, ns) in long.iter().filter(|it| it.1 > threshold_ns) {
                 let alike = long.iter().filter(|other| (other.1 / ns).max(ns / other.1) <= ALIKE);
-                if alike.count() < PATTERN {
+                if !recur(&Vec::from_iter(alike.map(|it| f64::from(it.0)))) {
                     pauses.push((number, ns));
                 }
             }
@@ -179,6 +185,15 @@ impl Timeline {
         other.skips.iter().map(|skip| self.within(skip).len()).sum()
     }
 
+    /// The number and the start of its first simulated iteration that a skip of another job touches.
+    pub fn first_beside_skips_of(&self, other: &Self) -> Option<(u32, Nanos)> {
+        other.skips.iter().find_map(|skip| {
+            let at = self.spans.partition_point(|span| span.end <= skip.start);
+            let span = self.spans.get(at).filter(|span| span.start < skip.end)?;
+            Some((self.past().iterations()[at].number(), span.start))
+        })
+    }
+
     /// The positions of the simulated iterations that lie wholly within a time.
     pub(super) fn within(&self, time: &Range<Nanos>) -> Range<usize> {
         let first = self.spans.partition_point(|span| span.start < time.start);
@@ -194,5 +209,16 @@ impl Timeline {
         let recent = self.past().iterations().iter().rev().take(LAG_MEMORY);
         let lag = mean(recent.map(|done| done.lags_ns().iter().copied().fold(0.0, f64::max)));
         if lag.is_nan() { 0.0 } else { lag }
+    }
+}
+
+/// Whether long iterations with these numbers are a habit of the job's.
+fn recur(numbers: &[f64]) -> bool {
+    let is_even = |a: f64, b: f64| (a - b).abs() <= EVEN * a.max(b);
+    match *numbers {
+        [] | [_] => false,
+        [first, second] => is_even(first, second - first),
+        _ if numbers.len() >= PATTERN => true,
+        _ => numbers.windows(3).all(|it| is_even(it[1] - it[0], it[2] - it[1])),
     }
 }

@@ -59,8 +59,7 @@ impl Case {
         let mut case = Self { above: found.above.clone(), ..Self::default() };
         if let Some(file) = found.network.clone() {
             let config = network::read(file, folder)?;
-            case.setup.settings = portable(&config).map(named).collect();
-            case.setup.machine = Some(machine(&config));
+            case.setup = setup_of(&config);
             case.config = Some(config);
         }
         if let Some(file) = &found.workloads {
@@ -82,6 +81,12 @@ impl Case {
         let starts =
             spans.into_iter().filter(|&(_, to)| planned <= to).map(|(from, _)| from.max(4));
         starts.filter(|start| start + 1 < planned).min()
+    }
+
+    /// Whether its director is set to skip iterations.
+    pub fn is_hybrid(&self) -> bool {
+        let spans = self.config.as_ref().map(hybrid::predicted_iterations);
+        spans.is_some_and(|spans| !spans.is_ok_and(|spans| spans.is_empty()))
     }
 
     /// Gives the jobs their terminals, if the folder has an allocation file.
@@ -134,6 +139,12 @@ fn digest(setup: &Setup, nodes: &[Vec<u32>]) -> Option<u64> {
     }
     let text = serde_json::to_vec(&(jobs, setup.machine, nodes)).expect("it has no keys");
     Some(xxhash_rust::xxh3::xxh3_64(&text))
+}
+
+/// A setup that has a config's settings, and no jobs yet.
+pub(super) fn setup_of(config: &Config) -> Setup {
+    let settings = portable(config).map(named).collect();
+    Setup { settings, machine: Some(machine(config)), jobs: Vec::new() }
 }
 
 fn named(setting: &Setting) -> (String, String) {

@@ -28,9 +28,7 @@ pub struct CommandLine {
 impl CommandLine {
     /// Reads the words of a command that starts in the working folder.
     pub fn of(words: &[String]) -> Self {
-        let value = |flag: &str| {
-            words.iter().rev().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='))
-        };
+        let value = |flag: &str| value_of(words, flag);
         let after_dashes =
             words.iter().rposition(|word| word == "--").and_then(|at| words.get(at + 1));
         let mut traffic = 0;
@@ -54,6 +52,11 @@ impl CommandLine {
             traffic,
         }
     }
+}
+
+/// The value of a flag among the simulator's words, of which the last counts.
+pub(super) fn value_of<'a>(words: &'a [String], flag: &str) -> Option<&'a str> {
+    words.iter().rev().find_map(|word| word.strip_prefix(flag)?.strip_prefix('='))
 }
 
 fn file(name: &str) -> Option<String> {

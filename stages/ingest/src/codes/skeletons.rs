@@ -3,12 +3,22 @@
 use std::collections::BTreeMap;
 
 use serde_json::Value;
-use smart_core::{JobSetup, Marking};
+use smart_core::{JobSetup, LongIterations, Marking};
 
 /// What the SWM skeletons call their number of iterations.
 const COUNTS: [&str; 2] = ["iteration_cnt", "num_time_steps"];
 /// The steps of LAMMPS where its parameters give none.
 const LAMMPS_STEPS: u32 = 100;
+/// LAMMPS exchanges neighbours at every so many steps.
+const LAMMPS_PERIOD: usize = 10;
+/// Such a step takes about this share longer than the others.
+const LAMMPS_SURPLUS: f64 = 0.3;
+/// What a rank of LAMMPS sends in a step, as counted on 8 to 64 ranks: messages that cost as much as
+/// so many packets for each doubling of the ranks, and so many bytes if it has one replica to itself.
+/// The bytes grow about as the surface of its share does.
+const LAMMPS_PACKETS: f64 = 30.0;
+const LAMMPS_BYTES: f64 = 6.6e6;
+const LAMMPS_GROWTH: f64 = 0.6;
 /// What the name of a coNCePTuaL program starts with, among UNION's workloads.
 pub(crate) const CONCEPTUAL: &str = "conceptual-";
 
@@ -95,13 +105,55 @@ pub(super) fn marking(application: &str, parameters: &BTreeMap<String, String>) 
     }
 }
 
+/// The name of a job's skeleton.
+pub(super) fn skeleton(job: &JobSetup) -> &str {
+    job.parameters.get("app").filter(|app| *app != "dll").unwrap_or(&job.workload)
+}
+
+/// The iterations in which a job's skeleton does more work, if it has such.
+pub fn long_iterations(job: &JobSetup) -> Option<LongIterations> {
+    (skeleton(job) == "lammps")
+        .then_some(LongIterations { period: LAMMPS_PERIOD, surplus: LAMMPS_SURPLUS })
+}
+
+/// Makes the JSON of a job's SWM skeleton plan so many `iterations`. For Nekbone they must be 0.
+pub(super) fn set_iterations(json: &mut Value, job: &JobSetup, iterations: u32) {
+    let cfg = &mut json["jobs"]["cfg"];
+    match skeleton(job) {
+        "nekbone" => cfg["Pend"] = cfg["Pbegin"].clone(),
+        "lammps" => cfg[COUNTS[1]] = iterations.into(),
+        _ => cfg[COUNTS[0]] = iterations.into(),
+    }
+}
+
+/// About how many packets a job sends in one iteration, which is what simulating it costs. None for
+/// a skeleton whose traffic is not known.
+pub fn packets_of_iteration(job: &JobSetup, packet_bytes: f64) -> Option<f64> {
+    let number = |key: &str| job.parameters.get(key)?.trim().parse::<f64>().ok();
+    let of_rank = match skeleton(job) {
+        // Two exchanges with two neighbours on each axis, and two all-reduces.
+        "milc" => {
+            let message = (number("msg_size")? / packet_bytes).ceil();
+            4.0 * number("dimension_cnt")? * message + 2.0 * (job.ranks as f64).log2()
+        }
+        "lammps" => {
+            let cells =
+                number("num_x_replicas")? * number("num_y_replicas")? * number("num_z_replicas")?;
+            let bytes = LAMMPS_BYTES * (cells / job.ranks as f64).powf(LAMMPS_GROWTH);
+            LAMMPS_PACKETS * (job.ranks as f64).log2() + bytes / packet_bytes
+        }
+        _ => return None,
+    };
+    Some(of_rank * job.ranks as f64)
+}
+
 /// The ranks that write marks, in order, if the job's skeleton leaves some out.
 pub(crate) fn marking_ranks(job: &JobSetup) -> Option<Vec<u32>> {
     let numbers = |key: &str| -> Vec<u32> {
         let text = job.parameters.get(key).map_or("", String::as_str);
         text.split(|c: char| !c.is_ascii_digit()).filter_map(|word| word.parse().ok()).collect()
     };
-    let (interval, single) = match job.parameters.get("app").unwrap_or(&job.workload).as_str() {
+    let (interval, single) = match skeleton(job) {
         "incast" => ("src_rank_id_interval", Some(("dst_rank_id", false))),
         "many_to_many" => ("src_rank_id_interval", None),
         "spread" => ("dst_rank_id_interval", Some(("src_rank_id", true))),

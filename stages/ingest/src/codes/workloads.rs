@@ -34,41 +34,57 @@ pub(crate) fn read(
             }
             return Err(file.error_in_line(line.offset, "a job is a number of ranks and a name"));
         };
-        let base = path.rsplit(['/', '\\']).next().unwrap_or_default();
-        let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
-        let json = match stem {
-            Some(_) => folder.referred(file, &path)?,
-            None => of_named_workload(base, &paths, file, folder)?,
+        let json = match is_json(&path) {
+            true => folder.referred(file, &path)?,
+            false => of_named_workload(&path, &paths, file, folder)?,
         };
         let content = json.clone().map(|json| json.recognised()?.text()).transpose()?;
-        let name = if stem.is_some() { "" } else { base };
-        let parameters = content.and_then(|content| Parameters::of(&content, name));
-        let id = JobId(jobs.len() as u32);
-        if let Some(json) = json.filter(|_| parameters.is_none()) {
-            unreadable.insert(id, json.to_string());
-        }
-
         // What follows the name may be a service level, and a background job's interval.
         let arguments = Fields::new(line.text, b' ').skip(2).map(String::from_utf8_lossy);
         let arguments = Vec::from_iter(arguments).join(" ");
-        let mut spelt = parameters.as_ref().map(Parameters::spelt).unwrap_or_default();
-        if !arguments.is_empty() {
-            spelt.insert(JobSetup::ARGUMENTS.to_owned(), arguments);
+        let id = JobId(jobs.len() as u32);
+        let job = describe(id, ranks as usize, &path, arguments, content.as_deref());
+        if let Some(json) = json.filter(|_| job.digest.is_none()) {
+            unreadable.insert(id, json.to_string());
         }
-        let called = stem.as_deref().unwrap_or(base);
-        let application = parameters.as_ref().and_then(Parameters::application).unwrap_or(called);
-        jobs.push(JobSetup {
-            job: id,
-            workload: if stem.is_some() { application } else { base }.to_owned(),
-            ranks: ranks as usize,
-            iterations: parameters.as_ref().and_then(|known| known.iterations(application)),
-            marking: skeletons::marking(application, &spelt),
-            parameters: spelt,
-            digest: parameters.as_ref().map(Parameters::digest),
-            terminals: Vec::new(),
-        });
+        jobs.push(job);
     }
     Ok(jobs)
+}
+
+/// Whether a line names a file of parameters, and not an installed workload.
+pub(super) fn is_json(name: &str) -> bool {
+    name.to_lowercase().ends_with(".json")
+}
+
+/// The job of a line that has `ranks`, `name` and `arguments`, and whose parameters are in `json`.
+pub(super) fn describe(
+    job: JobId,
+    ranks: usize,
+    name: &str,
+    arguments: String,
+    json: Option<&str>,
+) -> JobSetup {
+    let base = name.rsplit(['/', '\\']).next().unwrap_or_default();
+    let stem = base.to_lowercase().strip_suffix(".json").map(str::to_owned);
+    let parameters =
+        json.and_then(|json| Parameters::of(json, if stem.is_some() { "" } else { base }));
+    let mut spelt = parameters.as_ref().map(Parameters::spelt).unwrap_or_default();
+    if !arguments.is_empty() {
+        spelt.insert(JobSetup::ARGUMENTS.to_owned(), arguments);
+    }
+    let called = stem.as_deref().unwrap_or(base);
+    let application = parameters.as_ref().and_then(Parameters::application).unwrap_or(called);
+    JobSetup {
+        job,
+        workload: if stem.is_some() { application } else { base }.to_owned(),
+        ranks,
+        iterations: parameters.as_ref().and_then(|known| known.iterations(application)),
+        marking: skeletons::marking(application, &spelt),
+        parameters: spelt,
+        digest: parameters.as_ref().map(Parameters::digest),
+        terminals: Vec::new(),
+    }
 }
 
 fn job(line: &[u8]) -> Option<(u32, String)> {
@@ -79,7 +95,7 @@ fn job(line: &[u8]) -> Option<(u32, String)> {
 }
 
 /// What the files of `--workload_json_files` say: each of their lines is a name and a JSON file.
-fn paths_by_name(files: &[InputFile]) -> Result<BTreeMap<String, String>, Error> {
+pub(super) fn paths_by_name(files: &[InputFile]) -> Result<BTreeMap<String, String>, Error> {
     let mut paths = BTreeMap::new();
     for file in files {
         let head = file.head(MAX_LINE)?;
@@ -98,12 +114,13 @@ fn paths_by_name(files: &[InputFile]) -> Result<BTreeMap<String, String>, Error>
 
 /// The parameters of a job that the workload file gives by name. The listed paths are absolute and
 /// often stale, so a file of that name beside the workload file comes first.
-fn of_named_workload(
+pub(super) fn of_named_workload(
     name: &str,
     paths: &BTreeMap<String, String>,
     workload_file: &InputFile,
     folder: &Folder,
 ) -> Result<Option<InputFile>, Error> {
+    let name = name.rsplit(['/', '\\']).next().unwrap_or_default();
     let candidates = match paths.get(name) {
         Some(path) => vec![path.rsplit('/').next().unwrap_or_default().to_owned(), path.clone()],
         None if name.starts_with("synthetic") => Vec::new(),

@@ -34,6 +34,19 @@ pub(super) struct Resumed {
     pub(super) restarts: Vec<Restart>,
 }
 
+/// In a table of durations no clock shows a restart. This is the first row that repeats a step as no
+/// restart would: from the first step on, or in every few rows.
+pub(super) fn stray_repeat(rows: &[Logged]) -> Option<&Logged> {
+    let is_copy = |a: &Logged, b: &Logged| (a.step, a.time_ns) == (b.step, b.time_ns);
+    let mut steps = Vec::from_iter(rows.iter().map(|row| row.step));
+    steps.sort_unstable();
+    steps.dedup();
+    let back = rows.windows(2).filter(|it| it[1].step <= it[0].step && !is_copy(&it[0], &it[1]));
+    let back = Vec::from_iter(back.map(|pair| &pair[1]).filter(|_| steps.len() < rows.len()));
+    let are_many = 10 * back.len() > rows.len().max(20);
+    back.into_iter().find(|row| are_many || row.step <= rows[0].step)
+}
+
 /// Turns the durations of steps into their ends. Steps that were not logged are taken to have
 /// lasted as long as the next that was.
 pub(super) fn add_up(rows: &mut Vec<Logged>) {
@@ -65,13 +78,15 @@ pub(super) fn resume(rows: &[Logged]) -> Option<Resumed> {
     if let Some(resumed) = in_this_order(rows) {
         return Some(resumed);
     }
+    // A single wrong time also moves a row, but then no step comes twice.
+    if steps.is_sorted_by(|a, b| a.step < b.step) {
+        return None;
+    }
     // The table may have been sorted since it was written.
     steps.sort_by(|a, b| a.time_ns.total_cmp(&b.time_ns));
     let are_long = steps.chunk_by(|a, b| a.step < b.step).all(|rows| rows.len() >= CONVINCING);
     let resumed = in_this_order(&steps).filter(|_| are_long)?;
-    // A single wrong time also moves a row, but then no step comes twice.
-    (resumed.steps.len() < steps.len() && steps.len() >= 10 * resumed.restarts.len())
-        .then_some(resumed)
+    (steps.len() >= 10 * resumed.restarts.len()).then_some(resumed)
 }
 
 fn is_one_attempt(rows: &[Logged]) -> bool {
@@ -134,11 +149,12 @@ fn is_new_clock(
     let start = rows.get(..CONVINCING).filter(|start| is_one_attempt(start));
     let expected_ns = first.time_ns + f64::from(row.step - first.step) * pace_ns;
     let is_near_zero = row.time_ns <= (first.time_ns + 2.0 * gap_ns).min(expected_ns / 2.0);
-    if row.step <= before.step {
-        return start.is_some() || is_near_zero;
-    }
     // After one damaged time, the next is back on the old clock.
-    is_near_zero && start.is_some_and(|start| start[1].time_ns - row.time_ns < expected_ns / 2.0)
+    let stays_early = |next: &Logged| {
+        is_one_attempt(&rows[..2]) && next.time_ns < expected_ns - CONVINCING as f64 * gap_ns
+    };
+    rows.get(1).is_some_and(stays_early)
+        || row.step <= before.step && (start.is_some() || is_near_zero)
 }
 
 #[cfg(test)]
@@ -166,7 +182,7 @@ mod tests {
 
     #[test]
     fn steps_that_were_done_again_replace_the_first_on_any_clock() {
-        for start_ns in [60.0, 0.0, 40.0] {
+        for start_ns in [60.0, 0.0, 40.5] {
             let resumed = resume(&rows(&[(0..60, 0.0), (40..100, start_ns)])).unwrap();
             assert_eq!(resumed.restarts, [Restart { step: 40, reached: 59 }]);
             assert!(resumed.steps.iter().map(|row| row.step).eq(0..100));

@@ -2,15 +2,20 @@
 
 use std::collections::BTreeMap;
 
-use smart_core::statistics::median;
+use smart_core::statistics::{median, quantile};
 use smart_core::{Error, Nanos};
 
 use super::readings::{Port, Reading, Readings};
 use super::resample::{self, Span};
-use super::totals::{is_surely_total, only_grows};
+use super::totals::Moves;
 use super::{Budget, Content, Place, PlainTable, Recording};
 use crate::fields::normalised;
 use crate::samples::{in_range, is_amount, out_of_range};
+
+const SEVERAL_ROWS: &str = "has several rows for one port and time; name the column that tells them \
+                            apart, with --columns lane=NAME or --columns statistic=NAME,value=NAME";
+/// Readings are of one poll if their gap is below this share of the wide ones.
+const BUNCHED: f64 = 0.03;
 
 /// The result of a conversion.
 pub(super) struct Converted {
@@ -41,17 +46,30 @@ pub(super) fn convert(recording: &Recording) -> Result<Converted, Error> {
             recording.files[0].error("the file has no router records with a counter to keep")
         );
     }
+    // By counter, an empty cell.
+    let mut lacking = BTreeMap::new();
     for (&(router, port), series) in &mut ports {
         let name = recording.names.router_and_port(router, port);
-        for readings in series.values_mut() {
-            drop_repeats(readings).map_err(|(place, cause)| {
-                place.error(&recording.files, format!("{name} {cause}"))
-            })?;
+        for (&(at, _), readings) in series.iter_mut() {
+            for empty in readings.extract_if(.., |reading| reading.value.is_nan()) {
+                lacking.entry(at).or_insert(empty.place);
+            }
+            drop_repeats(readings).and_then(|()| check_apart(readings)).map_err(
+                |(place, cause)| place.error(&recording.files, format!("{name} {cause}")),
+            )?;
         }
+        series.retain(|_, readings| !readings.is_empty());
     }
+    ports.retain(|_, series| !series.is_empty());
 
     let counters = classify(counters, &ports, given.as_deref(), &mut warnings)
         .map_err(|cause| recording.files[0].error(cause))?;
+    // The next reading of a total or a level makes up for a failed poll, but an amount is lost.
+    for (at, place) in lacking {
+        if counters[at].is_amount && !counters[at].is_total || ports.is_empty() {
+            return Err(place.error(&recording.files, format!("{} is missing", counters[at].name)));
+        }
+    }
     let interval_ns = interval_ns(&ports);
     let mut spans = BTreeMap::new();
     for (key, series) in &ports {
@@ -82,7 +100,13 @@ pub(super) fn convert(recording: &Recording) -> Result<Converted, Error> {
             return Err(place.error(&recording.files, cause));
         }
         let joined = join(&series, &counters, (!is_even).then_some(interval_ns), &mut budget);
-        for (time_ns, values) in joined.map_err(|cause| recording.files[0].error(cause))? {
+        let mut joined = joined.map_err(|cause| recording.files[0].error(cause))?;
+        // A simulated network is empty at time 0, but iterations before a real one's first poll must
+        // not see that.
+        if let Some((_, first)) = joined.first().filter(|first| first.0 > 0.0) {
+            joined.insert(0, (0.0, first.clone()));
+        }
+        for (time_ns, values) in joined {
             rows.push((time_ns, router, port, values, place));
         }
     }
@@ -116,10 +140,18 @@ fn drop_repeats(readings: &mut Vec<Reading>) -> Result<(), (Place, &'static str)
     readings.dedup_by_key(|reading| reading.time_ns);
     readings.reverse();
     if 2 * repeats.len() > readings.len() {
-        return Err((
-            repeats[0][1],
-            "has several rows for one port and time; name the column that tells them apart, with --columns lane=NAME or --columns statistic=NAME,value=NAME",
-        ));
+        return Err((repeats[0][1], SEVERAL_ROWS));
+    }
+    Ok(())
+}
+
+/// Refuses readings that come in bunches, as those of several lanes do that are read one after the other.
+fn check_apart(readings: &[Reading]) -> Result<(), (Place, &'static str)> {
+    let gap_ns = |pair: &[Reading]| pair[1].time_ns - pair[0].time_ns;
+    let wide_ns = quantile(&mut Vec::from_iter(readings.windows(2).map(gap_ns)), 0.9);
+    let close = Vec::from_iter(readings.windows(2).filter(|pair| gap_ns(pair) < BUNCHED * wide_ns));
+    if readings.len() > 10 && 3 * close.len() > readings.len() {
+        return Err((close[0][1].place, SEVERAL_ROWS));
     }
     Ok(())
 }
@@ -145,8 +177,15 @@ fn classify<K>(
         let series = ports.values().flat_map(|series| series.range((at, 0)..=(at, usize::MAX)));
         let values = series.map(|(_, readings)| Vec::from_iter(readings.iter().map(|it| it.value)));
         let mut is_total = given.as_ref().is_some_and(|given| given.contains(&name));
-        if given.is_none() && only_grows(&name, values.clone()) {
-            is_total = is_surely_total(&name, values.flatten().fold(0.0, f64::max));
+        let moves = Moves::of(values);
+        if given.is_none() && moves.only_grow(&name) {
+            if is_amount(&name) && moves.may_be_steps() {
+                return Err(Error::bad_input(format!(
+                    "{name} never falls and seldom rises, so it may be a running total or the amount \
+                     in each interval; say which with --set dataset.totals={name} or dataset.totals=[]"
+                )));
+            }
+            is_total = moves.is_surely_total(&name);
             let reading = if is_total {
                 "so it is read as a running total, and differenced"
             } else {

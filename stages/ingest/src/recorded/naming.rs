@@ -56,6 +56,9 @@ impl Naming {
             }
             let key = normalised(key.as_bytes());
             let key = if key == "step" { "iteration".to_owned() } else { key };
+            if KEYS.contains(&key.as_str()) && factor != 1.0 {
+                return Err(refuse("only a time or a counter can be multiplied"));
+            }
             if TIME_KEYS.contains(&key.as_str()) {
                 return Err(refuse("add the unit to the key: _ns, _us, _ms, _s, _min or _h"));
             }

@@ -20,8 +20,10 @@ pub(super) fn of(steps: &[Logged], is_own_clock: bool) -> Numbering {
         0 if is_own_clock => u32::from(is_start(steps)),
         0 => u32::from(stride > 1),
         1 => 1,
-        // Nothing shows how a log counts that begins late, unless its steps are 9, 19, 29.
-        step => u32::from(stride > 1 && step % stride != stride - 1),
+        // Nothing shows how a log counts that begins late, unless it begins at 501, or its steps are
+        // 9, 19, 29.
+        step if stride == 1 => u32::from(step % 10 == 1),
+        step => u32::from(step % stride != stride - 1),
     };
     if stride == 1 {
         return Numbering { counts_from, ..Numbering::default() };

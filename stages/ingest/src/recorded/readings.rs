@@ -31,6 +31,9 @@ const LANE: Aliases = &[
 const STATISTIC: Aliases = &["statistic", "stat", "metric", "counter", "statisticname", "name"];
 const VALUE: Aliases = &["value", "val", "count", "sum"];
 const TIMES: [&str; 3] = ["time", "timestamp", "time_stamp"];
+/// What a row is called that has the sum of a port's lanes.
+const ALL_LANES: [&[u8]; 3] = [b"all", b"total", b"sum"];
+const NO_VALUES: [&[u8]; 6] = [b"nan", b"inf", b"-inf", b"na", b"null", b"none"];
 /// So many rows show whether a column holds numbers.
 const SHOWING_ROWS: usize = 1000;
 
@@ -53,7 +56,11 @@ impl SampleColumns {
     }
 
     fn among(names: &[String], naming: &Naming) -> Option<Self> {
-        let statistic = naming.find(names, STATISTIC).zip(naming.find(names, VALUE));
+        // Beside a counter's own column, a `name` and a `count` are something else.
+        let is_wide =
+            names.iter().any(|name| is_amount(name)) && naming.given(&["value"]).is_empty();
+        let statistic =
+            naming.find(names, STATISTIC).zip(naming.find(names, VALUE)).filter(|_| !is_wide);
         Some(Self {
             router: naming.find(names, &["router", "switch"])?,
             port: naming.find(names, &["port"])?,
@@ -84,27 +91,38 @@ impl SampleColumns {
     }
 }
 
-/// The positions of the columns that have no number in a table's first rows, and so are no counters.
+/// The positions of the columns that hold text in a table's first rows, and so are no counters. A few
+/// words among numbers are damage.
 pub(crate) fn text_columns(head: &Chunk, header: &Header) -> Vec<usize> {
-    let may_be_text = |at: &usize| !header.names[*at].is_empty() && !is_amount(&header.names[*at]);
-    let mut columns = Vec::from_iter((0..header.names.len()).filter(may_be_text));
-    let is_numeric = |cell: Cell<'_>| {
-        let first = cell.text().split(|&byte| byte == b':').next().unwrap_or_default();
-        let is_channels = !cell.text().contains(&b' ') && Cell::Text(first).number("").is_ok();
-        matches!(cell, Cell::Number(..)) || cell.number("").is_ok() || is_channels
-    };
-    let mut has_rows = false;
+    // By column, how many of its cells are numbers, and how many are words.
+    let mut counts = vec![(0, 0); header.names.len()];
     for row in head.rows(header).take(SHOWING_ROWS).filter(|row| row.ended) {
         let Ok(cells) = row.cells(header) else { return Vec::new() };
-        columns.retain(|&at| !is_numeric(cells[at]));
-        has_rows = true;
-        if columns.is_empty() {
-            break;
+        for ((cell, name), (numbers, words)) in cells.iter().zip(&header.names).zip(&mut counts) {
+            let text = cell.text();
+            let first = text.split(|&byte| byte == b':').next().unwrap_or_default();
+            let is_channels = has_channels(name) && Cell::Text(first).number("").is_ok();
+            if matches!(cell, Cell::Number(..)) || cell.number("").is_ok() || is_channels {
+                *numbers += 1;
+            } else if !text.is_empty() && !NO_VALUES.contains(&&*text.to_ascii_lowercase()) {
+                *words += 1;
+            }
         }
     }
-    // A Parquet column of numbers says so itself, though its first value be null.
-    columns.retain(|&at| has_rows && head.columns().is_none_or(|table| table.all[at].is_text()));
-    columns
+    let has_rows = counts.iter().any(|&(numbers, words)| numbers + words > 0);
+    let is_text = |&at: &usize| {
+        let (name, (numbers, words)) = (&header.names[at], counts[at]);
+        // A Parquet column of numbers says so itself, though its first value be null.
+        let may_be = head.columns().is_none_or(|table| table.all[at].is_text());
+        let is_worded = numbers == 0 || words > 1 && 5 * words >= numbers;
+        has_rows && may_be && is_worded && !name.is_empty() && !is_amount(name)
+    };
+    (0..header.names.len()).filter(is_text).collect()
+}
+
+/// Whether a counter may have a value for each virtual channel, joined by colons.
+fn has_channels(name: &str) -> bool {
+    name.contains("vc") || name.contains("credits")
 }
 
 /// The earliest time in some tables of samples.
@@ -157,6 +175,7 @@ impl Readings {
         for (number, file) in (0..).zip(&recording.files) {
             readings.add_file(recording, number, file, wanted, budget)?;
         }
+        readings.prefer_sums_of_lanes();
         let is_there =
             |given: &str| readings.positions.keys().any(|name| normalised(name) == given);
         if let Some((key, given, _)) =
@@ -215,14 +234,19 @@ impl Readings {
                 let port = id_of(ports, cells[columns.port], "port", MAX_RADIX)?;
                 let time_ns = columns.time.read(&cells, "time")? - origin_ns;
                 let lane = self.lane(columns.lane.map_or(&[][..], |at| cells[at].text()));
+                // A poll that failed leaves an empty cell.
+                let value = |at: usize| match cells[at] {
+                    Cell::Text(b"") if row.ended => Ok(f64::NAN),
+                    cell => cell.number(&header.names[at]),
+                };
                 let mut values = Vec::new();
                 if let Some([name, at]) = columns.statistic
                     && let Some(counter) = self.position(cells[name].text(), naming, wanted)?
                 {
-                    values.push((counter, cells[at].number(&header.names[at])?));
+                    values.push((counter, value(at)?));
                 }
                 for &(at, counter) in &counters {
-                    values.push((counter, cells[at].number(&header.names[at])?));
+                    values.push((counter, value(at)?));
                 }
                 budget.spend(values.len())?;
                 for (counter, value) in values {
@@ -272,6 +296,16 @@ impl Readings {
         }
         self.positions.insert(name.to_vec(), position);
         Ok(position)
+    }
+
+    /// Where a counter has a row for all its lanes together, that alone counts.
+    fn prefer_sums_of_lanes(&mut self) {
+        let is_sum = |name: &Vec<u8>| ALL_LANES.contains(&&*name.to_ascii_lowercase());
+        let Some((_, &all)) = self.lanes.iter().find(|(name, _)| is_sum(name)) else { return };
+        for port in self.ports.values_mut() {
+            let summed = Vec::from_iter(port.keys().filter(|key| key.1 == all).map(|key| key.0));
+            port.retain(|(counter, lane), _| *lane == all || !summed.contains(counter));
+        }
     }
 
     fn lane(&mut self, name: &[u8]) -> usize {

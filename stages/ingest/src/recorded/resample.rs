@@ -3,7 +3,7 @@
 use smart_core::Nanos;
 use smart_core::statistics::median;
 
-use super::totals::{Change, changes};
+use super::totals::{Change, changes, without_failed};
 
 /// Gaps that differ from the interval by at most this share are even.
 pub const JITTER: f64 = 0.02;
@@ -36,17 +36,7 @@ pub(super) fn spans(readings: &[(Nanos, f64)], is_amount: bool, interval_ns: Nan
 
 /// The amounts between the readings of a running total.
 pub(super) fn differences(readings: &[(Nanos, f64)], interval_ns: Nanos) -> Vec<Span> {
-    // A failed poll reads too low once, and would make the next amount the whole total.
-    let mut kept: Vec<(Nanos, f64)> = Vec::new();
-    let raw = Vec::from_iter(readings.iter().map(|reading| reading.1));
-    let resets = Vec::from_iter(changes(&raw).map(|change| matches!(change, Change::Reset(_))));
-    for (at, &reading) in readings.iter().enumerate() {
-        let is_back = at > 0 && raw.get(at + 1).is_some_and(|&next| next >= raw[at - 1]);
-        if !(is_back && resets[at - 1]) {
-            kept.push(reading);
-        }
-    }
-
+    let kept = without_failed(readings, |reading| reading.1);
     let values = Vec::from_iter(kept.iter().map(|reading| reading.1));
     let mut amounts = Vec::from_iter(kept.first().map(|&(time_ns, _)| (time_ns, 0.0)));
     let mut rate = 0.0;

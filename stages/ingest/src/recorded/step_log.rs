@@ -12,12 +12,14 @@ use crate::{Chunk, InputFile};
 
 const STEP: Aliases = &["iteration", "step", "iter", "global_step", "timestep", "time_step"];
 const JOB: Aliases = &["job", "job_id", "jobid"];
+const RANK: Aliases = &["rank", "global_rank", "mpi_rank", "local_rank"];
 const TERMINAL: Aliases = &["terminal", "node"];
 const HOST: Aliases = &["terminal", "node", "host", "hostname"];
 const ENDS: [&str; 3] = ["end", "end_time", "timestamp"];
 const DURATIONS: [&str; 4] = ["duration", "step_time", "iteration_time", "iter_time"];
-/// These may be either. The last is a unit alone, as in `seconds`.
-const TIMES: [&str; 7] = ["time", "elapsed", "elapsed_time", "wall_time", "walltime", "wall", ""];
+/// These may be either. Beside the others, `time` is an application's simulated time. The last is a
+/// unit alone, as in `seconds`.
+const TIMES: [&str; 7] = ["wall_time", "walltime", "wall", "elapsed", "elapsed_time", "time", ""];
 
 /// What the times of a log are.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -71,7 +73,7 @@ impl StepColumns {
         let (time, meaning) = given.or_else(|| usual.into_iter().find_map(find))?;
         Some(Self {
             job: naming.find(names, JOB),
-            rank: naming.find(names, &["rank"]),
+            rank: naming.find(names, RANK),
             terminal: naming.find(names, if has_hosts { HOST } else { TERMINAL }),
             step,
             time,
@@ -105,7 +107,8 @@ impl StepLog {
                     "it needs a group for the time, such as (?<end_s>...) or (?<duration_ms>...)";
                 Error::bad_input(cause).at("pattern")
             })?;
-        let matches = lines(head.bytes(), 0).any(|line| regex.is_match(line.text));
+        let matches =
+            lines(head.bytes(), 0).flat_map(|line| updates(line.text)).any(|it| regex.is_match(it));
         Ok(matches.then_some(Self { source: Source::Lines(regex), columns }))
     }
 
@@ -142,14 +145,23 @@ impl StepLog {
                 Err(error) => visit(Err(error), row.offset, row.ended),
             }),
             Source::Lines(regex) => file.each_line(|line| {
-                let Some(groups) = regex.captures(line.text) else { return Ok(()) };
-                let cell =
-                    |group: Option<regex::bytes::Match<'_>>| group.map_or(0..0, |it| it.range());
-                let cells = groups.iter().map(|group| Cell::Text(&line.text[cell(group)]));
-                visit(Ok(&Vec::from_iter(cells)), line.offset, line.ended)
+                let mut updates = updates(line.text).peekable();
+                while let Some(text) = updates.next() {
+                    let Some(groups) = regex.captures(text) else { continue };
+                    let texts =
+                        groups.iter().map(|group| group.map_or(&[][..], |it| it.as_bytes()));
+                    let cells = Vec::from_iter(texts.map(Cell::Text));
+                    visit(Ok(&cells), line.offset, line.ended || updates.peek().is_some())?;
+                }
+                Ok(())
             }),
         }
     }
+}
+
+/// The texts that a progress display has written over each other in one line.
+fn updates(line: &[u8]) -> impl Iterator<Item = &[u8]> {
+    line.split(|&byte| byte == b'\r')
 }
 
 fn has_numbers(head: &Chunk, header: &Header) -> bool {

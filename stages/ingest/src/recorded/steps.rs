@@ -21,6 +21,9 @@ use crate::topology::MAX_TERMINALS;
 /// A clock did not start with the job if its first mark is this many times later than its steps take.
 const FOREIGN_CLOCK: f64 = 100.0;
 
+const REPEATED: &str = "comes again. If a column tells ranks apart, name it with --columns rank=NAME; if \
+                        the steps begin anew in each epoch, name one that goes on with --columns step=NAME";
+
 /// What a job's log says beyond its iterations.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct LoggedSteps {
@@ -106,13 +109,22 @@ impl Steps {
                 Ok(numbers) => JobId(numbers[at]),
                 Err(_) => JobId(id_of(&job_names, Cell::Text(&label), "job", MAX_JOBS)?),
             };
-            // A table of one rank may be of any.
-            if ranks.len() == 1 {
-                ranks = ranks.into_values().map(|rows| (Rank(0), rows)).collect();
+            // A table of one rank may be of any. Without samples it does not matter which ranks were
+            // logged, if they are evenly spaced and so none is missing.
+            let numbers = Vec::from_iter(ranks.keys().map(|rank| rank.0));
+            let is_even = numbers.windows(3).all(|it| it[1] - it[0] == it[2] - it[1]);
+            let is_whole = files.len() == 1 && numbers.len() > 2 && is_even && !has_samples;
+            if ranks.len() == 1 || is_whole {
+                ranks = (0..).map(Rank).zip(ranks.into_values()).collect();
             }
             let job = steps.jobs.entry(id).or_default();
             for (rank, mut rows) in ranks {
                 if are_durations {
+                    if let Some(row) = attempts::stray_repeat(&rows) {
+                        return Err(row
+                            .place
+                            .error(files, format!("step {} {REPEATED}", row.step)));
+                    }
                     attempts::add_up(&mut rows);
                 }
                 let Some(mut resumed) = attempts::resume(&rows) else {

@@ -61,7 +61,9 @@ impl TimeColumn {
         let (cell, name) = (cells[self.at], &self.name);
         let time_ns = match (cell, cell.number(name), self.unit_ns) {
             (Cell::Number(ns, column, _), Ok(_), _) if column.role == Role::Time => ns,
-            (_, Err(error), _) => date_ns(cell.text()).ok_or(error)?,
+            (_, Err(error), _) => {
+                date_ns(cell.text()).or_else(|| clock_ns(cell.text())).ok_or(error)?
+            }
             (_, Ok(count), Some(unit_ns)) => count * unit_ns,
             (_, Ok(count), None) => {
                 let mut candidates =
@@ -94,6 +96,17 @@ fn date_ns(text: &[u8]) -> Option<Nanos> {
         Err(_) => NaiveDateTime::parse_from_str(&text, "%Y-%m-%d %H:%M:%S%.f").ok()?.and_utc(),
     };
     Some(date.timestamp_nanos_opt()? as f64)
+}
+
+/// Hours, minutes and seconds, as in `1:02:03.5`.
+fn clock_ns(text: &[u8]) -> Option<Nanos> {
+    let parts = std::str::from_utf8(text).ok()?.trim().split(':').map(|part| part.parse().ok());
+    let [hours, minutes @ 0.0..60.0, seconds @ 0.0..60.0] =
+        parts.collect::<Option<Vec<f64>>>()?[..]
+    else {
+        return None;
+    };
+    Some(((hours * 60.0 + minutes) * 60.0 + seconds) * SECOND_NS)
 }
 
 /// The last whole second before a time, and what a warning says of times that count from there.

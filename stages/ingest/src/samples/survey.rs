@@ -79,7 +79,7 @@ impl Survey {
         for (at, counter) in samples.counters.iter().enumerate().filter(|_| finds_totals) {
             let series = |port: &Vec<Sample>| port.iter().map(|it| it.values[at].into()).collect();
             let is_coarse = ports.iter().flatten().any(|sample| sample.values[at] > COARSE);
-            if is_coarse || totals::only_grows(&counter.name, ports.iter().map(series)) {
+            if is_coarse || totals::Moves::of(ports.iter().map(series)).only_grow(&counter.name) {
                 return false;
             }
         }

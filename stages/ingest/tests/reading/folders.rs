@@ -48,7 +48,8 @@ pub(crate) struct Content {
 }
 
 pub(crate) fn read(path: impl AsRef<Path>) -> Result<Content, Error> {
-    read_with(path, RunOptions::default())
+    // The fixtures' counter rises with time, and is no running total.
+    read_with(path, RunOptions { totals: Some(Vec::new()), ..RunOptions::default() })
 }
 
 /// As a worker does, which gets the run as JSON.

@@ -23,13 +23,13 @@ fn dates_keep_every_nanosecond_and_share_an_origin() {
 }
 
 #[test]
-fn dates_beside_plain_numbers_count_from_1970() {
+fn dates_share_their_origin_with_unix_times() {
     let folder = copy_of("fixtures/tables/dates");
     std::fs::remove_file(folder.path().join("ports.parquet")).unwrap();
     put(folder.path(), "ports.csv", "router,port,time_ns,load\n0,0,1772366400000001000,5\n");
     let content = read(&folder).unwrap();
-    assert_eq!(content.marks[0].end_ns, 1_772_366_400_000_003_000.0);
-    assert!(content.run.warnings[0].contains("count from 1970"));
+    assert_eq!(content.marks[0].end_ns, content.samples[0].2 as f64 + 2000.0);
+    assert!(content.marks[0].end_ns < 2e9);
 }
 
 #[test]

@@ -1,11 +1,13 @@
 //! The arguments of the commands that forecast sums of iterations.
 
+use std::num::NonZero;
 use std::path::PathBuf;
 use std::time::Duration;
 
 use clap::Args;
 use smart::ends::{EndsRequest, ReferenceSources, Watching};
 use smart::serve::ServeRequest;
+use smart::simulate::SimulateRequest;
 
 #[derive(Args)]
 pub(crate) struct ReferenceArgs {
@@ -58,6 +60,9 @@ pub(crate) struct WatchArgs {
     /// Gives up after so long without a write
     #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
     idle: Duration,
+    /// Ends as soon as every job's end is known to within so many percent
+    #[arg(long, value_name = "PERCENT", value_parser = percent)]
+    within: Option<f64>,
     /// Adds the seconds that each update took to its JSON
     #[arg(long)]
     pub(crate) timed: bool,
@@ -65,7 +70,42 @@ pub(crate) struct WatchArgs {
 
 impl WatchArgs {
     pub(crate) fn watching(&self) -> Watching {
-        Watching { every: self.every, idle: self.idle }
+        Watching { every: self.every, idle: self.idle, within: self.within }
+    }
+}
+
+#[derive(Args)]
+pub(crate) struct SimulateArgs {
+    /// The simulator's usual command, which may start with mpirun or srun
+    #[arg(last = true, required = true, value_name = "COMMAND")]
+    command: Vec<String>,
+    /// The folder for the samples and the page; a later call goes on from its samples
+    #[arg(long, value_name = "DIR")]
+    out: String,
+    /// Samples until every job's end is known to within so many percent, nine times in ten
+    #[arg(long, value_name = "PERCENT", default_value = "1", value_parser = percent)]
+    within: f64,
+    /// A dataset of earlier runs, whose phases need no samples; may be repeated
+    #[arg(long, value_name = "DATASET")]
+    past: Vec<String>,
+    /// How many samples run at once [default: as many as the cores or the Slurm job's tasks allow]
+    #[arg(long, value_name = "N")]
+    parallel: Option<NonZero<usize>>,
+    /// Gives up on a simulator that writes nothing for so long
+    #[arg(long, value_name = "SECONDS", default_value = "3600", value_parser = seconds)]
+    idle: Duration,
+}
+
+impl SimulateArgs {
+    pub(crate) fn request(&self) -> SimulateRequest {
+        SimulateRequest {
+            command: self.command.clone(),
+            out: self.out.clone(),
+            within: self.within,
+            past: self.past.clone(),
+            parallel: self.parallel.map(NonZero::get),
+            idle: self.idle,
+        }
     }
 }
 
@@ -111,6 +151,12 @@ fn planned(text: &str) -> Result<(String, u32), String> {
         job.trim().to_owned(),
         count.ok_or("the count must be a whole number from 1 to 2147483647")?,
     ))
+}
+
+fn percent(text: &str) -> Result<f64, String> {
+    let percent = text.trim_end_matches('%').trim().parse().ok();
+    let percent = percent.filter(|percent| (1e-3..=50.0).contains(percent));
+    percent.ok_or_else(|| "it must be a percentage from 0.001 to 50".to_owned())
 }
 
 fn seconds(text: &str) -> Result<Duration, String> {

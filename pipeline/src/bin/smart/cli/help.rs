@@ -12,7 +12,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
         "Take one step at a time",
         &["dataset", "train", "evaluate", "cross-validate", "predict", "table", "report", "info"],
     ),
-    ("Shorten or follow a simulation", &["serve", "finish", "watch"]),
+    ("Shorten or follow a simulation", &["simulate", "serve", "finish", "watch"]),
     ("Explain a run", &["compare", "explain", "aggregate", "patterns"]),
     ("Check the set-up", &["doctor", "check", "check-device"]),
     ("Install", &["fetch", "completions"]),

@@ -15,7 +15,7 @@ use toml::Value;
 
 use self::analysis::{AggregateArgs, CompareArgs, ExplainArgs, PatternsArgs};
 pub(crate) use self::ends::WatchArgs;
-use self::ends::{EndsArgs, ServeArgs};
+use self::ends::{EndsArgs, ServeArgs, SimulateArgs};
 
 /// Trains SMART on CODES simulations of Dragonfly networks, to forecast the iteration times of
 /// applications. It also shortens simulations, says when they will end, and explains them.
@@ -174,6 +174,11 @@ pub(crate) enum Command {
     /// Follows a running simulation, and updates its progress and end times
     #[command(after_help = "Example:\n  smart watch demo/example --iterations milc=556,lammps=163")]
     Watch(WatchArgs),
+    /// Says when a CODES case's jobs will end, from short samples of its simulation
+    #[command(
+        after_help = "Example:\n  smart simulate --out sampled -- model-net-mpi-replay --synch=1 --workload_conf_file=workload.conf --alloc_file=alloc.conf -- network.conf"
+    )]
+    Simulate(SimulateArgs),
     /// Runs a CODES simulation and answers its director, so that it can skip iterations
     #[command(
         after_help = "Example:\n  smart serve -- model-net-mpi-replay --synch=1 --workload_conf_file=workload.conf --alloc_file=alloc.conf -- network.conf"

@@ -1,10 +1,11 @@
-//! End times, backtests, and what a server has skipped.
+//! End times, backtests, sampled cases, and what a server has skipped.
 
 use serde_json::json;
 use smart::ends::{JobBacktest, JobStatus, NetworkStatus, Status};
 use smart::serve::Served;
+use smart::simulate::{JobEnd, Outcome};
 use smart::{ErrorKind, exit_status};
-use smart_core::{NANOS_PER_MILLI, Nanos};
+use smart_core::{NANOS_PER_MILLI, Nanos, spelt_seconds};
 use smart_serve::JobSummary;
 
 use super::{Output, table};
@@ -65,6 +66,13 @@ pub(crate) fn status(status: &Status) -> Output {
             ));
         }
     }
+    let wall = status.wall.wall_seconds_left.zip(status.wall.slurm_time.as_ref());
+    if let Some((left_s, limit)) = wall.filter(|_| !status.ended) {
+        lines.push(format!(
+            "It needs about {} more of wall-clock time. For a whole run like it, give Slurm --time={limit}.",
+            spelt_seconds(left_s)
+        ));
+    }
     lines.extend(status.notes.iter().cloned());
     Output::new(status, lines.join("\n"))
 }
@@ -120,6 +128,24 @@ pub(crate) fn backtest(jobs: &[JobBacktest]) -> Output {
     });
     let text = Vec::from_iter(jobs.iter().map(section)).join("\n\n");
     Output::new(&json!({ "now_ns": now_ns, "jobs": Vec::from_iter(values) }), text)
+}
+
+pub(crate) fn simulated(outcome: &Outcome, page: &str) -> Output {
+    let row = |job: &JobEnd| {
+        let [end, low, high] = [job.end_ns, job.low_ns, job.high_ns].map(milliseconds);
+        [job.job.to_string(), job.workload.clone(), job.planned.to_string(), end, low, high]
+    };
+    let header = ["job", "workload", "planned", "end (ms)", "90 % from", "to"];
+    let [answer, cost] = outcome.sentences();
+    let mut lines = vec![answer, table(header, 2, outcome.jobs.iter().map(row)), cost];
+    if !outcome.lent_by.is_empty() {
+        lines.push(format!("Some paces are known from {}.", outcome.lent_by.join(", ")));
+    }
+    lines.extend(outcome.notes.iter().cloned());
+    lines.push(format!("open {page}"));
+    let mut value = json!(outcome);
+    value["page"] = page.into();
+    Output::new(&value, lines.join("\n"))
 }
 
 pub(crate) fn served(Served { summary, status }: &Served) -> Output {
