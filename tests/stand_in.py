@@ -16,6 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 BLOCK = 4096
+START_UP = 2
 PACES_NS = {"milc": 3e6, "lammps": 2e6, "nekbone": 1e6, "allreduce": 4e6}
 PACES_NS |= {"periodic_aggressor": 60e6, "nearest_neighbor": 1e6}
 LINK_BYTES_PER_NS = 5.25 * 1.073741824
@@ -37,11 +38,11 @@ class Job:
 
     def begin(self) -> None:
         work = self.noise.gauss(1, self.cfg.get("noise", 0.03))
-        work *= 3 if self.done == 0 else 1
         work *= 1.4 if self.app == "lammps" and self.done % 10 == 0 else 1
         work *= 1 + self.done if self.app == "nekbone" else 1
         shares = [0.45, 0.1, 0.45] if self.app == "periodic_aggressor" else [1]
         self.work, *self.parts = [share * work for share in shares]
+        self.work += START_UP if self.done == 0 else 0
 
     def pressure(self) -> float:
         """How much it slows the others. The aggressor does only in its burst."""

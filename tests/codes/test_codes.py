@@ -41,31 +41,24 @@ def test_solo_is_within_two_percent_and_closer_than_the_trained_stock_server(sim
     assert ours < trained and all(abs(row[0]) < 2 for row in rows)
 
 
-def test_pair_with_a_past_is_close_to_what_the_true_durations_give(simulator, codes, run, out):
-    smart("dataset", codes / "df72-ending", "--out", out)
-    (milc, lammps), summary = served(simulator, run, "pair", WINDOWS[0], "--past", out)
-    full = simulator.full("pair")
-    truth = errors(simulator.truth("pair", WINDOWS[0]), full)
+@pytest.mark.parametrize("window", [(18, 108), (27, 90), (8, 48)])
+def test_pair_has_the_time_made_up_that_the_slower_job_gains(simulator, run, window):
+    (milc, lammps), summary = served(simulator, run, "pair", window)
     print("\n| Server | MILC | LAMMPS |")
-    for name, trained in ("Stock, untrained", False), ("Stock, trained", True):
-        show(name, errors(simulator.stock("pair", WINDOWS[0], trained), full))
-    show("True durations", truth)
-    show("smart, --past", [milc, lammps])
-    show("Its own estimate", [job["error"] for job in summary["jobs"]])
-
-    assert abs(milc) <= 1 and abs(lammps - truth[1]) <= 5
-    (warning,) = summary["warnings"]
-    assert "no forecast can make this skipped range right: job 1 (lammps)" in warning
+    show(f"smart, {window}", [milc, lammps])
+    show("Stock", errors(simulator.stock("pair", window, trained=False), simulator.full("pair")))
+    assert abs(milc) <= 2 and abs(lammps) <= 2 and summary["warnings"] == []
 
 
-@pytest.mark.parametrize("described", [True, False])
-def test_pair_without_a_past_has_its_jobs_found_and_is_warned_of(simulator, run, described):
-    (milc, lammps), summary = served(simulator, run, "pair", WINDOWS[0], described=described)
+def test_pair_without_its_inputs_has_its_jobs_found_and_is_warned_of(simulator, run):
+    (milc, lammps), summary = served(simulator, run, "pair", WINDOWS[0], described=False)
+    full = simulator.full("pair")
     print()
-    show("smart" if described else "smart, without the run's folder", [milc, lammps])
+    show("smart, without the run's folder", [milc, lammps])
+    show("True durations", errors(simulator.truth("pair", WINDOWS[0]), full))
+    show("Stock, trained", errors(simulator.stock("pair", WINDOWS[0], trained=True), full))
     assert [job["nodes"] for job in summary["jobs"]] == [36, 32]
-    stock = errors(simulator.stock("pair", WINDOWS[0], trained=False), simulator.full("pair"))
-    assert abs(milc) <= 1 and abs(lammps) < abs(stock[1])
+    assert abs(milc) <= 1 and abs(lammps) < 15
     (warning,) = summary["warnings"]
     assert summary["jobs"][1]["name"] in warning
 

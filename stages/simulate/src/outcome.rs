@@ -10,6 +10,9 @@ use crate::driver::Knowledge;
 use crate::forecast::Forecast;
 use crate::sample::{Phase, Sample};
 
+/// An end that no mark gives is known to within this share of an iteration.
+const UNMARKED_SHARE: f64 = 0.05;
+
 /// When a case's jobs will end.
 #[derive(Clone, Debug, Serialize)]
 pub struct Outcome {
@@ -152,7 +155,10 @@ impl Outcome {
 fn ends(case: &RunnableCase, forecast: &Forecast) -> Vec<JobEnd> {
     let mut jobs = Vec::new();
     for (index, application) in case.applications.iter().enumerate() {
-        let (end_ns, margin_ns) = (forecast.ends_ns[index], forecast.margin(index).ns());
+        let (end_ns, mut margin_ns) = (forecast.ends_ns[index], forecast.margin(index).ns());
+        if !application.marks_its_end && !forecast.phases.is_empty() {
+            margin_ns = margin_ns.max(UNMARKED_SHARE * end_ns / f64::from(application.planned));
+        }
         jobs.push(JobEnd {
             job: application.job,
             workload: application.workload.clone(),

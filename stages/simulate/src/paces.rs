@@ -2,12 +2,12 @@
 
 use std::collections::BTreeMap;
 
-use smart_core::statistics::mean;
+use smart_core::statistics::{long_run_margin, mean};
 use smart_core::{JobId, Nanos, Pace};
 use smart_ingest::Application;
 
 use crate::levels::Levels;
-use crate::sample::{Cost, Phase, Sample};
+use crate::sample::{Cost, MUCH_SLOWER, Phase, Sample};
 
 /// A phase is measured once its slowest job has done so many iterations in it, and its fastest so many.
 const FEWEST_OF_SLOWEST: usize = 3;
@@ -41,7 +41,8 @@ impl Measured {
 struct Seen {
     /// By job, the numbers and the durations of its iterations.
     iterations: Vec<Vec<(usize, Nanos)>>,
-    pieces: usize,
+    /// By job, the length of each cycle, and the iterations that the job did in it.
+    cycles: Vec<Vec<(Nanos, f64)>>,
 }
 
 pub(crate) struct Paces<'a> {
@@ -72,10 +73,15 @@ impl<'a> Paces<'a> {
             for window in sample.windows() {
                 let all = seen.entry(window.phase.clone()).or_default();
                 all.iterations.resize(window.iterations.len(), Vec::new());
-                all.pieces += window.pieces;
+                all.cycles.resize(window.iterations.len(), Vec::new());
                 for (at, numbers) in window.iterations.into_iter().enumerate() {
                     let track = &sample.jobs[&window.phase.jobs[at]];
                     all.iterations[at].extend(numbers.map(|it| (it, track.duration_ns(it))));
+                    for bounds_ns in window.cycles_ns.windows(2) {
+                        let [from, to] = [0, 1].map(|end| track.progress(bounds_ns[end]));
+                        let done = from.zip(to).map(|(from, to)| to - from);
+                        all.cycles[at].extend(done.map(|done| (bounds_ns[1] - bounds_ns[0], done)));
+                    }
                 }
             }
         }
@@ -116,12 +122,17 @@ impl<'a> Paces<'a> {
         let (fewest, most) = (counts().min()?, counts().max()?);
         let is_enough = fewest >= FEWEST_OF_SLOWEST
             && most >= FEWEST_OF_FASTEST
-            && (seen.pieces >= FEWEST_PIECES || self.levels.is_constant(phase.level));
+            && (seen.cycles[0].len() >= FEWEST_PIECES || self.levels.is_constant(phase.level));
         let mut paces = Vec::new();
-        for (&job, iterations) in phase.jobs.iter().zip(&seen.iterations) {
+        for ((&job, iterations), cycles) in
+            phase.jobs.iter().zip(&seen.iterations).zip(&seen.cycles)
+        {
             let application =
                 Some(self.application(job)).filter(|it| is_enough && !it.is_growing)?;
-            paces.push(over_whole_periods(iterations, application.period)?);
+            let pace = over_whole_periods(iterations, application.period)?;
+            let has_cycles = cycles.len() >= FEWEST_PIECES
+                && iterations.len() >= MUCH_SLOWER * application.period * cycles.len();
+            paces.push(if has_cycles { over_cycles(cycles) } else { pace });
         }
         Some(Measured { paces, span_ns, floor: LUCK / most as f64 })
     }
@@ -192,6 +203,16 @@ fn over_whole_periods(iterations: &[(usize, Nanos)], period: usize) -> Option<Pa
         evened_ns.push(ns - own_ns + surplus_ns / period as f64);
     }
     Some(Pace::of(&evened_ns)).filter(|pace| pace.mean_ns > 0.0)
+}
+
+/// The pace of a job that does many iterations in each cycle of the traffic around it. What every cycle
+/// repeats is no noise, so only the differences between the cycles count as that.
+fn over_cycles(cycles: &[(Nanos, f64)]) -> Pace {
+    let iterations: f64 = cycles.iter().map(|cycle| cycle.1).sum();
+    let mean_ns = cycles.iter().map(|cycle| cycle.0).sum::<Nanos>() / iterations;
+    let surplus = Vec::from_iter(cycles.iter().map(|(ns, done)| ns / mean_ns - done));
+    let noise = long_run_margin(&surplus) * (cycles.len() as f64 / iterations).sqrt();
+    Pace { mean_ns, noise, iterations: (iterations as usize).max(1) }
 }
 
 #[cfg(test)]

@@ -14,7 +14,7 @@ use crate::levels::{NEVER_NS, Span};
 const RECORD: &str = "sample.json";
 const FORMAT_VERSION: u32 = 1;
 /// Beside a job that is so many times slower, iterations count only within that job's whole ones.
-const MUCH_SLOWER: usize = 3;
+pub(crate) const MUCH_SLOWER: usize = 3;
 
 /// The applications that run, and the level of the background.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,8 +54,9 @@ pub(crate) struct Window {
     pub(crate) phase: Phase,
     /// In the order of the phase's jobs.
     pub(crate) iterations: Vec<Range<usize>>,
-    /// How many replayed pieces it spans; 0 if the rates stay the same.
-    pub(crate) pieces: usize,
+    /// The bounds of the cycles that the traffic goes through: the replayed pieces, or else the slowest
+    /// job's iterations.
+    pub(crate) cycles_ns: Vec<Nanos>,
 }
 
 impl Track {
@@ -93,6 +94,14 @@ impl Track {
 
     pub(crate) fn done_by(&self, time_ns: Nanos) -> usize {
         self.ends_ns.partition_point(|&end_ns| end_ns <= time_ns)
+    }
+
+    /// The iterations that it had done at a time, with the share of the one that it was in. None if it
+    /// has not finished that one.
+    pub(crate) fn progress(&self, time_ns: Nanos) -> Option<f64> {
+        let at = self.ends_ns.partition_point(|&end_ns| end_ns < time_ns);
+        let left_ns = self.ends_ns.get(at)? - time_ns;
+        Some((at + 1) as f64 - left_ns / self.duration_ns(at))
     }
 
     /// The iterations that lie wholly within a time, but for iteration 0, which holds the start-up.
@@ -178,14 +187,14 @@ impl Sample {
             let tracks = Vec::from_iter(running.iter().map(|&(_, track)| track));
             for span in &self.spans {
                 let time_ns = span.time_ns.start.max(from_ns)..span.time_ns.end.min(to_ns);
-                let (iterations, pieces) = match span.cuts_ns[..] {
-                    [] => (in_steady_time(&tracks, &time_ns), 0),
+                let (iterations, cycles_ns) = match span.cuts_ns[..] {
+                    [] => in_steady_time(&tracks, &time_ns),
                     _ => in_whole_pieces(&tracks, &span.cuts_ns, &time_ns),
                 };
                 if iterations.iter().all(|iterations| !iterations.is_empty()) {
                     let jobs = running.iter().map(|&(&job, _)| job).collect();
                     let phase = Phase { jobs, level: span.level };
-                    windows.push(Window { phase, iterations, pieces });
+                    windows.push(Window { phase, iterations, cycles_ns });
                 }
             }
             if to_ns == NEVER_NS {
@@ -198,34 +207,37 @@ impl Sample {
     }
 }
 
-/// Each job's iterations within a time. A slow job's traffic changes in the course of one of its
-/// iterations, so the faster jobs must see all of that.
-fn in_steady_time(tracks: &[&Track], time_ns: &Range<Nanos>) -> Vec<Range<usize>> {
+/// Each job's iterations within a time, and the bounds of the slowest job's. That job's traffic changes
+/// in the course of one of its iterations, so much faster jobs must see all of that.
+fn in_steady_time(tracks: &[&Track], time_ns: &Range<Nanos>) -> (Vec<Range<usize>>, Vec<Nanos>) {
     let mut all = Vec::from_iter(tracks.iter().map(|track| track.within(time_ns)));
     let slowest = all.iter().zip(tracks).min_by_key(|(iterations, _)| iterations.len());
-    let Some((slow, track)) = slowest.filter(|(slow, _)| !slow.is_empty()) else { return all };
-    let (count, whole_ns) = (slow.len(), track.start_ns(slow.start)..track.ends_ns[slow.end - 1]);
+    let Some((slow, track)) = slowest.filter(|(slow, _)| !slow.is_empty()) else {
+        return (all, Vec::new());
+    };
+    let (count, cycles_ns) = (slow.len(), track.ends_ns[slow.start - 1..slow.end].to_vec());
     for (iterations, track) in all.iter_mut().zip(tracks) {
         if iterations.len() >= MUCH_SLOWER * count {
-            *iterations = track.within(&whole_ns);
+            *iterations = track.within(&(cycles_ns[0]..cycles_ns[count]));
         }
     }
-    all
+    (all, cycles_ns)
 }
 
-/// Each job's iterations that end in the whole pieces of a time, and how many pieces those are.
+/// Each job's iterations that end in the whole pieces of a time, and the bounds of those pieces.
 fn in_whole_pieces(
     tracks: &[&Track],
     cuts_ns: &[Nanos],
     time_ns: &Range<Nanos>,
-) -> (Vec<Range<usize>>, usize) {
+) -> (Vec<Range<usize>>, Vec<Nanos>) {
     let first_ends = tracks.iter().map(|track| track.ends_ns.first().copied().unwrap_or(NEVER_NS));
     let from_ns = first_ends.fold(time_ns.start, f64::max);
     let to_ns = tracks.iter().map(|track| track.clock_ns()).fold(time_ns.end, f64::min);
-    let inside = Vec::from_iter(cuts_ns.iter().filter(|ns| (from_ns..=to_ns).contains(*ns)));
-    let [&first_ns, .., &last_ns] = inside[..] else { return (vec![0..0; tracks.len()], 0) };
+    let inside =
+        Vec::from_iter(cuts_ns.iter().copied().filter(|ns| (from_ns..=to_ns).contains(ns)));
+    let [first_ns, .., last_ns] = inside[..] else { return (vec![0..0; tracks.len()], inside) };
     let iterations = tracks.iter().map(|track| track.done_by(first_ns)..track.done_by(last_ns));
-    (iterations.collect(), inside.len() - 1)
+    (iterations.collect(), inside)
 }
 
 #[cfg(test)]

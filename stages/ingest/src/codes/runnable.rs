@@ -60,6 +60,8 @@ pub struct Application {
     pub period: usize,
     /// Whether each iteration does more work than the one before.
     pub is_growing: bool,
+    /// Whether its last mark is its end. If not, the end of an iteration is worked out from its marks.
+    pub marks_its_end: bool,
 }
 
 /// A job's line of the workload file.
@@ -228,6 +230,7 @@ fn applications(lines: &[JobLine], path: &str) -> Result<Vec<Application>, Error
             planned,
             period: skeletons::long_iterations(job).map_or(1, |long| long.period),
             is_growing: job.marking == Marking::Growing,
+            marks_its_end: job.marking != Marking::Meaningless,
         });
     }
     if applications.is_empty() {

@@ -276,7 +276,11 @@ impl ShortRun {
 /// Makes one mark of each cycle of `periodic_aggressor`. It marks 0 and 1 around its burst, before
 /// and after which it does the same work.
 fn as_cycles(ranks: &mut BTreeMap<Rank, Vec<Mark>>) {
-    let work_ns = mean(ranks.values().map(|marks| marks[0].end_ns));
+    let half_of_last_gap = |marks: &Vec<Mark>| {
+        let pair = marks.windows(2).rfind(|pair| pair[0].iteration == 1);
+        pair.map_or(marks[0].end_ns, |pair| (pair[1].end_ns - pair[0].end_ns) / 2.0)
+    };
+    let work_ns = mean(ranks.values().map(half_of_last_gap));
     for marks in ranks.values_mut() {
         marks.retain(|mark| mark.iteration == 1);
         for (cycle, mark) in (0..).zip(marks) {
