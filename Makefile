@@ -84,6 +84,7 @@ bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/ends.py
 	$(PYTHON) tests/bench/serve.py
 	$(PYTHON) tests/bench/diagnosis.py
+	$(PYTHON) tests/bench/place.py
 
 accuracy: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/networks.py --out $(TARGET)/accuracy

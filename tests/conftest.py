@@ -28,6 +28,11 @@ def codes(data):
 
 
 @pytest.fixture(scope="session")
+def placements(data):
+    return data / "placements"
+
+
+@pytest.fixture(scope="session")
 def gpt2():
     done = attempt("fetch")
     if done.returncode:

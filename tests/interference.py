@@ -9,11 +9,9 @@ import simulated as sim
 
 MACHINE = sim.Dragonfly(groups=5, size=2, terminals=2)
 ITERATIONS = 200
-RANKS = 4
 JOBS = 5
 """The victim, one more job with marks, and three without."""
 USUAL_NS = 3 * sim.INTERVAL
-LINK_PORTS = MACHINE.radix - MACHINE.terminals
 
 
 @dataclass
@@ -36,24 +34,26 @@ def bursts(random: np.random.Generator, length: float) -> np.ndarray:
     return np.array(series, float)
 
 
-def write(run: Path, seed: int, cause: str) -> Planted:
+def write(run: Path, seed: int, cause: str, machine: sim.Dragonfly = MACHINE) -> Planted:
     """Every job and link has bursts. Job 0 is slow in those of a `job`, of `nobody`, or `never`."""
     random = np.random.default_rng(seed)
+    link_ports = machine.radix - machine.terminals
+    ranks = machine.routers * machine.terminals // JOBS
     length = random.uniform(1.5, 10)
     of_jobs = [bursts(random, length) for _ in range(JOBS)]
     aggressor = int(random.integers(1, JOBS))
-    router, port = int(random.integers(MACHINE.routers)), int(random.integers(LINK_PORTS))
+    router, port = int(random.integers(machine.routers)), int(random.integers(link_ports))
     slow = {"job": of_jobs[aggressor], "nobody": of_jobs[0], "never": np.zeros(ITERATIONS)}[cause]
     noise = random.normal(0, 0.03, ITERATIONS)
     ends = (USUAL_NS * (1 + random.uniform(0.15, 0.5) * slow + noise)).cumsum()
 
-    terminals = random.permutation(JOBS * RANKS).reshape(JOBS, RANKS)
-    shape = (ITERATIONS, MACHINE.routers, MACHINE.radix)
+    terminals = random.permutation(JOBS * ranks).reshape(JOBS, ranks)
+    shape = (ITERATIONS, machine.routers, machine.radix)
     traffic = np.ones(shape)
     stalls = np.transpose([bursts(random, length) for _ in np.ndindex(shape[1:])]).reshape(shape)
     for job in range(1, JOBS):
-        routers, slots = np.divmod(terminals[job], MACHINE.terminals)
-        traffic[:, routers, LINK_PORTS + slots] += 2 * of_jobs[job][:, None]
+        routers, slots = np.divmod(terminals[job], machine.terminals)
+        traffic[:, routers, link_ports + slots] += 2 * of_jobs[job][:, None]
     if cause == "job":
         stalls[:, router, port] = slow
 
@@ -64,7 +64,7 @@ def write(run: Path, seed: int, cause: str) -> Planted:
     for name, level in ("traffic_bytes", 1000 * traffic), ("stalled_chunks", 5 + 20 * stalls):
         samples[name] = level[windows].ravel() * random.lognormal(0, 0.4, len(ticks))
 
-    MACHINE.write(run)
+    machine.write(run)
     pl.DataFrame(samples).write_parquet(run / "samples.parquet")
     steady = np.linspace(0, ends[-1], 101)[1:]
     (run / "iteration-logs").write_text(
@@ -76,6 +76,6 @@ def write(run: Path, seed: int, cause: str) -> Planted:
         )
     )
     names = ["milc", "lammps", "synthetic1", "synthetic2", "synthetic3"]
-    (run / "workload.conf").write_text("".join(f"{RANKS} {name} 0 0\n" for name in names))
+    (run / "workload.conf").write_text("".join(f"{ranks} {name} 0 0\n" for name in names))
     np.savetxt(run / "alloc.conf", terminals, fmt="%d")
     return Planted(run, aggressor, router, port)

@@ -74,7 +74,7 @@ def test_results_of_format_2_give_their_table_and_their_pages(format2, out):
     assert ours["model", "against"].equals(theirs["model", "against"])
     np.testing.assert_allclose(ours["mape", "p_value"], theirs["mape", "p_value"])
     smart("report", "project")
-    assert "mlp is off by" in (format2 / "project/report.html").read_text()
+    assert "can be forecast to within" in (format2 / "project/report.html").read_text()
     best = pl.read_csv("project/sweep/leaderboard.csv")["model.t_in_llm"][0]
     page = (format2 / "project/sweep/report.html").read_text()
     assert f"the best setting is model.t_in_llm={best}." in page and "not tested" in page

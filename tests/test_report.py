@@ -28,7 +28,7 @@ def browser():
 @pytest.fixture
 def show(browser):
     """Opens a page, and checks afterwards that it asked for nothing and logged nothing."""
-    page, events = browser.new_page(offline=True, viewport={"width": 1000, "height": 700}), []
+    page, events = browser.new_page(offline=True, viewport={"width": 1366, "height": 768}), []
     page.on("request", lambda request: request.url.endswith(".html") or events.append(request.url))
     page.on("console", lambda message: events.append(message.text))
 
@@ -48,9 +48,14 @@ def test_the_report_leads_with_the_answer_and_can_be_rebuilt_elsewhere(show, tmp
     page = show(result["report"])
     for model, answer in zip(result["models"], page.locator(".answer").all(), strict=True):
         test = {name: score["mape"] for name, score in model["metrics"]["test"].items()}
-        gain = 100 - 100 * test["gnn"] / test["last"]
-        words = f"off by {test['gnn']:.2f} %: {gain:.0f} % less than last"
-        assert words in answer.inner_text() and answer.bounding_box()["y"] < 200
+        assert f"forecast to within {test['gnn']:.2f} % on average" in answer.inner_text()
+        assert f"better than repeating the last time ({test['last']:.2f} %)" in answer.inner_text()
+        assert answer.bounding_box()["y"] < 200
+    contents = page.locator("a[href^='#']").all()
+    assert len(contents) > 10 and contents[0].bounding_box()["y"] < 768
+    assert all(page.locator(link.get_attribute("href")).count() == 1 for link in contents)
+    names = [link.get_attribute("download") for link in page.get_by_text("Save as SVG").all()]
+    assert len(set(names)) == len(names) > 10
     text = page.text_content("body")
     for words in (
         "iteration time (ms)",
@@ -63,7 +68,7 @@ def test_the_report_leads_with_the_answer_and_can_be_rebuilt_elsewhere(show, tmp
         "Hottest links",
     ):
         assert words in text
-    assert text.count("The network's ports over the same time") == 2
+    assert text.count("The network of example over time") == 2
 
     before = (tmp_path / "results/report.html").read_text()
     moved = (tmp_path / "results").rename(tmp_path / "moved")
@@ -114,7 +119,9 @@ def test_a_sweeps_report_has_the_leaderboard_and_a_heat_map_for_each_t_in_gnn(
 def test_the_page_of_an_aggregation_steps_through_its_trade_offs(show, tmp_path, out):
     result = smart("aggregate", traces.cluster(tmp_path / "t.csv"), "--out", out)
     page, blocks = show(out / "aggregate.html"), []
-    assert page.inner_text("input:checked + label") == f"{result['best_p']:.3f} (best)"
+    best = page.inner_text("input:checked + label")
+    page.keyboard.press("ArrowLeft")
+    assert page.inner_text("input:checked + label") != best == f"p = {result['best_p']:.3f} (best)"
     for step in page.locator("label").all():
         step.click()
         blocks.append(
@@ -143,6 +150,17 @@ def test_an_explanation_has_pictures_with_units_that_can_be_saved(show, run, out
     assert "iteration time (ms)" in times and page.locator("b").count() == 0
     assert all(words in network for words in ("GB/s", "global", "local", "terminal", "group 4"))
     assert all(words in machine for words in ("GB/s", "from group", "placement", "1. router"))
+
+
+def test_a_planted_aggressor_is_marked_on_a_machine_of_1056_nodes(show, run, out, tmp_path):
+    planted = interference.write(run, 1, "job", sim.Dragonfly(groups=33, size=8, terminals=4))
+    found = smart("explain", run, "--job", 0, "--out", out)
+    link = found["links"][0]
+    assert found["jobs"][0]["job"] == planted.job
+    assert (link["router"], link["port"]) == (planted.router, planted.port)
+    times, _, machine = saved(show(found["page"]), tmp_path)
+    assert "slow iteration" in times and f"Suspect links 1. {link['name']}" in machine
+    assert "the numbers mark the suspect links" in machine
 
 
 def test_the_pages_on_1056_nodes_are_small(show, codes, out, tmp_path):

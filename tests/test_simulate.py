@@ -18,7 +18,7 @@ FLAGS = ["--synch=1", "--workload_conf_file=workload.conf", "--alloc_file=alloc.
 MILC = {"app": "milc", "iteration_cnt": 2000, "msg_size": 497664, "dimension_cnt": 4}
 LAMMPS = {"app": "lammps", "num_time_steps": 6000}
 NEKBONE = {"app": "nekbone", "Pbegin": 2, "Pend": 12, "Pstep": 1}
-AGGRESSOR = {"app": "periodic_aggressor", "iteration_cnt": 50, "noise": 0.005}
+AGGRESSOR = {"app": "periodic_aggressor", "iteration_cnt": 200, "noise": 0.005}
 PERIODS = "--workload_period_file=periods.conf"
 
 
@@ -103,7 +103,7 @@ BURSTS = [change for n in range(1, 30) for change in [(2e8 * n, 20), (2e8 * n + 
         pytest.param([MILC, LAMMPS], (), id="two jobs"),
         pytest.param([LAMMPS, MILC, MILC | {"iteration_cnt": 900}], (), id="three jobs"),
         pytest.param([MILC, {"app": "allreduce", "iteration_cnt": 900}], (), id="no marks"),
-        pytest.param([MILC, AGGRESSOR], (), id="aggressor"),
+        pytest.param([MILC | {"iteration_cnt": 8000}, AGGRESSOR], (), id="aggressor"),
         pytest.param([MILC, NEKBONE], (), id="growing iterations"),
         pytest.param([MILC, LAMMPS | {"num_time_steps": 4}], (), id="one short job"),
         pytest.param([LAMMPS, MILC | {"cpu_freq": 2e9}], (), id="another frequency"),

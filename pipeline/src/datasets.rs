@@ -12,6 +12,7 @@ use smart_ingest::RunOptions;
 use smart_windows::{Network, Report, Request, RunReport, UpdateOptions, UpdatePolicy};
 
 use crate::pipeline::Pipeline;
+use crate::warnings::Warnings;
 use crate::{layout, patterns, runs, signals};
 
 /// What `smart dataset` is asked.
@@ -104,6 +105,8 @@ impl Pipeline<'_> {
         // A glob may have found other folders on another node, so the first process decides.
         let Described { runs, communication, unreadable } =
             self.processes.decide(|| describe(runs));
+        let folders =
+            BTreeMap::from_iter(runs.iter().map(|run| (run.run_name(), run.path.clone())));
         let policy =
             if self.config.overwrite { UpdatePolicy::Overwrite } else { UpdatePolicy::Keep };
         let request = Request { communication, dry_run, ..self.request(store, runs) };
@@ -122,9 +125,13 @@ impl Pipeline<'_> {
                 ..Default::default()
             });
         }
+        let mut warnings = Warnings::default();
         for run in &report.runs {
-            run.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-            run.error.iter().for_each(|error| log::error!("{error}"));
+            warnings.add(folders.get(&run.name).unwrap_or(&run.name), &run.warnings);
+        }
+        warnings.log();
+        for error in report.runs.iter().filter_map(|run| run.error.as_ref()) {
+            log::error!("{error}");
         }
         Ok(report)
     }

@@ -2,7 +2,7 @@
 
 use smart_aggregate::{Micro, Options, Overview};
 use smart_core::{Error, NANOS_PER_MILLI, Setups, usable_bytes};
-use smart_dataset::{Dataset, Foreign, Location, Outputs, RunEntry, Store};
+use smart_dataset::{Dataset, Location, Outputs, RunEntry, Store};
 use smart_diagnose::{
     Comparison, Explanation, MachineMap, RunSummary, Series, StoredRun, TraceComparison,
 };
@@ -11,9 +11,13 @@ use smart_ingest::{Run, RunOptions};
 use smart_report::{ExplainedJob, RunPictures};
 use smart_windows::Slicing;
 
+use crate::outputs::add_picture;
 use crate::pipeline::Pipeline;
-use crate::{choice, layout, runs};
+use crate::warnings::Warnings;
+use crate::{campaign, choice, layout, runs};
 
+const COMPARISON: &str = "compare.html";
+const EXPLANATION: &str = "explain.html";
 const PICTURED_RUNS: usize = 4;
 const TRACE_SLICES: usize = 100;
 
@@ -24,6 +28,10 @@ pub struct CompareRequest {
     pub sources: Vec<String>,
     /// Which of a dataset's runs, in order; none for all.
     pub runs: Vec<String>,
+    /// The labels by which to group the runs.
+    pub by: Vec<String>,
+    /// A table of further labels.
+    pub labels: Option<String>,
     /// Which of the traces' states count.
     pub choice: Choice,
     /// Where the page goes.
@@ -76,20 +84,23 @@ impl Pipeline<'_> {
     pub fn compare(&self, request: &CompareRequest) -> Result<Answer<Compared>, Error> {
         self.check_alone("a comparison takes a moment once the dataset exists; start it")?;
         let out = open_out(request.out.as_deref())?;
-        let (value, html) = match &request.sources[..] {
-            [first, second] if is_trace(first) || is_trace(second) => {
-                let compared = self.compare_traces([first, second], &request.choice)?;
-                let html = out.as_ref().map(|_| smart_report::traces_page(&compared));
-                (Compared::Traces(Box::new(compared)), html)
-            }
-            _ => self.compare_runs(request, out.is_some())?,
-        };
         let inputs =
             Vec::from_iter(request.sources.iter().map(|source| Location::spelling(source)));
-        Ok(Answer {
-            value,
-            page: put_page(out, "compare", inputs.join(" and "), html, self.foreign())?,
-        })
+        let mut outputs = Outputs::of_input("compare", inputs.join(" and "));
+        let value = match &request.sources[..] {
+            [first, second] if is_trace(first) || is_trace(second) => {
+                if !request.by.is_empty() || request.labels.is_some() {
+                    return Err(Error::bad_input("--by and --labels are for runs, not for traces"));
+                }
+                let compared = self.compare_traces([first, second], &request.choice)?;
+                if out.is_some() {
+                    outputs.add(COMPARISON, smart_report::traces_page(&compared));
+                }
+                Compared::Traces(Box::new(compared))
+            }
+            _ => self.compare_runs(request, out.as_ref(), &mut outputs)?,
+        };
+        Ok(Answer { value, page: self.put_page(out, outputs, COMPARISON)? })
     }
 
     /// Finds a job's slow episodes and their suspects.
@@ -106,7 +117,9 @@ impl Pipeline<'_> {
             let cause = format!("it has several runs; {advice}: {}", choice::listed(&names));
             return Err(Error::bad_input(cause).at(&request.source));
         };
-        let run = self.read(source)?;
+        let mut warnings = Warnings::default();
+        let run = self.read(source, &mut warnings)?;
+        warnings.log();
         let job = chosen_job(&run, request.job.as_deref())?;
         if out.is_none() {
             return Ok(Answer { value: smart_diagnose::explain(&run, job)?, page: None });
@@ -120,17 +133,32 @@ impl Pipeline<'_> {
             run.entry.name,
             job.entry.job
         );
-        Ok(Answer {
-            value: explained.explanation,
-            page: put_page(out, "explain", input, Some(html), self.foreign())?,
-        })
+        let mut outputs = Outputs::of_input("explain", input);
+        outputs.add(EXPLANATION, html);
+        Ok(Answer { value: explained.explanation, page: self.put_page(out, outputs, EXPLANATION)? })
     }
 
+    /// Writes the outputs if there is a folder for them, and returns where their `page` is.
+    fn put_page(
+        &self,
+        out: Option<Store>,
+        outputs: Outputs,
+        page: &str,
+    ) -> Result<Option<String>, Error> {
+        let Some(out) = out else { return Ok(None) };
+        outputs.write(&out, self.foreign())?;
+        Ok(Some(out.url_of(page)))
+    }
+
+    /// With a folder `out`, it adds the page and the tables to the `outputs`.
     fn compare_runs(
         &self,
         request: &CompareRequest,
-        has_page: bool,
-    ) -> Result<(Compared, Option<String>), Error> {
+        out: Option<&Store>,
+        outputs: &mut Outputs,
+    ) -> Result<Compared, Error> {
+        let has_pictures = out.is_some() && request.by.is_empty();
+        let mut warnings = Warnings::default();
         let stored = request.sources.iter().map(|source| Stored::find(source));
         let stored: Vec<_> = stored.collect::<Result<_, _>>()?;
         check_run_flag(!request.runs.is_empty(), stored.iter().any(Option::is_some))?;
@@ -142,7 +170,7 @@ impl Pipeline<'_> {
 
         let (mut summaries, mut pictured, mut skipped) = (Vec::new(), Vec::new(), Vec::new());
         for (source, name) in sources.iter().zip(&names) {
-            let summarised = self.read(source).and_then(|mut run| {
+            let summarised = self.read(source, &mut warnings).and_then(|mut run| {
                 if names.iter().filter(|other| *other == name).count() > 1 {
                     run.entry.name = source.path();
                 }
@@ -160,8 +188,8 @@ impl Pipeline<'_> {
                 read => read?,
             };
             summaries.push(summary);
-            if has_page && pictured.len() < PICTURED_RUNS {
-                let machine = MachineMap::of(&run, &run.jobs[0])?;
+            if has_pictures && pictured.len() < PICTURED_RUNS {
+                let machine = MachineMap::of(&run, &run.jobs[0], &[])?;
                 pictured.push(RunPictures { network: None, machine, run });
             }
         }
@@ -170,9 +198,24 @@ impl Pipeline<'_> {
         for pictures in &mut pictured {
             pictures.network = network(&pictures.run, Some(end_ms));
         }
-        let comparison = smart_diagnose::compare(&summaries);
-        let html = has_page.then(|| smart_report::comparison_page(&comparison, &pictured));
-        Ok((Compared::Runs(comparison, skipped), html))
+        warnings.log();
+
+        let mut comparison = smart_diagnose::compare(&summaries);
+        let (labels, by) = campaign::labels(&comparison, request.labels.as_deref(), &request.by)?;
+        comparison.grouping = (!by.is_empty()).then(|| comparison.grouped(&by, &labels));
+        if let Some(out) = out {
+            campaign::add_tidy_table(&comparison, &labels, out, outputs)?;
+            match &comparison.grouping {
+                None => {
+                    outputs.add(COMPARISON, smart_report::comparison_page(&comparison, &pictured))
+                }
+                Some(grouping) => {
+                    outputs.add(COMPARISON, smart_report::groups_page(grouping));
+                    add_picture(outputs, "groups", smart_report::groups_figure(grouping));
+                }
+            }
+        }
+        Ok(Compared::Runs(comparison, skipped))
     }
 
     /// The runs that one argument stands for. `wanted` chooses among a dataset's.
@@ -203,15 +246,17 @@ impl Pipeline<'_> {
         names.iter().map(source).collect()
     }
 
-    fn read(&self, source: &Source<'_>) -> Result<StoredRun, Error> {
+    fn read(&self, source: &Source<'_>, warnings: &mut Warnings) -> Result<StoredRun, Error> {
         match source {
             Source::Stored(stored, entry) => stored.read(entry),
             Source::Folder(options) => {
                 let dataset = self.read_in_memory((**options).clone(), usize::MAX)?;
                 let stored = Stored { setups: dataset.setups()?, dataset };
                 let entry = &stored.dataset.manifest.runs[0];
-                entry.warnings.iter().for_each(|warning| log::warn!("{warning}"));
-                stored.read(entry)
+                warnings.add(&options.path, &entry.warnings);
+                let mut run = stored.read(entry)?;
+                add_link_totals(&mut run, &options.path);
+                Ok(run)
             }
         }
     }
@@ -293,7 +338,21 @@ pub(crate) fn stored_run(
     setups: &Setups,
 ) -> Result<StoredRun, Error> {
     let setup = setups.get(&entry.name).cloned().or_else(|| layout::setup_in_folder(store, entry));
-    StoredRun::read(store, entry, setup)
+    let mut run = StoredRun::read(store, entry, setup)?;
+    if let Some(folder) = layout::folder_of(store, entry) {
+        add_link_totals(&mut run, &folder);
+    }
+    Ok(run)
+}
+
+/// A dataset does not keep the link statistics, which are the only evidence of a run without samples.
+fn add_link_totals(run: &mut StoredRun, folder: &str) {
+    if run.entry.sampling.is_none() && run.totals.is_empty() {
+        match smart_ingest::link_totals(folder) {
+            Ok(totals) => run.totals = totals,
+            Err(error) => log::warn!("{error}; the link statistics are not used"),
+        }
+    }
 }
 
 fn check_run_flag(is_given: bool, has_dataset: bool) -> Result<(), Error> {
@@ -337,20 +396,4 @@ fn open_out(url: Option<&str>) -> Result<Option<Store>, Error> {
     let out = url.map(Store::open).transpose()?;
     out.iter().try_for_each(Store::check_writable)?;
     Ok(out)
-}
-
-/// Writes `<command>.html`, and returns where it is.
-fn put_page(
-    out: Option<Store>,
-    command: &'static str,
-    input: String,
-    html: Option<String>,
-    foreign: Foreign,
-) -> Result<Option<String>, Error> {
-    let Some((out, html)) = out.zip(html) else { return Ok(None) };
-    let name = format!("{command}.html");
-    let mut outputs = Outputs::of_input(command, input);
-    outputs.add(&name, html);
-    outputs.write(&out, foreign)?;
-    Ok(Some(out.url_of(&name)))
 }

@@ -19,6 +19,7 @@
 //! ```
 
 pub mod aggregate;
+mod campaign;
 mod choice;
 mod comparisons;
 mod config;
@@ -35,6 +36,7 @@ pub mod nightly;
 mod outputs;
 pub mod patterns;
 mod pipeline;
+pub mod place;
 pub mod reports;
 mod runs;
 pub mod serve;
@@ -44,6 +46,7 @@ pub mod stored;
 pub mod sweep;
 pub mod tables;
 pub mod verify;
+mod warnings;
 
 pub use config::Config;
 pub use pipeline::Pipeline;

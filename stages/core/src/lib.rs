@@ -23,8 +23,8 @@ pub use ids::{HOUR_NS, JobId, NANOS_PER_MILLI, Nanos, Rank, RouterId, TerminalId
 pub use memory::{capped_bytes, usable_bytes};
 pub use names::Names;
 pub use numbering::Numbering;
-pub use pace::{LongIterations, Pace};
+pub use pace::{LongIterations, Pace, pace_beside_all};
 pub use processes::{Alone, Collective, share};
 pub use setup::{JobSetup, Marking, Setup, Setups};
 pub use stored::{RankIteration, StoredIteration, StoredIterations};
-pub use topology::{Link, LinkClass, LinkKind, STATS};
+pub use topology::{Link, LinkClass, LinkKind, LinkTotal, STATS};

@@ -36,3 +36,10 @@ impl Pace {
         self.noise / (self.iterations as f64).sqrt()
     }
 }
+
+/// A job's mean iteration time while all jobs of its run are running, which is until `first_end_ns`. It
+/// takes the ends of consecutive iterations, and leaves out the first, which holds the start-up.
+pub fn pace_beside_all(ends_ns: &[Nanos], first_end_ns: Nanos) -> Option<Nanos> {
+    let count = ends_ns.partition_point(|&end_ns| end_ns <= first_end_ns).checked_sub(1)?;
+    Some((ends_ns[count] - ends_ns[0]) / count as f64).filter(|&ns| ns > 0.0)
+}

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
+use crate::LinkKind;
 use crate::ids::{JobId, TerminalId};
 
 /// By a run's name, its setup.
@@ -71,6 +72,18 @@ impl Setup {
     /// A job's line of the workload file.
     pub fn job(&self, job: JobId) -> Option<&JobSetup> {
         self.jobs.iter().find(|line| line.job == job)
+    }
+
+    /// The bytes a nanosecond that a link of some kind carries, if the config says.
+    pub fn bandwidth(&self, kind: LinkKind) -> Option<f64> {
+        const BYTES_PER_NS_OF_GIB: f64 = 1.073_741_824;
+        let key = ["local_bandwidth", "global_bandwidth", "cn_bandwidth"][kind as usize];
+        Some(self.number(key)? * BYTES_PER_NS_OF_GIB)
+    }
+
+    /// A setting of the config, if it is a number above 0.
+    pub fn number(&self, key: &str) -> Option<f64> {
+        self.settings.get(key)?.trim().parse().ok().filter(|number| (1e-9..1e18).contains(number))
     }
 }
 

@@ -52,6 +52,23 @@ impl Link {
     }
 }
 
+/// What one port sent over a whole run.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct LinkTotal {
+    /// The port's router.
+    pub router: RouterId,
+    /// What it leads to.
+    pub kind: LinkKind,
+    /// The number of that router or terminal.
+    pub target: u32,
+    /// Its traffic.
+    pub bytes: f64,
+    /// The time for which its buffers were full.
+    pub stalled_ns: f64,
+    /// The chunks that found them full.
+    pub stalls: f64,
+}
+
 /// A set of ports, as one job sees the machine.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum LinkClass {

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 
 use serde::Serialize;
 use smart_core::statistics::interpolated_quantile;
-use smart_core::{Error, JobId, Nanos, Pace};
+use smart_core::{Error, JobId, Nanos, Pace, pace_beside_all};
 
 use crate::co_runners::{CoRunners, co_runner_sets};
 use crate::differences::{Difference, Facts, differences, facts};
+use crate::groups::Grouping;
 use crate::load::{ClassLoad, loads};
 use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
@@ -38,6 +39,9 @@ pub struct Comparison {
     pub runs: Vec<RunLabels>,
     /// What is not the same in their setups.
     pub differences: Vec<Difference>,
+    /// Their groups, where labels were asked for.
+    #[serde(flatten)]
+    pub grouping: Option<Grouping>,
 }
 
 /// A run, and what sets it apart.
@@ -47,6 +51,9 @@ pub struct RunLabels {
     pub run: String,
     /// Its value of each key that differs.
     pub labels: BTreeMap<String, String>,
+    /// Its value of every key.
+    #[serde(skip)]
+    pub all_labels: BTreeMap<String, String>,
 }
 
 /// One application in every run that has it.
@@ -71,6 +78,8 @@ pub struct Compared {
     pub left_out: usize,
     /// Their mean.
     pub mean_ns: Nanos,
+    /// The mean of those while all jobs ran, without the first.
+    pub pace_ns: Nanos,
     /// Their median.
     pub median_ns: Nanos,
     /// Their 95th percentile.
@@ -153,6 +162,8 @@ impl Compared {
     fn of(run: &StoredRun, job: &Series) -> Result<Self, Error> {
         job.check_clock(run)?;
         let pace = Pace::of(&job.durations_ns);
+        let first_end_ns = run.jobs.iter().map(Series::end_ns).fold(f64::INFINITY, f64::min);
+        let beside_all = pace_beside_all(&job.ends_ns, first_end_ns).filter(|_| job.left_out == 0);
         let mut sorted = job.durations_ns.clone();
         sorted.sort_unstable_by(f64::total_cmp);
         Ok(Self {
@@ -162,6 +173,7 @@ impl Compared {
             left_out: job.left_out,
             fewest_iterations: sorted.len(),
             mean_ns: pace.mean_ns,
+            pace_ns: beside_all.unwrap_or(pace.mean_ns),
             median_ns: interpolated_quantile(&sorted, 0.5),
             p95_ns: interpolated_quantile(&sorted, 0.95),
             slowdown: Slowdown::NONE,
@@ -216,7 +228,13 @@ pub fn compare(runs: &[RunSummary]) -> Comparison {
     let differences = differences(&Vec::from_iter(runs.iter().map(|run| &run.facts)));
     let labelled = |(at, run): (usize, &RunSummary)| {
         let label = |of: &Difference| Some((of.key.clone(), of.values[at].clone()?));
-        RunLabels { run: run.name.clone(), labels: differences.iter().filter_map(label).collect() }
+        let labels = differences.iter().filter_map(label).collect();
+        RunLabels { run: run.name.clone(), labels, all_labels: run.facts.all() }
     };
-    Comparison { workloads, runs: runs.iter().enumerate().map(labelled).collect(), differences }
+    Comparison {
+        workloads,
+        runs: runs.iter().enumerate().map(labelled).collect(),
+        differences,
+        grouping: None,
+    }
 }

@@ -4,9 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use serde::Serialize;
 use smart_aggregate::port_groups;
-use smart_core::TerminalId;
+use smart_core::{JobId, TerminalId};
 
-use crate::run::{StoredRun, label};
+use crate::run::{Allocation, StoredRun, label};
 use crate::words::counted;
 
 /// A run's setup: by key, where it is known from and its value.
@@ -26,6 +26,10 @@ enum Source {
 impl Facts {
     fn set(&mut self, source: Source, key: impl Into<String>, value: impl ToString) {
         self.0.insert(key.into(), (source, value.to_string()));
+    }
+
+    pub(crate) fn all(&self) -> BTreeMap<String, String> {
+        self.0.iter().map(|(key, (_, value))| (key.clone(), value.clone())).collect()
     }
 
     fn has(&self, source: Source) -> bool {
@@ -57,6 +61,10 @@ pub(crate) fn facts(run: &StoredRun) -> Facts {
     for (key, value) in &run.setup.settings {
         facts.set(Source::NetworkConfig, key, value);
     }
+    let places = Places::of(run);
+    if let Some(kind) = places.kind(&run.allocations()) {
+        facts.set(Source::Topology, "placement", kind);
+    }
     for (key, value) in &run.entry.labels {
         facts.set(Source::Run, key, value);
     }
@@ -78,7 +86,6 @@ pub(crate) fn facts(run: &StoredRun) -> Facts {
             facts.set(Source::WorkloadFile, format!("{label}.{key}"), value);
         }
     }
-    let places = Places::of(run);
     for allocation in run.allocations() {
         let label = &labels[&allocation.job];
         facts.set(Source::Run, format!("{label}.ranks"), allocation.terminals.len());
@@ -111,6 +118,35 @@ impl Places {
         )
     }
 
+    /// The largest unit that the jobs were dealt out in, as CODES's own allocation tool would call it.
+    fn kind(&self, jobs: &[Allocation<'_>]) -> Option<&'static str> {
+        let (mut routers, mut groups) = (BTreeMap::new(), BTreeMap::new());
+        for (job, terminal) in
+            jobs.iter().flat_map(|job| job.terminals.iter().map(move |it| (job.job, it)))
+        {
+            let &(group, router) = self.0.get(terminal)?;
+            routers.entry(router as usize).or_insert_with(BTreeSet::new).insert(job);
+            groups.entry(group).or_insert_with(BTreeSet::new).insert(job);
+        }
+        // A job may begin or end within a unit that it shares with the next.
+        let is_whole = |units: &BTreeMap<usize, BTreeSet<JobId>>, size: usize| {
+            let ranks: usize = jobs.iter().map(|job| job.terminals.len()).sum();
+            let shared = units.values().filter(|jobs| jobs.len() > 1).count();
+            shared < jobs.len() && units.len() < ranks.div_ceil(size.max(1)) + jobs.len()
+        };
+        let all_groups = BTreeSet::from_iter(self.0.values().map(|place| place.0)).len();
+        let all_routers = BTreeSet::from_iter(self.0.values().map(|place| place.1)).len();
+        Some(if jobs.iter().all(|job| is_contiguous(job.terminals)) {
+            "contiguous"
+        } else if is_whole(&groups, self.0.len() / all_groups) {
+            "groups"
+        } else if is_whole(&routers, self.0.len() / all_routers) {
+            "routers"
+        } else {
+            "nodes"
+        })
+    }
+
     fn spread(&self, terminals: &[TerminalId]) -> Option<String> {
         let places = BTreeSet::from_iter(terminals.iter().filter_map(|at| self.0.get(at)));
         let groups = BTreeSet::from_iter(places.iter().map(|(group, _)| group));
@@ -119,10 +155,14 @@ impl Places {
     }
 }
 
-fn placement(terminals: &[TerminalId]) -> String {
+fn is_contiguous(terminals: &[TerminalId]) -> bool {
     let distinct = BTreeSet::from_iter(terminals.iter().map(|terminal| terminal.0));
     let [first, last] = [distinct.first(), distinct.last()].map(|end| end.map_or(0, |&at| at));
-    if (last - first) as usize + 1 == distinct.len() {
+    (last - first) as usize + 1 == distinct.len()
+}
+
+fn placement(terminals: &[TerminalId]) -> String {
+    if let Some(first) = terminals.iter().min().filter(|_| is_contiguous(terminals)) {
         return format!("contiguous from terminal {first}");
     }
     // Two random placements may spread alike, and are still not the same.

@@ -13,7 +13,7 @@ use crate::co_runners::{self, is_alive};
 use crate::episodes::{Episode, episodes};
 use crate::load::{BUSY, STALLS, TRAFFIC};
 use crate::period::{Period, period};
-use crate::ports::{Bins, PortSeries, link_name};
+use crate::ports::{Bins, PortSeries, link_name, stalled_links};
 use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
 
@@ -59,6 +59,8 @@ pub struct Explanation {
     pub jobs: Vec<SuspectJob>,
     /// The links that stand out, the strongest first.
     pub links: Vec<SuspectLink>,
+    /// In a run without samples, the links that were stalled longest by the link statistics.
+    pub stalled_links: Vec<StalledLink>,
     /// The counter that the links were judged by.
     pub counter: Option<String>,
     /// The share of the iteration time's variance that all those account for.
@@ -107,6 +109,17 @@ pub struct SuspectLink {
     signal: Vec<f32>,
 }
 
+/// A link whose buffers were often full.
+#[derive(Clone, Debug, Serialize)]
+pub struct StalledLink {
+    /// As in `router 34 → 32, local`.
+    pub name: String,
+    /// The share of the run for which they were.
+    pub stalled_share: f64,
+    /// Whether the job has a rank on the router at either end.
+    pub is_near: bool,
+}
+
 impl SuspectJob {
     /// What sentences call it.
     pub fn name(&self) -> String {
@@ -142,6 +155,7 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
         period: period(job),
         jobs: Vec::new(),
         links: Vec::new(),
+        stalled_links: most_stalled(run, job),
         counter: None,
         explained: 0.0,
         notes: Vec::new(),
@@ -188,6 +202,22 @@ pub fn explain(run: &StoredRun, job: &Series) -> Result<Explanation, Error> {
     let of_links = explanation.links.iter().map(|suspect| &suspect.signal[..]);
     explanation.explained = inquiry.target.explained(of_jobs.chain(of_links));
     Ok(explanation)
+}
+
+fn most_stalled(run: &StoredRun, job: &Series) -> Vec<StalledLink> {
+    let own = BTreeSet::from_iter(&job.terminals);
+    let has_rank = |link: &&Link| link.terminal.is_some_and(|terminal| own.contains(&terminal));
+    let routers = BTreeSet::from_iter(run.links.iter().filter(has_rank).map(|link| link.router));
+    let mut links = stalled_links(run);
+    links.retain(|&(_, share)| share > 0.0);
+    links.sort_by(|a, b| b.1.total_cmp(&a.1));
+    let describe = |(link, stalled_share): (Link, f64)| StalledLink {
+        name: link_name(&link, &run.entry.names),
+        stalled_share,
+        is_near: routers.contains(&link.router)
+            || link.peer.is_some_and(|it| routers.contains(&it.0)),
+    };
+    links.into_iter().take(MAX_LINKS).map(describe).collect()
 }
 
 /// First what stands for traffic, and then what may stand for stalls, the best first.

@@ -1,7 +1,10 @@
 //! What each class of links carried while a job ran.
 
+use std::collections::BTreeSet;
+
 use serde::Serialize;
-use smart_core::{Error, LinkClass, NANOS_PER_MILLI, STATS};
+use smart_core::statistics::mean;
+use smart_core::{Error, LinkClass, LinkTotal, NANOS_PER_MILLI, STATS};
 use smart_dataset::tables::aggregates;
 
 use crate::run::{Series, StoredRun};
@@ -41,7 +44,7 @@ impl ClassLoad {
 
 /// The loads of the classes that have ports and samples.
 pub(crate) fn loads(run: &StoredRun, job: &Series) -> Result<Vec<ClassLoad>, Error> {
-    let Some(sampling) = &run.entry.sampling else { return Ok(Vec::new()) };
+    let Some(sampling) = &run.entry.sampling else { return Ok(over_whole_run(run, job)) };
     let mut counters = sampling.counters.clone();
     counters.retain(|counter| [TRAFFIC, STALLS, BUSY].contains(&counter.name.as_str()));
     if counters.is_empty() {
@@ -84,4 +87,29 @@ pub(crate) fn loads(run: &StoredRun, job: &Series) -> Result<Vec<ClassLoad>, Err
         .filter(|&class| weights[class as usize] > 0.0)
         .map(load)
         .collect())
+}
+
+/// The loads by the link statistics, which know only the whole run.
+fn over_whole_run(run: &StoredRun, job: &Series) -> Vec<ClassLoad> {
+    let own = BTreeSet::from_iter(job.terminals.iter().map(|terminal| terminal.0));
+    let mut loads = Vec::new();
+    for class in LinkClass::ALL {
+        let is_in = |it: &&LinkTotal| LinkClass::of(it.kind, own.contains(&it.target)) == class;
+        let per_ns = |of: fn(&LinkTotal) -> f64| {
+            mean(run.totals.iter().filter(is_in).map(of)) / run.end_ns()
+        };
+        let bytes_per_ns = per_ns(|link| link.bytes);
+        if bytes_per_ns.is_finite() {
+            loads.push(ClassLoad {
+                class: class.name(),
+                bytes_per_ns: Some(bytes_per_ns),
+                utilisation: run.setup.bandwidth(class.kind()).map(|most| bytes_per_ns / most),
+                stalls_per_ms: Some(per_ns(|link| link.stalls) * NANOS_PER_MILLI),
+                stalled_share: Some(per_ns(|link| link.stalled_ns)),
+                traffic_ratio: None,
+                stall_ratio: None,
+            });
+        }
+    }
+    loads
 }

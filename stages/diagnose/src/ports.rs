@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smart_core::statistics::mean;
-use smart_core::{Error, Link, Names, STATS};
+use smart_core::{Error, Link, LinkKind, LinkTotal, Names, RouterId, STATS, TerminalId};
 use smart_dataset::Counter;
 use smart_dataset::tables::windows;
 
@@ -86,4 +86,15 @@ pub(crate) fn link_name(link: &Link, names: &Names) -> String {
             format!("router {router}, port {}, {kind}", names.port(link.router, link.port))
         }
     }
+}
+
+/// The links of the link statistics, each with the share of the run for which its buffers were full.
+pub(crate) fn stalled_links(run: &StoredRun) -> Vec<(Link, f64)> {
+    let mut links = Vec::new();
+    for &LinkTotal { router, kind, target, stalled_ns, .. } in &run.totals {
+        let terminal = (kind == LinkKind::Terminal).then_some(TerminalId(target));
+        let peer = terminal.is_none().then_some((RouterId(target), 0));
+        links.push((Link { router, port: 0, kind, peer, terminal }, stalled_ns / run.end_ns()));
+    }
+    links
 }

@@ -3,7 +3,7 @@
 use std::ops::Range;
 
 use smart_core::statistics::{mean, median};
-use smart_core::{Error, JobId, Link, Nanos, Setup, TerminalId};
+use smart_core::{Error, JobId, Link, LinkTotal, Nanos, Setup, TerminalId};
 use smart_dataset::tables::{iterations, links};
 use smart_dataset::{JobEntry, RunEntry, Store};
 
@@ -18,6 +18,8 @@ pub struct StoredRun {
     pub entry: RunEntry,
     /// Its jobs that wrote marks.
     pub jobs: Vec<Series>,
+    /// What its links carried in all, for a run without samples. The caller finds these.
+    pub totals: Vec<LinkTotal>,
     pub(crate) setup: Setup,
     /// Empty without a topology.
     pub(crate) links: Vec<Link>,
@@ -67,6 +69,7 @@ impl StoredRun {
             store: store.clone(),
             jobs,
             entry: entry.clone(),
+            totals: Vec::new(),
             setup: setup.unwrap_or_default(),
             links: links.unwrap_or_default(),
         })

@@ -7,6 +7,7 @@
 
 mod backtest;
 mod finish;
+mod placements;
 mod references;
 mod setting;
 mod skipped;

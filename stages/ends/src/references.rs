@@ -8,6 +8,8 @@ use smart_dataset::{RunEntry, Store};
 use smart_forecast::ends::{MAX_JOBS, Measured, Prior, RunningJob, Timeline, phases};
 use smart_forecast::{Forecaster, Past};
 
+use crate::placements::{Outline, keep_similar};
+
 /// What end times need of a trained model.
 pub trait TrainedModel {
     /// The number and the workload of the job that it was trained on.
@@ -34,6 +36,7 @@ pub struct Identity {
     digests: [Option<u64>; 2],
     /// The steps in one of its iterations.
     stride: u32,
+    outline: Option<Outline>,
 }
 
 impl Identity {
@@ -46,7 +49,8 @@ impl Identity {
         setup: &Setup,
     ) -> Self {
         let digests = setup.job(job).map_or([None; 2], |line| [line.digest, setup.machine]);
-        Self { job, workload: workload.map(str::to_owned), ranks, ports, digests, stride: 1 }
+        let (workload, outline) = (workload.map(str::to_owned), Outline::of(job, setup));
+        Self { job, workload, ranks, ports, digests, stride: 1, outline }
     }
 
     pub(crate) fn with_stride(self, stride: u32) -> Self {
@@ -129,18 +133,25 @@ impl References {
         self.models.push(model);
     }
 
-    /// The paces of the jobs that are like one, and their runs' names. A backtest leaves out the
-    /// simulation that began with `own_first`, which knows the answer.
+    /// The paces of the jobs that are like one, and their runs' names. Each of the two paces comes from
+    /// the most similar placements that show it. A backtest leaves out the simulation that began with
+    /// `own_first`, which knows the answer.
     pub fn prior(&self, job: &Identity, own_first: Option<&Finished>) -> (Prior, Vec<String>) {
+        let is_own = |past: &PastJob| own_first.is_some_and(|it| it.ends_ns == past.first_ends_ns);
+        let alike = self.past.iter().filter(|past| past.identity.is_like(job) && !is_own(past));
         let mut prior = Prior::default();
         let mut runs = Vec::new();
-        for past in &self.past {
-            let is_own = own_first.is_some_and(|first| first.ends_ns == past.first_ends_ns);
-            if past.identity.is_like(job) && !is_own && past.measured.add_to(&mut prior) {
-                runs.push(past.run.clone());
+        for is_alone in [false, true] {
+            let mut showing =
+                Vec::from_iter(alike.clone().filter(|it| it.measured.shows(is_alone)));
+            keep_similar(&mut showing, job.outline, |past| past.identity.outline);
+            for past in showing {
+                past.measured.add_to(&mut prior, is_alone);
+                if !runs.contains(&past.run) {
+                    runs.push(past.run.clone());
+                }
             }
         }
-        runs.dedup();
         (prior, runs)
     }
 

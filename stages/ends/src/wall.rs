@@ -74,8 +74,7 @@ fn seconds_of_writing(run: &Run) -> Option<f64> {
 
 /// The packets that the run has sent, and those that it is still to send before `last_ns`.
 fn packets(run: &Run, setup: &Setup, status: &Status, last_ns: Nanos) -> Option<[f64; 2]> {
-    let size = setup.settings.get("packet_size").and_then(|text| text.parse().ok());
-    let packet_bytes = size.filter(|&bytes| bytes > 0.0).unwrap_or(USUAL_PACKET_BYTES);
+    let packet_bytes = setup.number("packet_size").unwrap_or(USUAL_PACKET_BYTES);
     let now_ns = status.now_ns;
     let (mut known, mut known_ranks) = ([0.0; 2], 0.0);
     let mut unknown_rank_ns = [0.0; 2];

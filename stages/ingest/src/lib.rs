@@ -35,6 +35,7 @@ mod recorded;
 mod records;
 mod role;
 mod run;
+mod run_labels;
 mod samples;
 mod table;
 
@@ -47,11 +48,12 @@ pub use codes::background::{Background, Rates, SILENT_NS};
 pub use codes::case::{Case, HybridCase};
 pub use codes::command::CommandLine;
 pub use codes::invocation::Invocation;
+pub use codes::link_stats::link_totals;
 pub use codes::output::ends_in_output;
 pub use codes::runnable::{Application, RunnableCase};
 pub use codes::short_run::{ShortRun, Variant};
 pub use codes::skeletons::{long_iterations, packets_of_iteration};
-pub use communication::{Communication, read_communication};
+pub use communication::{Communication, read_communication, read_traffic_of};
 pub use files::{Chunk, Chunks, Framing, InputFile, Tail, list};
 pub use marks::MarkFile;
 pub use options::RunOptions;
@@ -60,5 +62,11 @@ pub use reading::Reading;
 pub use recorded::{JITTER, LoggedSteps};
 pub use records::read_records;
 pub use run::{Run, Workload};
+pub use run_labels::{RunLabels, read_labels};
 pub use samples::{Parsed, PortSpan, SampleBatch, SampleFile, SampleKind, Samples};
 pub use topology::Topology;
+
+/// A label as the header of a table has it: in lower case, and with `_` between its words.
+pub fn label_name(label: &str) -> String {
+    fields::normalised(label.as_bytes())
+}

@@ -54,6 +54,16 @@ impl<'a> Cell<'a> {
         fields::id(self.number(name)?, name, limit)
     }
 
+    /// Its text, or its number as text.
+    pub(crate) fn spelt(self) -> String {
+        match self {
+            Self::Number(value, ..) if self.text().is_empty() && !value.is_nan() => {
+                value.to_string()
+            }
+            _ => String::from_utf8_lossy(self.text()).into_owned(),
+        }
+    }
+
     pub(crate) fn text(self) -> &'a [u8] {
         match self {
             Self::Text(text) | Self::Localised(text, _) => text,

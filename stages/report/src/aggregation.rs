@@ -12,7 +12,8 @@ use crate::{Picture, network};
 
 const STEPS: usize = 8;
 const HOW_TO_READ: &str = "Each block has the colour of its dominant state, and is paler the less \
-    happens in it. A diagonal marks a block whose cells differ much.";
+    happens in it. A stripe at its foot is a second state that takes a fifth of its time or more. A \
+    diagonal marks a block whose resources or times differ much from each other.";
 
 /// Gain and loss against p.
 pub fn curves(list: &[Partition]) -> Picture {
@@ -52,27 +53,32 @@ pub fn aggregation_page(
     let (micro, chosen) = (&aggregation.micro, best(list));
     let body = html! {
         p {
-            (micro.resources.len()) " resources, " (micro.axis.slices) " slices, "
-            (micro.states.len()) " states. Trade-offs found: " (list.len())
-            ". Pick a value of p, or step with the arrow keys."
+            "The " (micro.resources.len()) " resources go down, and " (micro.axis.slices) " slices of time go across. "
+            "Resources and times that behave alike are merged into blocks. "
+            "Pick how much to merge below, or step through the pictures with the arrow keys."
+        }
+        dl {
+            dt { "p" } dd { "How much simplicity counts against detail: 0 merges only what is equal, and 1 merges everything." }
+            dt { "gain" } dd { "How much simpler the picture has become, from 0 for no merging to 1 for a single block." }
+            dt { "loss" } dd { "How much detail the merging hides, on the same scale. The best p has much gain for little loss." }
         }
         div.steps {
             @for at in main_tradeoffs(list, STEPS) {
                 @let Partition { p, gain, loss, blocks } = &list[at];
-                input type="radio" name="p" id={ "p" (at) } checked[at == chosen];
-                label for={ "p" (at) } { (format!("{p:.3}")) @if at == chosen { " (best)" } }
+                input type="radio" name="p" id={ "p" (at) } checked[at == chosen] autofocus[at == chosen];
+                label for={ "p" (at) } { (format!("p = {p:.3}")) @if at == chosen { " (best)" } }
                 section {
                     p { "Blocks: " (blocks.len()) (format!(". Gain {gain:.3}, loss {loss:.3}.")) }
-                    (space_time(aggregation, &list[at], scale).figure(HOW_TO_READ))
+                    (space_time(aggregation, &list[at], scale).figure(&format!("The blocks at p = {p:.3}"), HOW_TO_READ))
                 }
             }
         }
         @if let Some(overview) = network {
             h2 { "By kind of link" }
-            (network::figure(overview, "The whole run", None))
+            (network::figure(overview, source, "It shows the whole run", None))
         }
         h2 { "Gain and loss" }
-        (curves(list).figure("The best trade-off is the nearest to all gain and no loss."))
+        (curves(list).figure("Gain and loss against p", "The best trade-off is the nearest to all gain and no loss."))
     };
     page(&format!("Aggregation of {source}"), &body)
 }

@@ -142,6 +142,15 @@ impl Chart<'_> {
 
 /// A bar for each name, the first in colour.
 pub(crate) fn bars(values: &[(String, f64)], axis: &str) -> Picture {
+    coloured_bars(values, axis, |at| if at == 0 { COLOURS[0] } else { GREY })
+}
+
+/// A bar for each name, in the colour of its position. A value that is no number leaves a gap.
+pub(crate) fn coloured_bars(
+    values: &[(String, f64)],
+    axis: &str,
+    colour: impl Fn(usize) -> RGBColor,
+) -> Picture {
     const ROW: u32 = 26;
     let rows = values.len() as f64;
     let end = 1.1 * values.iter().map(|(_, value)| *value).fold(1e-9, f64::max);
@@ -163,10 +172,9 @@ pub(crate) fn bars(values: &[(String, f64)], axis: &str) -> Picture {
         values.iter().enumerate().filter(|(_, (_, value))| value.is_finite()).try_for_each(
             |(at, (name, value))| {
                 let middle = rows - at as f64 - 0.5;
-                let colour = if at == 0 { COLOURS[0] } else { GREY };
                 let bar = Rectangle::new(
                     [(0.0, middle - 0.35), (*value, middle + 0.35)],
-                    colour.filled(),
+                    colour(at).filled(),
                 );
                 chart.plotting_area().draw(&bar)?;
                 let (x, y) = chart.backend_coord(&(*value, middle));

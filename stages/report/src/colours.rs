@@ -50,6 +50,40 @@ pub(crate) fn state_colour(state: &str) -> RGBColor {
     RGBColor(red, green, blue)
 }
 
+/// It follows from the name alone, so a workload has one colour in every picture.
+pub(crate) fn workload_colour(workload: &str) -> RGBColor {
+    const COMMON: [&str; 5] = ["milc", "lammps", "nekbone", "allreduce", "periodic_aggressor"];
+    let lower = workload.to_lowercase();
+    let number = lower.strip_prefix("job ").and_then(|number| number.parse::<usize>().ok());
+    match COMMON.iter().position(|name| *name == lower).or(number) {
+        Some(at) => COLOURS[at % COLOURS.len()],
+        None if lower.starts_with("synthetic") => GREY,
+        None => state_colour(&lower),
+    }
+}
+
+/// The colours of one run's jobs. Further jobs of one workload get paler shades of its colour.
+pub(crate) fn job_colours<'a>(workloads: impl Iterator<Item = &'a str>) -> Vec<RGBColor> {
+    let mut firsts = Vec::new();
+    let mut colours = Vec::new();
+    for colour in workloads.map(workload_colour) {
+        let earlier = firsts.iter().filter(|&&other| other == colour).count();
+        colours.push(if earlier == 0 {
+            colour
+        } else {
+            paled(colour, 0.55f64.powi(earlier as i32))
+        });
+        firsts.push(colour);
+    }
+    colours
+}
+
+/// The colour of the run at some position among those that are compared. The first are none that the
+/// common workloads have.
+pub(crate) fn run_colour(position: usize) -> RGBColor {
+    COLOURS[[7, 4, 5, 8, 9, 2, 3, 10][position % 8]]
+}
+
 /// From nearly white at 0 to the colour itself at 1.
 pub(crate) fn paled(RGBColor(red, green, blue): RGBColor, share: f64) -> RGBColor {
     let opacity = 0.12 + 0.88 * share.min(1.0);

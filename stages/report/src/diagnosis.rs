@@ -4,19 +4,21 @@ use std::collections::BTreeMap;
 
 use maud::{Markup, html};
 use smart_aggregate::{Overview, Scale};
-use smart_core::NANOS_PER_MILLI;
+use smart_core::{LinkClass, NANOS_PER_MILLI};
 use smart_diagnose::{
-    Comparison, Explanation, MachineMap, Series as Iterations, StoredRun, Table, TraceComparison,
-    Words, Workload,
+    ClassLoad, Comparison, Explanation, MachineMap, Series as Iterations, StoredRun, Table,
+    TraceComparison, Words, Workload,
 };
 
-use crate::chart::{Chart, Mark, Series, bars, envelope};
+use crate::chart::{Chart, Mark, Series, coloured_bars, envelope};
+use crate::colours::run_colour;
 use crate::page::page;
-use crate::picture::{COLOURS, INK};
+use crate::picture::{COLOURS, GREY, INK};
 use crate::space_time::shaded;
 use crate::{machine, network};
 
 const MAX_BARS: usize = 60;
+const MAX_SIDE_BY_SIDE: usize = 4;
 
 /// A job's explanation, with what its pictures need.
 pub struct ExplainedJob {
@@ -41,11 +43,19 @@ pub struct RunPictures {
 impl ExplainedJob {
     /// Explains a job, and reads what its pictures need.
     pub fn of(run: &StoredRun, job: &Iterations) -> Result<Self, smart_core::Error> {
-        Ok(Self {
-            explanation: smart_diagnose::explain(run, job)?,
-            times: times(job),
-            machine: MachineMap::of(run, job)?,
-        })
+        let explanation = smart_diagnose::explain(run, job)?;
+        let machine = MachineMap::of(run, job, &explanation.links)?;
+        Ok(Self { explanation, times: times(job), machine })
+    }
+
+    /// A dot on each slow iteration, if there is any.
+    pub(crate) fn slow(&self) -> Option<Series> {
+        let Explanation { threshold_ns, episodes, .. } = &self.explanation;
+        let first_ms = episodes.iter().map(|it| it.start_ns / NANOS_PER_MILLI).reduce(f64::min)?;
+        let is_slow =
+            |&(end_ms, ms): &(f64, f64)| end_ms > first_ms && ms * NANOS_PER_MILLI > *threshold_ns;
+        let slow = Vec::from_iter(self.times.iter().copied().filter(is_slow));
+        Some(Series::new("slow iteration", COLOURS[8], Mark::Dots, envelope(&slow)))
     }
 
     /// Its words and the machine. `between` stands after the sentences.
@@ -55,29 +65,26 @@ impl ExplainedJob {
             @for sentence in sentences { p.finding { (sentence) } }
             (between)
             div.row { @for of in &tables { (table(of)) } }
-            @if let Some(map) = &self.machine { (machine::figure(map, machine::highest(map))) }
+            @if let Some(map) = &self.machine { (machine::figure(map, &self.explanation.run, map.highest)) }
         }
     }
 
     fn chart(&self, end_ms: f64) -> Markup {
-        let Explanation { baseline_ns, fast_iterations, threshold_ns, episodes, .. } =
-            &self.explanation;
+        let Explanation { baseline_ns, fast_iterations, threshold_ns, .. } = &self.explanation;
         let level = |ns: f64| [0.0, end_ms].map(|at| (at, ns / NANOS_PER_MILLI)).into_iter();
-        let slow =
-            self.times.iter().copied().filter(|(_, ms)| ms * NANOS_PER_MILLI > *threshold_ns);
         let baseline = if fast_iterations.is_some() { "fastest pace" } else { "usual pace" };
         let mut series = vec![
             Series::new("iteration time", INK, Mark::Line, envelope(&self.times)),
             Series::new(baseline, COLOURS[0], Mark::Line, level(*baseline_ns)),
         ];
-        if !episodes.is_empty() {
-            let slow = Vec::from_iter(slow);
-            series.push(Series::new("slow", COLOURS[4], Mark::Dots, envelope(&slow)));
-        }
+        series.push(Series::new("slow from here on", GREY, Mark::Line, level(*threshold_ns)));
+        series.extend(self.slow());
         let axes = ["time (ms)", "iteration time (ms)"];
+        let Explanation { run, job, workload, .. } = &self.explanation;
+        let name = job.name(workload.as_deref());
         Chart { axes, series, x: Some(0.0..end_ms), ..Chart::default() }
             .draw()
-            .figure("Means over the ranks.")
+            .figure(&format!("Iteration times of {name} in {run}"), "Means over the ranks.")
     }
 }
 
@@ -86,7 +93,7 @@ fn times(job: &Iterations) -> Vec<(f64, f64)> {
     both.map(|(end, duration)| (end / NANOS_PER_MILLI, duration / NANOS_PER_MILLI)).collect()
 }
 
-fn table(Table { title, header, text_columns, rows }: &Table) -> Markup {
+pub(crate) fn table(Table { title, header, text_columns, rows }: &Table) -> Markup {
     html! {
         div.scroll {
             table {
@@ -110,7 +117,7 @@ pub fn explanation_page(
     let last_ms = job.times.last().map_or(0.0, |&(end, _)| end);
     let pictures = html! {
         (job.chart(axis.map_or(last_ms, |axis| axis.end).max(1e-9)))
-        @if let Some(overview) = network { (network::figure(overview, "The network over the same time", None)) }
+        @if let Some(overview) = network { (network::figure(overview, &job.explanation.run, "It has the time axis of the chart above", None)) }
     };
     let Explanation { run, job: number, .. } = &job.explanation;
     page(&format!("Job {number} of {run}: when it was slow, and why"), &job.section(&pictures))
@@ -128,7 +135,7 @@ pub fn comparison_page(comparison: &Comparison, pictured: &[RunPictures]) -> Str
         }
         if let Some(map) = machine {
             let top = machine_tops.entry(map.unit.as_str()).or_insert(0.0);
-            *top = machine::highest(map).max(*top);
+            *top = map.highest.max(*top);
         }
     }
 
@@ -140,14 +147,15 @@ pub fn comparison_page(comparison: &Comparison, pictured: &[RunPictures]) -> Str
             h2 { (workload.workload) }
             (means(workload))
             (timelines(workload, pictured))
+            (link_classes(workload))
         }
         @for RunPictures { run, network, machine } in pictured.iter().filter(|of| of.network.is_some()) {
             h2 { "The network of " (run.entry.name) }
             @if let Some(overview) = network {
                 @let top = overview.as_ref().ok().map(|found| network_tops[found.scale.unit.as_str()]);
-                (network::figure(overview, "The whole run, on the time axis and in the colours of all runs", top))
+                (network::figure(overview, &run.entry.name, "All runs have this time axis and these colours", top))
             }
-            @if let Some(map) = machine { (machine::figure(map, machine_tops[map.unit.as_str()])) }
+            @if let Some(map) = machine { (machine::figure(map, &run.entry.name, machine_tops[map.unit.as_str()])) }
         }
     };
     page("Runs side by side", &body)
@@ -156,14 +164,44 @@ pub fn comparison_page(comparison: &Comparison, pictured: &[RunPictures]) -> Str
 fn means(workload: &Workload) -> Markup {
     let jobs = workload.runs.iter().take(MAX_BARS);
     let values = Vec::from_iter(jobs.map(|job| (job.run.clone(), job.mean_ns / NANOS_PER_MILLI)));
-    bars(&values, "mean iteration time (ms)").figure("The first run is the base.")
+    let title = format!("Mean iteration time of {}", workload.workload);
+    coloured_bars(&values, "mean iteration time (ms)", |at| run_colour(workload.runs[at].position))
+        .figure(&title, "The first run is the base.")
+}
+
+/// The runs side by side for each class of links: once for the traffic, and once for the stalls.
+fn link_classes(workload: &Workload) -> Markup {
+    let jobs = &workload.runs[..workload.runs.len().min(MAX_SIDE_BY_SIDE)];
+    let draw = |what: &str, axis: &str, value: fn(&ClassLoad) -> Option<f64>| {
+        let (mut values, mut colours) = (Vec::new(), Vec::new());
+        for class in LinkClass::ALL.map(LinkClass::name) {
+            for job in jobs {
+                if let Some(value) =
+                    job.links.iter().find(|load| load.class == class).and_then(value)
+                {
+                    values.push((format!("{}: {}", class.replace('_', " "), job.run), value));
+                    colours.push(run_colour(job.position));
+                }
+            }
+        }
+        let title = format!("{what} by class of link while {} ran", workload.workload);
+        html! {
+            @if !values.is_empty() {
+                (coloured_bars(&values, axis, |at| colours[at]).figure(&title, "Each bar is the mean port of its class."))
+            }
+        }
+    };
+    html! {
+        (draw("Traffic", "GB/s", |load| load.bytes_per_ns))
+        (draw("Stalls", "time with full buffers (%)", |load| Some(100.0 * load.stalled_share?)))
+    }
 }
 
 fn timelines(workload: &Workload, pictured: &[RunPictures]) -> Markup {
     let series = workload.runs.iter().filter_map(|compared| {
         let run = &pictured.get(compared.position)?.run;
         let job = run.jobs.iter().find(|job| job.entry.job == compared.job)?;
-        let colour = COLOURS[compared.position % COLOURS.len()];
+        let colour = run_colour(compared.position);
         Some(Series::new(&compared.run, colour, Mark::Line, envelope(&times(job))))
     });
     let chart = Chart {
@@ -171,7 +209,7 @@ fn timelines(workload: &Workload, pictured: &[RunPictures]) -> Markup {
         series: series.collect(),
         ..Chart::default()
     };
-    html! { @if !chart.series.is_empty() { (chart.draw().figure("Means over the ranks.")) } }
+    html! { @if !chart.series.is_empty() { (chart.draw().figure(&format!("Iteration times of {}", workload.workload), "Means over the ranks.")) } }
 }
 
 /// The page on two traces.
@@ -183,6 +221,7 @@ pub fn traces_page(comparison: &TraceComparison) -> String {
             h2 { (name) }
             @let scale = Scale::of_time(&aggregation.micro);
             (shaded(aggregation, &comparison.partition, &scale, Some(100.0 / scale.per_value)).figure(
+                &format!("The blocks of {name}"),
                 "Both traces have the same blocks, each in the colour of its dominant state."
             ))
         }

@@ -18,7 +18,7 @@ pub struct EndBacktest {
     pub backtest: Backtest,
 }
 
-pub(crate) fn draw(test: &Backtest) -> Markup {
+pub(crate) fn draw(test: &Backtest, subject: &str) -> Markup {
     let curve = |time: fn(&Cut) -> f64| {
         test.cuts
             .iter()
@@ -51,6 +51,6 @@ pub(crate) fn draw(test: &Backtest) -> Markup {
                 "No share of its iterations tells that within 1 %."
             }
         }
-        (chart.draw().figure("The forecast of the job's end, from this run alone. Above zero it is too late."))
+        (chart.draw().figure(&format!("The forecast end of {subject}"), "It comes from this run alone. Above zero it is too late."))
     }
 }

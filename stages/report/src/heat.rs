@@ -104,8 +104,14 @@ pub(crate) fn error_map(
 ) -> Picture {
     const CELL: (i32, i32) = (60, 32);
     let (left, bottom) = (100, 26 + CELL.1 * ys.len() as i32);
-    let width = (left + CELL.0 * xs.len() as i32 + 10).max(240);
-    Picture::draw((width as u32, bottom as u32 + 44), |area| {
+    let width = (left + CELL.0 * xs.len() as i32 + 10).max(260);
+    Picture::draw((width as u32, bottom as u32 + 70), |area| {
+        for step in 0..30 {
+            let corners = [(70 + 4 * step, bottom + 48), (74 + 4 * step, bottom + 60)];
+            area.draw(&Rectangle::new(corners, shade(1.0 - f64::from(step) / 29.0).filled()))?;
+        }
+        area.draw_text(&format!("{least:.2} %"), &font(14, HPos::Right), (64, bottom + 54))?;
+        area.draw_text(&format!("{most:.2} %"), &font(14, HPos::Left), (196, bottom + 54))?;
         let middle = |x: usize, y: usize| {
             (left + CELL.0 * x as i32 + CELL.0 / 2, 26 + CELL.1 * y as i32 + CELL.1 / 2)
         };

@@ -9,7 +9,7 @@
 //!
 //! # let folder = "../../tests/fixtures/format1/model";
 //! let results = Results::read(&Store::open(folder)?, |_| Vec::new())?;
-//! assert!(models_page(&[results]).contains("lstm is off by"));
+//! assert!(models_page(&[results]).contains("by an LSTM"));
 //! # Ok::<(), smart_core::Error>(())
 //! ```
 
@@ -19,6 +19,7 @@ mod colours;
 mod diagnosis;
 mod ends;
 mod findings;
+mod groups;
 mod heat;
 mod leaderboard;
 mod machine;
@@ -37,6 +38,7 @@ pub use aggregation::{aggregation_page, curves};
 pub use diagnosis::{ExplainedJob, RunPictures, comparison_page, explanation_page, traces_page};
 pub use ends::EndBacktest;
 pub use findings::{Findings, KeyEffect};
+pub use groups::{groups_figure, groups_page};
 pub use heat::matrices;
 pub use leaderboard::{Entry, Leaderboard, Setting, Status};
 pub use models::models_page;

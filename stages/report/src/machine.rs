@@ -1,36 +1,37 @@
 //! The machine, groups by groups, with the placement and the hot links.
 
+use std::collections::BTreeMap;
+
 use maud::Markup;
 use plotters::prelude::*;
 use plotters::style::text_anchor::HPos;
-use smart_diagnose::{HotLink, MachineMap};
+use smart_diagnose::MachineMap;
 
-use crate::colours::{BAR, colour_bar, heat};
-use crate::picture::{Area, COLOURS, Drawn, GREY, INK, Legend, Picture, WIDTH, font, label};
+use crate::colours::{BAR, colour_bar, heat, job_colours};
+use crate::picture::{Area, COLOURS, Drawn, INK, Legend, Picture, WIDTH, font, label};
 
 /// In pixels: the matrix's left edge and its largest side, and the bars of the placement.
 const LEFT: i32 = 70;
 const SIDE: i32 = 500;
 const PLACEMENT: i32 = 90;
+/// Half the height of a tag with a cell's numbers.
+const TAG: i32 = 7;
 const UNWIRED: RGBColor = RGBColor(232, 232, 232);
 
-/// The highest value that its picture shows.
-pub(crate) fn highest(map: &MachineMap) -> f64 {
-    map.hot.first().map_or(0.0, |link| link.value)
-}
-
 /// `most` is the value at the end of the colour bar.
-pub(crate) fn figure(map: &MachineMap, most: f64) -> Markup {
-    machine(map, most).figure(&format!(
-        "The machine while {} ran. A cell has the mean of the hottest link from one group to \
-         another; on the diagonal, of the hottest local or terminal link. Grey cells have no link. \
-         The bars show which jobs have a group's terminals.",
-        map.job
-    ))
+pub(crate) fn figure(map: &MachineMap, run: &str, most: f64) -> Markup {
+    let numbered = if map.are_suspects { "the suspect links" } else { "the hottest links" };
+    let caption = format!(
+        "A cell has the mean of the hottest link from one group to another; on the diagonal, of the \
+         hottest local or terminal link. Grey cells have no link, and the numbers mark {numbered}. The \
+         bars show which jobs have a group's terminals."
+    );
+    machine(map, most).figure(&format!("The machine of {run} while {} ran", map.job), &caption)
 }
 
 fn machine(map: &MachineMap, most: f64) -> Picture {
-    let colour = |tenant: usize| COLOURS.get(tenant).copied().unwrap_or(GREY);
+    let colours = job_colours(map.tenants.iter().map(|job| job.label.as_str()));
+    let colour = |tenant: usize| colours[tenant];
     let named = map.tenants.iter().take(COLOURS.len()).enumerate();
     let legend = Legend::new(
         named.map(|(at, job)| (job.name.clone(), colour(at).filled())),
@@ -72,23 +73,48 @@ fn machine(map: &MachineMap, most: f64) -> Picture {
             &font(15, HPos::Center),
             (start + PLACEMENT / 2, grid.top + grid.side() + 12),
         )?;
-        hot_links(area, &map.hot, &grid, start + PLACEMENT + 16)
+        hot_links(area, map, &grid, start + PLACEMENT + 16)
     })
 }
 
-/// Numbers the hottest links in their cells, and lists them from `left` on.
-fn hot_links(area: &Area<'_>, hot: &[HotLink], grid: &Grid, left: i32) -> Drawn {
-    let title = if hot.is_empty() { "No link is hot." } else { "Hottest links" };
+/// Numbers some links at their cells, and lists them from `left` on.
+fn hot_links(area: &Area<'_>, map: &MachineMap, grid: &Grid, left: i32) -> Drawn {
+    let title = match map.are_suspects {
+        true => "Suspect links",
+        false if map.hot.is_empty() => "No link is hot.",
+        false => "Hottest links",
+    };
     area.draw_text(title, &font(15, HPos::Left), (left, grid.top + 8))?;
-    for (at, link) in hot.iter().enumerate() {
-        let text = format!("{}. {}: {:.1}", at + 1, label(&link.name, 34), link.value);
-        area.draw_text(&text, &font(14, HPos::Left), (left, grid.top + 32 + 24 * at as i32))?;
-        if hot[..at].iter().all(|earlier| earlier.groups != link.groups) {
-            let corners @ [(x0, y0), (x1, y1)] = grid.corners(link.groups);
-            area.draw(&Rectangle::new(corners, INK.stroke_width(2)))?;
-            let number = font(14, HPos::Center).color(&WHITE);
-            area.draw_text(&(at + 1).to_string(), &number, (x0.midpoint(x1), y0.midpoint(y1)))?;
+    let mut by_cell = BTreeMap::<[usize; 2], Vec<String>>::new();
+    for (at, link) in (0..).zip(&map.hot) {
+        let text = format!("{}. {}: {:.1}", link.number, label(&link.name, 34), link.value);
+        area.draw_text(&text, &font(14, HPos::Left), (left, grid.top + 32 + 24 * at))?;
+        by_cell.entry(link.groups).or_default().push(link.number.to_string());
+    }
+    for &cell in by_cell.keys() {
+        area.draw(&Rectangle::new(grid.corners(cell), INK.stroke_width(2)))?;
+    }
+
+    // A cell may be too small for its numbers, so each gets a tag that keeps clear of the other tags.
+    let mut tags = Vec::<[(i32, i32); 2]>::new();
+    for (cell, numbers) in by_cell {
+        let (text, [(x0, y0), (x1, y1)]) = (numbers.join(","), grid.corners(cell));
+        let (middle, half) = ((x0.midpoint(x1), y0.midpoint(y1)), 3 + 7 * text.len() as i32 / 2);
+        let mut x = if 2 * half < grid.cell { middle.0 } else { x1 + half + 3 };
+        if x + half > LEFT + grid.side() {
+            x = x0 - half - 3;
         }
+        let mut y = middle.1;
+        while tags
+            .iter()
+            .any(|[a, b]| a.0 <= x + half && x - half <= b.0 && a.1 <= y + TAG && y - TAG <= b.1)
+        {
+            y += 1;
+        }
+        tags.push([(x - half, y - TAG), (x + half, y + TAG)]);
+        area.draw(&PathElement::new([middle, (x, y)], INK))?;
+        area.draw(&Rectangle::new(tags[tags.len() - 1], INK.filled()))?;
+        area.draw_text(&text, &font(14, HPos::Center).color(&WHITE), (x, y))?;
     }
     Ok(())
 }

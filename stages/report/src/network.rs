@@ -44,7 +44,8 @@ fn view(overview @ Overview { aggregation, scale, .. }: &Overview, top: f64) -> 
     Picture::draw((WIDTH, BAR + height as u32 + AXIS), |area| {
         colour_bar(area, (LEFT as i32, 0), heat, top, &scale.unit)?;
         let area = area.margin(BAR, 0, 0, 0);
-        let tops = panel(&area, aggregation, 0, tiles.iter().map(|tile| (tile, filled(tile))))?;
+        let tops =
+            panel(&area, aggregation, 0, tiles.iter().map(|tile| (tile, filled(tile), None)))?;
         label_rows(&area, &aggregation.phases[0].tree, &tops)
     })
 }
@@ -74,19 +75,20 @@ fn label_rows(area: &Area<'_>, tree: &Tree, tops: &[i32]) -> Drawn {
     Ok(())
 }
 
-/// The picture with its caption, or why there is none. `subject` starts the caption. The colour bar
+/// The picture with its caption, or why there is none. `remark` ends the caption. The colour bar
 /// ends at `top`, or else at the picture's own highest value.
 pub(crate) fn figure(
     overview: &Result<Overview, Error>,
-    subject: &str,
+    run: &str,
+    remark: &str,
     top: Option<f64>,
 ) -> Markup {
     html! {
         @match overview {
-            Ok(overview) => (view(overview, top.unwrap_or_else(|| highest(overview))).figure(&format!(
-                "{subject}, aggregated at p = {}. A row stands for a group's ports of one \
-                 kind, and a block has their mean. A diagonal marks a block whose cells differ much.",
-                overview.partition.p
+            Ok(overview) => (view(overview, top.unwrap_or_else(|| highest(overview))).figure(&format!("The network of {run} over time"), &format!(
+                "A row stands for a group's ports of one kind. Rows and times that are alike are merged \
+                 into blocks, which have their mean, and a diagonal marks a block whose parts differ \
+                 much. {remark}."
             ))),
             Err(error) if error.kind == ErrorKind::TooLarge => p {
                 "The machine is too large to draw here; try `smart aggregate` with fewer slices."

@@ -30,6 +30,7 @@ pub(crate) const COLOURS: [RGBColor; 11] = [
 /// A page takes a larger SVG as PNG.
 const INLINE_BYTES: usize = 120 << 10;
 const LEGEND_ROW: i32 = 20;
+const CAPTION_ROW: usize = 16;
 
 pub(crate) type Area<'a> = DrawingArea<SVGBackend<'a>, Shift>;
 pub(crate) type Drawn = Result<(), DrawingAreaErrorKind<std::io::Error>>;
@@ -63,25 +64,47 @@ impl Picture {
         pixels.encode_png().expect("encoding into memory cannot fail")
     }
 
-    /// As a figure with a caption, and a link that saves it.
-    pub(crate) fn figure(&self, caption: &str) -> Markup {
+    /// As a figure with a title and a caption, and a link that saves it with them under the title's name.
+    pub(crate) fn figure(&self, title: &str, caption: &str) -> Markup {
         let png = (self.svg.len() > INLINE_BYTES).then(|| self.png());
         let png = png.filter(|png| png.len() * 4 / 3 < self.svg.len());
         let base64 = base64::engine::general_purpose::STANDARD;
+        let saved = base64.encode(self.captioned(&format!("{title}. {caption}")));
+        let lower = label(title, 80).to_lowercase();
+        let words = lower.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty());
         html! {
             figure {
                 @if let Some(png) = png {
                     @let data = base64.encode(png);
-                    img src={ "data:image/png;base64," (data) } width=(self.size.0) alt=(caption);
+                    img src={ "data:image/png;base64," (data) } width=(self.size.0) alt=(title);
                 } @else {
                     (PreEscaped(&self.svg))
                 }
                 figcaption {
-                    (caption) " "
-                    a download="figure.svg" href={ "data:image/svg+xml;base64," (base64.encode(&self.svg)) } { "Save as SVG" }
+                    strong { (title) "." } " " (caption) " "
+                    a download={ (Vec::from_iter(words).join("-")) ".svg" } href={ "data:image/svg+xml;base64," (saved) } { "Save as SVG" }
                 }
             }
         }
+    }
+
+    /// It as an SVG file with a text below it.
+    fn captioned(&self, text: &str) -> String {
+        let text = label(text, 2000);
+        let lines = textwrap::wrap(&text, (self.size.0 as usize - 20) / 7);
+        let (width, top) = (self.size.0, self.size.1 as usize + 16);
+        let height = top + CAPTION_ROW * lines.len();
+        let file = html! {
+            svg xmlns="http://www.w3.org/2000/svg" width=(width) height=(height) viewBox={ "0 0 " (width) " " (height) } {
+                title { (text) }
+                rect width="100%" height="100%" fill="white" {}
+                (PreEscaped(&self.svg))
+                @for (at, line) in lines.iter().enumerate() {
+                    text x="10" y=(top + CAPTION_ROW * at) font-family="sans-serif" font-size="12" { (line) }
+                }
+            }
+        };
+        file.into_string()
     }
 }
 

@@ -6,8 +6,8 @@ use smart_simulate::{JobEnd, Outcome, TimelinePhase};
 
 use crate::Picture;
 use crate::chart::{Chart, Mark, Series};
+use crate::colours::job_colours;
 use crate::page::page;
-use crate::picture::COLOURS;
 
 fn name(job: &JobEnd) -> String {
     job.job.name(Some(&job.workload))
@@ -21,7 +21,8 @@ fn milliseconds(ns: Nanos) -> String {
 pub fn sampled_timeline(outcome: &Outcome) -> Picture {
     let mut series = Vec::new();
     let mut highest_ms = 0.0f64;
-    for job in &outcome.jobs {
+    let colours = job_colours(outcome.jobs.iter().map(|job| job.workload.as_str()));
+    for (job, colour) in outcome.jobs.iter().zip(colours) {
         let mut points = Vec::new();
         for phase in &outcome.phases {
             if let Some(at) = phase.jobs.iter().position(|&other| other == job.job) {
@@ -31,7 +32,6 @@ pub fn sampled_timeline(outcome: &Outcome) -> Picture {
                 highest_ms = highest_ms.max(pace_ms);
             }
         }
-        let colour = COLOURS[job.job.index() % COLOURS.len()];
         series.push(Series::new(&name(job), colour, Mark::Line, points.into_iter()));
     }
     let axes = ["simulated time (ms)", "iteration time (ms)"];
@@ -56,7 +56,7 @@ pub fn sampled_page(outcome: &Outcome) -> String {
             }
         }
         h2 { "Timeline" }
-        (sampled_timeline(outcome).figure("Each job's mean iteration time. Its line stops where the job ends."))
+        (sampled_timeline(outcome).figure("Each job's mean iteration time", "Its line stops where the job ends."))
         details open[outcome.phases.len() <= 20] {
             summary { "The " (outcome.phases.len()) " phases, in each of which the jobs and the background stay the same" }
             div.scroll { table {

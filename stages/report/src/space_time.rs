@@ -39,7 +39,7 @@ pub(crate) fn shaded(
     let colours = Vec::from_iter(micro.states.iter().map(|state| state_colour(state)));
 
     let totals = micro.totals();
-    let mut shown = Vec::from_iter(BTreeSet::from_iter(tiles.iter().map(|tile| tile.state)));
+    let mut shown = Vec::from_iter(BTreeSet::from_iter(tiles.iter().flat_map(Tile::states)));
     shown.sort_by(|&a, &b| (totals[b] as f32).total_cmp(&(totals[a] as f32)));
     let entry = |&state: &usize| (micro.states[state].clone(), colours[state].filled());
     let entries = shown.iter().take(MAX_LEGEND).map(entry);
@@ -49,6 +49,9 @@ pub(crate) fn shaded(
 
     let darkest = darkest.unwrap_or_else(|| high_load(micro));
     let fill = |tile: &Tile| paled(colours[tile.state], tile.load / darkest);
+    let stripe = |tile: &Tile| {
+        tile.second.map(|(state, share)| (paled(colours[state], tile.load / darkest), share))
+    };
     Picture::draw((width, legend.height + BAR + height as u32 + AXIS), |area| {
         legend.draw(area)?;
         let corner = (LEFT as i32, legend.height as i32 - 4);
@@ -65,8 +68,12 @@ pub(crate) fn shaded(
             let phase_area;
             (phase_area, rest) = rest.split_horizontally(LEFT + plot.max(2) as u32 + RIGHT);
             let of_phase = tiles.iter().filter(|tile| tile.phase == number);
-            let tops =
-                panel(&phase_area, aggregation, number, of_phase.map(|tile| (tile, fill(tile))))?;
+            let tops = panel(
+                &phase_area,
+                aggregation,
+                number,
+                of_phase.map(|tile| (tile, fill(tile), stripe(tile))),
+            )?;
             label_rows(&phase_area, &phase.tree, &tops, height)?;
         }
         Ok(())
@@ -82,13 +89,14 @@ fn high_load(micro: &Micro) -> f64 {
     loads.get(loads.len() * 9 / 10).copied().unwrap_or(1.0)
 }
 
-/// Draws a phase's time axis and tiles. Returns the pixel at which each row starts, and that of the
+/// Draws a phase's time axis and tiles, each with its colour and perhaps a stripe's colour and share.
+/// Returns the pixel at which each row starts, and that of the
 /// last one's end.
 pub(crate) fn panel<'a>(
     area: &Area<'_>,
     aggregation: &Aggregation,
     number: usize,
-    tiles: impl Iterator<Item = (&'a Tile, RGBColor)>,
+    tiles: impl Iterator<Item = (&'a Tile, RGBColor, Option<(RGBColor, f64)>)>,
 ) -> Result<Vec<i32>, DrawingAreaErrorKind<std::io::Error>> {
     let (axis, phase) = (&aggregation.micro.axis, &aggregation.phases[number]);
     let rows = aggregation.micro.resources.len();
@@ -110,13 +118,17 @@ pub(crate) fn panel<'a>(
         let (x, y) = chart.backend_coord(&(axis.time(slice), (rows - row) as f64));
         (x - left, y - top)
     };
-    for (tile, colour) in tiles {
+    for (tile, colour, stripe) in tiles {
         let ((x0, y0), (x1, y1)) =
             (at(tile.slices.start, tile.rows.start), at(tile.slices.end, tile.rows.end));
         // A gap shows where one block ends, if there is room for it.
         let (x1, y1) = ((x1 - i32::from(x1 - x0 > 5)).max(x0 + 1), y1 - i32::from(y1 - y0 > 5));
         area.draw(&Rectangle::new([(x0, y0), (x1, y1)], colour.filled()))?;
-        if tile.hides_variation && (x1 - x0).min(y1 - y0) > 4 {
+        if let Some((second, share)) = stripe {
+            let top = y1 - ((f64::from(y1 - y0) * share) as i32).max(1);
+            area.draw(&Rectangle::new([(x0, top), (x1, y1)], second.filled()))?;
+        }
+        if tile.hides_variation {
             let is_dark = u32::from(colour.0) + 2 * u32::from(colour.1) < 200;
             area.draw(&PathElement::new(
                 [(x0, y1), (x1, y0)],

@@ -39,7 +39,7 @@ pub(crate) fn section(summary: &Summary) -> Markup {
             @for row in &rows { tr { @for cell in row { td { (cell) } } } }
         }
         @for (workload, figure) in test_errors(summary) {
-            (figure.figure(&format!("The test error on {workload}. Lower is better.")))
+            (figure.figure(&format!("The test error on {workload}"), "Lower is better."))
         }
     }
 }

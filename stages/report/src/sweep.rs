@@ -57,7 +57,7 @@ impl Leaderboard {
                 String::new()
             };
             error_map([(name(x), &xs), (name(y), &ys)], least, range)
-                .figure(&format!("Validation MAPE (%){at}"))
+                .figure(&format!("Validation MAPE (%){at}"), "Darker is better.")
         };
         html! {
             div.row { @for map_value in values(map) { (figure(map_value)) } }

@@ -64,7 +64,7 @@ impl Timeline {
         [first - (last - first).max(1e-3 * last).max(1e-9) / places.len() as f64, last]
     }
 
-    pub(crate) fn draw(&self) -> Markup {
+    pub(crate) fn draw(&self, subject: &str, run: &str) -> Markup {
         let stride = self.points.len().div_ceil(MAX_POINTS).max(1);
         let shown = Vec::from_iter(self.points.iter().step_by(stride));
         let curve = |sum: fn(&Point) -> Nanos| {
@@ -85,7 +85,7 @@ impl Timeline {
             Some(times) => Series::new("actual", INK, Mark::Line, envelope(times)),
             None => Series::new("actual", INK, Mark::Line, curve(|point| point.actual)),
         };
-        let chart = Chart {
+        let mut chart = Chart {
             axes: [
                 if self.ends.is_some() { "time (ms)" } else { "iteration" },
                 "iteration time (ms)",
@@ -99,10 +99,13 @@ impl Timeline {
             rules: [("validation", start)].into_iter().chain(test).collect(),
             ..Chart::default()
         };
+        chart.series.extend(
+            self.explained.as_ref().filter(|_| whole.is_some()).and_then(ExplainedJob::slow),
+        );
         html! {
-            (chart.draw().figure("Means over the ranks, each forecast one iteration ahead."))
+            (chart.draw().figure(&format!("Forecasts of {subject}, run {run}"), "Means over the ranks, each forecast one iteration ahead."))
             @if let Some(overview) = &self.network {
-                (network::figure(overview, "The network's ports over the same time", None))
+                (network::figure(overview, run, "It has the time axis of the chart above", None))
             }
         }
     }

@@ -101,6 +101,7 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
         Command::Explain(args) => {
             render::diagnosis::explanation(&pipeline.explain(&args.request())?)
         }
+        Command::Place(args) => render::place::output(&pipeline.place(&args.request())?),
         Command::Aggregate(args) => pipeline
             .aggregate(&args.request())?
             .map_or_else(Output::none, render::aggregate::output),

@@ -13,6 +13,8 @@ use crate::ratio::Slowdown;
 const FEW_RUNS: usize = 3;
 /// With so many, a wide interval is not for the lack of iterations.
 const MANY_ITERATIONS: usize = 100;
+/// So many runs are better read in groups.
+const CAMPAIGN: usize = 8;
 const NAMED_KEYS: usize = 6;
 
 impl Comparison {
@@ -26,6 +28,11 @@ impl Comparison {
         sentences.extend(self.shortened());
         if self.runs.len() > 1 {
             sentences.push(self.setups());
+        }
+        if self.runs.len() > CAMPAIGN {
+            sentences.push(
+                "--by LABEL,... groups the runs by such keys, and ranks the groups.".to_owned(),
+            );
         }
         Words::new(sentences, [self.times(), self.co_runner_sets(), self.links(), self.labels()])
     }

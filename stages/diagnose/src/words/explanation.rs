@@ -2,7 +2,7 @@
 
 use super::table::{Table, Words, change, counted, factor, listed, milliseconds, percent};
 use crate::episodes::Episode;
-use crate::explanation::{Explanation, SuspectJob, SuspectLink};
+use crate::explanation::{Explanation, StalledLink, SuspectJob, SuspectLink};
 use crate::period::Period;
 
 const LISTED_EPISODES: usize = 10;
@@ -36,7 +36,17 @@ impl Explanation {
             )
         });
         sentences.extend(self.notes.iter().cloned());
-        Words::new(sentences, [self.episode_table(), self.job_table(), self.link_table()])
+        if let Some(StalledLink { name, stalled_share, .. }) = self.stalled_links.first() {
+            sentences.push(format!(
+                "By the link statistics, which do not say when, the link that was stalled longest is \
+                 {name}: for {} % of the run.",
+                percent(*stalled_share)
+            ));
+        }
+        Words::new(
+            sentences,
+            [self.episode_table(), self.job_table(), self.link_table(), self.stalled_table()],
+        )
     }
 
     fn slowness(&self) -> String {
@@ -106,9 +116,29 @@ impl Explanation {
     }
 
     fn link_table(&self) -> Table {
-        let row =
-            |link: &SuspectLink| [link.name.clone(), link.port_name.clone(), factor(link.score)];
-        Table::new("Suspect links", ["link", "port", "correlation"], 1, self.links.iter().map(row))
+        let row = |(number, link): (usize, &SuspectLink)| {
+            [format!("{number}. {}", link.name), link.port_name.clone(), factor(link.score)]
+        };
+        Table::new(
+            "Suspect links",
+            ["link", "port", "correlation"],
+            1,
+            (1..).zip(&self.links).map(row),
+        )
+    }
+
+    fn stalled_table(&self) -> Table {
+        let row = |link: &StalledLink| {
+            let near = if link.is_near { "yes" } else { "no" };
+            [link.name.clone(), near.to_owned(), percent(link.stalled_share)]
+        };
+        let header = ["link", "at the job's routers", "stalled (%)"];
+        Table::new(
+            "The links that were stalled longest",
+            header,
+            2,
+            self.stalled_links.iter().map(row),
+        )
     }
 }
 

@@ -2,6 +2,7 @@
 
 mod comparison;
 mod explanation;
+mod groups;
 mod table;
 mod traces;
 

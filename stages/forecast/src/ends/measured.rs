@@ -74,14 +74,21 @@ impl Measured {
         }
     }
 
-    /// Adds them to what earlier runs say of the workload, and says whether there was any.
-    pub fn add_to(&self, prior: &mut Prior) -> bool {
-        let known = |sample: Sample| (sample.iterations >= FEWEST_FOR_PRIOR).then_some(sample.pace);
-        let contended = self.contended.and_then(|(sample, _)| known(sample));
-        let alone = self.alone.and_then(known);
-        prior.contended.extend(contended);
-        prior.alone.extend(alone);
-        contended.or(alone).is_some()
+    /// Its pace alone or its contended one, if the run has kept that long enough to speak for others.
+    fn known(&self, is_alone: bool) -> Option<UncertainPace> {
+        let sample = if is_alone { self.alone } else { self.contended.map(|(sample, _)| sample) };
+        sample.filter(|sample| sample.iterations >= FEWEST_FOR_PRIOR).map(|sample| sample.pace)
+    }
+
+    /// Whether it has the pace alone to lend, or the contended one.
+    pub fn shows(&self, is_alone: bool) -> bool {
+        self.known(is_alone).is_some()
+    }
+
+    /// Adds one of the two to what earlier runs say of the workload.
+    pub fn add_to(&self, prior: &mut Prior, is_alone: bool) {
+        (if is_alone { &mut prior.alone } else { &mut prior.contended })
+            .extend(self.known(is_alone));
     }
 }
 

@@ -10,7 +10,7 @@ mod recent;
 mod start;
 mod steady;
 
-pub use ensemble::{Ensemble, Excerpt, Member, TrainingSet};
+pub use ensemble::{Ensemble, Excerpt, Member, Regressor, TrainingSet};
 pub use lags::{Coefficients, LagRidge, TrainingJob};
 pub use last::Last;
 pub use mean::Mean;

@@ -2,7 +2,7 @@
 
 use std::path::Path;
 
-use smart_core::{Error, JobId, JobSetup, Nanos, Setup};
+use smart_core::{Error, JobId, JobSetup, LinkKind, Nanos, Setup};
 
 use super::invocation::{Invocation, read_text};
 
@@ -12,7 +12,6 @@ pub(super) const MOST_DATA: &str = "--max_gen_data";
 /// The interval of a job that sends nothing: longer than any simulation.
 pub const SILENT_NS: Nanos = 1e15;
 const USUAL_PAYLOAD_BYTES: f64 = 1024.0;
-const BYTES_PER_NS_OF_GIB: f64 = 1.073_741_824;
 
 /// By background job, the time between two of a rank's messages, from some moment on.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,8 +104,7 @@ impl Background {
                 messages.push(count);
             }
         }
-        let bandwidth = setup.settings.get("cn_bandwidth").and_then(|text| text.parse().ok());
-        let bytes_per_ns = bandwidth.unwrap_or(f64::INFINITY) * BYTES_PER_NS_OF_GIB;
+        let bytes_per_ns = setup.bandwidth(LinkKind::Terminal).unwrap_or(f64::INFINITY);
         Ok(Self { jobs, messages, payload_bytes, bytes_per_ns, schedule: merged(&changes) })
     }
 }

@@ -7,7 +7,8 @@ use smart_core::{Error, JobId, JobSetup, Setup};
 use smart_dataset::Location;
 
 use super::config::{Config, Setting};
-use super::{allocation, hybrid, network, workloads};
+use super::{allocation, dragonfly, hybrid, lp_groups, network, workloads};
+use crate::Topology;
 use crate::discover::{Found, discover};
 use crate::error::of_input;
 use crate::files::{Folder, InputFile};
@@ -47,6 +48,28 @@ impl Case {
     /// Reads the case in a run's folder. Its jobs get no terminals.
     pub fn read(options: &RunOptions) -> Result<Self, Error> {
         Self::find(&Folder::list(Location::parse(&options.path).map_err(of_input)?)?, options)
+    }
+
+    /// Reads the inputs at the top of a folder, with the machine's ports and the jobs' terminals.
+    pub fn read_placed(options: &RunOptions) -> Result<(Self, Topology), Error> {
+        let folder = Folder::list_top(Location::parse(&options.path).map_err(of_input)?)?;
+        let mut case = Self::find(&folder, options)?;
+        let lacks =
+            |what: &str| Error::bad_input(format!("the case has no {what}")).at(&folder.location);
+        let config = case.config.as_ref().ok_or_else(|| lacks("network config"))?;
+        dragonfly::check_supported(config)?;
+        let topology = dragonfly::topology(config, dragonfly::connection_files(config, &folder)?)?;
+        let placement = lp_groups::slots(config)?.placement.within(Some(&topology));
+        case.allocate(&folder, &placement)?;
+        if case.nodes.is_empty() {
+            return Err(lacks("workload file, or no allocation file with `alloc` in its name"));
+        }
+        if let Some(job) = case.setup.jobs.iter().find(|job| job.terminals.is_empty()) {
+            let cause =
+                format!("its allocation puts job {} on a node outside the machine", job.job);
+            return Err(Error::bad_input(cause).at(&folder.location));
+        }
+        Ok((case, topology))
     }
 
     fn find(folder: &Folder, options: &RunOptions) -> Result<Self, Error> {

@@ -1,12 +1,14 @@
-//! The wiring as `dragonfly-link-stats` lists it.
+//! `dragonfly-link-stats`: the wiring, and what each link carried over the whole run.
 
 use std::collections::{HashMap, HashSet};
 
-use smart_core::{Error, LinkKind, RouterId};
+use smart_core::{Error, LinkKind, LinkTotal, RouterId};
 
 use crate::fields::{Fields, lines, shown};
 use crate::topology::{HalfLink, MAX_RADIX, MAX_ROUTERS, MAX_TERMINALS, wire};
 use crate::{InputFile, Topology};
+
+const NAME: &str = "dragonfly-link-stats";
 
 /// Whether the text is a link file, and if so whether it has port numbers.
 pub(crate) fn has_ports(head: &[u8]) -> Option<bool> {
@@ -41,6 +43,40 @@ pub(crate) fn read(file: &InputFile, content: &[u8]) -> Result<Topology, Error> 
         forget_uncertain_peers(&mut halves);
     }
     wire(halves).map_err(|cause| file.error(cause))
+}
+
+/// What the links of the run in a folder carried. Empty unless it has exactly one file that says so.
+pub fn link_totals(folder: &str) -> Result<Vec<LinkTotal>, Error> {
+    let mut files = crate::list(folder)?;
+    files.retain(|file| file.base_name().starts_with(NAME) && !file.is_copy());
+    let Ok([file]) = <[InputFile; 1]>::try_from(files) else { return Ok(Vec::new()) };
+    let file = file.recognised()?;
+    let content = file.read_all()?;
+    let mut totals = Vec::<LinkTotal>::new();
+    // The router and the counters of the last local row.
+    let mut previous = None;
+    for line in lines(&content, 0).filter(|line| line.text[0].is_ascii_digit()) {
+        let read = row(line.text).and_then(|row| Ok((counters(line.text, row.has_port)?, row)));
+        let (own, row) = read.map_err(|cause| file.error_in_line(line.offset, cause))?;
+        let Some(HalfLink { router, kind, target: Some(target), .. }) = row.link else { continue };
+        let mut found = Some(own);
+        // Towards a higher router, CODES prints the counters of the next link. Those of the first such
+        // link are in no row.
+        if kind == LinkKind::Local && !row.has_port && target > router.0 {
+            found = previous.replace((router, own)).filter(|it| it.0 == router).map(|it| it.1);
+        }
+        if let Some([bytes, stalled_ns, stalls]) = found {
+            totals.push(LinkTotal { router, kind, target, bytes, stalled_ns, stalls });
+        }
+    }
+    Ok(totals)
+}
+
+fn counters(line: &[u8], has_port: bool) -> Result<[f64; 3], Error> {
+    let mut fields = Fields::new(line, b' ');
+    fields.nth(4 + usize::from(has_port));
+    let mut next = |name: &str| fields.number().map_err(|bad| Error::bad_input(bad.describe(name)));
+    Ok([next("the traffic")?, next("the saturation")?, next("the stalled chunks")?])
 }
 
 fn forget_uncertain_peers(halves: &mut [HalfLink]) {

@@ -5,13 +5,14 @@ mod grid;
 mod ipm;
 mod market;
 mod monitoring;
+mod op_logs;
 mod orientation;
 mod pivot;
 mod table;
 mod tally;
 
-use smart_core::Error;
 use smart_core::traffic::{Collective, Messages, Traffic};
+use smart_core::{Error, JobId};
 use tally::{Amount, Tally};
 
 use crate::fields::MAX_LINE;
@@ -60,6 +61,26 @@ pub fn read_communication(location: &str) -> Result<Communication, Error> {
     Ok(Communication { traffic, messages, notes })
 }
 
+/// The traffic of one job. CODES's `mpi-op-logs` has that of all jobs, and any other record is of one.
+/// With `is_of_all`, only that log will do.
+pub fn read_traffic_of(location: &str, job: JobId, is_of_all: bool) -> Result<Traffic, Error> {
+    if let Input::File(file) = Input::at(location)? {
+        let file = file.recognised()?;
+        if op_logs::recognises(file.head(MAX_LINE)?.bytes()) {
+            let mut tally = Tally::default();
+            op_logs::read(&file, Some(job), &mut tally)?;
+            return Ok(Traffic::new(tally.ranks, tally.pairs, Vec::new()));
+        }
+    }
+    if is_of_all {
+        let cause = "it is no mpi-op-logs of CODES, so say whose traffic it is, as in JOB=FILE";
+        return Err(Error::bad_input(cause).at(location));
+    }
+    let Communication { traffic, notes, .. } = read_communication(location)?;
+    notes.iter().for_each(|note| log::warn!("{note}"));
+    Ok(traffic)
+}
+
 fn read_file(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     let head = file.head(MAX_LINE)?;
     if market::recognises(head.bytes()) {
@@ -67,6 +88,8 @@ fn read_file(file: &InputFile, tally: &mut Tally) -> Result<(), Error> {
     } else if file.extension() == "mtx" {
         file.check_claims()?;
         Err(file.error("does not start with `%%MatrixMarket`, which says how to read it"))
+    } else if op_logs::recognises(head.bytes()) {
+        op_logs::read(file, None, tally)
     } else if let Some(header) = head.header(&ipm::COLUMNS) {
         ipm::read(file, &header, tally)
     } else if file.extension() == "prof" || monitoring::recognises(head.bytes()) {

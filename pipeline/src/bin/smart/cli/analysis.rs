@@ -15,6 +15,12 @@ pub(crate) struct CompareArgs {
     /// A dataset's runs, by name or glob, with the base first [default: all]
     #[arg(long, value_name = "NAME,...")]
     run: Vec<String>,
+    /// Groups the runs by these labels, such as routing and placement, and ranks the groups
+    #[arg(long, value_name = "LABEL,...", value_delimiter = ',')]
+    by: Vec<String>,
+    /// A table of further labels, whose first column names the runs
+    #[arg(long, value_name = "TABLE")]
+    labels: Option<String>,
     /// The traces' states, or `all` [default: the application's tasks, or else all]
     #[arg(long, value_name = "NAME,...", value_delimiter = ',')]
     states: Option<Vec<String>>,
@@ -24,7 +30,7 @@ pub(crate) struct CompareArgs {
     /// Counts only the states at this depth of nesting [default: the innermost at each instant]
     #[arg(long, value_name = "N")]
     depth: Option<u32>,
-    /// The folder for compare.html: a path, file:// or s3://
+    /// The folder for compare.html and the table of runs: a path, file:// or s3://
     #[arg(long, value_name = "URL")]
     out: Option<String>,
 }
@@ -34,6 +40,8 @@ impl CompareArgs {
         CompareRequest {
             sources: self.sources.clone(),
             runs: self.run.clone(),
+            by: self.by.clone(),
+            labels: self.labels.clone(),
             choice: Choice {
                 kind: self.kind.clone(),
                 states: self.states.clone(),

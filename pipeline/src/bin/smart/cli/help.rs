@@ -13,7 +13,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
         &["dataset", "train", "evaluate", "cross-validate", "predict", "table", "report", "info"],
     ),
     ("Shorten or follow a simulation", &["simulate", "serve", "finish", "watch"]),
-    ("Explain a run", &["compare", "explain", "aggregate", "patterns"]),
+    ("Explain a run or a campaign", &["compare", "explain", "place", "aggregate", "patterns"]),
     ("Check the set-up", &["doctor", "check", "check-device"]),
     ("Install", &["fetch", "completions"]),
 ];

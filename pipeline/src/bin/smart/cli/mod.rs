@@ -3,6 +3,7 @@
 mod analysis;
 mod ends;
 mod help;
+mod place;
 
 use std::ops::RangeInclusive;
 use std::path::{Path, PathBuf};
@@ -16,6 +17,7 @@ use toml::Value;
 use self::analysis::{AggregateArgs, CompareArgs, ExplainArgs, PatternsArgs};
 pub(crate) use self::ends::WatchArgs;
 use self::ends::{EndsArgs, ServeArgs, SimulateArgs};
+use self::place::PlaceArgs;
 
 /// Trains SMART on CODES simulations of Dragonfly networks, to forecast the iteration times of
 /// applications. It also shortens simulations, says when they will end, and explains them.
@@ -200,6 +202,11 @@ pub(crate) enum Command {
     /// Finds a job's slow episodes, and the jobs and links that go with them
     #[command(after_help = "Example:\n  smart explain demo/example --job lammps --out demo/why")]
     Explain(ExplainArgs),
+    /// Predicts the jobs' paces in placements that were never simulated, and searches for good ones
+    #[command(
+        after_help = "Example:\n  smart place new-case --past runs --traffic milc=milc.csv,lammps=lammps.csv"
+    )]
+    Place(PlaceArgs),
     /// Summarises a trace or a run's interconnect as blocks in space and time
     #[command(after_help = "Example:\n  smart aggregate demo/results/dataset --out demo/view")]
     Aggregate(AggregateArgs),

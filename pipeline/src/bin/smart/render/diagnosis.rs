@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 use smart::ErrorKind;
 use smart::diagnosis::{Answer, Compared};
-use smart_diagnose::{Explanation, Table, Words};
+use smart_diagnose::{Explanation, Grouping, Table, Words};
 
 use super::{Output, table};
 
@@ -14,7 +14,8 @@ pub(crate) fn comparison(Answer { value, page }: &Answer<Compared>) -> Output {
             let mut json = json!(runs);
             json["skipped"] = json!(skipped);
             let failure = (!skipped.is_empty()).then_some(ErrorKind::BadInput);
-            output(json, runs.words(), page.as_ref()).failing(failure)
+            let words = runs.grouping.as_ref().map_or_else(|| runs.words(), Grouping::words);
+            output(json, words, page.as_ref()).failing(failure)
         }
     }
 }

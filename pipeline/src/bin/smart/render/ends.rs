@@ -10,11 +10,11 @@ use smart_serve::JobSummary;
 
 use super::{Output, table};
 
-fn or_dash(value: Option<impl ToString>) -> String {
+pub(super) fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }
 
-fn milliseconds(ns: Nanos) -> String {
+pub(super) fn milliseconds(ns: Nanos) -> String {
     format!("{:.3}", ns / NANOS_PER_MILLI)
 }
 

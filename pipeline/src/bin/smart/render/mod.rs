@@ -8,6 +8,7 @@ pub(crate) mod ends;
 pub(crate) mod info;
 pub(crate) mod models;
 pub(crate) mod patterns;
+pub(crate) mod place;
 pub(crate) mod sweep;
 pub(crate) mod tables;
 

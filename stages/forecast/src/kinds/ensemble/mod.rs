@@ -6,6 +6,7 @@
 mod examples;
 mod member;
 mod predictor;
+mod regressor;
 mod ridge;
 #[cfg(test)]
 mod tests;
@@ -15,4 +16,5 @@ mod weights;
 
 pub use member::Member;
 pub use predictor::Ensemble;
+pub use regressor::Regressor;
 pub use training_set::{Excerpt, TrainingSet};

@@ -63,8 +63,11 @@ impl Ridge {
     }
 
     pub(super) fn predict(&self, inputs: &[f64]) -> f64 {
-        let terms = standardised(&self.columns, inputs).zip(&self.slopes).map(|(x, by)| x * by);
-        terms.sum::<f64>().clamp(self.range.0, self.range.1)
+        self.unbounded(inputs).clamp(self.range.0, self.range.1)
+    }
+
+    pub(super) fn unbounded(&self, inputs: &[f64]) -> f64 {
+        standardised(&self.columns, inputs).zip(&self.slopes).map(|(x, by)| x * by).sum()
     }
 }
 

@@ -25,6 +25,11 @@ pub(super) struct Trees {
 impl Trees {
     /// There must be examples. Where no input varies there are no trees, and the forecast is 0.
     pub(super) fn fit(examples: &[Example]) -> Self {
+        Self::with_leaves_of(examples, LEAF)
+    }
+
+    /// Grows trees whose leaves hold at least so many examples.
+    pub(super) fn with_leaves_of(examples: &[Example], leaf: usize) -> Self {
         let columns = varying(examples);
         let rows: Vec<&[f64]> = examples.iter().map(|one| &one.inputs.values[..]).collect();
         let targets: Vec<f64> = examples.iter().map(|example| example.target).collect();
@@ -34,7 +39,7 @@ impl Trees {
                 let parameters = ExtraTreesRegressorParameters::default()
                     .with_n_trees(TREES)
                     .with_m(columns.len().div_ceil(3))
-                    .with_min_samples_leaf(LEAF)
+                    .with_min_samples_leaf(leaf)
                     .with_seed(seed * TREES as u64);
                 Grove::fit_with_weights(&inputs, &targets, &weights, parameters).ok()
             };
@@ -45,9 +50,13 @@ impl Trees {
     }
 
     pub(super) fn predict(&self, inputs: &[f64]) -> f64 {
-        let Some(inputs) = matrix(&[inputs], &self.columns) else { return 0.0 };
-        let forecasts = self.groves.iter().flat_map(|grove| grove.predict(&inputs));
-        median(&Vec::from_iter(forecasts.flatten()))
+        median(&self.by_grove(&[inputs]).concat())
+    }
+
+    /// Each grove's forecasts of some rows.
+    pub(super) fn by_grove(&self, rows: &[&[f64]]) -> Vec<Vec<f64>> {
+        let Some(inputs) = matrix(rows, &self.columns) else { return Vec::new() };
+        self.groves.iter().flat_map(|grove| grove.predict(&inputs)).collect()
     }
 }
 
