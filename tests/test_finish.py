@@ -34,9 +34,9 @@ def test_real_runs_end_within_three_percent_and_near_the_peer(codes, tmp_path):
 def test_without_noise_the_ends_are_those_of_the_arithmetic(run, tmp_path):
     jobs = unfinished.pair(0, noise=0)
     smart("dataset", unfinished.write(tmp_path / "earlier", jobs), "--out", tmp_path / "past")
-    found = smart("finish", unfinished.write(run, jobs, 61e6), "--past", tmp_path / "past")
-    assert found["now_ns"] == 60e6 + 300 and not found["ended"]
-    assert [(job["done"], job["planned"]) for job in found["jobs"]] == [(20, 100), (10, 200)]
+    found = smart("finish", unfinished.write(run, jobs, 67e6), "--past", tmp_path / "past")
+    assert found["now_ns"] == 66e6 + 300 and not found["ended"]
+    assert [(job["done"], job["planned"]) for job in found["jobs"]] == [(22, 100), (11, 200)]
     # The second does 50 iterations in the first's 300 ms, and 150 of 3 ms after them.
     ends = [job["end_ns"] for job in found["jobs"]]
     np.testing.assert_allclose(ends, [300e6 + 300, 750e6 + 300], rtol=1e-9)
@@ -215,7 +215,7 @@ def test_a_backtest_is_not_lent_its_own_run(past):
 def test_the_report_draws_the_backtest(example, out):
     smart("run", example.parent / "smart.toml", *sets(f"out={out}", "model.kind=mean"))
     page = (out / "report.html").read_text()
-    assert page.count("How early its end was known") == 2
+    assert page.count("How early its end was known, run example</h3>") == 2
     for job in smart("finish", example, "--backtest")["jobs"]:
         assert f"The last <strong>{100 * job['skippable']:.0f} %</strong>" in page
 

@@ -123,7 +123,7 @@ def test_the_model_predicts_and_scores_as_it_did(stored, out, name):
         *(predictions(folder)["predicted_ns"] for folder in (out, model)), rtol=1e-6
     )
     smart("report", model)
-    assert "ports over the same time" in (model / "report.html").read_text()
+    assert "over time" in (model / "report.html").read_text()
 
 
 def test_the_checkpoint_resumes_to_the_model(stored):

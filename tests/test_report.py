@@ -84,7 +84,7 @@ def test_the_report_leads_with_the_answer_and_can_be_rebuilt_elsewhere(show, tmp
 def test_the_report_on_1056_nodes_is_under_5_mb(show, codes, out, tmp_path):
     (tmp_path / "c.toml").write_text(f"out = 'out'\nruns = [{{ path = '{codes}/df1056-rand' }}]")
     smart("run", tmp_path / "c.toml", *sets("model.kind=ridge", "model.t_in_llm=1"))
-    assert show(out / "report.html").locator("h2").count() == 2
+    assert show(out / "report.html").locator("h2[id]").count() == 2
     assert (out / "report.html").stat().st_size < 5e6
 
 
@@ -97,7 +97,8 @@ def test_names_and_warnings_stay_text(show, run, out, tmp_path):
         "warnings"
     ]
     page = show(out / "report.html")
-    assert page.inner_text("h2") == f"job 0 ({EVIL}) of {EVIL}" and page.inner_text("li") == warning
+    assert page.inner_text("h2[id]") == f"job 0 ({EVIL}) of {EVIL}"
+    assert warning in page.locator("li").all_inner_texts()
     assert page.locator("b").count() == 0
 
 
@@ -153,7 +154,7 @@ def test_an_explanation_has_pictures_with_units_that_can_be_saved(show, run, out
 
 
 def test_a_planted_aggressor_is_marked_on_a_machine_of_1056_nodes(show, run, out, tmp_path):
-    planted = interference.write(run, 1, "job", sim.Dragonfly(groups=33, size=8, terminals=4))
+    planted = interference.write(run, 1, "job", sim.Dragonfly(groups=33, size=8, terminals=4, slots=4))
     found = smart("explain", run, "--job", 0, "--out", out)
     link = found["links"][0]
     assert found["jobs"][0]["job"] == planted.job

@@ -98,8 +98,7 @@ def test_the_files_that_the_command_names_describe_it(case):
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGINT, signal.SIGHUP, signal.SIGKILL])
 def test_the_simulator_does_not_outlive_the_server(case, ending):
-    # A killed server can only have its own child told.
-    script = "echo $$; exec sleep 600" if ending == signal.SIGKILL else "sleep 600 & echo $!; wait"
+    script = "sleep 600 & echo $!; wait"
     words = ["env", "--default-signal", *command("serve", "--", "sh", "-c", script)]
     server = subprocess.Popen(words, stdout=subprocess.PIPE, text=True)
     simulator = int(server.stdout.readline())

@@ -179,23 +179,29 @@ def test_the_summary_bounds_nine_errors_in_ten(run):
     assert 82 <= held <= 98
 
 
-def test_a_window_that_no_forecast_can_make_right_is_warned_of(out, options):
+def test_the_time_that_a_job_gains_beside_a_skipped_one_is_made_up(out, tmp_path):
     jobs = unfinished.pair(1, (220, 100))
-    with serving(out, *options(jobs, WINDOW)) as server:
+    with serving(out, "--run", describe(tmp_path / "inputs", jobs, WINDOW)) as server:
+        errors = simulate(server, jobs, WINDOW, alone_ns=3 * MS)
+        assert np.abs(errors).max() < 1.5 and server.summary()["warnings"] == []
+
+
+def test_without_the_inputs_the_summary_corrects_the_end_instead(out):
+    jobs = unfinished.pair(1, (220, 100))
+    with serving(out) as server:
         _, error = simulate(server, jobs, WINDOW, alone_ns=3 * MS)
-        # The user hears of it when the window opens, and not after days.
-        assert "no forecast can make this skipped range right" in server.log()
         summary = server.summary()
     (warning,) = summary["warnings"]
     assert summary["jobs"][1]["name"] in warning and "early" in warning
     assert error < -3 and summary["jobs"][1]["error"] == pytest.approx(error, abs=1.5)
+    assert summary["jobs"][1]["full_end_ns"] == pytest.approx(jobs[1][-1].mean(), rel=0.02)
 
 
 def test_jobs_that_skip_together_are_not_warned_of(out, options):
     jobs = [steady(100), steady(100, 1.02 * MS)]
     with serving(out, *options(jobs, WINDOW)) as server:
         assert simulate(server, jobs, WINDOW) == pytest.approx([0, 0], abs=0.1)
-        assert "no forecast" not in server.log() and server.summary()["warnings"] == []
+        assert server.summary()["warnings"] == []
 
 
 def test_the_past_lends_the_pace_after_the_company_has_ended(tmp_path, run, past):

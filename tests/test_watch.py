@@ -18,6 +18,8 @@ def shifted(content, by_ns):
     """The same marks, all later."""
     return re.sub(rb"time (\S+)\n", lambda m: b"time %f\n" % (float(m[1]) + by_ns), content)
 
+WALL_CLOCK = "wall_seconds", "wall_seconds_left", "slurm_time"
+
 
 def as_finish(watcher, run, *args):
     """Waits until the watcher says what a batch does."""
@@ -48,7 +50,9 @@ def test_a_hundred_pieces_and_a_rewritten_tail_end_as_the_batch(run, seed):
             elif piece > 5:
                 watcher.until()
         status, log = watcher.end()
-    assert status == 0 and watcher.updates[-1] == whole and whole["ended"]
+    assert status == 0 and whole["ended"]
+    # The first file was written at once, and so has no wall-clock time.
+    assert watcher.updates[-1] | dict.fromkeys(WALL_CLOCK) == whole
     assert CORRECTED not in log
     assert len(re.findall(r"pace of job 1 \(lammps\) changed at iteration 5\d", log)) == 1
     assert "pace of job 0" not in log

@@ -112,7 +112,7 @@ fn look_into(
     for series in run.jobs.iter().filter(|series| series.entry.job == job) {
         results.show_explanation(ExplainedJob::of(&run, series)?);
     }
-    backtests(dataset, entry)?.into_iter().for_each(|test| results.show_backtest(test));
+    backtests(dataset, entry, setups)?.into_iter().for_each(|test| results.show_backtest(test));
     Ok(())
 }
 
@@ -133,7 +133,7 @@ fn write(home: &Store, page: String, foreign: Foreign) -> Result<String, Error> 
 }
 
 /// The backtest of each job of a stored run, from that run alone.
-fn backtests(store: &Store, run: &RunEntry) -> Result<Vec<EndBacktest>, Error> {
+fn backtests(store: &Store, run: &RunEntry, setups: &Setups) -> Result<Vec<EndBacktest>, Error> {
     if run.jobs.len() > MAX_DRAWN_JOBS {
         return Ok(Vec::new());
     }
@@ -144,7 +144,10 @@ fn backtests(store: &Store, run: &RunEntry) -> Result<Vec<EndBacktest>, Error> {
     let mut recorded = Vec::new();
     for (job, finished) in run.jobs.iter().zip(&all) {
         let restarts = job.restarts.as_deref();
-        recorded.push(Recorded { finished, restarts, prior: Prior::default(), forecaster: None });
+        let planned = setups.get(&run.name).and_then(|setup| setup.job(job.job));
+        let long_iterations = planned.and_then(smart_ingest::long_iterations);
+        let prior = Prior::default();
+        recorded.push(Recorded { finished, restarts, prior, long_iterations, forecaster: None });
     }
     let tests = backtest(&mut recorded)?;
     let named = |(job, backtest): (&JobEntry, _)| EndBacktest {

@@ -14,7 +14,7 @@ use crate::{JobId, Nanos, Rank, RankIteration, TerminalId};
 /// A rank's marks are checked for repeats at every power of two from this many on.
 const MANY_MARKS: usize = 1 << 12;
 /// How often its marks may be there on average. Rollbacks and joined logs repeat far less.
-const MAX_REPEATS: usize = 16;
+pub const MAX_REPEATS: usize = 16;
 
 /// A rank has finished an iteration.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]

@@ -81,14 +81,12 @@ impl Manifest {
         })
     }
 
-    /// The runs with a part that has no roll-ups by group and router, as in older datasets.
+    /// The runs whose windows have no roll-ups by group and router, as in older datasets.
     pub fn runs_without_areas(&self) -> impl Iterator<Item = &RunEntry> {
         let areas = Areas::of(self.areas());
         self.runs.iter().filter(move |run| {
-            run.jobs
-                .iter()
-                .flat_map(|job| &job.parts)
-                .any(|part| areas.of_part(part, GROUPS).is_none())
+            let mut parts = run.jobs.iter().flat_map(|job| &job.parts).peekable();
+            parts.peek().is_some() && parts.all(|part| areas.of_part(part, GROUPS).is_none())
         })
     }
 
@@ -114,7 +112,8 @@ impl<'a> Place<'a> {
 }
 
 /// Files of `groups` and `routers`. A stored [`Part`] does not list them, so each is known by
-/// the draft and the label that it shares with its part's file of `aggregates`.
+/// the draft and the label that it shares with its part's file of `aggregates`. In a small run, one
+/// part's files have the rows of all jobs.
 struct Areas<'a>(HashMap<Place<'a>, &'a String>);
 
 impl<'a> Areas<'a> {

@@ -41,9 +41,17 @@ pub struct Store {
     remedy: Option<&'static str>,
 }
 
-type Put = (String, JoinHandle<object_store::Result<()>>);
+/// A put that is under way.
+#[derive(Debug)]
+struct Put {
+    name: String,
+    bytes: usize,
+    task: JoinHandle<object_store::Result<()>>,
+}
 
-const PUTS_BEHIND: usize = 4;
+/// So many puts may be under way, to hide a server's latency, as long as they hold only so many bytes.
+const PUTS_BEHIND: usize = 32;
+const BYTES_BEHIND: usize = 16 << 20;
 
 /// An entry of a listing.
 #[derive(Clone, Debug)]
@@ -113,15 +121,15 @@ impl Store {
 
     /// Writes an object, replacing any of that name.
     pub fn put(&self, name: &str, content: impl Into<Bytes>) -> Result<(), Error> {
-        let (objects, path, content) =
+        let (objects, path, content): (_, _, Bytes) =
             (Arc::clone(&self.objects), self.path(name)?, content.into());
-        let is_remote = self.is_remote();
+        let (is_remote, bytes) = (self.is_remote(), content.len());
         let put = async move {
             with_retries(is_remote, || backends::put(&*objects, is_remote, &path, content.clone()))
                 .await
         };
         let Some(behind) = &self.behind else { return self.wait(name, put) };
-        let started = (name.to_owned(), runtime().spawn(put));
+        let started = Put { name: name.to_owned(), bytes, task: runtime().spawn(put) };
         behind.lock().unwrap_or_else(PoisonError::into_inner).push_back(started);
         self.wait_for_puts(PUTS_BEHIND)
     }
@@ -172,10 +180,16 @@ impl Store {
     fn wait_for_puts(&self, most: usize) -> Result<(), Error> {
         let Some(behind) = &self.behind else { return Ok(()) };
         let mut puts = behind.lock().unwrap_or_else(PoisonError::into_inner);
-        let due = puts.len().saturating_sub(most);
-        let results: Vec<_> =
-            puts.drain(..due).map(|(name, put)| self.wait(&name, async { put.await? })).collect();
-        results.into_iter().collect()
+        let mut result = Ok(());
+        loop {
+            // The newest does not count, so that even a large put returns at once.
+            let held: usize = puts.iter().rev().skip(1).map(|put| put.bytes).sum();
+            let is_full = puts.len() > most || held > BYTES_BEHIND;
+            let Some(put) = puts.pop_front_if(|put| is_full || put.task.is_finished()) else {
+                return result;
+            };
+            result = result.and(self.wait(&put.name, async { put.task.await? }));
+        }
     }
 
     /// Tries what a dataset needs of a store, with an object that it removes again.

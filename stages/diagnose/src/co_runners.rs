@@ -1,11 +1,12 @@
 //! Which other jobs were alive during each of a job's iterations.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::ops::Range;
 
 use serde::Serialize;
-use smart_core::phases::Activity;
 use smart_core::statistics::median;
-use smart_core::{Nanos, Pace};
+use smart_core::{JobId, Nanos, Pace};
 
 use crate::ratio::Slowdown;
 use crate::run::{Series, StoredRun};
@@ -32,20 +33,24 @@ pub struct CoRunners {
     pub(crate) pace: Pace,
 }
 
+/// When a job was alive. The iterations beside its skips have been left out.
+fn lifetime_ns(run: &StoredRun, job: &Series) -> Range<Nanos> {
+    // A run that was cut off has ended no job whose next mark was still to come.
+    let has_ended = match run.setup.job(job.entry.job).and_then(|planned| planned.iterations) {
+        Some(planned) if job.entry.last_iteration + 1 >= planned => true,
+        _ => job.end_ns() + 2.0 * median(&job.durations_ns) < run.end_ns(),
+    };
+    job.start_ns..if has_ended { job.end_ns() } else { Nanos::INFINITY }
+}
+
+fn middles_ns(job: &Series) -> impl Iterator<Item = Nanos> {
+    job.ends_ns.iter().zip(&job.durations_ns).map(|(end, ns)| end - ns / 2.0)
+}
+
 /// By iteration of `job`, whether `other` was alive at its middle.
 pub(crate) fn is_alive(run: &StoredRun, job: &Series, other: &Series) -> Vec<bool> {
-    // A run that was cut off has ended no job whose next mark was still to come.
-    let planned = run.setup.job(other.entry.job);
-    let has_ended = match planned.and_then(|planned| planned.iterations) {
-        Some(planned) if other.entry.last_iteration + 1 >= planned => true,
-        _ => other.end_ns() + 2.0 * median(&other.durations_ns) < run.end_ns(),
-    };
-    let end_ns = if has_ended { other.end_ns() } else { Nanos::INFINITY };
-    // The iterations beside its skips have been left out.
-    let activity =
-        Activity { ranks: other.entry.ranks, time: other.start_ns..end_ns, skips: Vec::new() };
-    let middles = job.ends_ns.iter().zip(&job.durations_ns).map(|(end, ns)| end - ns / 2.0);
-    middles.map(|middle_ns| activity.is_running(middle_ns)).collect()
+    let lifetime_ns = lifetime_ns(run, other);
+    middles_ns(job).map(|middle_ns| lifetime_ns.contains(&middle_ns)).collect()
 }
 
 /// The durations of a job's iterations that had the fewest other jobs beside them.
@@ -61,36 +66,72 @@ pub(crate) fn quietest_ns(run: &StoredRun, job: &Series) -> Vec<Nanos> {
     both.filter(|&(_, count)| Some(count) == fewest).map(|(&ns, _)| ns).collect()
 }
 
-/// A job's commonest sets of co-runners, the smallest first.
-pub(crate) fn co_runner_sets(run: &StoredRun, job: &Series) -> Vec<CoRunners> {
-    let others = run.jobs.iter().filter(|other| other.entry.job != job.entry.job);
-    let others = Vec::from_iter(others.map(|other| (other.label(), is_alive(run, job, other))));
-    let mut by_co_runners = BTreeMap::<Vec<&str>, Vec<Nanos>>::new();
-    for (at, &ns) in job.durations_ns.iter().enumerate() {
-        let alive = others.iter().filter(|(_, is_alive)| is_alive[at]);
-        let mut labels = Vec::from_iter(alive.map(|(label, _)| label.as_str()));
-        labels.sort_unstable();
-        by_co_runners.entry(labels).or_default().push(ns);
+/// Which workloads are alive at each time of a run.
+pub(crate) struct Census {
+    /// Sorted by label.
+    jobs: Vec<Living>,
+    /// From each of these times on, the sum of the hashes of the jobs that are alive.
+    sums: Vec<(Nanos, u64)>,
+}
+
+struct Living {
+    job: JobId,
+    label: String,
+    /// That of its label. Equal sums of these stand for equal sets of workloads.
+    hash: u64,
+    time_ns: Range<Nanos>,
+}
+
+impl Census {
+    pub(crate) fn of(run: &StoredRun) -> Self {
+        let (mut jobs, mut sums) = (Vec::new(), vec![(Nanos::NEG_INFINITY, 0u64)]);
+        for job in &run.jobs {
+            let (label, time_ns) = (job.label(), lifetime_ns(run, job));
+            let hash = BuildHasherDefault::<DefaultHasher>::new().hash_one(&label);
+            sums.extend([(time_ns.start, hash), (time_ns.end, hash.wrapping_neg())]);
+            jobs.push(Living { job: job.entry.job, label, hash, time_ns });
+        }
+        jobs.sort_by(|a, b| a.label.cmp(&b.label));
+        sums.sort_by(|a, b| a.0.total_cmp(&b.0));
+        for at in 1..sums.len() {
+            sums[at].1 = sums[at].1.wrapping_add(sums[at - 1].1);
+        }
+        Self { jobs, sums }
     }
 
-    let set = |(alive, durations_ns): (Vec<&str>, Vec<Nanos>)| {
-        let pace = Pace::of(&durations_ns);
-        CoRunners {
-            alive: alive.into_iter().map(str::to_owned).collect(),
-            iterations: durations_ns.len(),
-            mean_ns: pace.mean_ns,
-            slowdown: Slowdown::NONE,
-            against_first: None,
-            pace,
+    /// A job's commonest sets of co-runners, the smallest first.
+    pub(crate) fn co_runner_sets(&self, job: &Series) -> Vec<CoRunners> {
+        let own = self.jobs.iter().find(|it| it.job == job.entry.job).expect("it is of this run");
+        // For each set, a time at which it was alive, and the durations beside it.
+        let mut by_sum = BTreeMap::<u64, (Nanos, Vec<Nanos>)>::new();
+        for (middle_ns, &ns) in middles_ns(job).zip(&job.durations_ns) {
+            let (_, all) = self.sums[self.sums.partition_point(|it| it.0 <= middle_ns) - 1];
+            let others =
+                if own.time_ns.contains(&middle_ns) { all.wrapping_sub(own.hash) } else { all };
+            by_sum.entry(others).or_insert((middle_ns, Vec::new())).1.push(ns);
         }
-    };
-    let mut all = Vec::from_iter(by_co_runners.into_iter().map(set));
-    all.retain(|set| set.iterations >= FEWEST);
-    all.sort_by_key(|set| std::cmp::Reverse(set.iterations));
-    all.truncate(MAX_SETS);
-    all.sort_by_key(|set| set.alive.len());
-    if let [least, more @ ..] = &mut all[..] {
-        more.iter_mut().for_each(|set| set.slowdown = Slowdown::of(set.pace, least.pace));
+        let mut commonest = Vec::from_iter(by_sum.into_values().filter(|it| it.1.len() >= FEWEST));
+        commonest.sort_by(|a, b| b.1.len().cmp(&a.1.len()).then(a.0.total_cmp(&b.0)));
+        commonest.truncate(MAX_SETS);
+
+        let mut all = Vec::new();
+        for (time_ns, durations_ns) in commonest {
+            let alive =
+                self.jobs.iter().filter(|it| it.job != own.job && it.time_ns.contains(&time_ns));
+            let pace = Pace::of(&durations_ns);
+            all.push(CoRunners {
+                alive: alive.map(|it| it.label.clone()).collect(),
+                iterations: durations_ns.len(),
+                mean_ns: pace.mean_ns,
+                slowdown: Slowdown::NONE,
+                against_first: None,
+                pace,
+            });
+        }
+        all.sort_by_key(|set| set.alive.len());
+        if let [least, more @ ..] = &mut all[..] {
+            more.iter_mut().for_each(|set| set.slowdown = Slowdown::of(set.pace, least.pace));
+        }
+        all
     }
-    all
 }

@@ -6,7 +6,7 @@ use serde::Serialize;
 use smart_core::statistics::interpolated_quantile;
 use smart_core::{Error, JobId, Nanos, Pace, pace_beside_all};
 
-use crate::co_runners::{CoRunners, co_runner_sets};
+use crate::co_runners::{Census, CoRunners};
 use crate::differences::{Difference, Facts, differences, facts};
 use crate::groups::Grouping;
 use crate::load::{ClassLoad, loads};
@@ -112,12 +112,13 @@ pub struct Compared {
 impl RunSummary {
     /// Reads the run's roll-ups.
     pub fn of(run: &StoredRun) -> Result<Self, Error> {
+        let census = Census::of(run);
         let jobs = run.jobs.iter().map(|job| {
             Ok(JobSummary {
                 label: job.label(),
                 has_name: job.entry.workload.is_some(),
                 ranks: job.entry.ranks,
-                figures: Compared::of(run, job)?,
+                figures: Compared::of(run, job, &census)?,
             })
         });
         Ok(Self {
@@ -159,7 +160,7 @@ impl RunSummary {
 }
 
 impl Compared {
-    fn of(run: &StoredRun, job: &Series) -> Result<Self, Error> {
+    fn of(run: &StoredRun, job: &Series, census: &Census) -> Result<Self, Error> {
         job.check_clock(run)?;
         let pace = Pace::of(&job.durations_ns);
         let first_end_ns = run.jobs.iter().map(Series::end_ns).fold(f64::INFINITY, f64::min);
@@ -177,7 +178,7 @@ impl Compared {
             median_ns: interpolated_quantile(&sorted, 0.5),
             p95_ns: interpolated_quantile(&sorted, 0.95),
             slowdown: Slowdown::NONE,
-            co_runner_sets: co_runner_sets(run, job),
+            co_runner_sets: census.co_runner_sets(job),
             links: loads(run, job)?,
             position: 0,
             is_base: true,
@@ -207,13 +208,13 @@ impl Compared {
 ///
 /// Where runs have several jobs of one workload, the nth meets the nth.
 pub fn compare(runs: &[RunSummary]) -> Comparison {
-    let runs = Vec::from_iter(runs.iter().map(|run| run.named_after(runs)));
+    let mut runs = Vec::from_iter(runs.iter().map(|run| run.named_after(runs)));
     let mut workloads = Vec::<Workload>::new();
-    for (position, run) in runs.iter().enumerate() {
-        for JobSummary { label, figures, .. } in &run.jobs {
-            let mut job = Compared { position, ..figures.clone() };
-            let Some(known) = workloads.iter_mut().find(|known| known.workload == *label) else {
-                workloads.push(Workload { workload: label.clone(), runs: vec![job] });
+    for (position, run) in runs.iter_mut().enumerate() {
+        for JobSummary { label, figures, .. } in run.jobs.drain(..) {
+            let mut job = Compared { position, ..figures };
+            let Some(known) = workloads.iter_mut().find(|known| known.workload == label) else {
+                workloads.push(Workload { workload: label, runs: vec![job] });
                 continue;
             };
             let bases = Vec::from_iter(known.runs.iter().filter(|other| other.is_base));

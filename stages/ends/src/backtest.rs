@@ -57,6 +57,7 @@ impl Inquiry {
                 finished,
                 restarts: run.restarts(job),
                 prior,
+                long_iterations: case.setup.job(job).and_then(smart_ingest::long_iterations),
                 forecaster: forecaster.map(|boxed| boxed as _),
             });
             names.push((identity, finished[finished.len() - 1].iteration, lent_by));

@@ -140,15 +140,6 @@ impl MarkFile {
         Ok(None)
     }
 
-    /// Calls `visit` with each mark and its line's offset, as far as the file can be read.
-    pub(crate) fn each_readable(&self, placement: &Placement, mut visit: impl FnMut(Mark, u64)) {
-        for chunk in self.file.chunks(Framing::Lines, 0).into_iter().flatten().flatten() {
-            if self.parse(&chunk, placement, &mut visit).is_err() {
-                break;
-            }
-        }
-    }
-
     /// The offset of the first mark that `wanted` picks. It reads no further.
     pub fn find_first(&self, placement: &Placement, wanted: impl Fn(&Mark) -> bool) -> Option<u64> {
         for chunk in self.file.chunks(Framing::Lines, 0).into_iter().flatten().flatten() {

@@ -1,5 +1,6 @@
 //! The simulator, as a process that `smart` starts and that does not outlive it.
 
+use std::io::Write;
 use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::{Child, Command, Stdio};
 use std::time::{Duration, Instant};
@@ -13,12 +14,15 @@ const PATIENCE: Duration = Duration::from_secs(10);
 const GRACE: Duration = Duration::from_secs(1);
 /// A shell reports a signal as this plus its number.
 const SIGNALLED: i32 = 128;
-/// Stops the process group `$0` once standard input closes, as it does when `smart` is killed.
-const GUARD: &str = r#"read -r _; kill -TERM "-$0""#;
+/// Once standard input closes, as it does when `smart` is killed, it stops the process group that it was
+/// told of there, and its own.
+const GUARD: &str = r#"read -r own; read -r _; kill -TERM "-$own"; kill -TERM 0"#;
 
 /// A command that runs, with whatever it has started. Dropping it stops them.
 pub struct Simulator {
     child: Child,
+    /// The guard's process group, and the one that a command such as `timeout` makes for itself.
+    groups: [Pid; 2],
     /// None once the command has been stopped.
     guard: Option<Child>,
 }
@@ -38,25 +42,28 @@ impl Simulator {
     /// Starts any command.
     pub fn spawn(mut command: Command) -> Result<Self, Error> {
         // In a group of its own, it can be stopped together with what a script or a launcher starts.
-        let mut child = command.stdin(Stdio::null()).process_group(0).spawn().map_err(|error| {
-            let program = command.get_program().display();
-            Error::bad_input(format!("cannot be started: {error}")).at(program)
-        })?;
-        let mut guard = Command::new("/bin/sh");
-        guard.args(["-c", GUARD, &child.id().to_string()]).process_group(0);
-        match guard.stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null()).spawn() {
-            Ok(guard) => Ok(Self { child, guard: Some(guard) }),
+        // The guard comes first, so that the command never runs without it.
+        let mut shell = Command::new("/bin/sh");
+        shell.args(["-c", GUARD]).stdin(Stdio::piped()).stdout(Stdio::null()).stderr(Stdio::null());
+        let mut guard =
+            shell.process_group(0).spawn().map_err(|error| Error::machine(error).at("/bin/sh"))?;
+        let group = Pid::from_child(&guard);
+        match command.stdin(Stdio::null()).process_group(group.as_raw_pid()).spawn() {
+            Ok(child) => {
+                let _ = guard.stdin.as_mut().map(|pipe| writeln!(pipe, "{}", child.id()));
+                Ok(Self { groups: [group, Pid::from_child(&child)], child, guard: Some(guard) })
+            }
             Err(error) => {
-                let _ = kill_process_group(Pid::from_child(&child), Signal::KILL);
-                let _ = child.wait();
-                Err(Error::machine(error).at("/bin/sh"))
+                let _ = guard.wait();
+                let program = command.get_program().display();
+                Err(Error::bad_input(format!("cannot be started: {error}")).at(program))
             }
         }
     }
 
-    /// The id of its process, and of its process group.
-    pub fn id(&self) -> u32 {
-        self.child.id()
+    /// The ids of its process groups.
+    pub fn groups(&self) -> [i32; 2] {
+        self.groups.map(Pid::as_raw_pid)
     }
 
     /// Whether the command has ended.
@@ -67,7 +74,8 @@ impl Simulator {
     /// Waits for it and for all that it has started, and says whether they ended in time.
     fn is_gone_within(&mut self, patience: Duration) -> bool {
         let deadline = Instant::now() + patience;
-        while !self.has_ended() || test_kill_process_group(Pid::from_child(&self.child)).is_ok() {
+        while !self.has_ended() || self.groups.iter().any(|&it| test_kill_process_group(it).is_ok())
+        {
             if Instant::now() > deadline {
                 return false;
             }
@@ -79,16 +87,18 @@ impl Simulator {
     /// Stops whatever is left of it, and returns its exit status.
     pub fn stop(&mut self) -> u8 {
         if let Some(mut guard) = self.guard.take() {
+            let _ = guard.kill();
+            let _ = guard.wait();
             let grace = if self.has_ended() { GRACE } else { Duration::ZERO };
             for (patience, signal) in [(grace, Signal::TERM), (PATIENCE, Signal::KILL)] {
                 if self.is_gone_within(patience) {
                     break;
                 }
-                // It fails only where the last of the group has just ended.
-                let _ = kill_process_group(Pid::from_child(&self.child), signal);
+                for group in self.groups {
+                    // It fails only where the group is empty.
+                    let _ = kill_process_group(group, signal);
+                }
             }
-            let _ = guard.kill();
-            let _ = guard.wait();
         }
         let status = self.child.wait().ok();
         status

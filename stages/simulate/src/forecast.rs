@@ -191,7 +191,7 @@ impl Roller<'_> {
                 by_job_ns[job.index] = pace_ns;
             }
 
-            let (to_ns, ended) = roll.advance(piece.time_ns.end, |job| by_job_ns[job], |_, _| {});
+            let (to_ns, ended) = roll.advance(piece.time_ns.end, |job| by_job_ns[job]);
             if let Some(job) = ended {
                 ends_ns[job].get_or_insert(to_ns);
             }

@@ -125,7 +125,7 @@ impl Running {
     }
 
     fn measure(&mut self) {
-        self.usage = usage::of(self.simulator.id());
+        self.usage = usage::of(self.simulator.groups());
         let output = self.run.folder.join(ShortRun::OUTPUT).metadata().map_or(0, |it| it.len());
         if std::mem::replace(&mut self.written.1, output) != output {
             self.silence.of_files = Duration::ZERO;

@@ -10,14 +10,14 @@ pub(crate) struct Usage {
     pub(crate) resident_bytes: u64,
 }
 
-/// Adds up the process `leader`, its process group, and their descendants.
-pub(crate) fn of(leader: u32) -> Usage {
+/// Adds up the processes of some `groups`, and their descendants.
+pub(crate) fn of(groups: [i32; 2]) -> Usage {
     let processes = all_processes().into_iter().flatten().flatten();
     let mut others = Vec::from_iter(processes.filter_map(|process| process.stat().ok()));
     let mut members = BTreeSet::new();
     let mut usage = Usage::default();
     loop {
-        let is_member = |it: &mut Stat| it.pgrp as u32 == leader || members.contains(&it.ppid);
+        let is_member = |it: &mut Stat| groups.contains(&it.pgrp) || members.contains(&it.ppid);
         let found = Vec::from_iter(others.extract_if(.., is_member));
         if found.is_empty() {
             return usage;

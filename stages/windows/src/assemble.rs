@@ -2,85 +2,54 @@
 
 use serde::{Deserialize, Serialize};
 use smart_aggregate::port_groups;
-use smart_core::{Error, Link, LinkClass, RouterId, STATS};
+use smart_core::{Error, JobId, Link, LinkClass, STATS, vectorised};
 use smart_dataset::Counter;
 use smart_dataset::tables::aggregates;
-use smart_dataset::tables::{Features, areas, windows};
+use smart_dataset::tables::{areas, windows};
 use smart_ingest::Topology;
 
 use crate::pass::{Pass, sampled};
+use crate::plan::Cut;
+use crate::rows::{Rows, columns};
+use crate::target::Target;
 
 /// A part's files.
 #[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Written {
     pub(crate) windows: String,
     pub(crate) aggregates: String,
-    pub(crate) areas: [String; 2],
+    pub(crate) areas: Areas,
     /// How many of its windows have a port that sampling does not cover.
     pub(crate) uncovered: usize,
 }
 
-/// Rows are turned into columns so many at a time, which the cache holds.
-const BLOCK_ROWS: usize = 64;
-
-/// One router in one window.
-pub(crate) struct Summary<'a> {
-    /// The window's position in its part.
-    pub(crate) window: usize,
-    pub(crate) links: &'a [Link],
-    /// By port, its samples in the window.
-    pub(crate) counts: &'a [u32],
-    /// `[stat][port][counter]`.
-    pub(crate) stats: &'a [f32],
+/// A part's share of the tables `groups` and `routers`.
+#[derive(Clone, Serialize, Deserialize)]
+pub(crate) enum Areas {
+    Files([String; 2]),
+    /// They are yet to be written, together with those of the run's other jobs.
+    Rows(Box<[areas::Batch; 2]>),
 }
 
-impl Summary<'_> {
-    /// Adds it to the words in which rows travel and wait.
-    pub(crate) fn append_to(&self, words: &mut Vec<u32>) {
-        words.extend([self.window as u32, self.links[0].router.0]);
-        words.extend_from_slice(self.counts);
-        let stats: &[u32] = bytemuck::cast_slice(self.stats);
-        let of_stat = stats.len() / STATS.len();
-        let counters = of_stat / self.links.len();
-        for port in 0..self.links.len() {
-            for stat in 0..STATS.len() {
-                words.extend_from_slice(&stats[stat * of_stat + port * counters..][..counters]);
-            }
-        }
+/// Writes the rows of some parts into one file of each table, which is named after `part`: its job and
+/// its first iteration.
+pub(crate) fn put_areas(
+    target: &Target<'_>,
+    (job, first): (JobId, u32),
+    counters: &[Counter],
+    rows: Vec<[areas::Batch; 2]>,
+) -> Result<[String; 2], Error> {
+    let mut rows = rows.into_iter();
+    let [mut groups, mut routers] = rows.next().unwrap_or_default();
+    for [of_groups, of_routers] in rows {
+        groups.append(of_groups);
+        routers.append(of_routers);
     }
-}
-
-/// A [`Summary`] as it arrives.
-struct Rows<'a> {
-    window: usize,
-    links: &'a [Link],
-    counts: &'a [u32],
-    /// `[port][stat][counter]`.
-    values: &'a [f32],
-}
-
-impl<'a> Rows<'a> {
-    /// Takes the first from `words`.
-    fn split_off(words: &mut &'a [u32], topology: &'a Topology, features: usize) -> Option<Self> {
-        let head = words.split_off(..2)?;
-        let links = topology.ports(RouterId(head[1]));
-        let counts = words.split_off(..links.len())?;
-        let values = bytemuck::cast_slice(words.split_off(..links.len() * features)?);
-        Some(Self { window: head[0] as usize, links, counts, values })
-    }
-}
-
-/// The columns of rows that are `[stat][counter]`.
-fn columns(rows: &[&[f32]], counters: usize) -> Features {
-    let mut columns =
-        Vec::from_iter((0..counters * STATS.len()).map(|_| Vec::with_capacity(rows.len())));
-    for block in rows.chunks(BLOCK_ROWS) {
-        for (at, column) in columns.iter_mut().enumerate() {
-            let feature = at % STATS.len() * counters + at / STATS.len();
-            column.extend(block.iter().map(|row| row[feature]));
-        }
-    }
-    Features(columns)
+    let put = |table, rows| {
+        let encode = |store: &_, path: &_| areas::encode(store, path, target.run, counters, rows);
+        target.put(&target.path(table, job, first), encode)
+    };
+    Ok([put(areas::GROUPS, &groups)?, put(areas::ROUTERS, &routers)?])
 }
 
 /// Features added up over some ports.
@@ -97,6 +66,7 @@ impl Sums {
         Self { values: vec![0.0; features], covered: 0, ports: 0 }
     }
 
+    #[inline(always)]
     fn add_port(&mut self, row: &[f32]) {
         self.ports += 1;
         if !row[0].is_nan() {
@@ -105,6 +75,7 @@ impl Sums {
         }
     }
 
+    #[inline(always)]
     fn add(&mut self, other: &Self) {
         self.values.iter_mut().zip(&other.values).for_each(|(sum, value)| *sum += value);
         self.covered += other.covered;
@@ -112,6 +83,7 @@ impl Sums {
     }
 
     /// Adds a row of means to a table, and starts anew.
+    #[inline(always)]
     fn move_to(&mut self, ports: &mut Vec<u32>, means: &mut Vec<f32>) {
         ports.push(self.covered);
         means.extend(self.values.iter().map(|sum| (sum / f64::from(self.covered)) as f32));
@@ -151,18 +123,24 @@ impl<'a> Assembler<'a> {
             summaries.extend(std::iter::from_fn(next));
         }
         summaries.sort_unstable_by_key(|summary| (summary.window, summary.links[0].router));
-        let Pass { target, jobs, spans, .. } = self.pass;
+        let Pass { target, jobs, spans, cut, .. } = self.pass;
         let iterations: Vec<u32> =
             spans[part].windows(jobs).iter().map(|one| one.iteration).collect();
         let ports = self.ports(&summaries, &iterations);
-        let RollUps { classes, groups, routers, uncovered } =
-            self.roll_up(part, &summaries, &iterations);
+        let RollUps { classes, groups, routers, uncovered } = vectorised(
+            #[inline(always)]
+            || self.roll_up(part, &summaries, &iterations),
+        );
         drop(pieces);
 
         let (job, counters) = ((target.run, jobs[spans[part].job].id), self.counters);
         let path = |table| target.path(table, job.1, iterations[0]);
-        let of_area = |table, rows| {
-            target.put(&path(table), |store, path| areas::encode(store, path, job, counters, rows))
+        let rows = [groups, routers];
+        let areas = match cut {
+            Cut::Parts => {
+                Areas::Files(put_areas(target, (job.1, iterations[0]), counters, vec![rows])?)
+            }
+            Cut::Jobs => Areas::Rows(Box::new(rows)),
         };
         Ok(Written {
             windows: target.put(&path("windows"), |store, path| {
@@ -171,7 +149,7 @@ impl<'a> Assembler<'a> {
             aggregates: target.put(&path("aggregates"), |store, path| {
                 aggregates::encode(store, path, job, counters, classes)
             })?,
-            areas: [of_area(areas::GROUPS, groups)?, of_area(areas::ROUTERS, routers)?],
+            areas,
             uncovered,
         })
     }
@@ -193,6 +171,7 @@ impl<'a> Assembler<'a> {
         windows::Batch { features: columns(&rows, self.counters.len()), ..batch }
     }
 
+    #[inline(always)]
     fn roll_up(&self, part: usize, summaries: &[Rows<'_>], iterations: &[u32]) -> RollUps {
         let mut terminals = self.pass.jobs[self.pass.spans[part].job].terminals.clone();
         terminals.sort_unstable();
@@ -206,11 +185,10 @@ impl<'a> Assembler<'a> {
         let mut by_class = LinkClass::ALL.map(|_| of_router.clone());
         let mut by_group =
             vec![of_router.clone(); self.groups.iter().max().map_or(0, |last| last + 1)];
-        let routers = areas::Batch { router: Some(Vec::new()), ..areas::Batch::default() };
         let mut all = RollUps {
             classes: Default::default(),
             groups: Default::default(),
-            routers,
+            routers: Default::default(),
             uncovered: 0,
         };
         let [mut class_means, mut group_means, mut router_means] = [const { Vec::new() }; 3];
@@ -230,7 +208,7 @@ impl<'a> Assembler<'a> {
                 let rows = &mut all.routers;
                 rows.iteration.push(iteration);
                 rows.group.push(group as u32);
-                rows.router.get_or_insert_default().push(summary.links[0].router.0);
+                rows.router.push(summary.links[0].router.0);
                 of_router.move_to(&mut rows.ports, &mut router_means);
             }
 
@@ -257,6 +235,9 @@ impl<'a> Assembler<'a> {
         all.classes.features = features(class_means);
         all.groups.features = features(group_means);
         all.routers.features = features(router_means);
+        for rows in [&mut all.groups, &mut all.routers] {
+            rows.job = vec![self.pass.jobs[self.pass.spans[part].job].id.0; rows.iteration.len()];
+        }
         all
     }
 }

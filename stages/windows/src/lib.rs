@@ -36,6 +36,7 @@ mod report;
 mod request;
 mod roll_up;
 mod router;
+mod rows;
 mod run;
 mod samples;
 mod scan;

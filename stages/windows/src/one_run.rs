@@ -2,11 +2,11 @@
 
 use serde::{Deserialize, Serialize};
 use smart_core::{Error, ErrorKind, Setup};
-use smart_dataset::{Draft, Location, RunEntry};
+use smart_dataset::{Draft, Location, RunEntry, Store};
 use smart_ingest::{Reading, Run};
 use timely::worker::Worker;
 
-use crate::gather::{Json, agree, decide};
+use crate::gather::{Json, decide};
 use crate::plan::digest;
 use crate::run::{self, Built, Stored};
 use crate::target::Target;
@@ -34,6 +34,8 @@ pub(crate) struct Done {
 pub(crate) struct Task<'a> {
     pub(crate) request: &'a Request,
     pub(crate) options: UpdateOptions,
+    /// The request's store, which writes behind. The caller flushes it.
+    pub(crate) store: &'a Store,
     pub(crate) draft: &'a Draft,
     /// Its position in the request.
     pub(crate) number: usize,
@@ -66,7 +68,7 @@ impl Task<'_> {
         name: &str,
         report: &mut RunReport,
     ) -> Result<Option<(Built, Setup)>, Error> {
-        let &Self { request, options, draft, number, speaks, workers } = self;
+        let &Self { request, options, store, draft, number, speaks, workers } = self;
         let run_options = &request.runs[number];
         let before = known.entry.as_ref();
         let stored = Stored {
@@ -74,7 +76,6 @@ impl Task<'_> {
             guarded: before.filter(|_| options.policy == UpdatePolicy::Keep),
             chooses_counters: run_options.counters.is_some(),
         };
-        let store = &request.store.writing_behind();
         let progress = speaks.then_some(&request.progress);
         let is_stopped = options.is_stopped;
         let target = Target { store, draft, run: name, number, workers, progress, is_stopped };
@@ -89,16 +90,14 @@ impl Task<'_> {
                 let is_new = stored.reusable.is_none_or(|old| old.fingerprint != own);
                 Ok(is_new.then_some((Json(run), case.setup, own)))
             });
-            let updated = changed.and_then(|changed| {
+            changed.and_then(|changed| {
                 let Some((Json(run), setup, own)) = changed else { return Ok(None) };
                 fingerprint = Some(own.clone());
                 Ok(Some((
                     run::update(worker, request, &target, (run, own), stored, report)?,
                     setup,
                 )))
-            });
-            agree(worker, store.flush())?;
-            updated
+            })
         });
 
         let Some((built, setup)) = updated? else {

@@ -12,8 +12,9 @@ use timely::dataflow::operators::{Exchange, Input, Inspect, Probe};
 use timely::dataflow::{InputHandleVec, ProbeHandle};
 use timely::worker::Worker;
 
-use crate::assemble::{Assembler, Summary, Written};
+use crate::assemble::{Assembler, Written};
 use crate::pass::{Pass, sampled};
+use crate::rows::Summary;
 use crate::spill::{Spill, Spilt};
 
 /// In words of four bytes: the size at which a piece is sent, and that of all jobs' together.

@@ -6,7 +6,7 @@ use smart_dataset::Clock;
 use smart_ingest::{Run, Samples, Topology};
 
 use crate::bounds::JobWindows;
-use crate::plan::Span;
+use crate::plan::{Cut, Span};
 use crate::target::Target;
 
 /// What a pass is to compute.
@@ -15,6 +15,7 @@ pub(crate) struct Pass<'a> {
     pub(crate) run: &'a Rc<Run>,
     pub(crate) jobs: &'a [JobWindows],
     pub(crate) spans: &'a [Span],
+    pub(crate) cut: Cut,
     /// By file, the chunks to read; none for all.
     pub(crate) wanted: Vec<Option<Vec<(u32, u64)>>>,
     /// By router, as far as earlier passes saw them.

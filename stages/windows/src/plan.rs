@@ -15,6 +15,26 @@ use crate::router::REACH;
 /// About the rows of a part: large enough for Parquet, and small enough to recompute nightly.
 const PART_ROWS: usize = 32 * 1024;
 
+/// A run with at most so many rows is recomputed in a moment.
+const SMALL_RUN_ROWS: usize = 8 * PART_ROWS;
+
+/// How a run's windows are cut into files.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Cut {
+    /// At fixed iteration numbers, so that a longer run keeps its earlier parts.
+    Parts,
+    /// Each job has one part, and all share their files of `groups` and `routers`. A campaign of small
+    /// runs would otherwise have thousands of files, and file systems and S3 charge for each.
+    Jobs,
+}
+
+impl Cut {
+    pub(crate) fn of(jobs: &[JobWindows], ports: usize, is_in_campaign: bool) -> Self {
+        let windows: usize = jobs.iter().map(|job| job.windows.len()).sum();
+        if is_in_campaign && windows * ports <= SMALL_RUN_ROWS { Self::Jobs } else { Self::Parts }
+    }
+}
+
 /// A range of one job's windows.
 #[derive(Clone)]
 pub(crate) struct Span {
@@ -37,12 +57,7 @@ impl Span {
     }
 
     /// Changes with everything that the windows are made from.
-    pub(crate) fn fingerprint(
-        &self,
-        jobs: &[JobWindows],
-        samples: &Samples,
-        survey: &Survey,
-    ) -> String {
+    fn fingerprint(&self, jobs: &[JobWindows], samples: &Samples, survey: &Survey) -> String {
         let reach = self.reach(jobs, samples);
         let mut hash = Xxh3::new();
         hash.update(survey.settings.as_bytes());
@@ -71,10 +86,13 @@ impl Span {
 }
 
 /// The jobs' parts, in the order in which their samples end.
-///
-/// Parts are cut at fixed iteration numbers, so that a longer run keeps the earlier ones.
-pub(crate) fn spans(jobs: &[JobWindows], ports: usize, newest: Option<usize>) -> Vec<Span> {
-    let length = (PART_ROWS / ports).max(1) as u32;
+pub(crate) fn spans(
+    jobs: &[JobWindows],
+    ports: usize,
+    cut: Cut,
+    newest: Option<usize>,
+) -> Vec<Span> {
+    let length = if cut == Cut::Jobs { u32::MAX } else { (PART_ROWS / ports).max(1) as u32 };
     let mut spans = Vec::new();
     for (job, JobWindows { windows, .. }) in jobs.iter().enumerate() {
         let mut first = newest.map_or(0, |newest| windows.len().saturating_sub(newest));
@@ -86,6 +104,22 @@ pub(crate) fn spans(jobs: &[JobWindows], ports: usize, newest: Option<usize>) ->
     let end = |span: &Span| jobs[span.job].windows[span.range.end - 1].end;
     spans.sort_by(|a, b| end(a).total_cmp(&end(b)));
     spans
+}
+
+/// Each part's fingerprint. Parts that share files can be reused only together.
+pub(crate) fn fingerprints(
+    spans: &[Span],
+    cut: Cut,
+    jobs: &[JobWindows],
+    samples: &Samples,
+    survey: &Survey,
+) -> Vec<String> {
+    let own = Vec::from_iter(spans.iter().map(|span| span.fingerprint(jobs, samples, survey)));
+    if cut == Cut::Parts || spans.len() == 1 {
+        return own;
+    }
+    let all = digest(&(&own, Vec::from_iter(jobs.iter().map(|job| job.id))));
+    own.iter().map(|own| digest(&(own, &all))).collect()
 }
 
 /// What is known of the sample files' content.

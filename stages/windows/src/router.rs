@@ -31,6 +31,8 @@ pub(crate) struct Router {
     ports: usize,
     /// Sorted by time and level.
     ticks: VecDeque<Tick>,
+    /// The values of ticks that were forgotten, to be filled again while they are in the cache.
+    spare: Vec<Vec<f32>>,
     pub(crate) clock: Option<Clock>,
     pub(crate) newest: Nanos,
 }
@@ -52,7 +54,7 @@ impl Snapshot<'_> {
 
 impl Router {
     pub(crate) fn new(ports: usize, clock: Option<Clock>) -> Self {
-        Self { ports, ticks: VecDeque::new(), clock, newest: f64::NEG_INFINITY }
+        Self { ports, ticks: VecDeque::new(), spare: Vec::new(), clock, newest: f64::NEG_INFINITY }
     }
 
     /// Adds samples. They replace earlier ones of the same port, time and level.
@@ -80,22 +82,25 @@ impl Router {
             _ => self.ticks.len(),
         };
         if self.ticks.get(at).is_none_or(|tick| (tick.time, tick.level) != (time, level)) {
-            if usize::from(span.ports) == self.ports {
-                self.ticks.insert(
-                    at,
-                    Tick {
-                        time,
-                        level,
-                        values: values.to_vec(),
-                        is_complete: true,
-                        file: Some(file),
-                    },
-                );
+            let has_all = usize::from(span.ports) == self.ports;
+            let is_sparse = samples.kind == SampleKind::SparseLog;
+            let mut own = self.spare.pop().unwrap_or_default();
+            own.clear();
+            if has_all {
+                own.extend_from_slice(values);
+            } else {
+                own.resize(self.ports * counters, if is_sparse { 0.0 } else { f32::NAN });
+            }
+            let is_complete = has_all || is_sparse;
+            let tick = Tick { time, level, values: own, is_complete, file: Some(file) };
+            if at == self.ticks.len() {
+                self.ticks.push_back(tick);
+            } else {
+                self.ticks.insert(at, tick);
+            }
+            if has_all {
                 return None;
             }
-            let is_complete = samples.kind == SampleKind::SparseLog;
-            let values = vec![if is_complete { 0.0 } else { f32::NAN }; self.ports * counters];
-            self.ticks.insert(at, Tick { time, level, values, is_complete, file: Some(file) });
         }
         let tick = &mut self.ticks[at];
         let known = &mut tick.values[usize::from(span.first) * counters..][..values.len()];
@@ -111,7 +116,9 @@ impl Router {
     /// Drops the samples that no window from `start` on needs.
     pub(crate) fn forget(&mut self, start: Nanos, samples: &Samples) {
         let needed = start - (REACH + 1.0) * samples.interval_ns;
-        while self.ticks.pop_front_if(|tick| tick.time < needed).is_some() {}
+        while let Some(tick) = self.ticks.pop_front_if(|tick| tick.time < needed) {
+            self.spare.push(tick.values);
+        }
     }
 
     /// Fills `stats` and each port's number of samples. Sampling is known to last until `until`.

@@ -12,11 +12,12 @@ use smart_ingest::{Run, SampleKind, Samples};
 use timely::worker::Worker;
 use xxhash_rust::xxh3::Xxh3;
 
+use crate::assemble::{Areas, put_areas};
 use crate::bounds::{self, JobWindows};
 use crate::gather::{agree, all_gather, decide, exchange};
 use crate::marks::Marks;
 use crate::pass::{Pass, sampled};
-use crate::plan::{self, Span, Survey};
+use crate::plan::{self, Cut, Span, Survey};
 use crate::router::MAX_IDLE_SAMPLES;
 use crate::target::Target;
 use crate::{Outcome, Request, RunReport, loss};
@@ -96,8 +97,9 @@ pub(crate) fn update(
     let mut areas = Vec::new();
     if let Some((samples, _)) = sampled(&run) {
         check_interval(&run, samples, &jobs)?;
-        let spans = plan::spans(&jobs, entry.ports, request.newest_windows);
-        let windows = Windows { target, run: &run, samples, jobs: &jobs, spans };
+        let cut = Cut::of(&jobs, entry.ports, request.runs.len() > 1);
+        let spans = plan::spans(&jobs, entry.ports, cut, request.newest_windows);
+        let windows = Windows { target, run: &run, samples, jobs: &jobs, spans, cut };
         areas = windows.update(worker, request.dry_run, before, &mut entry, report)?;
     }
     guarded.map_or(Ok(()), |old| loss::check_samples(old, &entry, chooses_counters))?;
@@ -220,6 +222,7 @@ struct Windows<'a> {
     samples: &'a Samples,
     jobs: &'a [JobWindows],
     spans: Vec<Span>,
+    cut: Cut,
 }
 
 impl Windows<'_> {
@@ -233,7 +236,7 @@ impl Windows<'_> {
         entry: &mut RunEntry,
         report: &mut RunReport,
     ) -> Result<Vec<String>, Error> {
-        let &Self { target, run, samples, jobs, .. } = self;
+        let &Self { target, run, samples, jobs, cut, .. } = self;
         let is_sparse = samples.kind == SampleKind::SparseLog;
         let mut survey = Survey::blank(run, samples);
         let mut base = before.and_then(|before| Some((before, before.sampling.as_ref()?)));
@@ -248,11 +251,13 @@ impl Windows<'_> {
             }
         }
 
-        let reuse = |span: &Span| {
-            plan::stored(base?.0, &jobs[span.job], &span.fingerprint(jobs, samples, &survey))
-                .cloned()
-        };
-        let reused: Vec<Option<Part>> = self.spans.iter().map(reuse).collect();
+        let mut reused: Vec<Option<Part>> = vec![None; self.spans.len()];
+        if let Some((before, _)) = base {
+            let fingerprints = plan::fingerprints(&self.spans, cut, jobs, samples, &survey);
+            for ((part, span), own) in reused.iter_mut().zip(&self.spans).zip(fingerprints) {
+                *part = plan::stored(before, &jobs[span.job], &own).cloned();
+            }
+        }
         let due = self.spans.iter().zip(&reused).filter(|(_, part)| part.is_none());
         let due: Vec<Span> = due.map(|(span, _)| span.clone()).collect();
         let count = |spans: &[Span]| spans.iter().map(|span| span.range.len()).sum::<usize>();
@@ -269,7 +274,7 @@ impl Windows<'_> {
             None => vec![None; samples.files.len()],
         };
 
-        let pass = Pass { target, run, jobs, spans: &due, wanted, clocks: &clocks };
+        let pass = Pass { target, run, jobs, spans: &due, cut, wanted, clocks: &clocks };
         let made = match pass.by_time(worker, &mut survey)? {
             Some(made) => made,
             None => pass.by_router(worker, &mut survey)?,
@@ -279,21 +284,32 @@ impl Windows<'_> {
 
         let mut written = made.written.into_values();
         let mut areas = Vec::new();
-        for (span, part) in self.spans.iter().zip(reused) {
+        let mut shared = Vec::new();
+        let fingerprints = plan::fingerprints(&self.spans, cut, jobs, samples, &survey);
+        for ((span, part), fingerprint) in self.spans.iter().zip(reused).zip(fingerprints) {
             let part = part.unwrap_or_else(|| {
                 let files = written.next().expect("a pass writes each of its parts");
-                areas.extend(files.areas);
+                match files.areas {
+                    Areas::Files(names) => areas.extend(names),
+                    Areas::Rows(rows) => shared.push(*rows),
+                }
                 let windows = span.windows(jobs);
                 Part {
                     first: windows[0].iteration,
                     last: windows[windows.len() - 1].iteration,
-                    fingerprint: span.fingerprint(jobs, samples, &survey),
+                    fingerprint,
                     uncovered: files.uncovered,
                     windows: vec![files.windows],
                     aggregates: vec![files.aggregates],
                 }
             });
             entry.jobs[span.job].parts.push(part);
+        }
+
+        if !shared.is_empty() {
+            let first = &self.spans[0];
+            let part = (jobs[first.job].id, first.windows(jobs)[0].iteration);
+            areas.extend(decide(worker, || put_areas(target, part, &samples.counters, shared))?);
         }
 
         entry.warnings.extend(survey.inputs.iter().filter_map(|input| input.cut.clone()));

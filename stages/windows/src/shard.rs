@@ -8,10 +8,11 @@ use smart_dataset::{Clock, InputRecord};
 use smart_ingest::{SampleBatch, SampleKind, Samples, Topology};
 use timely::worker::Worker;
 
-use crate::assemble::{Summary, Written};
+use crate::assemble::Written;
 use crate::parts::PartWriter;
 use crate::pass::{Pass, sampled};
 use crate::router::{Router, unsampled_among};
+use crate::rows::Summary;
 use crate::stats::Stats;
 
 /// A log whose time falls back by more intervals than this is damaged.

@@ -1,6 +1,6 @@
 //! The six statistics of every column of a window's samples.
 
-use smart_core::STATS;
+use smart_core::{STATS, vectorised};
 
 /// Up to this many samples, a sorting network over whole rows beats sorting each column.
 const NETWORK_ROWS: usize = 256;
@@ -34,6 +34,14 @@ impl Stats {
     /// Computes the statistics of `rows`, which are in time order and free of NaN, into the
     /// columns from `first` on.
     pub(crate) fn fill(&mut self, first: usize, rows: &[&[f32]]) {
+        vectorised(
+            #[inline(always)]
+            || self.compute(first, rows),
+        );
+    }
+
+    #[inline(always)]
+    fn compute(&mut self, first: usize, rows: &[&[f32]]) {
         let Some(&last) = rows.last() else { return };
         let count = rows.len();
         let width = last.len();
@@ -71,6 +79,7 @@ impl Stats {
 }
 
 /// Batcher's merge exchange. Each comparison orders two whole rows, so it vectorises.
+#[inline(always)]
 fn sort_by_network(values: &mut [f32], rows: usize, width: usize) {
     let top = rows.next_power_of_two() / 2;
     let halvings = |from: usize| std::iter::successors(Some(from), |n| Some(n / 2));

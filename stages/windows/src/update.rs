@@ -8,7 +8,7 @@ use std::time::Instant;
 
 use serde::{Deserialize, Serialize};
 use smart_core::Error;
-use smart_dataset::Draft;
+use smart_dataset::{Draft, Store};
 use smart_ingest::Run;
 use timely::worker::Worker;
 
@@ -48,6 +48,8 @@ struct Update<'a> {
     workers: usize,
     /// The first worker's.
     manifest_writer: Option<ManifestWriter<'a>>,
+    /// This worker's puts go on while it builds its next runs.
+    store: Store,
     draft: Draft,
     /// The runs that this worker has yet to build alone, by their position in the request.
     unsharded: VecDeque<(usize, Known)>,
@@ -97,6 +99,7 @@ impl<'a> Update<'a> {
             options,
             workers,
             manifest_writer,
+            store: request.store.writing_behind(),
             draft,
             unsharded,
             sharded: sharded.into(),
@@ -115,6 +118,7 @@ impl<'a> Update<'a> {
             } else {
                 self.build_sharded(worker, &mut done)
             };
+            let result = result.and(self.store.flush());
             let is_stopped = (self.options.is_stopped)();
             let here = Standing { left: self.unsharded.len(), error: result.err(), is_stopped };
             let all = all_gather(worker, here);
@@ -181,6 +185,7 @@ impl<'a> Update<'a> {
         Task {
             request: self.request,
             options: self.options,
+            store: &self.store,
             draft: &self.draft,
             number,
             speaks: !is_unsharded && worker.index() == 0,

@@ -4,8 +4,9 @@ use std::collections::BTreeMap;
 
 use smart_core::{Error, JobId, LinkClass, Nanos};
 
-use super::columns::{self, Columns};
+use super::columns;
 use super::features::{self, Features};
+use super::pages::Values;
 use crate::{Counter, Store};
 
 /// Rows of the table, column by column.
@@ -33,18 +34,7 @@ pub struct Sampled<'a> {
     pub roll_ups: &'a BTreeMap<u32, Vec<f32>>,
 }
 
-/// Writes one file of the table.
-pub fn write(
-    store: &Store,
-    path: &str,
-    job: (&str, JobId),
-    counters: &[Counter],
-    batch: Batch,
-) -> Result<(), Error> {
-    store.put(path, encode(store, path, job, counters, batch)?)
-}
-
-/// The content of such a file, which is to be stored at `path`.
+/// The content of one file, which is to be stored at `path`.
 pub fn encode(
     store: &Store,
     path: &str,
@@ -52,12 +42,15 @@ pub fn encode(
     counters: &[Counter],
     batch: Batch,
 ) -> Result<Vec<u8>, Error> {
-    let keys = Columns::of_run(run, batch.iteration.len())
-        .ids("job", batch.iteration.iter().map(|_| job.0))
-        .ids("iteration", batch.iteration.into_iter())
-        .text("class", batch.class.iter().map(|class| class.name()))
-        .ids("ports", batch.ports.into_iter());
-    batch.features.append_to(keys, counters).bytes([], store, path)
+    let names = LinkClass::ALL.map(LinkClass::name);
+    let keys = vec![
+        ("run", Values::Text(run)),
+        ("job", Values::Id(job.0)),
+        ("iteration", Values::Ids(&batch.iteration)),
+        ("class", Values::Texts(&names, batch.class.iter().map(|&class| class as u16).collect())),
+        ("ports", Values::Ids(&batch.ports)),
+    ];
+    batch.features.encode(store, path, keys, counters)
 }
 
 /// Calls `visit` with each row's iteration, class and the features of `counters`.

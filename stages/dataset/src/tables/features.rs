@@ -1,13 +1,13 @@
 //! The `<counter>_<stat>` columns of the `windows` and `aggregates` tables.
 
-use std::sync::Arc;
-
+use arrow_array::Array;
 use arrow_array::types::Float32Type;
-use arrow_array::{Array, Float32Array};
+use serde::{Deserialize, Serialize};
 use smart_core::{Error, STATS};
 
-use super::columns::{Columns, Rows};
-use crate::Counter;
+use super::columns::Rows;
+use super::pages::{self, Values};
+use crate::{Counter, Store};
 
 /// The feature columns' names: for each counter, each of [`STATS`].
 fn feature_names(counters: &[Counter]) -> Vec<String> {
@@ -18,21 +18,23 @@ fn feature_names(counters: &[Counter]) -> Vec<String> {
 }
 
 /// Feature values as `[feature][row]`. NaN stands for null.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Features(pub Vec<Vec<f32>>);
 
 impl Features {
-    pub(super) fn append_to(self, mut columns: Columns, counters: &[Counter]) -> Columns {
-        for (name, values) in feature_names(counters).iter().zip(self.0) {
-            // Without an early exit the test vectorises.
-            let array: Float32Array = if values.iter().fold(false, |any, v| any | v.is_nan()) {
-                values.into_iter().map(|v| (!v.is_nan()).then_some(v)).collect()
-            } else {
-                values.into()
-            };
-            columns = columns.with(name, Arc::new(array), true);
+    /// The content of the file at `path`, which has the columns `keys` and then these.
+    pub(super) fn encode(
+        &self,
+        store: &Store,
+        path: &str,
+        keys: Vec<(&str, Values<'_>)>,
+        counters: &[Counter],
+    ) -> Result<Vec<u8>, Error> {
+        let (names, mut columns) = (feature_names(counters), keys);
+        for (name, values) in names.iter().zip(&self.0) {
+            columns.push((name, Values::Measurements(values)));
         }
-        columns
+        pages::encode(store, path, self.0.first().map_or(0, Vec::len), &columns)
     }
 }
 

@@ -3,21 +3,11 @@
 use arrow_array::types::Float64Type;
 use smart_core::{Error, JobId, Rank, RankIteration, StoredIterations, TerminalId};
 
-use super::columns::{self, Columns};
+use super::columns;
+use super::pages::{self, Values};
 use crate::{JobEntry, Store};
 
-/// Writes one file of the table.
-pub fn write(
-    store: &Store,
-    path: &str,
-    run: &str,
-    job: JobId,
-    rows: &[RankIteration],
-) -> Result<(), Error> {
-    store.put(path, encode(store, path, run, job, rows)?)
-}
-
-/// The content of such a file, which is to be stored at `path`.
+/// The content of one file, which is to be stored at `path`.
 pub fn encode(
     store: &Store,
     path: &str,
@@ -25,15 +15,20 @@ pub fn encode(
     job: JobId,
     rows: &[RankIteration],
 ) -> Result<Vec<u8>, Error> {
-    Columns::of_run(run, rows.len())
-        .ids("job", rows.iter().map(|_| job.0))
-        .ids("rank", rows.iter().map(|row| row.rank.0))
-        .ids("node", rows.iter().map(|row| row.node))
-        .ids("terminal", rows.iter().map(|row| row.terminal.0))
-        .ids("iteration", rows.iter().map(|row| row.iteration))
-        .times("end_ns", rows.iter().map(|row| row.end_ns))
-        .times("duration_ns", rows.iter().map(|row| row.duration_ns))
-        .bytes([], store, path)
+    let ids = |of: fn(&RankIteration) -> u32| Vec::from_iter(rows.iter().map(of));
+    let (rank, node) = (ids(|row| row.rank.0), ids(|row| row.node));
+    let (terminal, iteration) = (ids(|row| row.terminal.0), ids(|row| row.iteration));
+    let columns = [
+        ("run", Values::Text(run)),
+        ("job", Values::Id(job.0)),
+        ("rank", Values::Ids(&rank)),
+        ("node", Values::Ids(&node)),
+        ("terminal", Values::Ids(&terminal)),
+        ("iteration", Values::Ids(&iteration)),
+        ("end_ns", Values::Times(rows.iter().map(|row| row.end_ns).collect())),
+        ("duration_ns", Values::Times(rows.iter().map(|row| row.duration_ns).collect())),
+    ];
+    pages::encode(store, path, rows.len(), &columns)
 }
 
 /// Reads a job's files.

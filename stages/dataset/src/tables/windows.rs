@@ -2,8 +2,9 @@
 
 use smart_core::{Error, JobId, RouterId};
 
-use super::columns::{self, Columns};
+use super::columns;
 use super::features::{self, Features};
+use super::pages::Values;
 use crate::{Counter, Store};
 
 /// Rows of the table, column by column.
@@ -21,18 +22,7 @@ pub struct Batch {
     pub features: Features,
 }
 
-/// Writes one file of the table.
-pub fn write(
-    store: &Store,
-    path: &str,
-    job: (&str, JobId),
-    counters: &[Counter],
-    batch: Batch,
-) -> Result<(), Error> {
-    store.put(path, encode(store, path, job, counters, batch)?)
-}
-
-/// The content of such a file, which is to be stored at `path`.
+/// The content of one file, which is to be stored at `path`.
 pub fn encode(
     store: &Store,
     path: &str,
@@ -40,13 +30,15 @@ pub fn encode(
     counters: &[Counter],
     batch: Batch,
 ) -> Result<Vec<u8>, Error> {
-    let keys = Columns::of_run(run, batch.iteration.len())
-        .ids("job", batch.iteration.iter().map(|_| job.0))
-        .ids("iteration", batch.iteration.into_iter())
-        .ids("router", batch.router.into_iter())
-        .ids("port", batch.port.into_iter())
-        .ids("samples", batch.samples.into_iter());
-    batch.features.append_to(keys, counters).bytes([], store, path)
+    let keys = vec![
+        ("run", Values::Text(run)),
+        ("job", Values::Id(job.0)),
+        ("iteration", Values::Ids(&batch.iteration)),
+        ("router", Values::Ids(&batch.router)),
+        ("port", Values::Ids(&batch.port)),
+        ("samples", Values::Ids(&batch.samples)),
+    ];
+    batch.features.encode(store, path, keys, counters)
 }
 
 /// Calls `visit` with each row's iteration, router, port and the features of `counters`.

@@ -2,10 +2,10 @@
 
 use serde::Serialize;
 use smart_core::iterations::Finished;
-use smart_core::{Error, Nanos};
+use smart_core::{Error, LongIterations, Nanos};
 
 use super::job::{Prior, RunningJob};
-use super::outlook::Outlook;
+use super::outlook::{KeptPaces, Outlook};
 use super::timeline::Timeline;
 use crate::forecaster::Forecaster;
 
@@ -13,6 +13,8 @@ use crate::forecaster::Forecaster;
 const STRIDE_PERCENT: usize = 5;
 /// The error of an end, in percent, that counts as good enough.
 const TOLERANCE_PERCENT: f64 = 1.0;
+/// With more jobs, a co-runner's pace is that of its own last cut, so that the work stays linear.
+const FEW_JOBS: usize = 8;
 
 /// A job whose last mark is its end.
 pub struct Recorded<'a> {
@@ -22,6 +24,8 @@ pub struct Recorded<'a> {
     pub restarts: Option<&'a [u32]>,
     /// What other runs say of its workload.
     pub prior: Prior,
+    /// What its skeleton is known to do at a period.
+    pub long_iterations: Option<LongIterations>,
     /// A trained forecaster for it.
     pub forecaster: Option<Box<dyn Forecaster + 'a>>,
 }
@@ -70,20 +74,27 @@ pub fn backtest(recorded: &mut [Recorded<'_>]) -> Result<Vec<Backtest>, Error> {
         .map(|end_ns| Backtest { end_ns, cuts: Vec::new(), skippable: 0.0 })
         .collect();
 
+    let (mut kept, is_few) = (KeptPaces::default(), jobs.len() <= FEW_JOBS);
     for Moment { now_ns, index, share } in moments(recorded) {
-        for ((job, recorded), fed) in jobs.iter_mut().zip(&mut *recorded).zip(&mut fed) {
+        for (at, (job, recorded)) in jobs.iter_mut().zip(&mut *recorded).enumerate() {
+            let fed = &mut fed[at];
             while let Some(next) =
                 recorded.finished.get(*fed).filter(|next| next.end_ns() <= now_ns)
             {
                 job.timeline.push(next)?;
                 *fed += 1;
             }
-            if let Some(forecaster) = &mut recorded.forecaster {
+            if let Some(forecaster) = recorded.forecaster.as_mut().filter(|_| is_few || at == index)
+            {
                 job.ask(&mut **forecaster)?;
             }
         }
         let truth_ns = tests[index].end_ns;
-        if let Some(end) = Outlook::of(&jobs).end(index).filter(|_| now_ns < truth_ns) {
+        let outlook =
+            if is_few { Outlook::of(&jobs) } else { Outlook::renewing(&jobs, index, kept) };
+        let end = outlook.end(index);
+        kept = outlook.into_paces();
+        if let Some(end) = end.filter(|_| now_ns < truth_ns) {
             tests[index].cuts.push(Cut {
                 share,
                 done: jobs[index].timeline.done(),
@@ -116,6 +127,7 @@ fn unstarted((index, recorded): (usize, &Recorded<'_>)) -> RunningJob {
     RunningJob {
         planned: Some(last.iteration + 1),
         prior: recorded.prior.clone(),
+        long_iterations: recorded.long_iterations,
         ..RunningJob::new(timeline, last.ends_ns.len())
     }
 }

@@ -9,7 +9,7 @@ use smart_core::phases::Phases;
 use super::job::RunningJob;
 use super::measured::{Measured, all_co_runner_ranks, phases};
 use super::pace::{MEMORY, UncertainPace, since_step};
-use super::roll::{Arrival, Runner, roll_over};
+use super::roll::{Arrival, CoRunnerEnds, Runner};
 use crate::forecaster::Forecaster;
 use crate::iteration::Iteration;
 use crate::kinds::Steady;
@@ -26,6 +26,8 @@ const NEGLIGIBLE_SHARE: f64 = 0.01;
 const SILENT_PACES: f64 = 8.0;
 /// The iterations that the newest one says anything about.
 const HORIZON: usize = 16;
+/// Up to so many iterations, each one changes a job's pace much.
+const YOUNG: u32 = 4;
 
 /// An uncertain input to a job's end.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -66,6 +68,10 @@ pub struct Outlook<'a> {
     paces: Vec<Option<Paces>>,
 }
 
+/// By job, the paces of an earlier [`Outlook`].
+#[derive(Default)]
+pub(super) struct KeptPaces(Vec<Option<Paces>>);
+
 /// A job's paces, with its prior.
 struct Paces {
     contended: UncertainPace,
@@ -91,6 +97,25 @@ impl<'a> Outlook<'a> {
         let paces =
             (0..jobs.len()).map(|index| matters(index).then(|| Paces::of(jobs, index, &phases))?);
         Self { jobs, paces: paces.collect() }
+    }
+
+    /// Measures one job anew, and any that has only begun. The others keep the paces that they had
+    /// `before`, which saves time where many jobs are asked about in turn.
+    pub(super) fn renewing(jobs: &'a [RunningJob], index: usize, before: KeptPaces) -> Self {
+        let KeptPaces(mut paces) = before;
+        paces.resize_with(jobs.len(), || None);
+        let phases = phases(jobs);
+        for (at, paces) in paces.iter_mut().enumerate() {
+            let is_young = jobs[at].timeline.done() <= YOUNG;
+            if at == index || is_young || paces.is_none() {
+                *paces = Paces::of(jobs, at, &phases);
+            }
+        }
+        Self { jobs, paces }
+    }
+
+    pub(super) fn into_paces(self) -> KeptPaces {
+        KeptPaces(self.paces)
     }
 
     /// When the last rank of a job ends. None without a plan, or before anything shows its pace.
@@ -174,7 +199,8 @@ impl<'a> Outlook<'a> {
     ) -> Option<Estimate> {
         self.paces[index].as_ref()?;
         let runners: Vec<Runner> = (0..self.jobs.len()).map(|at| self.runner(at, &from)).collect();
-        let likeliest = roll_over(runners.clone(), index, &iterations);
+        let mut usual = CoRunnerEnds::beside(runners.clone(), index);
+        let likeliest = usual.through(&runners[index], &iterations);
 
         // A sensitivity analysis: each input goes to its bounds in turn, and the effects add in
         // quadrature.
@@ -183,7 +209,12 @@ impl<'a> Outlook<'a> {
         for input in Input::ALL {
             let [low, high] = [-1.0, 1.0].map(|sign| {
                 let moved = self.at_bound(&runners, index, input, sign, likeliest);
-                roll_over(moved, index, &iterations).end_ns
+                let own = moved[index];
+                if moved[..index] == runners[..index] && moved[index + 1..] == runners[index + 1..]
+                {
+                    return usual.through(&own, &iterations).end_ns;
+                }
+                CoRunnerEnds::beside(moved, index).through(&own, &iterations).end_ns
             });
             below = below.hypot((likeliest.end_ns - low.min(high)).max(0.0));
             above = above.hypot((low.max(high) - likeliest.end_ns).max(0.0));

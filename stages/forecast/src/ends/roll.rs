@@ -25,12 +25,11 @@ pub struct Position {
 
 impl Roll {
     /// Goes on until the next job ends, or else until `until_ns`. It returns that time, with the job
-    /// that has ended, and tells `count` how many iterations each job did on the way.
+    /// that has ended.
     pub fn advance(
         &mut self,
         until_ns: Nanos,
         pace_ns: impl Fn(usize) -> Nanos,
-        mut count: impl FnMut(usize, f64),
     ) -> (Nanos, Option<usize>) {
         let (mut now_ns, mut first) = (until_ns, None);
         for (at, job) in self.running.iter().enumerate().rev() {
@@ -41,7 +40,6 @@ impl Roll {
         }
         for job in self.running.iter_mut().filter(|job| job.clock_ns < now_ns) {
             let iterations = (now_ns - job.clock_ns) / pace_ns(job.index);
-            count(job.index, iterations);
             job.left = (job.left - iterations).max(0.0);
             job.clock_ns = now_ns;
         }
@@ -50,7 +48,7 @@ impl Roll {
 }
 
 /// A job that keeps a pace which depends on its co-runners alone.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) struct Runner {
     pub(super) ranks: usize,
     /// How far it has come.
@@ -74,52 +72,81 @@ pub(super) struct Arrival {
 
 impl Runner {
     /// From 0 for none to 1 for the co-runners that it was measured beside.
-    fn crowding(&self, running_ranks: usize) -> f64 {
-        ((running_ranks - self.ranks) as f64 / self.co_runner_ranks.max(1) as f64).min(1.0)
+    fn crowding(&self, other_ranks: f64) -> f64 {
+        (other_ranks / self.co_runner_ranks.max(1) as f64).min(1.0)
     }
 
-    fn pace_ns(&self, running_ranks: usize) -> Nanos {
-        self.alone_ns + (self.contended_ns - self.alone_ns) * self.crowding(running_ranks)
+    fn pace_ns(&self, other_ranks: f64) -> Nanos {
+        self.alone_ns + (self.contended_ns - self.alone_ns) * self.crowding(other_ranks)
     }
 }
 
-/// How `runners[wanted]` gets through some of its iterations. `end_ns` is the time that they take.
-pub(super) fn roll_over(
-    mut runners: Vec<Runner>,
-    wanted: usize,
-    iterations: &Range<u32>,
-) -> Arrival {
-    runners[wanted].left = iterations.start.into();
-    let start = roll(&runners, wanted);
-    runners[wanted].left = iterations.end.into();
-    let end = roll(&runners, wanted);
-    Arrival {
-        end_ns: end.end_ns - start.end_ns,
-        contended: end.contended - start.contended,
-        alone: end.alone - start.alone,
-    }
+/// When one job's co-runners end. They feel its ranks and not its pace, so their ends serve for any
+/// pace of its own.
+pub(super) struct CoRunnerEnds {
+    runners: Vec<Runner>,
+    roll: Roll,
+    /// The job's own ranks.
+    own_ranks: usize,
+    /// As far as the roll has come: until when so many ranks of theirs run.
+    phases: Vec<(Nanos, usize)>,
+    /// Their ranks after those phases.
+    ranks: usize,
+    /// By runner, its pace in the newest phase.
+    paces_ns: Vec<Nanos>,
 }
 
-/// Ends one runner after the other, each at the pace that those still running leave it, until
-/// `runners[wanted]` has ended.
-fn roll(runners: &[Runner], wanted: usize) -> Arrival {
-    let mut roll = Roll { running: Vec::new() };
-    for (index, &Runner { clock_ns, left, .. }) in runners.iter().enumerate() {
-        roll.running.push(Position { index, clock_ns, left });
-    }
-    let mut arrival = Arrival::default();
-    let mut ranks: usize = runners.iter().map(|runner| runner.ranks).sum();
-    loop {
-        let count = |index: usize, iterations: f64| {
-            if index == wanted {
-                arrival.contended += iterations * runners[index].crowding(ranks);
-                arrival.alone += iterations * (1.0 - runners[index].crowding(ranks));
-            }
-        };
-        match roll.advance(Nanos::INFINITY, |index| runners[index].pace_ns(ranks), count) {
-            (_, Some(ended)) if ended != wanted => ranks -= runners[ended].ranks,
-            (end_ns, _) => return Arrival { end_ns, ..arrival },
+impl CoRunnerEnds {
+    /// Those beside `runners[wanted]`.
+    pub(super) fn beside(runners: Vec<Runner>, wanted: usize) -> Self {
+        let mut roll = Roll { running: Vec::new() };
+        for (index, &Runner { clock_ns, left, .. }) in runners.iter().enumerate() {
+            roll.running.extend((index != wanted).then_some(Position { index, clock_ns, left }));
         }
+        let ranks = roll.running.iter().map(|job| runners[job.index].ranks).sum();
+        let (own_ranks, paces_ns) = (runners[wanted].ranks, vec![0.0; runners.len()]);
+        Self { runners, roll, own_ranks, phases: Vec::new(), ranks, paces_ns }
+    }
+
+    /// How the job gets through some of its iterations. `end_ns` is the time that they take.
+    pub(super) fn through(&mut self, job: &Runner, iterations: &Range<u32>) -> Arrival {
+        let start = self.arrival(job, iterations.start.into());
+        let end = self.arrival(job, iterations.end.into());
+        Arrival {
+            end_ns: end.end_ns - start.end_ns,
+            contended: end.contended - start.contended,
+            alone: end.alone - start.alone,
+        }
+    }
+
+    fn arrival(&mut self, job: &Runner, mut left: f64) -> Arrival {
+        let mut arrival = Arrival { end_ns: job.clock_ns, ..Arrival::default() };
+        let mut phase = 0;
+        while left > 0.0 {
+            let (until_ns, ranks) = self.phase(phase);
+            let (pace_ns, crowding) = (job.pace_ns(ranks as f64), job.crowding(ranks as f64));
+            let iterations = ((until_ns - arrival.end_ns) / pace_ns).max(0.0).min(left);
+            arrival.end_ns += iterations * pace_ns;
+            arrival.contended += iterations * crowding;
+            arrival.alone += iterations * (1.0 - crowding);
+            (left, phase) = (left - iterations, phase + 1);
+        }
+        arrival
+    }
+
+    /// Ends one co-runner after the other, each at the pace that those still running leave it.
+    fn phase(&mut self, number: usize) -> (Nanos, usize) {
+        while self.phases.len() <= number {
+            for job in &self.roll.running {
+                let runner = &self.runners[job.index];
+                let others = self.ranks + self.own_ranks - runner.ranks;
+                self.paces_ns[job.index] = runner.pace_ns(others as f64);
+            }
+            let (end_ns, ended) = self.roll.advance(Nanos::INFINITY, |index| self.paces_ns[index]);
+            self.phases.push((end_ns, self.ranks));
+            self.ranks -= ended.map_or(0, |index| self.runners[index].ranks);
+        }
+        self.phases[number]
     }
 }
 
@@ -137,10 +164,10 @@ mod tests {
         while ends.iter().any(|end| end.is_nan()) {
             now += step_ns;
             let open = runners.iter().zip(&ends).filter(|(_, end)| end.is_nan());
-            let ranks = open.map(|(runner, _)| runner.ranks).sum();
+            let ranks: usize = open.map(|(runner, _)| runner.ranks).sum();
             for (runner, end) in runners.iter_mut().zip(&mut ends) {
                 if end.is_nan() && now > runner.clock_ns {
-                    runner.left -= step_ns / runner.pace_ns(ranks);
+                    runner.left -= step_ns / runner.pace_ns((ranks - runner.ranks) as f64);
                     *end = if runner.left <= 0.0 { now } else { f64::NAN };
                 }
             }
@@ -162,7 +189,9 @@ mod tests {
             };
             let runners: Vec<Runner> = (0..jobs).map(runner).collect();
             for (wanted, expected) in stepped(&runners, 0.01).into_iter().enumerate() {
-                let Arrival { end_ns, contended, alone } = roll(&runners, wanted);
+                let Arrival { end_ns, contended, alone } =
+                    CoRunnerEnds::beside(runners.clone(), wanted)
+                        .arrival(&runners[wanted], runners[wanted].left);
                 assert!((end_ns - expected).abs() < 0.1, "{end_ns} {expected}");
                 assert!((contended + alone - runners[wanted].left).abs() < 1e-9);
             }

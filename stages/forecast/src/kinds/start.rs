@@ -27,6 +27,14 @@ impl Start {
         }
     }
 
+    /// The forecast for a caller that gives its addition no weight.
+    pub fn predict_start(&self, past: Past<'_>) -> Components {
+        match self {
+            Self::Ensemble(members) => members.predict_start(past),
+            Self::Lags(ridge) => ridge.predict(past),
+        }
+    }
+
     /// What another kind would start from, after the same training.
     pub fn of_kind(&self, kind: Kind) -> Self {
         match self {

@@ -3,11 +3,11 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
-use smart_core::marks::Mark;
+use smart_core::marks::{MAX_REPEATS, Mark};
 use smart_core::{JobId, Marking, Nanos, Rank, Setup};
 
 use super::skeletons::marking_ranks;
-use crate::{MarkFile, Placement};
+use crate::{Framing, MarkFile, Placement};
 
 /// By job, how to read its marks.
 pub(crate) type OddJobs = BTreeMap<JobId, OddJob>;
@@ -64,12 +64,24 @@ pub(crate) fn of_setup(setup: &Setup) -> OddJobs {
 pub(crate) fn that_repeat(files: &[MarkFile], placement: &Placement) -> OddJobs {
     // By rank, the time of its newest mark, and whether it has started again.
     let mut ranks = BTreeMap::<(JobId, Rank), (Nanos, bool)>::new();
+    let (mut count, mut later) = (0usize, 0usize);
     for file in files {
-        file.each_readable(placement, |Mark { job, rank, iteration, end_ns, .. }, _| {
-            let (newest_ns, repeats) = ranks.entry((job, rank)).or_insert((end_ns, false));
-            *repeats |= iteration == 0 && end_ns > *newest_ns;
-            *newest_ns = newest_ns.max(end_ns);
-        });
+        for chunk in file.file.chunks(Framing::Lines, 0).into_iter().flatten().flatten() {
+            let read =
+                file.parse(&chunk, placement, |Mark { job, rank, iteration, end_ns, .. }, _| {
+                    let (newest_ns, repeats) = ranks.entry((job, rank)).or_insert((end_ns, false));
+                    (count, later) = (count + 1, later + usize::from(end_ns > *newest_ns));
+                    *repeats |= iteration == 0 && end_ns > *newest_ns;
+                    *newest_ns = newest_ns.max(end_ns);
+                });
+            // Marks that are mostly copies will be refused, and that need not wait for all of them.
+            if count > MAX_REPEATS * (later + ranks.len()) {
+                return OddJobs::new();
+            }
+            if read.is_err() {
+                break;
+            }
+        }
     }
     let in_order = BTreeSet::from_iter(ranks.iter().filter(|(_, r)| !r.1).map(|(key, _)| key.0));
     let repeating = ranks.keys().filter(|(job, _)| !in_order.is_empty() && !in_order.contains(job));

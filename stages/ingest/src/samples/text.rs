@@ -1,7 +1,7 @@
 //! Samples in rows: both port logs of CODES, and the samples table.
 
 use serde::{Deserialize, Serialize};
-use smart_core::{Error, RouterId};
+use smart_core::{Error, RouterId, vectorised};
 
 use super::template::Template;
 use super::{
@@ -168,28 +168,48 @@ impl Layout {
                 .map_err(|cause| source.error_at(offset, cause))?;
         }
 
-        let rows = memchr::memchr_iter(b'\n', chunk.bytes()).count();
-        let share = (rows * source.kept.len()).min(chunk.bytes().len()) / batches.len();
-        batches.iter_mut().for_each(|batch| batch.values.reserve(share + share / 8));
-        let (mut template, mut misfits) = (None::<Template>, 0usize);
-        for line in lines(chunk.bytes(), chunk.offset).filter(|line| self.header.is_row(line)) {
-            if template.as_mut().and_then(|template| template.read(line.text, &mut row)).is_none() {
-                match self.read_row(line.text, &mut row) {
-                    Ok(()) => {}
-                    Err(_) if !line.ended && self.is_short(line.text) => {
-                        return Ok(Some(line.offset));
-                    }
-                    Err(cause) => return Err(source.error_at(line.offset, cause)),
-                }
-                if misfits.is_multiple_of(MISFITS) && self.header.decimals() != Decimals::Comma {
-                    template = self.template(line.text, &source.kept);
-                }
-                misfits += 1;
+        let text = chunk.bytes();
+        let (mut start, mut misfits) = (0, 0usize);
+        let mut template = None::<Template>;
+        loop {
+            if let Some(template) = &mut template {
+                start = vectorised(
+                    #[inline(always)]
+                    || {
+                        while let Some(next) = template.read(text, start, &mut row) {
+                            let offset = chunk.offset + start as u64;
+                            add(&row, offset, &source.kept, topology, batches)
+                                .map_err(|cause| source.error_at(offset, cause))?;
+                            start = next;
+                        }
+                        Ok::<_, Error>(start)
+                    },
+                )?;
             }
-            self.add(&row, line.offset, &source.kept, topology, batches)
-                .map_err(|cause| source.error_at(line.offset, cause))?;
+            let Some(line) = lines(&text[start..], chunk.offset + start as u64).next() else {
+                return Ok(None);
+            };
+            let rest = &text[(line.offset - chunk.offset) as usize..];
+            let whole = &rest[..memchr::memchr(b'\n', rest).map_or(rest.len(), |end| end + 1)];
+            start = text.len() - rest.len() + whole.len();
+            if !self.header.is_row(&line) {
+                continue;
+            }
+            match self.read_row(line.text, &mut row) {
+                Err(_) if !line.ended && self.is_short(line.text) => return Ok(Some(line.offset)),
+                read => read
+                    .and_then(|()| self.add(&row, line.offset, &source.kept, topology, batches))
+                    .map_err(|cause| source.error_at(line.offset, cause))?,
+            }
+            if misfits == 0 {
+                let share = text.len() / whole.len() * source.kept.len() / batches.len();
+                batches.iter_mut().for_each(|batch| batch.values.reserve(share + share / 4));
+            }
+            if misfits.is_multiple_of(MISFITS) && self.header.decimals() != Decimals::Comma {
+                template = self.template(whole, &source.kept);
+            }
+            misfits += 1;
         }
-        Ok(None)
     }
 
     /// The template of a row that was read without error.
@@ -250,7 +270,7 @@ impl Layout {
         values.filter(|value| !value.is_empty()).count() < expected
     }
 
-    #[inline]
+    /// Adds a row whose counters may have any values.
     fn add(
         &self,
         row: &[f64],
@@ -259,36 +279,44 @@ impl Layout {
         topology: &Topology,
         batches: &mut [SampleBatch],
     ) -> Result<(), Error> {
-        let router = RouterId(
-            fields::id(row[0], "", topology.routers()).map_err(|_| outside(row[0], topology))?,
-        );
-        let port =
-            fields::id(row[1], "", u32::MAX).ok().and_then(|port| topology.position(router, port));
-        let port = port.ok_or_else(|| {
-            Error::bad_input(format!("port {} of router {router} is outside the topology", row[1]))
-        })? as u16;
-        let (time_ns, level) =
-            (check_time(row[2])?, fields::id(row[3], "qos-level", MAX_LEVELS)? as u16);
-        if let Some(bad) = kept.iter().map(|at| KEYS + at).find(|&slot| !in_range(row[slot])) {
-            let column = self.columns.iter().find(|c| (c.slot..c.slot + c.width).contains(&bad));
-            return Err(Error::bad_input(out_of_range(
-                column.map_or("", |column| &column.label),
-                row[bad],
-            )));
-        }
-        let batch = &mut batches[(router.0 % batches.len() as u32) as usize];
-        batch.values.extend(kept.iter().map(|at| row[KEYS + at] as f32));
-        match batch.spans.last_mut() {
-            Some(span)
-                if (span.router, span.first + span.ports, span.level, span.time_ns)
-                    == (router, port, level, time_ns) =>
-            {
-                span.ports += 1;
-            }
-            _ => {
-                batch.spans.push(PortSpan { router, first: port, ports: 1, level, time_ns, offset })
-            }
-        }
-        Ok(())
+        add(row, offset, kept, topology, batches)?;
+        let Some(bad) = kept.iter().map(|at| KEYS + at).find(|&slot| !in_range(row[slot])) else {
+            return Ok(());
+        };
+        let column = self.columns.iter().find(|it| (it.slot..it.slot + it.width).contains(&bad));
+        Err(Error::bad_input(out_of_range(column.map_or("", |column| &column.label), row[bad])))
     }
+}
+
+/// Checks a row's keys, and adds it to its router's batch.
+#[inline(always)]
+fn add(
+    row: &[f64],
+    offset: u64,
+    kept: &[usize],
+    topology: &Topology,
+    batches: &mut [SampleBatch],
+) -> Result<(), Error> {
+    let router = RouterId(
+        fields::id(row[0], "", topology.routers()).map_err(|_| outside(row[0], topology))?,
+    );
+    let port =
+        fields::id(row[1], "", u32::MAX).ok().and_then(|port| topology.position(router, port));
+    let port = port.ok_or_else(|| {
+        Error::bad_input(format!("port {} of router {router} is outside the topology", row[1]))
+    })? as u16;
+    let (time_ns, level) =
+        (check_time(row[2])?, fields::id(row[3], "qos-level", MAX_LEVELS)? as u16);
+    let batch = &mut batches[(router.0 % batches.len() as u32) as usize];
+    batch.values.extend(kept.iter().map(|at| row[KEYS + at] as f32));
+    match batch.spans.last_mut() {
+        Some(span)
+            if (span.router, span.first + span.ports, span.level, span.time_ns)
+                == (router, port, level, time_ns) =>
+        {
+            span.ports += 1;
+        }
+        _ => batch.spans.push(PortSpan { router, first: port, ports: 1, level, time_ns, offset }),
+    }
+    Ok(())
 }

@@ -190,7 +190,7 @@ fn training_error(start: &Start, jobs: &Jobs<'_, '_>, history: usize) -> Result<
         let known = job.training();
         let origins = job.spans.training_origins(history.min(known.len() - 2));
         Ok(Vec::from_iter(
-            origins.map(|origin| start.predict(known.until(origin)).error(&[], known)),
+            origins.map(|origin| start.predict_start(known.until(origin)).error(&[], known)),
         ))
     })?;
     Ok(mean(errors.into_iter().flatten()).clamp(LEAST_ERROR, 1.0))

@@ -1,6 +1,9 @@
 //! What a member is fitted to.
 
-use super::training_set::{COLD_START, Others, TrainingSet};
+use std::sync::Arc;
+
+use super::others::Others;
+use super::training_set::{COLD_START, TrainingSet};
 use crate::features::{Inputs, Point, Shape, View};
 
 /// The newest iterations of a job that a fit reads.
@@ -13,8 +16,9 @@ const OTHER_REGIME: f64 = 0.3;
 const ENOUGH: f64 = 64.0;
 
 /// An iteration whose offset is to be explained.
+#[derive(Clone)]
 pub(super) struct Example {
-    pub(super) inputs: Inputs,
+    pub(super) inputs: Arc<Inputs>,
     pub(super) target: f64,
     pub(super) weight: f64,
 }
@@ -55,7 +59,8 @@ impl Question {
         let mut examples = self.own(points, others);
         let lacking = ENOUGH - examples.iter().map(|example| example.weight).sum::<f64>();
         if lacking > 0.0 && points.len() < ROWS {
-            let borrowed = self.cold_starts(others, runs);
+            let key = [self.shape.counters, self.ahead, runs];
+            let borrowed = others.examples(key, || self.cold_starts(others, runs));
             let weight = (lacking / borrowed.len() as f64).min(1.0);
             examples.extend(borrowed.into_iter().map(|example| Example { weight, ..example }));
         }
@@ -65,7 +70,8 @@ impl Question {
     /// The examples of all that a model was trained on.
     pub(super) fn trained(self, training_set: &TrainingSet) -> Vec<Example> {
         let segments = training_set.segments.iter();
-        let own = segments.map(|one| self.own(&one.points, &training_set.others(&one.opening)));
+        let own = segments
+            .map(|one| self.own(&one.points, &Others::of(training_set, &one.opening, None)));
         own.flatten().collect()
     }
 
@@ -79,7 +85,7 @@ impl Question {
             let distance = if known.regime == now.regime { 0.0 } else { known.centre - now.centre };
             let age = (end - 1 - origin) as f64;
             Example {
-                inputs: self.inputs_at(&view, origin, others),
+                inputs: self.inputs_at(&view, origin, others).into(),
                 target: view.offset(origin + self.ahead),
                 weight: 0.5f64.powf(age / HALF_LIFE) * (-distance.abs() / OTHER_REGIME).exp(),
             }
@@ -91,14 +97,14 @@ impl Question {
     /// around a centre that was still unsure.
     fn cold_starts(self, others: &Others<'_>, runs: usize) -> Vec<Example> {
         let mut examples = Vec::new();
-        for segment in others.0.iter().step_by(others.0.len().div_ceil(runs).max(1)) {
+        for segment in others.segments.iter().step_by(others.segments.len().div_ceil(runs).max(1)) {
             let points = &segment.points;
             let whole = View::of(points, self.shape, 1);
             let third_parties = others.without(&segment.opening);
             let end = points.len().saturating_sub(self.ahead).min(COLD_START);
             for origin in (1..end).filter(|&origin| self.is_usual(&whole, origin)) {
                 examples.push(Example {
-                    inputs: self.inputs(&points[..origin], &third_parties),
+                    inputs: self.inputs(&points[..origin], &third_parties).into(),
                     target: points[origin + self.ahead].level - points[origin - 1].centre,
                     weight: 1.0,
                 });

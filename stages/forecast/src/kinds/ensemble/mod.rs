@@ -4,7 +4,9 @@
 //! from the level follows from its lead.
 
 mod examples;
+mod linear_algebra;
 mod member;
+mod others;
 mod predictor;
 mod regressor;
 mod ridge;

@@ -1,5 +1,6 @@
 //! The members' forecasts of a job.
 
+use std::cell::RefCell;
 use std::collections::HashMap;
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 
@@ -7,6 +8,7 @@ use smart_learner::Kind;
 
 use super::examples::{Question, ROWS};
 use super::member::{Fit, Member};
+use super::others::{Others, Recall};
 use super::training_set::{Opening, TrainingSet};
 use super::weights::{ByMember, JUDGED, weights};
 use crate::components::{Components, Step};
@@ -36,6 +38,7 @@ struct Memo {
     fits: HashMap<(Slot, bool), (Place, Fit)>,
     /// By job and origin.
     levels: HashMap<(Slot, u64, usize), f64>,
+    recall: RefCell<Recall>,
 }
 
 /// Where a fit was made: a job and a length of its past, or none as trained.
@@ -90,6 +93,15 @@ impl Ensemble {
     /// The forecast from a past that is not empty. The ridge's one addition is what the roll-ups
     /// say; the trees and the blend have those in their start.
     pub(crate) fn predict(&self, past: Past<'_>) -> Components {
+        self.predict_with(past, Member::RollUps)
+    }
+
+    /// The forecast with an addition of 0, which spares the ridge its dearest fits.
+    pub(crate) fn predict_start(&self, past: Past<'_>) -> Components {
+        self.predict_with(past, Member::Ridge)
+    }
+
+    fn predict_with(&self, past: Past<'_>, adding: Member) -> Components {
         let steps = past.with_points(|points| {
             let job = FollowedJob { id: past.id(), points };
             let last = &points[points.len() - 1];
@@ -101,7 +113,7 @@ impl Ensemble {
                         (weighed.map(|(member, weight)| weight * level(member)).sum(), 0.0)
                     }
                     Kind::Trees => (level(Member::Trees), 0.0),
-                    _ => (level(Member::Ridge), level(Member::RollUps) - level(Member::Ridge)),
+                    _ => (level(Member::Ridge), level(adding) - level(Member::Ridge)),
                 };
                 Step {
                     start: last.leads.logs(start, last.centre, ahead),
@@ -148,7 +160,7 @@ impl Ensemble {
     /// The inputs of the next forecast in a given shape, for a network.
     pub(crate) fn inputs(&self, past: Past<'_>, shape: Shape) -> Inputs {
         past.with_points(|points| {
-            let others = self.training_set.others(&Opening::of(points));
+            let others = Others::of(&self.training_set, &Opening::of(points), None);
             Question { shape, ahead: 0 }.inputs(points, &others)
         })
     }
@@ -166,7 +178,8 @@ impl Ensemble {
 
         let shape = if is_blind { self.shape.without_counters() } else { member.shape(self.shape) };
         let question = Question { shape, ahead };
-        let others_of = |points| self.training_set.others(&Opening::of(points));
+        let others_of =
+            |points| Others::of(&self.training_set, &Opening::of(points), Some(&memo.recall));
         let place = (self.every > 0).then(|| (id, member.fitted_at(points, self.every, ahead)));
         let key = (slot, shape.counters > 0);
         if memo.fits.get(&key).is_none_or(|(made_at, _)| *made_at != place) {

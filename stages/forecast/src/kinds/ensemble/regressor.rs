@@ -18,7 +18,7 @@ impl Regressor {
         let mut examples = Vec::new();
         for (row, target) in rows {
             let inputs = Inputs { values: row.to_vec(), groups: groups.to_vec(), offsets: 0 };
-            examples.push(Example { inputs, target, weight: 1.0 });
+            examples.push(Example { inputs: inputs.into(), target, weight: 1.0 });
         }
         Self { ridge: Ridge::fit(&examples), trees: Trees::with_leaves_of(&examples, 1) }
     }

@@ -6,6 +6,7 @@
 use nalgebra::{DMatrix, DVector};
 
 use super::examples::{Example, varying};
+use super::linear_algebra::{gram, inverse_factor};
 
 const ROUNDS: usize = 8;
 const FIRST_PENALTY: f64 = 100.0;
@@ -29,14 +30,26 @@ struct Column {
 }
 
 impl Column {
-    fn of(examples: &[Example], input: usize) -> Self {
+    /// Those of the inputs that differ among the examples.
+    fn of_all(examples: &[Example]) -> Vec<Self> {
         let total: f64 = examples.iter().map(|example| example.weight).sum();
-        let mean_of = |value: &dyn Fn(f64) -> f64| {
-            let weighed = examples.iter().map(|one| one.weight * value(one.inputs.values[input]));
-            weighed.sum::<f64>() / total
+        let mut means = vec![0.0; examples[0].inputs.values.len()];
+        let mut squares = means.clone();
+        for Example { inputs, weight, .. } in examples {
+            means.iter_mut().zip(&inputs.values).for_each(|(sum, value)| *sum += weight * value);
+        }
+        means.iter_mut().for_each(|sum| *sum /= total);
+        for Example { inputs, weight, .. } in examples {
+            for ((sum, value), mean) in squares.iter_mut().zip(&inputs.values).zip(&means) {
+                *sum += weight * (value - mean).powi(2);
+            }
+        }
+        let column = |input: usize| Self {
+            input,
+            mean: means[input],
+            deviation: (squares[input] / total).sqrt() + 1e-9,
         };
-        let mean = mean_of(&|value| value);
-        Self { input, mean, deviation: mean_of(&|value| (value - mean).powi(2)).sqrt() + 1e-9 }
+        varying(examples).into_iter().map(column).collect()
     }
 }
 
@@ -48,12 +61,14 @@ fn standardised(columns: &[Column], inputs: &[f64]) -> impl Iterator<Item = f64>
 impl Ridge {
     /// There must be examples.
     pub(super) fn fit(examples: &[Example]) -> Self {
-        let columns: Vec<Column> =
-            varying(examples).into_iter().map(|input| Column::of(examples, input)).collect();
+        let columns = Column::of_all(examples);
         let groups: Vec<usize> =
             columns.iter().map(|column| examples[0].inputs.groups[column.input]).collect();
-        let values = examples.iter().flat_map(|one| standardised(&columns, &one.inputs.values));
-        let inputs = DMatrix::from_iterator(columns.len() + 1, examples.len(), values).transpose();
+        let mut values = Vec::with_capacity((columns.len() + 1) * examples.len());
+        for example in examples {
+            values.extend(standardised(&columns, &example.inputs.values));
+        }
+        let inputs = DMatrix::from_vec(columns.len() + 1, examples.len(), values);
         let of_each = |value: fn(&Example) -> f64| {
             DVector::from_iterator(examples.len(), examples.iter().map(value))
         };
@@ -71,7 +86,7 @@ impl Ridge {
     }
 }
 
-/// `inputs` is `[example][column]`. Its last column is the constant, which is in no group.
+/// `inputs` has an example in each column. Its last input is the constant, which is in no group.
 fn slopes(
     inputs: &DMatrix<f64>,
     targets: &DVector<f64>,
@@ -80,24 +95,24 @@ fn slopes(
 ) -> DVector<f64> {
     let mut penalties = vec![FIRST_PENALTY; groups.last().map_or(0, |last| last + 1)];
     let mut robust = weights.clone();
-    let mut slopes = DVector::zeros(inputs.ncols());
-    let transposed = inputs.transpose();
+    let mut slopes = DVector::zeros(inputs.nrows());
+    let whole = gram(inputs, weights);
     for _ in 0..ROUNDS {
-        let mut weighed = transposed.clone();
-        weighed.column_iter_mut().zip(&robust).for_each(|(mut example, by)| example *= *by);
-        let mut gram = &weighed * inputs;
+        // Huber's loss lowers the weights of a minority, so only their part is computed again.
+        let mut gram = &whole - gram(inputs, &(weights - &robust));
         groups.iter().enumerate().for_each(|(at, &group)| gram[(at, at)] += penalties[group]);
-        let Some(inverse) = gram.cholesky().map(|factors| factors.inverse()) else { break };
-        slopes = &inverse * (weighed * targets);
+        let Some(factor) = inverse_factor(gram) else { break };
+        slopes = &factor * factor.tr_mul(&(inputs * robust.component_mul(targets)));
 
-        let errors = (targets - inputs * &slopes).abs();
+        let errors = (targets - inputs.tr_mul(&slopes)).abs();
         let usual = (errors.dot(weights) / weights.sum()).max(1e-12);
         robust = weights.zip_map(&errors, |weight, error| weight / (error / usual).max(1.0));
 
         // By group, how many slopes the data have decided, and the sum of their squares.
         let mut sums = vec![(0.0, 1e-18); penalties.len()];
+        let diagonal = factor.component_mul(&factor).column_sum();
         for (at, &group) in groups.iter().enumerate() {
-            sums[group].0 += 1.0 - penalties[group] * inverse[(at, at)];
+            sums[group].0 += 1.0 - penalties[group] * diagonal[at];
             sums[group].1 += slopes[at].powi(2);
         }
         let free = weights.sum() - sums.iter().map(|(decided, _)| decided).sum::<f64>();

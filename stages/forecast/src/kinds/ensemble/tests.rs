@@ -58,7 +58,7 @@ fn the_ridge_finds_planted_slopes_among_noise_and_spikes() {
         let values: Vec<f64> = (0..40).map(|_| random.random_range(-1.0..1.0)).collect();
         let spike = f64::from(number.is_multiple_of(50));
         let target = truth(&values) + random.random_range(-0.02..0.02) + spike;
-        Example { inputs: inputs(values), target, weight: 1.0 }
+        Example { inputs: inputs(values).into(), target, weight: 1.0 }
     };
     let examples: Vec<Example> = (0..400).map(example).collect();
     let ridge = Ridge::fit(&examples[..300]);

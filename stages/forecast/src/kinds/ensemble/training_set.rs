@@ -1,7 +1,7 @@
 //! The iterations that a model was trained on.
 
 use serde::{Deserialize, Serialize};
-use smart_core::statistics::{median, robust_spread};
+use smart_core::statistics::robust_spread;
 
 use crate::features::Point;
 use crate::history::Past;
@@ -41,7 +41,7 @@ impl Opening {
     }
 
     /// Whether the two may be one simulation.
-    fn matches(&self, other: &Self) -> bool {
+    pub(super) fn matches(&self, other: &Self) -> bool {
         self.0.iter().zip(&other.0).all(|(a, b)| (a - b).abs() < 1e-12)
     }
 }
@@ -93,31 +93,5 @@ impl TrainingSet {
     pub fn is_valid(&self) -> bool {
         let is_valid = |segment: &Segment| segment.points.iter().all(Point::is_valid);
         self.spread > 0.0 && self.segments.iter().all(is_valid)
-    }
-
-    /// The segments of other simulations. A job's own would tell it its future.
-    pub(super) fn others(&self, opening: &Opening) -> Others<'_> {
-        Others(self.segments.iter().filter(|segment| !segment.opening.matches(opening)).collect())
-    }
-}
-
-pub(super) struct Others<'a>(pub(super) Vec<&'a Segment>);
-
-impl Others<'_> {
-    /// The usual offset of the iteration with that number. A workload does the same in it, wherever
-    /// it is placed.
-    pub(super) fn echo(&self, number: u32) -> f64 {
-        let offset = |segment: &&Segment| {
-            let at = segment.points.binary_search_by_key(&number, |point| point.number).ok()?;
-            let Point { level, regime, .. } = segment.points[at];
-            let end = segment.points.partition_point(|point| point.regime <= regime);
-            Some(level - segment.points[end.max(1) - 1].centre)
-        };
-        median(&Vec::from_iter(self.0.iter().filter_map(offset)))
-    }
-
-    /// Also leaves out the examples of the simulation with this opening.
-    pub(super) fn without(&self, opening: &Opening) -> Self {
-        Self(self.0.iter().copied().filter(|segment| !segment.opening.matches(opening)).collect())
     }
 }

@@ -1,5 +1,6 @@
 //! Extremely randomised trees (Geurts et al. 2006).
 
+use rayon::prelude::*;
 use smart_core::statistics::median;
 use smartcore::ensemble::extra_trees_regressor::{
     ExtraTreesRegressor, ExtraTreesRegressorParameters,
@@ -43,7 +44,7 @@ impl Trees {
                     .with_seed(seed * TREES as u64);
                 Grove::fit_with_weights(&inputs, &targets, &weights, parameters).ok()
             };
-            (0..GROVES).filter_map(grove).collect()
+            (0..GROVES).into_par_iter().filter_map(grove).collect()
         };
         let groves = matrix(&rows, &columns).map(grow).unwrap_or_default();
         Self { columns, groves }
