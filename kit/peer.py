@@ -18,6 +18,8 @@ from torch import Tensor, nn
 FEATURES, JOB_FEATURES, WINDOWS, HISTORY, PATCH = 69, 160, 2, 8, 2
 WIDTH, HEADS, HIDDEN = 128, 8, 64
 LLM_WIDTH, LLM_LAYERS, VOCABULARY, PROTOTYPES, PROMPT_TOKENS = 768, 12, 50257, 1000, 35
+# Routers, their links and terminals, and ranks, on 72 nodes and on 1,056.
+SMALL, LARGE = (36, 5, 2, 36), (264, 11, 4, 512)
 
 
 @dataclass
@@ -187,22 +189,32 @@ def measure(kind: str, device: str) -> dict[str, float | None]:
     windows, warm_ups = (16, 2) if device == "cuda" else (2, 0)
     with torch.device(device):
         network = Network(kind)
-        trained, forecast = random_batch(windows, 36, 5, 2, 36), random_batch(1, 264, 11, 4, 512)
+        forecast = random_batch(1, *LARGE)
     optimiser = torch.optim.AdamW([p for p in network.parameters() if p.requires_grad], 1e-5)
 
-    def step() -> float:
-        optimiser.zero_grad()
-        loss = network(trained).expm1().abs().mean()
-        loss.backward()
-        nn.utils.clip_grad_norm_(network.parameters(), 5.0)
-        optimiser.step()
-        return loss.item()
+    def window_seconds(size: tuple[int, int, int, int], windows: int) -> float | None:
+        """With as many of the windows in a step as the memory holds."""
+        with torch.device(device):
+            batch = random_batch(windows, *size)
 
-    per_step = seconds(step, warm_ups)
+        def step() -> float:
+            optimiser.zero_grad()
+            loss = network(batch).expm1().abs().mean()
+            loss.backward()
+            nn.utils.clip_grad_norm_(network.parameters(), 5.0)
+            optimiser.step()
+            return loss.item()
+
+        if per_step := seconds(step, warm_ups):
+            return per_step / windows
+        return window_seconds(size, windows // 2) if windows > 1 else None
+
+    timings = {"window_seconds": window_seconds(SMALL, windows), "large_window_seconds": None}
+    if device == "cuda" or Language not in KINDS[kind]:
+        timings["large_window_seconds"] = window_seconds(LARGE, windows)
     with torch.inference_mode():
         network.eval()
-        per_forecast = seconds(lambda: network(forecast).cpu(), warm_ups)
-    return {"window_seconds": per_step and per_step / windows, "forecast_seconds": per_forecast}
+        return timings | {"forecast_seconds": seconds(lambda: network(forecast).cpu(), warm_ups)}
 
 
 def main() -> None:

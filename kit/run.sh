@@ -1,6 +1,7 @@
 #!/bin/sh
 # usage: run.sh [cuda|cpu] [FILE]
-# Checks every network on the device against the CPU, times it, and writes FILE (gpu-kit.json).
+# Checks every network on the device against the CPU, times it, and writes FILE (gpu-kit.json). It then
+# trains SMART on the bundled run, and writes those results beside FILE (gpu-kit-run.json).
 set -eu
 
 here=$(dirname "$0")
@@ -12,7 +13,7 @@ cuda | cpu) ;;
 esac
 
 # All of it, and PyTorch's part.
-seconds=${KIT_SECONDS:-470}
+seconds=${KIT_SECONDS:-570}
 peer_seconds=$((seconds / 3))
 deadline=$(($(date +%s) + seconds))
 
@@ -48,6 +49,16 @@ fi
 
 status=0
 smart "$@" || status=$?
+if [ "$status" = 0 ]; then
+    set -- run "$work/demo/smart.toml" --json
+    if ! HF_HUB_OFFLINE=1 smart fetch >/dev/null 2>&1; then
+        echo "GPT-2 is not cached, so a small attention layer takes its place in the training" >&2
+        set -- "$@" --set model.backbone=attention
+    fi
+    [ "$device" = cuda ] || set -- "$@" --set train.epochs=1
+    smart example "$work/demo" >/dev/null
+    smart "$@" >"${out%.json}-run.json" || status=$?
+fi
 if [ "$status" -ge 124 ] && [ $(($(date +%s) + 1)) -ge "$deadline" ]; then
     echo "error: cut off after $seconds s. The compiled kernels are kept, so run it again" >&2
     status=1

@@ -1,6 +1,7 @@
-//! Rebuilds the binary when the embedded example changes.
+//! Rebuilds the binary when a file that it embeds is added or changed.
 
 fn main() {
-    println!("cargo::rerun-if-changed=example");
-    println!("cargo::rerun-if-changed=communication");
+    for folder in ["example", "communication", "../slurm", "../configs"] {
+        println!("cargo::rerun-if-changed={folder}");
+    }
 }

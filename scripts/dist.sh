@@ -1,14 +1,16 @@
 #!/bin/sh
-# usage: dist.sh BINARY FOLDER. Packs a release into FOLDER, and prints the archive's path.
+# usage: dist.sh BINARY FOLDER [VARIANT]. Packs a release into FOLDER, and prints the archive's path.
 set -eu
 
 root=$(dirname "$0")/..
-name="smart-$("$1" --version | cut -d ' ' -f 2)-$(uname -m)-linux"
+version=$("$1" --version | cut -d ' ' -f 2)
+name="smart-$version-$(uname -m)-linux${3:+-$3}"
 stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
-mkdir -p "$2" "$stage/$name/bin" "$stage/$name/completions"
+mkdir -p "$2" "$stage/$name/bin" "$stage/$name/completions" "$stage/$name/modulefiles/smart"
 cp "$1" "$stage/$name/bin/smart"
+cp "$root/packaging/modulefile" "$stage/$name/modulefiles/smart/$version"
 cp -R "$root/slurm" "$root/configs" "$root/docs" "$root/README.md" "$root/CHANGELOG.md" \
     "$root"/LICENSE-* "$stage/$name"
 "$1" completions bash >"$stage/$name/completions/smart.bash"

@@ -8,7 +8,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 
 mkdir -p "$2" "$stage/gpu-kit"
-strip -o "$stage/gpu-kit/smart" "$1"
+cp "$1" "$stage/gpu-kit/smart"
 cp "$root/kit/run.sh" "$root/kit/peer.py" "$root/docs/gpu.md" "$root"/LICENSE-* "$stage/gpu-kit"
 tar --create --gzip --owner=0 --group=0 --file "$2/gpu-kit.tar.gz" --directory "$stage" gpu-kit
 if [ "$(wc -c <"$2/gpu-kit.tar.gz")" -ge "$most_bytes" ]; then

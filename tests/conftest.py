@@ -1,4 +1,6 @@
+import inspect
 import os
+import re
 import shutil
 import tempfile
 from pathlib import Path
@@ -8,6 +10,13 @@ import simulated as sim
 from harness import BINARY, ROOT, attempt, smart
 from services import Minio, Slurm, site
 from simulator import Simulator
+
+
+def pytest_collection_modifyitems(items):
+    """Marks the tests that start several processes, so that they can be run with another MPI."""
+    for item in items:
+        if re.search(r"processes=|MPIRUN", inspect.getsource(item.function)):
+            item.add_marker("processes")
 
 
 def lacking(reason):

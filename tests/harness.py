@@ -15,6 +15,8 @@ CASES = ROOT / "tests/cases"
 BINARY = os.environ.get("SMART_BINARY", str(ROOT / "target/release/smart"))
 MPIRUN = "mpirun --oversubscribe --bind-to none --mca mpi_yield_when_idle 1".split()
 MPIRUN += ["--allow-run-as-root"] * (os.geteuid() == 0)
+# The launcher of another MPI, for a binary that was built with it.
+MPIRUN = os.environ.get("SMART_MPIRUN", "").split() or MPIRUN
 KEYS = ("run", "job", "iteration", "horizon", "rank", "group", "router", "port", "class")
 
 

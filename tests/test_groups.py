@@ -1,10 +1,13 @@
 """`compare --by`, on a campaign of 120 runs."""
 
+import json
 import os
+import shutil
 
 import placed
 import polars as pl
 import pytest
+import zstandard
 from harness import attempt, refusal, smart
 
 T_QUANTILES = {7: 1.94318, 8: 1.89458}
@@ -57,6 +60,8 @@ def test_the_tidy_table_has_a_row_for_each_run_and_job(placements, words, out):
     assert (milc["pace_ns"] / 1e6).to_list() == pytest.approx(index["milc_ms"].to_list(), rel=1e-4)
     # These runs have no samples, so this comes from the link statistics at their ends.
     traffic = dict(milc.group_by("kind").agg(pl.mean("global_bytes_per_ns")).iter_rows())
+    blocks = milc.filter(kind="contiguous")["placement"]
+    assert blocks.to_list() == ["contiguous"] * 15
     assert traffic["nodes"] > traffic["contiguous"] > 0
     assert (out / "groups.svg").exists() and (out / "groups.png").exists()
 
@@ -82,3 +87,18 @@ def test_explain_names_the_links_that_stalled_most_by_the_end_of_the_run(placeme
     found = smart("explain", placements / "runs/run-001", "--job", "lammps")
     shares = [link["stalled_share"] for link in found["stalled_links"]]
     assert len(shares) == 10 and shares == sorted(shares, reverse=True) and 0 < shares[0] < 1
+
+
+def test_runs_that_failed_are_named_and_single_runs_are_not_called_tied(placements, tmp_path):
+    for number in range(4):
+        shutil.copytree(placements / f"runs/run-00{number}", tmp_path / str(number))
+    shutil.rmtree(tmp_path / "2/iteration-logs")
+    (marks,) = (tmp_path / "3/iteration-logs").iterdir()
+    with zstandard.open(marks, "rt") as log:
+        first = [line for line in log if line.split()[1] == "0"]
+    marks.unlink()
+    marks.with_suffix("").write_text("".join(first))
+    done = attempt("compare", tmp_path, "--by", "routing", "--json")
+    found = json.loads(done.stdout)
+    assert found["too_short"] == ["3"] and f"{tmp_path}/2" in done.stderr
+    assert [group["standing"] for group in found["groups"]] == ["best", "untested"] * 2

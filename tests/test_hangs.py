@@ -15,9 +15,12 @@ IMPATIENT = sets("dataflow.timeout_seconds=3")
 
 def process(launcher, index):
     def is_it(pid):
-        return f"OMPI_COMM_WORLD_RANK={index}\0" in Path(f"/proc/{pid}/environ").read_text()
+        variables = Path(f"/proc/{pid}/environ").read_text().split("\0")
+        return f"OMPI_COMM_WORLD_RANK={index}" in variables or f"PMI_RANK={index}" in variables
 
-    return next(filter(is_it, children(launcher.pid)))
+    # MPICH's launcher starts them through a proxy.
+    own = children(launcher.pid)
+    return next(filter(is_it, own + [pid for parent in own for pid in children(parent)]))
 
 
 def ended(launcher):

@@ -1,10 +1,12 @@
 """`smart place`, on 120 simulated placements whose paces are known."""
 
+import re
 import shutil
 
 import numpy as np
 import placed
 import pytest
+import zstandard
 from harness import refusal, smart
 
 COMPACT = {"contiguous", "groups", "routers", "scrambled"}
@@ -58,20 +60,44 @@ def test_a_dataset_and_the_simulators_log_of_sends_serve_as_well(placements, cas
     assert paces(logged["cases"][0]) == pytest.approx(expected, rel=0.03)
 
 
+def test_a_log_of_sends_may_begin_with_receives(placements, tmp_path):
+    with zstandard.open(placements / "traffic/mpi-op-logs.zst", "rt") as log:
+        lines = [line for line in log if not re.search("APP (ID )?1", line)]
+    (tmp_path / "log").write_text("".join(lines))
+    assert smart("patterns", tmp_path / "log")["ranks"] == 36
+
+
+def test_a_run_that_is_named_twice_counts_once(case, usual):
+    assert smart("place", case, *usual, *usual[:2]) == smart("place", case, *usual)
+
+
+def test_allocation_files_beside_one_set_of_inputs_are_cases(case, usual):
+    expected = paces(smart("place", case, *usual)["cases"][0])
+    (case / "alloc.conf").rename(case / "alloc-block.conf")
+    placed.allocate(case, range(71, -1, -1))
+    block, other = smart("place", case / "alloc-block.conf", case / "alloc.conf", *usual)["cases"]
+    assert paces(block) == expected != paces(other)
+
+
+def test_a_schedule_of_the_background_makes_another_case(case, usual):
+    (case / "periods.conf").write_text("0\n0\n2 0:20 1000000:20\n")
+    assert "period or timer file" in smart("place", case, *usual)["cases"][0]["declined"]
+
+
 @pytest.mark.parametrize(
-    ("file", "old", "new"),
+    ("file", "old", "new", "cause"),
     [
-        ("network.conf", '"prog-adaptive"', '"nonminimal"'),
-        ("network.conf", 'global_bandwidth="', 'global_bandwidth="1'),
-        ("milc.json", '"msg_size": ', '"msg_size": 1'),
+        ("network.conf", '"prog-adaptive"', '"nonminimal"', "routing (nonminimal against"),
+        ("network.conf", 'global_bandwidth="', 'global_bandwidth="1', "(14.7 against 4.7)"),
+        ("milc.json", '"msg_size": ', '"msg_size": 1', "the parameters of milc"),
     ],
 )
-def test_a_case_that_differs_in_more_than_its_placement_is_declined(case, usual, file, old, new):
+def test_a_case_that_differs_in_more_than_its_placement_is_declined(
+    case, usual, file, old, new, cause
+):
     (case / file).write_text((case / file).read_text().replace(old, new))
     (found,) = smart("place", case, *usual)["cases"]
-    assert (
-        paces(found) == [None, None] and "differ from it in their placements" in found["declined"]
-    )
+    assert paces(found) == [None, None] and cause in found["declined"]
 
 
 def test_a_search_writes_allocations_that_get_the_paces_it_promised(case, usual, out):
@@ -100,6 +126,11 @@ def test_bad_input_is_named(placements, case, usual, tmp_path):
     assert "there is no application nek" in refusal(*words, f"{milc},{lammps},nek=x")
     mixed_up = f"{milc},{milc.replace('milc=', 'lammps=')}"
     assert "milc.csv: it has 36 ranks, and job 1 (lammps) has 32" in refusal(*words, mixed_up)
+    assert "it has 32 ranks" in refusal(*words, f"{lammps},{lammps.replace('lammps=', 'milc=')}")
+    assert "given twice" in refusal(*words, f"{milc},{lammps},{milc}")
+    assert "choose another folder" in refusal("place", case, *usual, "--search", "--out", case)
+    placed.allocate(case, [*range(71), 5])
+    assert "node 5 to two ranks" in refusal("place", case, *usual)
     placed.allocate(case, range(1, 73))
     assert "job 2 on a node outside the machine" in refusal("place", case, *usual)
     (case / "alloc.conf").unlink()

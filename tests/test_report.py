@@ -154,7 +154,9 @@ def test_an_explanation_has_pictures_with_units_that_can_be_saved(show, run, out
 
 
 def test_a_planted_aggressor_is_marked_on_a_machine_of_1056_nodes(show, run, out, tmp_path):
-    planted = interference.write(run, 1, "job", sim.Dragonfly(groups=33, size=8, terminals=4, slots=4))
+    planted = interference.write(
+        run, 1, "job", sim.Dragonfly(groups=33, size=8, terminals=4, slots=4)
+    )
     found = smart("explain", run, "--job", 0, "--out", out)
     link = found["links"][0]
     assert found["jobs"][0]["job"] == planted.job

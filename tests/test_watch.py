@@ -18,6 +18,7 @@ def shifted(content, by_ns):
     """The same marks, all later."""
     return re.sub(rb"time (\S+)\n", lambda m: b"time %f\n" % (float(m[1]) + by_ns), content)
 
+
 WALL_CLOCK = "wall_seconds", "wall_seconds_left", "slurm_time"
 
 

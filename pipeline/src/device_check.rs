@@ -64,6 +64,8 @@ pub struct Peer {
 pub struct PeerTiming {
     /// See [`Timing::window_seconds`].
     pub window_seconds: Option<f64>,
+    /// See [`Timing::large_window_seconds`].
+    pub large_window_seconds: Option<f64>,
     /// See [`Timing::forecast_seconds`].
     pub forecast_seconds: Option<f64>,
 }

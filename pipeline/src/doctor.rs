@@ -38,6 +38,7 @@ impl Pipeline<'_> {
             detail: finding.unwrap_or_else(|cause| cause),
         };
         vec![
+            check("build", false, Ok(build())),
             check("MPI", false, mpi(self.processes)),
             check("GPU", settings.train.device == Device::Cuda, gpu()),
             check("GPT-2", false, gpt2(&settings.model.llm)),
@@ -69,13 +70,33 @@ fn ask(program: &str, arguments: &[&str]) -> Finding {
     }
 }
 
+/// What this binary was built with, and without.
+fn build() -> String {
+    let parts = [
+        ("MPI", smart_cluster::mpi_library().map(|library| format!("MPI ({library})"))),
+        ("CUDA", cfg!(feature = "cuda").then(|| "CUDA".to_owned())),
+        ("Vulkan", cfg!(feature = "wgpu").then(|| "Vulkan".to_owned())),
+    ];
+    let has = Vec::from_iter(parts.iter().filter_map(|part| part.1.as_deref()));
+    let lacks = Vec::from_iter(parts.iter().filter(|part| part.1.is_none()).map(|part| part.0));
+    let mut text = format!("smart {}", env!("CARGO_PKG_VERSION"));
+    if cfg!(feature = "portable") {
+        text += ", the portable build";
+    }
+    for (word, names) in [("with", has), ("without", lacks)] {
+        if !names.is_empty() {
+            text += &format!(", {word} {}", names.join(" and "));
+        }
+    }
+    text
+}
+
 fn mpi(processes: &Processes) -> Finding {
     if !cfg!(feature = "mpi") {
-        return Err(
-            "this binary was built without MPI, and runs as one process. Build it with the \
-            default features"
-                .to_owned(),
-        );
+        let advice = smart_cluster::HOW_TO_GET_MPI;
+        return Err(format!(
+            "this binary was built without MPI, and runs as one process. {advice}"
+        ));
     }
     if let count @ 2.. = processes.count() {
         return Ok(format!("{count} processes are connected"));
@@ -96,8 +117,8 @@ fn mpi(processes: &Processes) -> Finding {
 }
 
 fn gpu() -> Finding {
-    let advice = "Training uses the CPU. A GPU takes a binary built with `--features smart/cuda`, \
-        the NVIDIA driver, and the CUDA toolkit's NVRTC and headers";
+    let advice = "Training uses the CPU. A GPU takes the portable build or one with `--features \
+        smart/cuda`, the NVIDIA driver, and the CUDA toolkit's NVRTC and headers";
     let of_one = |gpu: Gpu| gpu.probe().map(|()| format!("{gpu} multiplies rightly"));
     let tried = smart_model::gpus().and_then(|all| all.into_iter().map(of_one).collect());
     tried.map(|all: Vec<String>| all.join("; ")).map_err(|cause| format!("{cause}. {advice}"))

@@ -1,5 +1,8 @@
-//! The bundled run.
+//! The files that come with the binary: the bundled run, the Slurm scripts and the configs.
 
+use std::fs::File;
+use std::io::Write;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::{Path, PathBuf};
 
 use include_dir::{Dir, include_dir};
@@ -7,6 +10,8 @@ use smart_core::{Error, ErrorKind};
 
 static RUN: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/example");
 static COMMUNICATION: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/communication");
+static SLURM: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../slurm");
+static CONFIGS: Dir<'_> = include_dir!("$CARGO_MANIFEST_DIR/../configs");
 const CONFIG: &str = include_str!("../../configs/example.toml");
 
 /// Where the example was written.
@@ -26,6 +31,14 @@ pub fn write(folder: &Path) -> Result<Example, Error> {
     Ok(example)
 }
 
+/// Writes the Slurm scripts and the configs into a folder, and returns their two folders.
+pub fn write_scripts(folder: &Path) -> Result<[PathBuf; 2], Error> {
+    let [slurm, configs] = ["slurm", "configs"].map(|name| folder.join(name));
+    extract(&SLURM, &slurm)?;
+    extract(&CONFIGS, &configs)?;
+    Ok([slurm, configs])
+}
+
 fn extract(folder: &Dir<'_>, to: &Path) -> Result<(), Error> {
     folder.files().try_for_each(|file| write_new(&to.join(file.path()), file.contents()))?;
     folder.dirs().try_for_each(|inner| extract(inner, to))
@@ -40,6 +53,9 @@ fn write_new(path: &Path, content: &[u8]) -> Result<(), Error> {
         return Ok(());
     }
     let folder = path.parent().map_or(Ok(()), std::fs::create_dir_all);
-    let written = folder.and_then(|()| std::fs::write(path, content));
+    let mode = if content.starts_with(b"#!") { 0o777 } else { 0o666 };
+    let file =
+        folder.and_then(|()| File::options().write(true).create_new(true).mode(mode).open(path));
+    let written = file.and_then(|mut file| file.write_all(content));
     written.map_err(|cause| Error::wrap(ErrorKind::Machine, cause).at(path.display()))
 }

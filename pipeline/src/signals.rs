@@ -27,9 +27,10 @@ fn register(signal: i32) {
 
 /// Runs `work`, which is to watch [`has_come`] and stop in good order.
 pub(crate) fn deferred<T>(work: impl FnOnce() -> T) -> T {
-    IS_FATAL.store(false, Ordering::SeqCst);
+    // Within other such work, that decides when they are fatal again.
+    let was_fatal = IS_FATAL.swap(false, Ordering::SeqCst);
     let result = work();
-    IS_FATAL.store(true, Ordering::SeqCst);
+    IS_FATAL.store(was_fatal, Ordering::SeqCst);
     result
 }
 

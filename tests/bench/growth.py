@@ -18,7 +18,7 @@ Commands = dict[str, list[object]]
 
 
 def write_marks(run: Path, jobs: int, ranks: int, iterations: int, seed: int = 0) -> float:
-    """The jobs end one after the other in the second half of the run. Returns when the last does."""
+    """The jobs end one after the other, in the second half of the run. Returns its end."""
     random, tables = np.random.default_rng(seed), []
     for job in range(jobs):
         pace_ns = 3 * sim.INTERVAL * (1 + job / jobs) / 2

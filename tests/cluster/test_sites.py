@@ -198,14 +198,6 @@ def test_a_nightly_job_works_without_hard_links_and_where_missing_files_are_reme
     assert slurm.states(job) == ["COMPLETED"] and nights[1]["mapes"], logs(home)
 
 
-def test_a_cray_needs_neither_mpirun_nor_mpicc(tmp_path):
-    for program in "cc", "c++", "pkg-config", "python3":
-        (tmp_path / program).symlink_to(shutil.which(program))
-    script, path = ROOT / "scripts/packages.sh", {"PATH": str(tmp_path)}
-    assert subprocess.run(script, env=path | {"CRAY_MPICH_DIR": "/opt/cray"}).returncode == 0
-    assert b"mpicc is missing" in subprocess.run(script, env=path, capture_output=True).stderr
-
-
 @pytest.mark.parametrize("mpi", ["pmix", "mpirun"])
 @pytest.mark.parametrize(
     "options, tasks",

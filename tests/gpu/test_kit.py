@@ -25,6 +25,7 @@ def test_it_is_small_and_needs_no_mpi(kit):
 def test_its_script_checks_and_times_every_kind_on_the_cpu(kit, tmp_path):
     # It stands in for a Python that has PyTorch: `-B peer.py DEVICE FILE`.
     timings = {"gnn": {"window_seconds": 1.234, "forecast_seconds": None}}
+    timings["gnn"]["large_window_seconds"] = None
     peer = json.dumps({"version": "2", "timings": timings})
     python = tmp_path / "python"
     python.write_text(f"#!/bin/sh\n[ $1 = -c ] || echo '{peer}' >\"$4\"")
@@ -40,6 +41,9 @@ def test_its_script_checks_and_times_every_kind_on_the_cpu(kit, tmp_path):
         assert all(one["found"] <= one["bound"] for one in comparison["differences"])
     assert {one["kind"] for one in report["timings"]} == KINDS
     assert report["pytorch"]["timings"] == timings and "1234.00" in done.stdout
+    assert sum(one["large_window_seconds"] is not None for one in report["timings"]) == len(KINDS)
+    trained = json.loads((kit / "my results-run.json").read_text())["models"]
+    assert [model["metrics"]["test"]["smart"]["mape"] < 10 for model in trained] == [True] * 2
 
 
 def test_a_script_that_is_cut_off_leaves_what_it_has(kit):

@@ -10,6 +10,7 @@ use smart_dataset::{Outputs, Store};
 use smart_placement::{Dragonfly, Flows, Placement, Predicted, Predictor, Routing, search};
 
 use self::cases::{Placed, is_timed};
+use crate::choice;
 use crate::pipeline::Pipeline;
 
 /// So many of the best allocations are written.
@@ -164,6 +165,11 @@ fn best(
     let terminals = case.setup.jobs.iter().flat_map(|job| &job.terminals);
     let slots = BTreeMap::from_iter(terminals.zip(case.slots.iter().flatten()));
     let out = Store::open(&asked.out)?;
+    let own = Store::open(&case.name).ok().and_then(|folder| folder.local_path());
+    if own.is_some() && own == out.local_path() {
+        let cause = "with several allocation files, the case would not say which is its own";
+        return Err(Error::bad_input(cause).with_advice("choose another folder").at(&asked.out));
+    }
     let mut best = Vec::new();
     for (placement, paces) in
         search(predictor, starts, asked.candidates, counts).iter().take(WRITTEN)
@@ -208,8 +214,13 @@ fn traffic(request: &PlaceRequest, case: &Placed) -> Result<Vec<Flows>, Error> {
     let mut flows = Vec::new();
     for job in case.jobs().into_iter().filter(|job| !job.is_synthetic()) {
         let name = job.job.name(Some(&job.workload));
-        let own =
-            request.traffic.iter().rfind(|it| it.0.as_ref().is_some_and(|key| is_called(job, key)));
+        let is_own =
+            |it: &&(Option<String>, String)| it.0.as_ref().is_some_and(|key| is_called(job, key));
+        let mut owns = request.traffic.iter().filter(is_own);
+        let own = owns.next();
+        if owns.next().is_some() {
+            return Err(Error::bad_input(format!("{name} is given twice")).at("--traffic"));
+        }
         let Some((_, file)) = own.or_else(|| request.traffic.iter().rfind(|it| it.0.is_none()))
         else {
             if is_timed(job) {
@@ -221,10 +232,12 @@ fn traffic(request: &PlaceRequest, case: &Placed) -> Result<Vec<Flows>, Error> {
             continue;
         };
         let traffic = smart_ingest::read_traffic_of(file, job.job, own.is_none())?;
-        // A few ranks may send and receive nothing, but not half of them.
-        if !(job.ranks / 2 + 1..=job.ranks).contains(&(traffic.ranks as usize)) {
+        // The log of all jobs cannot be another job's, so there the last ranks may have sent nothing.
+        let fewest = if own.is_some() { job.ranks } else { 1 };
+        if !(fewest..=job.ranks).contains(&(traffic.ranks as usize)) {
             let cause = format!("it has {} ranks, and {name} has {}", traffic.ranks, job.ranks);
-            return Err(Error::bad_input(cause).at(file));
+            let advice = "if the last rank is idle, give it a row of 0 bytes";
+            return Err(Error::bad_input(cause).with_advice(advice).at(file));
         }
         flows.push(Flows::of(&traffic, job.ranks));
     }
@@ -232,13 +245,22 @@ fn traffic(request: &PlaceRequest, case: &Placed) -> Result<Vec<Flows>, Error> {
 }
 
 fn too_few(case: &Placed, past: &[Placed], usable: usize) -> String {
-    let with_jobs = past.iter().filter(|run| run.has_jobs_of(case)).count();
-    format!(
-        "it takes {} earlier runs that differ from it in their placements alone. Of {} runs, {with_jobs} \
-         have its jobs with their parameters, and {usable} also have its config, routing and wiring",
+    let mut cause = format!(
+        "it takes earlier runs of {} other placements, which differ from it in nothing else. Of the {} \
+         runs, {usable} do so",
         Predictor::FEWEST,
         past.len()
-    )
+    );
+    let unlike =
+        past.iter().filter(|run| !run.is_like(case)).map(|run| (run.differences(case), run));
+    if let Some((_, nearest)) = unlike.min_by_key(|(differences, _)| differences.len()) {
+        let differences = choice::listed(&case.differences(nearest));
+        cause += &format!(
+            ". From {}, the nearest of the others, it differs in {differences}",
+            nearest.name
+        );
+    }
+    cause
 }
 
 fn accuracy(case: &Placed, predictor: &Predictor, runs: usize) -> String {

@@ -6,9 +6,9 @@ use smart_report::{Entry, Leaderboard, Status};
 
 use super::grid::Grid;
 use super::leaderboard::{self, Validation};
+use super::side_by_side::run_all;
 use super::slurm::Scripts;
 use super::trials::{self, DataState, Trials};
-use crate::jobs::part;
 use crate::pipeline::Pipeline;
 use crate::tables::{self, Comparison};
 use crate::{layout, reports};
@@ -102,7 +102,7 @@ pub fn perform(
         let cause = "the sweep has no dataset, since none of its runs has been read";
         return Err(Error::bad_input(cause));
     }
-    let home = trials.out.within(layout::SWEEP)?;
+    let home = trials.shared.out.within(layout::SWEEP)?;
     if !matches!(action, Action::Trial(_)) {
         trials.check()?;
         pipeline.check_table(&home)?;
@@ -146,20 +146,11 @@ fn run_one(trials: &Trials<'_>, name: &str) -> Result<(), Error> {
         let cause = format!("the sweep has no trial {name}; has its config changed?");
         return Err(Error::bad_input(cause));
     };
-    if trials.run(trial, &(0.0..1.0))? {
+    if trials.run(trial, trials.pipeline.progress)? {
         Ok(())
     } else {
         Err(Error::machine(format!("trial {name} failed")))
     }
-}
-
-fn run_all(trials: &Trials<'_>) -> Result<(), Error> {
-    let count = trials.grid.trials.len();
-    for (index, trial) in trials.grid.trials.iter().enumerate() {
-        log::info!("trial {} of {count}: {}", index + 1, trial.name);
-        trials.run(trial, &part(&(0.0..1.0), index, count))?;
-    }
-    Ok(())
 }
 
 fn is_due(entry: &Entry) -> bool {

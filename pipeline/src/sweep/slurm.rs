@@ -10,6 +10,9 @@ use crate::config::Config;
 
 const SITE: &str = include_str!("../../../slurm/site.sh");
 const FUNCTIONS: &str = include_str!("../../../slurm/job.sh");
+/// The leaderboard takes one core for seconds. These follow the site's options, and so replace them.
+const COLLECT_OPTIONS: &str =
+    "cpu --nodes=1 --ntasks=1 --ntasks-per-node=1 --cpus-per-task=1 --dependency=afterany:";
 
 /// The text of the three scripts. They hold no credential: jobs inherit the environment.
 #[derive(Serialize)]
@@ -101,7 +104,7 @@ impl Scripts {
         let steps = [
             (Some(&self.dataset), "cpu"),
             (self.trials.as_ref(), "\"$train_on\" --kill-on-invalid-dep=yes --dependency=afterok:"),
-            (Some(&self.collect), "cpu --dependency=afterany:"),
+            (Some(&self.collect), COLLECT_OPTIONS),
         ];
         steps.into_iter().filter_map(|(script, options)| Some((script?, options)))
     }

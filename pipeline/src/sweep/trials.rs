@@ -1,13 +1,13 @@
 //! Running a sweep's trials, and finding out how far each has come.
 
 use std::collections::BTreeMap;
-use std::ops::Range;
+use std::sync::{Arc, Mutex, PoisonError};
 
 use serde::{Deserialize, Serialize};
 use smart_core::{Error, ErrorKind};
 use smart_dataset::{Dataset, Store};
 use smart_report::{Entry, Leaderboard, Status};
-use smart_train::{Errors, Metrics};
+use smart_train::{Context, Errors, Metrics};
 
 use super::grid::{Grid, Trial};
 use crate::datasets;
@@ -36,8 +36,13 @@ impl Failure {
 
 pub(super) struct Trials<'a> {
     pub(super) grid: &'a Grid,
-    pub(super) out: Store,
     pub(super) pipeline: Pipeline<'a>,
+    pub(super) shared: Arc<Shared<'a>>,
+}
+
+/// What all trials work on.
+pub(super) struct Shared<'a> {
+    pub(super) out: Store,
     runs: Vec<String>,
     /// `--job`.
     job: Option<&'a str>,
@@ -87,7 +92,11 @@ impl<'a> Trials<'a> {
             let dataset = pipeline.open_dataset(url)?;
             let runs = dataset.manifest.runs.iter().map(|run| run.name.clone()).collect();
             let datasets = BTreeMap::from([(DATASET, Some(dataset))]);
-            return Ok(Self { grid, out, pipeline, runs, job, datasets });
+            return Ok(Self {
+                grid,
+                pipeline,
+                shared: Arc::new(Shared { out, runs, job, datasets }),
+            });
         }
         let Project { out, runs } = Pipeline { config: &grid.base, ..pipeline }.project()?;
         let runs = pipeline.processes.decide(|| runs.iter().map(|run| run.run_name()).collect());
@@ -96,11 +105,11 @@ impl<'a> Trials<'a> {
         for (folder, dataset) in &mut datasets {
             *dataset = pipeline.find_dataset(&out.within(folder)?)?;
         }
-        Ok(Self { grid, out, pipeline, runs, job, datasets })
+        Ok(Self { grid, pipeline, shared: Arc::new(Shared { out, runs, job, datasets }) })
     }
 
     pub(super) fn has_data(&self) -> bool {
-        self.datasets.values().any(Option::is_some)
+        self.shared.datasets.values().any(Option::is_some)
     }
 
     fn pipeline_of<'t>(&'t self, trial: &'t Trial) -> Pipeline<'t> {
@@ -108,10 +117,13 @@ impl<'a> Trials<'a> {
     }
 
     fn tasks(&self, trial: &Trial) -> Result<Vec<Task<'_>>, Error> {
-        let Some(dataset) = &self.datasets[trial.dataset.as_str()] else { return Ok(Vec::new()) };
-        let folder = self.out.within(&format!("{SWEEP}/trials/{}", trial.name))?;
-        let (mut tasks, _) = self.pipeline_of(trial).tasks(dataset, self.runs.clone(), &folder)?;
-        if let Some(name) = self.job.filter(|_| !tasks.is_empty()) {
+        let Some(dataset) = &self.shared.datasets[trial.dataset.as_str()] else {
+            return Ok(Vec::new());
+        };
+        let folder = self.shared.out.within(&format!("{SWEEP}/trials/{}", trial.name))?;
+        let (mut tasks, _) =
+            self.pipeline_of(trial).tasks(dataset, self.shared.runs.clone(), &folder)?;
+        if let Some(name) = self.shared.job.filter(|_| !tasks.is_empty()) {
             tasks.retain(|task| {
                 task.selection.entries(dataset).iter().any(|job| job.is_called(name))
             });
@@ -139,17 +151,20 @@ impl<'a> Trials<'a> {
         Ok(())
     }
 
-    /// Trains what a trial lacks, and says whether nothing failed. `share` is its part of the progress.
-    pub(super) fn run(&self, trial: &Trial, share: &Range<f64>) -> Result<bool, Error> {
+    /// Trains what a trial lacks, and says whether nothing failed.
+    pub(super) fn run(&self, trial: &Trial, progress: &dyn Fn(&str, f64)) -> Result<bool, Error> {
         let pipeline = self.pipeline_of(trial);
         let tasks = self.tasks(trial)?;
-        // Other trials may need neither the GPU nor the GPT-2 that this one lacks.
-        let context = pipeline.prepare();
+        // Other trials may need neither the GPU nor the GPT-2 that this one lacks. One downloads it.
+        static PREPARING: Mutex<()> = Mutex::new(());
+        let turn = PREPARING.lock().unwrap_or_else(PoisonError::into_inner);
+        let context = pipeline.prepare().map(|context| Context { progress, ..context });
+        drop(turn);
 
         let mut is_good = !tasks.is_empty();
         let count = tasks.len();
         for (index, mut task) in tasks.into_iter().enumerate() {
-            task.share = part(share, index, count);
+            task.share = part(&(0.0..1.0), index, count);
             let failure = match context.clone().map(|context| pipeline.train_once(&task, context)) {
                 Ok(Ok(_)) => None,
                 Ok(Err(error)) => {

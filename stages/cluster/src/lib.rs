@@ -23,6 +23,10 @@ use self::heartbeat::{Heartbeat, Watch, Watching};
 use self::launcher::{Launch, number, step_tasks};
 use self::world::World;
 
+/// What to tell the user of a build without MPI.
+pub const HOW_TO_GET_MPI: &str = "For several processes, load your site's MPI module and build smart \
+    from its source with `make`, or with Spack's variant +mpi; see docs/install.md";
+
 /// So many threads are granted on any machine. More than its cores only cost memory and time.
 const ALWAYS_GRANTED: usize = 8;
 /// The dataflow's workers in one process. Its channels grow with the square of their number.
@@ -231,8 +235,8 @@ fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
 fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
     match launch.and_then(|launch| launch.count).or(step_tasks()) {
         Some(size @ 2..) => Err(Error::bad_input(format!(
-            "{size} processes were started, but this binary was built without MPI \
-             (--no-default-features)"
+            "{size} processes were started, but this binary was built without MPI. Start it as one \
+             process, which uses all cores of its node. {HOW_TO_GET_MPI}"
         ))),
         _ => Ok((Box::new(Alone), String::new())),
     }

@@ -136,7 +136,20 @@ impl Places {
         };
         let all_groups = BTreeSet::from_iter(self.0.values().map(|place| place.0)).len();
         let all_routers = BTreeSet::from_iter(self.0.values().map(|place| place.1)).len();
-        Some(if jobs.iter().all(|job| is_contiguous(job.terminals)) {
+        // The background takes what is left, and a block may wrap around the machine's end.
+        let is_background =
+            |job: &&Allocation<'_>| job.workload.is_some_and(|it| it.starts_with("synthetic"));
+        let is_block = |job: &Allocation<'_>| {
+            let own = BTreeSet::from_iter(job.terminals);
+            let next = self.0.keys().cycle().skip(1);
+            self.0
+                .keys()
+                .zip(next)
+                .filter(|(at, next)| own.contains(at) && !own.contains(next))
+                .count()
+                <= 1
+        };
+        Some(if jobs.iter().filter(|job| !is_background(job)).all(is_block) {
             "contiguous"
         } else if is_whole(&groups, self.0.len() / all_groups) {
             "groups"

@@ -11,6 +11,8 @@ use crate::comparison::{Compared, Comparison};
 
 /// The chance of calling equal groups different, over all comparisons with the best.
 const SIGNIFICANCE: f64 = 0.1;
+/// The first iteration holds the start-up.
+const FEWEST_ITERATIONS: usize = 2;
 /// The value of a label that a run lacks.
 pub const NO_VALUE: &str = "(none)";
 
@@ -26,6 +28,8 @@ pub struct Grouping {
     pub groups: Vec<Group>,
     /// With several labels, each one by itself, with the effects of the others taken out.
     pub effects: Vec<Group>,
+    /// The runs that are in no group of some workload, since that job did not get past its start-up.
+    pub too_short: Vec<String>,
 }
 
 /// One workload in the runs that have the same labels.
@@ -64,6 +68,8 @@ pub enum Standing {
     Tied,
     /// It is clearly slower.
     Slower,
+    /// One of the two has only one run, which says nothing of the spread.
+    Untested,
 }
 
 /// One run's part in a group.
@@ -81,6 +87,10 @@ impl Comparison {
             let mut members = Vec::new();
             // Several jobs of one workload in a run share its luck, so they count as one.
             for jobs in workload.runs.chunk_by(|a, b| a.position == b.position) {
+                if jobs.iter().any(|job| job.iterations < FEWEST_ITERATIONS) {
+                    grouping.too_short.push(jobs[0].run.clone());
+                    continue;
+                }
                 let value =
                     |key| labels[jobs[0].position].get(key).map_or(NO_VALUE, String::as_str);
                 let labels = by.iter().map(|key| (key.clone(), value(key).to_owned())).collect();
@@ -95,6 +105,8 @@ impl Comparison {
                 grouping.effects.extend(ranked(&workload.workload, &by_one_label(&members, key)));
             }
         }
+        grouping.too_short.sort();
+        grouping.too_short.dedup();
         grouping
     }
 }
@@ -137,6 +149,8 @@ fn ranked(workload: &str, members: &[Member<'_>]) -> Vec<Group> {
         for (group, chance) in others.iter_mut().zip(smart_tables::holm(&chances)) {
             if chance < SIGNIFICANCE {
                 group.standing = Standing::Slower;
+            } else if group.runs.min(best.runs) == 1 {
+                group.standing = Standing::Untested;
             }
         }
     }

@@ -18,6 +18,8 @@ pub(crate) const BUSY: &str = "busy_ns";
 pub struct ClassLoad {
     /// As in the `aggregates` table.
     pub class: &'static str,
+    /// Whether it is of the whole run, as the link statistics are, and not of the job's time alone.
+    pub is_of_whole_run: bool,
     /// What it sent, which is also in GB/s.
     pub bytes_per_ns: Option<f64>,
     /// A port's traffic as a share of its bandwidth.
@@ -74,6 +76,7 @@ pub(crate) fn loads(run: &StoredRun, job: &Series) -> Result<Vec<ClassLoad>, Err
         let bandwidth = sampling.bandwidths.map(|by_kind| by_kind[class.kind() as usize]);
         ClassLoad {
             class: class.name(),
+            is_of_whole_run: false,
             bytes_per_ns: per_ns(TRAFFIC),
             utilisation: per_ns(TRAFFIC).zip(bandwidth).map(|(sent, most)| sent / most),
             stalls_per_ms: per_ns(STALLS).map(|stalls| stalls * NANOS_PER_MILLI),
@@ -95,13 +98,16 @@ fn over_whole_run(run: &StoredRun, job: &Series) -> Vec<ClassLoad> {
     let mut loads = Vec::new();
     for class in LinkClass::ALL {
         let is_in = |it: &&LinkTotal| LinkClass::of(it.kind, own.contains(&it.target)) == class;
-        let per_ns = |of: fn(&LinkTotal) -> f64| {
-            mean(run.totals.iter().filter(is_in).map(of)) / run.end_ns()
-        };
+        // Only the job's own terminals are known to be idle once it has ended.
+        let is_of_whole_run = class != LinkClass::JobTerminals;
+        let time_ns = if is_of_whole_run { run.end_ns() } else { job.end_ns() };
+        let per_ns =
+            |of: fn(&LinkTotal) -> f64| mean(run.totals.iter().filter(is_in).map(of)) / time_ns;
         let bytes_per_ns = per_ns(|link| link.bytes);
         if bytes_per_ns.is_finite() {
             loads.push(ClassLoad {
                 class: class.name(),
+                is_of_whole_run,
                 bytes_per_ns: Some(bytes_per_ns),
                 utilisation: run.setup.bandwidth(class.kind()).map(|most| bytes_per_ns / most),
                 stalls_per_ms: Some(per_ns(|link| link.stalls) * NANOS_PER_MILLI),

@@ -7,7 +7,7 @@ use smart_forecast::ends::{Backtest, Recorded, backtest};
 use crate::finish::{Inquiry, RunMarks};
 use crate::references::Identity;
 
-/// The work grows with the cube of the number of jobs.
+/// Each job has 19 cuts, and each cut rolls all jobs forward.
 const MAX_JOBS: usize = 64;
 
 /// One job of a finished run.

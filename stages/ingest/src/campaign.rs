@@ -123,6 +123,12 @@ impl Search<'_> {
 
         // A campaign's logs repeat its runs. Samples without marks are a run that fails.
         runs.retain(|run| !(run.is_inner() && run.marks == Marks::Doubtful));
+        for folder in unmarked.iter().filter(|folder| folder.has_setup && !folder.has_samples) {
+            let place = self.location.join(&folder.name);
+            log::warn!(
+                "{place}: has a simulator's inputs but no marks, so it is not used as a run"
+            );
+        }
         runs.extend(unmarked.into_iter().filter(|folder| folder.has_samples));
         runs.sort_by(|a, b| a.name.cmp(&b.name));
         Ok(Contents { runs, loose: Holder::default() })

@@ -6,11 +6,12 @@
 use burn::backend::Autodiff;
 use burn::optim::{AdamWConfig, AdamWState, AdaptiveMomentumState, SimpleOptimizer};
 use burn::tensor::Tensor;
-use burn::tensor::backend::Backend;
+use burn::tensor::backend::{AutodiffBackend, Backend};
 use smart_core::{Collective, Error};
 use smart_learner::{Example, Forecast, Learner, Moments, Spec, Step, Weights};
 
 use crate::batching::Batching;
+use crate::exchange::{Cut, before_cut};
 use crate::fetch;
 use crate::lanes::Lanes;
 use crate::language::Words;
@@ -19,7 +20,7 @@ use crate::pass::Pass;
 use crate::pretrained::Pretrained;
 use crate::prompt::{Prompts, Statistics};
 use crate::rates::rates;
-use crate::tensors::{Init, Matrix, values, vector};
+use crate::tensors::{Init, Matrix, Source, values, vector};
 
 /// Beyond so many units an error counts linearly again, so that a freak iteration moves little.
 const LARGEST_SQUARED: f32 = 4.0;
@@ -98,31 +99,39 @@ impl<B: Backend> Engine<B> {
     }
 
     fn pass<'a, T: Backend<Device = B::Device>>(&'a self, examples: &'a [Example]) -> Pass<'a, T> {
-        Pass { examples, spec: &self.spec, device: &self.device, batching: self.batching }
+        Pass {
+            examples,
+            spec: &self.spec,
+            device: &self.device,
+            batching: self.batching,
+            cut: None,
+        }
     }
 
     /// Runs one pass on a back end that wraps this one. `parameter` makes each trained matrix.
     fn forward<T: Backend<Device = B::Device>>(
         &self,
         examples: &[Example],
+        cut: Option<&Cut<T>>,
         lift: fn(Matrix<B>) -> Matrix<T>,
         mut parameter: impl FnMut(Matrix<B>) -> Matrix<T>,
     ) -> Vec<Matrix<T>> {
         let mut end = 0;
-        let source = &mut |_, shape: [usize; 2], _: Init<'_>| {
+        let make = &mut |_, shape: [usize; 2], _: Init<'_>| {
             let size = shape[0] * shape[1];
             end += size;
             parameter(self.flat.clone().narrow(0, end - size, size).reshape(shape))
         };
         let (words, prompts) = self.language.as_ref().map(|both| (&both.0, &both.1)).unzip();
-        let network = Network::new(source, &self.spec, words);
+        let network =
+            Network::new(&mut Source { batching: self.batching, make }, &self.spec, words);
         let frozen = prompts
             .map(|prompts| prompts.frozen(statistics(examples).collect(), self.batching, lift));
-        network.forward(&self.pass(examples), frozen.as_ref())
+        network.forward(&Pass { cut, ..self.pass(examples) }, frozen.as_ref())
     }
 
     fn forecasts(&self, passes: Vec<&[Example]>) -> Vec<Forecast> {
-        let outputs = passes.iter().flat_map(|pass| self.forward::<B>(pass, |x| x, |x| x));
+        let outputs = passes.iter().flat_map(|pass| self.forward::<B>(pass, None, |x| x, |x| x));
         let outputs: Vec<Matrix<B>> = outputs.collect();
         let all = if outputs.is_empty() { Vec::new() } else { values(Tensor::cat(outputs, 0)) };
 
@@ -144,10 +153,10 @@ impl<B: Backend> Engine<B> {
         forecasts
     }
 
-    /// The flat gradient of one pass, followed by its loss.
-    fn pass_gradient(&self, examples: &[Example]) -> Tensor<B, 1> {
+    /// The forward half of one pass.
+    fn objective(&self, examples: &[Example], cut: Option<&Cut<Autodiff<B>>>) -> Objective<B> {
         let mut parameters = Vec::new();
-        let outputs = self.forward::<Autodiff<B>>(examples, Tensor::from_inner, |inner| {
+        let outputs = self.forward::<Autodiff<B>>(examples, cut, Tensor::from_inner, |inner| {
             parameters.push(Tensor::from_inner(inner).require_grad());
             parameters[parameters.len() - 1].clone()
         });
@@ -171,12 +180,77 @@ impl<B: Backend> Engine<B> {
             objective = objective + (relative * in_units * factors).sum();
         }
 
-        let mut gradients = objective.backward();
-        let flat = parameters.iter().map(|parameter| {
-            let gradient = parameter.grad_remove(&mut gradients).expect("every parameter is used");
-            gradient.reshape([-1])
+        Objective { parameters, value: objective, loss: loss.inner() }
+    }
+
+    /// The flat gradient of one pass, followed by its loss.
+    fn pass_gradient(&self, examples: &[Example]) -> Tensor<B, 1> {
+        let Objective { parameters, value, loss } = self.objective(examples, None);
+        let mut pieces = take_gradients(&parameters, &mut value.backward());
+        pieces.push(loss);
+        Tensor::cat(pieces, 0)
+    }
+
+    /// [`Self::gradient`], summed over all processes. See [`crate::exchange`].
+    pub(crate) fn exchanged_gradient(
+        &mut self,
+        examples: &[Example],
+        all: &dyn Collective,
+    ) -> Vec<f32> {
+        let width = self.language.as_ref().map_or(0, |(words, _)| words.width);
+        let passes = self.batching.passes(examples, &self.spec, width);
+        let late = if self.language.is_some() { before_cut(&self.layout) } else { 0..0 };
+        let last = passes.last().copied().filter(|_| !late.is_empty()).unwrap_or_default();
+        let others = &examples[..examples.len() - last.len()];
+        let mut sum = self.gradient(others);
+
+        let cut = Cut::new();
+        let mut unfinished = None;
+        if !last.is_empty() {
+            let Objective { parameters, value, loss } = self.objective(last, Some(&cut));
+            let mut gradients = value.backward();
+            let [states, copy] = cut.into_sides().expect("the network has GPT-2");
+            let slopes = copy.grad_remove(&mut gradients).expect("the head reads GPT-2");
+            let mut pieces = take_gradients(&parameters, &mut gradients);
+            pieces.push(loss);
+            sum = sum + Tensor::cat(pieces, 0);
+            unfinished = Some((parameters, (states * Tensor::from_inner(slopes)).sum()));
+        }
+        let mut host = values(sum);
+        let mut rest = Vec::from_iter(host.drain(late.clone()));
+
+        // This only queues the work. The device does it while the host is inside MPI.
+        let queued = unfinished.map(|(parameters, value)| {
+            let gradients = value.backward();
+            let pieces = parameters.iter().filter_map(|parameter| parameter.grad(&gradients));
+            Tensor::<B, 1>::cat(pieces.map(|gradient| gradient.reshape([-1])).collect(), 0)
         });
-        Tensor::cat(flat.chain([loss.inner()]).collect(), 0)
+        all.all_reduce(&mut host);
+        for (sum, value) in rest.iter_mut().zip(queued.map(values).unwrap_or_default()) {
+            *sum += value;
+        }
+        if !late.is_empty() {
+            all.all_reduce(&mut rest);
+        }
+        host.splice(late.start..late.start, rest);
+        host
+    }
+
+    /// Steps against a `sum` as [`Self::gradient`] gives it.
+    fn step_along(&mut self, sum: Tensor<B, 1>, step: &Step<'_>) -> f32 {
+        let count = self.flat.dims()[0];
+        let loss = sum.clone().narrow(0, count, 1);
+        let gradient = sum.narrow(0, 0, count);
+        let length = (gradient.clone() * gradient.clone()).sum().sqrt();
+        let stepped =
+            self.stepped(self.flat.clone(), self.rates.clone(), gradient, length.clone(), step);
+
+        let both = values(Tensor::cat(vec![loss, length], 0));
+        if !both.iter().all(|value| value.is_finite()) {
+            return f32::NAN;
+        }
+        (self.flat, self.moments) = stepped;
+        both[0]
     }
 
     /// The flat gradient of all examples, followed by their loss.
@@ -214,6 +288,29 @@ impl<B: Backend> Engine<B> {
     }
 }
 
+/// What a pass has computed, before its backward half.
+struct Objective<B: Backend> {
+    parameters: Vec<Matrix<Autodiff<B>>>,
+    value: Tensor<Autodiff<B>, 1>,
+    /// The value without the squared errors.
+    loss: Tensor<B, 1>,
+}
+
+/// Each parameter's flat gradient. It is zero on the other side of a cut.
+fn take_gradients<B: Backend>(
+    parameters: &[Matrix<Autodiff<B>>],
+    gradients: &mut <Autodiff<B> as AutodiffBackend>::Gradients,
+) -> Vec<Tensor<B, 1>> {
+    let mut pieces = Vec::new();
+    for parameter in parameters {
+        pieces.push(match parameter.grad_remove(gradients) {
+            Some(gradient) => gradient.reshape([-1]),
+            None => Tensor::zeros([parameter.shape().num_elements()], &parameter.device()),
+        });
+    }
+    pieces
+}
+
 fn statistics(examples: &[Example]) -> impl Iterator<Item = Statistics> {
     examples.iter().flat_map(|example| &example.groups).map(|group| group.statistics)
 }
@@ -233,34 +330,30 @@ impl<B: Backend> Learner for Engine<B> {
 
     fn step(&mut self, examples: &[Example], step: &Step<'_>) -> f32 {
         let mut sum = self.gradient(examples);
-        let count = self.flat.dims()[0];
         if let Some(all_reduce) = step.all_reduce {
             let mut host = values(sum);
             all_reduce(&mut host);
             sum = vector(host, &self.device);
         }
 
-        let loss = sum.clone().narrow(0, count, 1);
-        let gradient = sum.narrow(0, 0, count);
-        let length = (gradient.clone() * gradient.clone()).sum().sqrt();
-        let stepped =
-            self.stepped(self.flat.clone(), self.rates.clone(), gradient, length.clone(), step);
-
-        let both = values(Tensor::cat(vec![loss, length], 0));
-        if !both.iter().all(|value| value.is_finite()) {
-            return f32::NAN;
-        }
-        (self.flat, self.moments) = stepped;
-        both[0]
+        self.step_along(sum, step)
     }
 
-    /// MPI takes the gradient and the new weights from the host, so this reads twice.
+    /// On CPUs each process steps its block of the weights. A GPU steps all of them sooner than it
+    /// could get the other blocks through the host.
     fn step_sharded(
         &mut self,
         examples: &[Example],
         step: &Step<'_>,
         shards: &dyn Collective,
     ) -> f32 {
+        let mut cpus = [f32::from(matches!(self.batching, Batching::Cache))];
+        shards.all_reduce(&mut cpus);
+        if cpus == [0.0] {
+            let sum = self.exchanged_gradient(examples, shards);
+            return self.step_along(vector(sum, &self.device), step);
+        }
+
         let count = self.flat.dims()[0];
         let (index, processes) = (shards.index(), shards.count());
         let block = count.div_ceil(processes);

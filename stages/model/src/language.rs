@@ -12,6 +12,9 @@ use crate::prompt::Frozen;
 use crate::tensors::{Init, Matrix, Source};
 
 const PROTOTYPES: usize = 1000;
+/// How the names of the weights begin that come before GPT-2.
+pub(crate) const BEFORE_GPT2: [&str; 4] =
+    ["language.patch", "language.prototypes", "language.reprogram", "language.widen"];
 
 /// Word embeddings from all over the vocabulary, scaled to unit variance.
 pub(crate) struct Words {
@@ -54,7 +57,7 @@ impl<B: Backend> Language<B> {
         let patch = Linear::new(source, "language.patch", [config.patch_len, WIDTH], 1.0);
         let body = match words {
             Some(&Words { ref values, width }) => Body::Reprogrammed {
-                prototypes: source(
+                prototypes: source.get(
                     "language.prototypes".into(),
                     [PROTOTYPES, width],
                     Init::Given(values),
@@ -65,7 +68,7 @@ impl<B: Backend> Language<B> {
                 widen: Linear::new(source, "language.widen", [WIDTH, width], 2.0),
             },
             None => Body::Attention {
-                positions: source(
+                positions: source.get(
                     "language.positions".into(),
                     [config.patches(), WIDTH],
                     Init::Spread(0.5),
@@ -88,7 +91,11 @@ impl<B: Backend> Language<B> {
             Body::Reprogrammed { prototypes, attention, widen } => {
                 let frozen = frozen.expect("prototypes come with GPT-2");
                 let words = attention.forward(patches.clone(), prototypes.clone(), 1);
-                frozen.states(widen.forward(patches + words), sequences)
+                let states = frozen.states(widen.forward(patches + words), sequences);
+                match pass.cut {
+                    Some(cut) => cut.at(states),
+                    None => states,
+                }
             }
             Body::Attention { positions, layer } => {
                 let patches = with_positions(patches, positions.clone());

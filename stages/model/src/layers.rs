@@ -5,12 +5,17 @@ use burn::tensor::activation::{relu, softmax};
 use burn::tensor::backend::Backend;
 use burn::tensor::{Int, Tensor, TensorData};
 
+use crate::batching::Batching;
 use crate::tensors::{Init, Matrix, Source};
 
 /// The width of the embeddings.
 pub(crate) const WIDTH: usize = 128;
 const HEADS: usize = 8;
 const MANY_ROWS: usize = 512;
+/// A slice of a product has at least so many rows, and all slices' gradients have at most so many values.
+const SLICE_ROWS: usize = 256;
+const SLICED_WEIGHTS: usize = 128 * WIDTH * WIDTH;
+const FEWEST_SLICES: usize = 4;
 const EPSILON: f32 = 1e-5;
 
 /// A matrix product. A test can have it rounded as a GPU's is.
@@ -27,6 +32,7 @@ pub(crate) fn multiply<B: Backend, const D: usize>(
 pub(crate) struct Linear<B: Backend> {
     weight: Matrix<B>,
     bias: Matrix<B>,
+    batching: Batching,
 }
 
 impl<B: Backend> Linear<B> {
@@ -39,15 +45,31 @@ impl<B: Backend> Linear<B> {
     ) -> Self {
         let init = Init::Spread(spread / (shape[0] as f32).sqrt() / gain(shape[0]));
         Self {
-            weight: source(format!("{name}.weight"), shape, init),
-            bias: source(format!("{name}.bias"), [1, shape[1]], Init::Zero),
+            weight: source.get(format!("{name}.weight"), shape, init),
+            bias: source.get(format!("{name}.bias"), [1, shape[1]], Init::Zero),
+            batching: source.batching,
         }
     }
 
     pub(crate) fn forward(&self, input: Matrix<B>) -> Matrix<B> {
         let gain = gain(input.dims()[1]);
-        let product = multiply(input, self.weight.clone());
+        let product = self.product(input);
         by_row(if gain < 1.0 { product * gain } else { product }, self.bias.clone(), Tensor::add)
+    }
+
+    /// The weights' gradient is a product over all rows, and a device does not split a product along its
+    /// inner dimension. For 128 × 128 weights it would so keep four of its multiprocessors busy. With
+    /// the rows in slices, each slice has a product of its own, and those are added up.
+    fn product(&self, input: Matrix<B>) -> Matrix<B> {
+        let (rows, [inputs, outputs]) = (input.dims()[0], self.weight.dims());
+        let most = (rows / SLICE_ROWS).min(SLICED_WEIGHTS / (inputs * outputs).max(WIDTH * WIDTH));
+        let slices = 1 << rows.trailing_zeros().min(most.max(1).ilog2());
+        let is_on_device = matches!(self.batching, Batching::Device { .. });
+        if slices < FEWEST_SLICES || !is_on_device || !B::ad_enabled(&input.device()) {
+            return multiply(input, self.weight.clone());
+        }
+        let sliced = input.reshape([slices, rows / slices, inputs]);
+        multiply(sliced, self.weight.clone().unsqueeze()).reshape([rows, outputs])
     }
 }
 
@@ -90,7 +112,7 @@ pub(crate) struct Norm<B: Backend> {
 
 impl<B: Backend> Norm<B> {
     pub(crate) fn new(source: &mut Source<'_, B>, name: &str) -> Self {
-        let mut row = |part: &str| source(format!("{name}.{part}"), [1, WIDTH], Init::Zero);
+        let mut row = |part: &str| source.get(format!("{name}.{part}"), [1, WIDTH], Init::Zero);
         Self { scale: row("scale"), shift: row("shift") }
     }
 
@@ -224,6 +246,35 @@ pub(crate) fn pick<B: Backend>(
 ) -> Matrix<B> {
     let positions = indices(positions, &rows.device());
     rows.select(0, positions)
+}
+
+/// [`pick`] for rows that are trained.
+///
+/// A device adds up the gradient of a pick with one thread for each column, row by row. So there each
+/// row is repeated as often as any is picked, and no copy is picked twice. Its gradient is then a
+/// scatter and a sum, both with a thread for each value.
+pub(crate) fn pick_trained<B: Backend>(
+    rows: Matrix<B>,
+    positions: Vec<usize>,
+    batching: Batching,
+) -> Matrix<B> {
+    if matches!(batching, Batching::Cache) || !B::ad_enabled(&rows.device()) {
+        return pick(rows, positions.into_iter());
+    }
+    let [count, width] = rows.dims();
+    let mut picks = vec![0usize; count];
+    let mut earlier = Vec::new();
+    for &position in &positions {
+        earlier.push(picks[position]);
+        picks[position] += 1;
+    }
+    // Few different sizes need few kernels.
+    let copies = picks.into_iter().max().unwrap_or(1).next_power_of_two();
+    let places = positions.iter().zip(earlier).map(|(position, copy)| copy * count + position);
+    let places = indices::<B>(places, &rows.device()).reshape([positions.len(), 1]);
+    let all =
+        if copies == 1 { rows } else { rows.reshape([1, count * width]).repeat_dim(0, copies) };
+    all.reshape([copies * count, width]).gather_nd(places)
 }
 
 pub(crate) fn indices<B: Backend>(

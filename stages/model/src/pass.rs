@@ -4,15 +4,18 @@ use burn::tensor::backend::Backend;
 use smart_learner::{Example, Spec};
 
 use crate::batching::Batching;
-use crate::layers::pick;
+use crate::exchange::Cut;
+use crate::layers::pick_trained;
 use crate::tensors::{Matrix, matrix};
 
-/// Its tensors may end in rows of padding. Nothing picks those, so they get no gradient.
+/// Its tensors may end in rows of padding. Those have no weight in the loss.
 pub(crate) struct Pass<'a, B: Backend> {
     pub(crate) examples: &'a [Example],
     pub(crate) spec: &'a Spec,
     pub(crate) device: &'a B::Device,
     pub(crate) batching: Batching,
+    /// Where the backward pass is to be made in two parts.
+    pub(crate) cut: Option<&'a Cut<B>>,
 }
 
 impl<B: Backend> Pass<'_, B> {
@@ -23,10 +26,11 @@ impl<B: Backend> Pass<'_, B> {
         matrix(values, columns, self.device)
     }
 
-    /// The rows at those positions, with the first row as padding.
+    /// The rows at those positions. The padding takes all rows in turn, so that none is picked often.
     pub(crate) fn pick(&self, rows: Matrix<B>, mut positions: Vec<usize>) -> Matrix<B> {
-        positions.resize(self.batching.padded(positions.len()), 0);
-        pick(rows, positions.into_iter())
+        let padding = self.batching.padded(positions.len()) - positions.len();
+        positions.extend((0..rows.dims()[0]).rev().cycle().take(padding));
+        pick_trained(rows, positions, self.batching)
     }
 
     /// By example, how many ranks it has.

@@ -7,21 +7,20 @@
 //! launches than all the rest, so there the numbers run with the patches.
 
 use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
 
 use burn::tensor::Tensor;
 use burn::tensor::backend::Backend;
 use smart_core::Error;
 use smart_learner::Spec;
-use tokenizers::Tokenizer;
 
 use crate::batching::Batching;
-use crate::download;
 use crate::gpt2::{Gpt2, Past};
 use crate::layers::pick;
+use crate::loaded::Loaded;
 use crate::pretrained::Pretrained;
 use crate::tensors::{Matrix, matrix};
 
-const MAX_PERCENT: u32 = 999;
 const CACHE_BYTES: usize = 128 << 20;
 /// Prompts that run through GPT-2 together.
 const BATCH: usize = 64;
@@ -69,35 +68,15 @@ impl<B: Backend> Frozen<B> {
 
 /// GPT-2 and the prompts that it has read.
 pub(crate) struct Prompts<B: Backend> {
-    gpt2: Gpt2<B>,
+    loaded: Arc<Loaded<B>>,
     fixed: Past<B>,
-    /// The numbers that are one token, in order.
-    numbers: Vec<u32>,
-    /// Theirs, as `[number, width]`.
-    embeddings: Matrix<B>,
     cache: HashMap<Statistics, Past<B>>,
 }
 
 impl<B: Backend> Prompts<B> {
     pub(crate) fn new(files: &Pretrained, spec: &Spec, device: &B::Device) -> Result<Self, Error> {
-        let path = files.folder.join(download::TOKENIZER);
-        let failed = |error| Error::bad_input(error).at(path.display());
-        let tokenizer = Tokenizer::from_file(&path).map_err(failed)?;
-        let encode =
-            |text: String| Ok(tokenizer.encode(text, false).map_err(failed)?.get_ids().to_vec());
-
-        let mut numbers = Vec::new();
-        for number in 0..=MAX_PERCENT {
-            if let [id] = encode(format!(" {number}"))?[..] {
-                numbers.push((number, id));
-            }
-        }
-        let words: Vec<u32> = encode(text(spec))?;
-        if numbers.is_empty() || words.is_empty() {
-            return Err(
-                Error::bad_input("is no GPT-2 tokenizer: it has no numbers").at(path.display())
-            );
-        }
+        let loaded = Loaded::of(files, &spec.config, device)?;
+        let words = loaded.tokens(files, &text(spec))?;
         if words.len() + 3 + spec.config.patches() > files.shape.n_positions {
             let folder = files.folder.display();
             let most = files.shape.n_positions;
@@ -106,19 +85,15 @@ impl<B: Backend> Prompts<B> {
             )));
         }
 
-        let embed = |ids: &[u32]| -> Result<Matrix<B>, Error> {
-            Ok(matrix(files.words(ids.iter().map(|&id| id as usize))?, files.shape.n_embd, device))
-        };
-        let (numbers, ids): (Vec<u32>, Vec<u32>) = numbers.into_iter().unzip();
-        let gpt2 = Gpt2::load(files, &spec.config, device)?;
-        let fixed = gpt2.forward(embed(&words)?, 1, &Past::new()).1;
-        Ok(Self { gpt2, fixed, numbers, embeddings: embed(&ids)?, cache: HashMap::new() })
+        let embedded = matrix(files.words(words.into_iter())?, files.shape.n_embd, device);
+        let fixed = loaded.gpt2.forward(embedded, 1, &Past::new()).1;
+        Ok(Self { loaded, fixed, cache: HashMap::new() })
     }
 
     /// Reads the prompts that are not in the cache. A full cache keeps only the wanted ones.
     pub(crate) fn prepare(&mut self, wanted: impl Iterator<Item = Statistics>) {
         let wanted: BTreeSet<Statistics> = wanted.collect();
-        let entry_bytes = self.fixed.len() * 2 * 3 * self.embeddings.dims()[1] * 4;
+        let entry_bytes = self.fixed.len() * 2 * 3 * self.loaded.embeddings.dims()[1] * 4;
         if self.cache.len() * entry_bytes > CACHE_BYTES {
             self.cache.retain(|key, _| wanted.contains(key));
         }
@@ -130,7 +105,7 @@ impl<B: Backend> Prompts<B> {
             let repeat =
                 |pair: &[Matrix<B>; 2]| pair.clone().map(|row| row.repeat_dim(0, keys.len()));
             let past = self.fixed.iter().map(repeat).collect();
-            let present = self.gpt2.forward(tokens, keys.len(), &past).1;
+            let present = self.loaded.gpt2.forward(tokens, keys.len(), &past).1;
             for (at, key) in keys.iter().enumerate() {
                 // A copy, since a view would keep the whole batch alive.
                 let copy_row =
@@ -156,18 +131,18 @@ impl<B: Backend> Prompts<B> {
             }
         };
         let past = past.into_iter().map(|pair| pair.map(lift)).collect();
-        Frozen { gpt2: self.gpt2.lift(lift), past, unread: unread.map(lift) }
+        Frozen { gpt2: self.loaded.gpt2.lift(lift), past, unread: unread.map(lift) }
     }
 
     /// The embeddings of the nearest numbers that are one token, as `[key · number, width]`.
     fn tokens(&self, keys: &[Statistics]) -> Matrix<B> {
-        let numbers = &self.numbers;
+        let numbers = &self.loaded.numbers;
         let nearest = |&wanted: &u32| {
             let above = numbers.partition_point(|&number| number < wanted).min(numbers.len() - 1);
             let around = [above.saturating_sub(1), above].into_iter();
             around.min_by_key(|&at| numbers[at].abs_diff(wanted)).unwrap_or(above)
         };
-        pick(self.embeddings.clone(), keys.as_flattened().iter().map(nearest))
+        pick(self.loaded.embeddings.clone(), keys.as_flattened().iter().map(nearest))
     }
 
     fn past(&self, keys: &[Statistics]) -> Past<B> {

@@ -78,7 +78,7 @@ impl<B: Backend> Dcrnn<B> {
 
     /// Nodes are `[example][router][port]`, padded to the radix.
     pub(crate) fn embed(&self, pass: &Pass<'_, B>) -> Embedding<B> {
-        let &Pass { examples, spec, device, batching } = pass;
+        let &Pass { examples, spec, device, batching, .. } = pass;
         let width = spec.features + 1;
         let radix = pass.radix();
         let mut routers = 0;

@@ -14,7 +14,7 @@ use burn::tensor::backend::Backend;
 use smart_learner::{Design, Example, RegionUse, Spec, View};
 
 use crate::embedding::Embedding;
-use crate::layers::{Layer, Linear, Norm, WIDTH, pick, with_positions};
+use crate::layers::{Layer, Linear, Norm, WIDTH, pick_trained, with_positions};
 use crate::pass::Pass;
 use crate::tensors::{Init, Matrix, Source, matrix};
 
@@ -47,7 +47,7 @@ impl<B: Backend> Spatial<B> {
                 }
                 Design::Format2 => None,
             },
-            positions: source(
+            positions: source.get(
                 "graph.positions".into(),
                 [spec.config.t_in_gnn, WIDTH],
                 Init::Spread(0.3),
@@ -158,7 +158,7 @@ impl<B: Backend> Spatial<B> {
         let mut parts = Vec::new();
         let mut rows_of_ranks = Vec::new();
         for alike in pass.examples.chunk_by(|a, b| std::ptr::eq(a.view(), b.view())) {
-            let (messages, of_rank) = self.over_regions_of_one_view(alike, pass.spec, pass.device);
+            let (messages, of_rank) = self.over_regions_of_one_view(alike, pass);
             parts.push(messages);
             rows_of_ranks.extend(std::iter::repeat_n(of_rank, alike.len()));
         }
@@ -173,8 +173,7 @@ impl<B: Backend> Spatial<B> {
     fn over_regions_of_one_view(
         &self,
         examples: &[Example],
-        spec: &Spec,
-        device: &B::Device,
+        &Pass { spec, device, batching, .. }: &Pass<'_, B>,
     ) -> (Matrix<B>, Vec<usize>) {
         let regions =
             examples[0].view().regions.as_deref().expect("all views have regions, or none");
@@ -214,7 +213,7 @@ impl<B: Backend> Spatial<B> {
             region * length + example * steps + step
         });
         (
-            pick(sums.reshape([count * length, WIDTH]), order),
+            pick_trained(sums.reshape([count * length, WIDTH]), order.collect(), batching),
             of_rank.map(|region| place(&active, region)).collect(),
         )
     }

@@ -10,6 +10,7 @@ use rand::seq::SliceRandom;
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_learner::Weights;
 
+use crate::batching::Batching;
 use crate::layers::{Linear, WIDTH};
 use crate::tensors::{Matrix, Source, matrix, values, vector};
 
@@ -76,11 +77,12 @@ impl Tagger {
     /// From `[case][input]` to the logits and the numbers, each `[case, label]`.
     fn forward<B: Backend>(&self, flat: &Tensor<B, 1>, inputs: Vec<f32>) -> [Matrix<B>; 2] {
         let mut end = 0;
-        let source = &mut |_, shape: [usize; 2], _: crate::tensors::Init<'_>| {
+        let make = &mut |_, shape: [usize; 2], _: crate::tensors::Init<'_>| {
             end += shape[0] * shape[1];
             flat.clone().narrow(0, end - shape[0] * shape[1], shape[0] * shape[1]).reshape(shape)
         };
-        let [first, second, labels, numbers] = layers(source, self.shape);
+        let [first, second, labels, numbers] =
+            layers(&mut Source { batching: Batching::Cache, make }, self.shape);
         let inputs = matrix(inputs, self.shape[0], &flat.device());
         let hidden = relu(second.forward(relu(first.forward(inputs))));
         [labels.forward(hidden.clone()), numbers.forward(hidden)]

@@ -6,6 +6,8 @@ use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use smart_learner::Weights;
 
+use crate::batching::Batching;
+
 /// `[rows, columns]`.
 pub(crate) type Matrix<B> = Tensor<B, 2>;
 
@@ -41,7 +43,19 @@ pub(crate) enum Init<'a> {
 }
 
 /// Hands a network its matrices, by name and shape. A network asks in the same order every time.
-pub(crate) type Source<'a, B> = dyn FnMut(String, [usize; 2], Init<'_>) -> Matrix<B> + 'a;
+pub(crate) struct Source<'a, B: Backend> {
+    /// What the network's passes are shaped for.
+    pub(crate) batching: Batching,
+    pub(crate) make: &'a mut Make<'a, B>,
+}
+
+type Make<'a, B> = dyn FnMut(String, [usize; 2], Init<'_>) -> Matrix<B> + 'a;
+
+impl<B: Backend> Source<'_, B> {
+    pub(crate) fn get(&mut self, name: String, shape: [usize; 2], init: Init<'_>) -> Matrix<B> {
+        (self.make)(name, shape, init)
+    }
+}
 
 /// Draws the matrices that `build` asks for.
 pub(crate) fn draw<B: Backend>(
@@ -51,7 +65,7 @@ pub(crate) fn draw<B: Backend>(
 ) -> Weights {
     let mut weights = Weights::default();
     let mut random = Xoshiro256PlusPlus::seed_from_u64(seed);
-    build(&mut |name, shape, init| {
+    let make = &mut |name, shape: [usize; 2], init: Init<'_>| {
         weights.values.extend((0..shape[0] * shape[1]).map(|at| match init {
             Init::Zero => 0.0,
             Init::Spread(spread) => spread * 3f32.sqrt() * random.random_range(-1.0..1.0),
@@ -59,6 +73,7 @@ pub(crate) fn draw<B: Backend>(
         }));
         weights.layout.push((name, shape));
         Tensor::empty(shape, device)
-    });
+    };
+    build(&mut Source { batching: Batching::Cache, make });
     weights
 }

@@ -1,9 +1,11 @@
 //! The networks against PyTorch. `tests/fixtures/make_model.py` wrote the expected numbers.
 
+use std::cell::RefCell;
 use std::sync::Arc;
 
 use burn::backend::{Autodiff, Flex};
 use serde_json::Value;
+use smart_core::Collective;
 use smart_learner::{
     Config, Design, Example, Graph, Group, Kind, Learner, RegionGraph, RegionUse, Spec, StartFrom,
     Step, View,
@@ -196,6 +198,58 @@ fn windows_of_two_machines_give_in_one_pass_what_they_give_apart() {
         let forecasts = |engine: &mut Engine<Flex>| engine.predict(&mixed).concat().concat();
         assert_close(&forecasts(&mut together), &forecasts(&mut apart));
         assert_close(&values(together.gradient(&mixed)), &values(apart.gradient(&mixed)));
+    }
+}
+
+#[test]
+fn a_devices_sliced_products_and_picks_give_the_gradient_of_a_cpu() {
+    // So many windows have thousands of rows, and all ranks of each pick one row of the perceptron.
+    let many = examples(190, 3);
+    for kind in [Kind::Gnn, Kind::Dcrnn, Kind::Mlp] {
+        let [cpu, device] = [Batching::Cache, Batching::Device { bytes: usize::MAX }]
+            .map(|batching| values(engine(kind, batching, RegionUse::None).gradient(&many)));
+        assert_close(&device, &cpu);
+    }
+}
+
+/// Two processes with the same examples. It notes the length of each exchange.
+#[derive(Default)]
+struct Twins(RefCell<Vec<usize>>);
+
+impl Collective for Twins {
+    fn index(&self) -> usize {
+        0
+    }
+
+    fn count(&self) -> usize {
+        2
+    }
+
+    fn all_reduce(&self, values: &mut [f32]) {
+        self.0.borrow_mut().push(values.len());
+        values.iter_mut().for_each(|value| *value *= 2.0);
+    }
+}
+
+#[test]
+fn a_gradient_that_is_exchanged_in_two_parts_is_the_whole_one() {
+    let with_gpt2 = pretrained().map(|_| (Kind::Smart, 2));
+    for (kind, parts) in with_gpt2.into_iter().chain([(Kind::Gnn, 1)]) {
+        // Every process must make the same calls, with one pass, several or none.
+        let mut calls = Vec::new();
+        for (bytes, count) in [(usize::MAX, 3), (0, 3), (0, 0)] {
+            let mut engine = engine(kind, Batching::Device { bytes }, RegionUse::None);
+            let (examples, twins) = (examples(count, 3), Twins::default());
+            let whole = values(engine.gradient(&examples) * 2.0);
+            let found = engine.exchanged_gradient(&examples, &twins);
+            if count > 0 {
+                assert_close(&found, &whole);
+            } else {
+                assert_eq!(found, whole);
+            }
+            calls.push(twins.0.into_inner());
+        }
+        assert!(calls.iter().all(|lengths| lengths.len() == parts && *lengths == calls[0]));
     }
 }
 

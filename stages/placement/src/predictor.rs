@@ -1,5 +1,7 @@
 //! Learning the paces from earlier runs, and how far to trust them.
 
+use std::collections::BTreeMap;
+
 use rayon::prelude::*;
 use serde::Serialize;
 use smart_core::Nanos;
@@ -57,7 +59,7 @@ pub struct Predictor {
 }
 
 impl Predictor {
-    /// The fewest examples that it learns from.
+    /// The fewest different placements that it learns from.
     pub const FEWEST: usize = FOLDS;
 
     /// `jobs` has the traffic of the placements' first jobs. None with too few examples.
@@ -67,7 +69,14 @@ impl Predictor {
         jobs: Vec<Flows>,
         examples: &[Example],
     ) -> Option<Self> {
-        let count = examples.get(Self::FEWEST - 1)?.paces_ns.len();
+        // Runs of one placement share a fold, or each would be tested on its twins.
+        let mut numbers = BTreeMap::new();
+        let mut folds = Vec::new();
+        for example in examples {
+            let next = numbers.len();
+            folds.push(*numbers.entry(&example.placement).or_insert(next) % FOLDS);
+        }
+        let count = examples.first().filter(|_| numbers.len() >= Self::FEWEST)?.paces_ns.len();
         let describe =
             |example: &Example| Features::of(&machine, routing, &jobs, &example.placement);
         let features: Vec<Features> = examples.par_iter().map(describe).collect();
@@ -79,20 +88,20 @@ impl Predictor {
         }
 
         // Each fold leaves out some examples. The one after the last leaves out none.
+        let rows_where = |job: usize, is_wanted: &dyn Fn(usize) -> bool| {
+            let wanted = (0..examples.len()).filter(|&at| is_wanted(folds[at]));
+            Vec::from_iter(
+                wanted.map(|at| (&features[at].values[..], examples[at].paces_ns[job].ln())),
+            )
+        };
         let fit = |job: usize, fold: usize| {
-            let rows =
-                features.iter().zip(examples).enumerate().filter(|(at, _)| at % FOLDS != fold);
-            let rows = rows.map(|(_, (it, example))| (&it.values[..], example.paces_ns[job].ln()));
-            Regressor::fit(rows, &features[0].groups)
+            Regressor::fit(rows_where(job, &|own| own != fold).into_iter(), &features[0].groups)
         };
         let held_out = |job: usize, fold: usize| {
-            let rows =
-                Vec::from_iter(features[fold..].iter().step_by(FOLDS).map(|it| &it.values[..]));
-            let both = fit(job, fold)
-                .predict(&rows)
-                .into_iter()
-                .zip(examples[fold..].iter().step_by(FOLDS));
-            Vec::from_iter(both.map(|(found, example)| (found - example.paces_ns[job].ln()).abs()))
+            let (rows, targets): (Vec<_>, Vec<f64>) =
+                rows_where(job, &|own| own == fold).into_iter().unzip();
+            let both = fit(job, fold).predict(&rows).into_iter().zip(targets);
+            Vec::from_iter(both.map(|(found, target)| (found - target).abs()))
         };
         let learn = |job: usize| {
             let folds =

@@ -12,6 +12,7 @@ use crate::diagnosis::table;
 use crate::page::page;
 use crate::picture::{Area, Drawn, GREY, INK, WIDTH, font, label, tick};
 
+const KEY: &str = "● best, or level with it   ○ other groups   ― 90 % interval   · single runs";
 const ROW: u32 = 22;
 const TITLE: u32 = 28;
 const AXIS: u32 = 44;
@@ -35,7 +36,13 @@ pub fn groups_figure(grouping: &Grouping) -> Picture {
         20 + 7 * names.iter().map(|name| name.chars().count()).max().unwrap_or(0).max(12) as u32;
     let height = TITLE + ROW * rows.len() as u32 + AXIS;
     let bands = panels.len().div_ceil(COLUMNS).max(1);
-    Picture::draw((WIDTH, height * bands as u32), |area| {
+    Picture::draw((WIDTH, height * bands as u32 + ROW), |area| {
+        let (area, key) = area.split_vertically(height * bands as u32);
+        key.draw_text(
+            KEY,
+            &font(14, HPos::Center).color(&GREY),
+            (WIDTH as i32 / 2, ROW as i32 / 2),
+        )?;
         for (band, panels) in area.split_evenly((bands, 1)).iter().zip(panels.chunks(COLUMNS)) {
             let title = label(&grouping.by.join(", "), left as usize / 7 - 2);
             band.draw_text(&title, &font(15, HPos::Right).color(&GREY), (left as i32 - 8, 14))?;
@@ -82,7 +89,8 @@ fn panel(area: &Area<'_>, groups: &[Group], rows: &[&Group]) -> Drawn {
                 colour.stroke_width(2),
             ))?;
         }
-        let inside = if group.standing == Standing::Slower { WHITE } else { colour };
+        let inside =
+            if matches!(group.standing, Standing::Best | Standing::Tied) { colour } else { WHITE };
         plot.draw(&Circle::new((ms(group.pace_ns), y), 5, inside.filled()))?;
         plot.draw(&Circle::new((ms(group.pace_ns), y), 5, colour.stroke_width(2)))?;
     }

@@ -22,6 +22,8 @@ pub struct Config {
     pub patience: Patience,
     /// Windows in one step, over all processes.
     pub batch: usize,
+    /// With several GPUs, a step has at least so many windows for each, if there are enough.
+    pub batch_per_gpu: usize,
     /// The peak of the schedule.
     pub learning_rate: f64,
     /// AdamW's weight decay.
@@ -48,6 +50,7 @@ impl Default for Config {
             epochs: 60,
             patience: Patience::Auto,
             batch: 16,
+            batch_per_gpu: 16,
             learning_rate: 2e-3,
             weight_decay: 0.01,
             clip: 5.0,
@@ -248,6 +251,7 @@ impl Settings {
         for (key, value, range, words) in [
             ("train.epochs", train.epochs as f64, 0.0..1e6, "below a million"),
             ("train.batch", train.batch as f64, 1.0..65537.0, "from 1 to 65536"),
+            ("train.batch_per_gpu", train.batch_per_gpu as f64, 0.0..65537.0, "at most 65536"),
             ("train.learning_rate", train.learning_rate, positive.clone(), "above 0"),
             ("train.weight_decay", train.weight_decay, 0.0..f64::MAX, "0 or more"),
             ("train.clip", train.clip, positive, "above 0"),

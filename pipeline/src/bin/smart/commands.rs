@@ -124,6 +124,7 @@ pub(crate) fn perform(cli: &Cli, loaded: &Loaded, processes: &Processes) -> Resu
             render::reports(&smart::reports::rewrite(url, options.overwrite)?)
         }
         Command::Example { dir } => render::example(&smart::example::write(dir)?),
+        Command::Scripts { dir } => render::scripts(&smart::example::write_scripts(dir)?),
         Command::Info { url, verify: false } => render::info::output(&smart::stored::open(url)?),
         Command::Info { url, verify: true } => render::info::verified(
             smart::stored::open(url).ok().as_ref(),

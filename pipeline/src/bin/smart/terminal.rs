@@ -6,6 +6,7 @@ use std::time::{Duration, Instant};
 
 use indicatif::{HumanDuration, ProgressBar, ProgressFinish, ProgressStyle};
 use log::{Level, LevelFilter, Log, Metadata, Record};
+use smart::sweep::WORKER_NAME;
 
 /// How often a batch job's log gets a line of progress.
 const PERIOD: Duration = Duration::from_secs(30);
@@ -121,7 +122,12 @@ impl Log for Logger {
         let label = match record.level() {
             Level::Error => "error: ".to_owned(),
             Level::Warn => "warning: ".to_owned(),
-            _ => format!("[{:6.1} s] ", self.0.elapsed().as_secs_f64()),
+            _ => {
+                let thread = std::thread::current();
+                let worker = thread.name().filter(|name| name.starts_with(WORKER_NAME));
+                let worker = worker.map(|name| format!("{name}: ")).unwrap_or_default();
+                format!("[{:6.1} s] {worker}", self.0.elapsed().as_secs_f64())
+            }
         };
         if self.enabled(record.metadata()) {
             line(&format!("{label}{}", record.args()));

@@ -186,7 +186,12 @@ impl Comparison {
                 ]
             }));
         }
-        Table::new("The mean port while the job ran", header, 3, rows)
+        let title = if self.jobs().any(|(_, job)| job.links.iter().any(|it| it.is_of_whole_run)) {
+            "The mean port; without samples, over the whole run but for the job's own terminals"
+        } else {
+            "The mean port while the job ran"
+        };
+        Table::new(title, header, 3, rows)
     }
 
     /// A few runs are columns. A campaign's are rows, with their labels.

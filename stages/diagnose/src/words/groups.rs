@@ -24,8 +24,12 @@ impl Grouping {
         }
         sentences.extend(apart);
         if self.groups.iter().any(|group| group.runs == 1) {
-            let note = "A group of one run has no interval, and cannot be told from any other.";
+            let note = "A group of one run has no interval, so its differences may be chance.";
             sentences.push(note.to_owned());
+        }
+        if !self.too_short.is_empty() {
+            let runs = listed(self.too_short.iter().cloned());
+            sentences.push(format!("A job of {runs} did only one iteration, and is left out."));
         }
         Words::new(sentences, [self.table()])
     }
@@ -41,9 +45,12 @@ impl Grouping {
         let mut sentence = format!("{} is fastest with {}", best.workload, name(best));
         sentence += &match tied(groups, &self.by) {
             Some(others) => format!(", which cannot be told apart from {others}."),
+            None if groups.iter().any(|group| group.standing == Standing::Untested) => {
+                ".".to_owned()
+            }
             None => ", which is clearly the best.".to_owned(),
         };
-        if last.standing == Standing::Slower {
+        if last.standing != Standing::Tied {
             sentence +=
                 &format!(" With {} it is {}.", name(last), change(last.pace_ns / best.pace_ns));
         }
@@ -87,11 +94,12 @@ impl Grouping {
             .split_first()
             .filter(|(first, others)| first.len() > 1 && !others.is_empty())?;
         let suits_all = |it: &&Group| {
-            others.iter().all(|groups| good(groups).any(|other| other.labels == it.labels))
+            it.runs > 1
+                && others.iter().all(|groups| good(groups).any(|other| other.labels == it.labels))
         };
         let names = Vec::from_iter(good(first).filter(suits_all).map(|it| it.name(&self.by)));
         (1..=NAMED).contains(&names.len()).then(|| {
-            format!("No workload is clearly slower than at its best with {}.", names.join("; or "))
+            format!("Every workload is level with its best in these groups: {}.", names.join("; "))
         })
     }
 
@@ -105,7 +113,7 @@ impl Grouping {
         for group in &self.groups {
             let mut row = vec![group.workload.clone()];
             row.extend(self.by.iter().map(|key| group.labels[key].clone()));
-            row.push(["best", "tied", "slower"][group.standing as usize].to_owned());
+            row.push(["best", "tied", "slower", "untested"][group.standing as usize].to_owned());
             row.push(group.runs.to_string());
             row.extend(
                 [Some(group.pace_ns), group.low_ns, group.high_ns]
@@ -134,7 +142,9 @@ fn good(groups: &[Group]) -> impl Iterator<Item = &Group> {
 
 /// The groups that cannot be told from the best, if there are any.
 fn tied(groups: &[Group], by: &[String]) -> Option<String> {
-    let names = Vec::from_iter(good(groups).skip(1).map(|group| group.name(by)));
+    let names = Vec::from_iter(
+        groups.iter().filter(|it| it.standing == Standing::Tied).map(|group| group.name(by)),
+    );
     match names.len() {
         0 => None,
         1..=NAMED if by.len() == 1 => Some(listed(names)),

@@ -1,5 +1,6 @@
 //! From the jobs' timelines to their ends, with intervals.
 
+use std::cell::RefCell;
 use std::ops::Range;
 
 use serde::Serialize;
@@ -14,8 +15,12 @@ use crate::forecaster::Forecaster;
 use crate::iteration::Iteration;
 use crate::kinds::Steady;
 
-/// The most jobs of one run. The work grows with the cube of their number.
+/// The most jobs of one run. The work grows with the square of their number.
 pub const MAX_JOBS: usize = 256;
+/// Among more jobs, one hardly moves the others' ends, so all are set against the same ones.
+const FEW_JOBS: usize = 32;
+/// The sets of co-runners' ends that are remembered. One estimate needs four.
+const REMEMBERED_ENDS: usize = 8;
 /// A pace that has never been seen may differ from the one that has by this factor.
 const UNKNOWN_FACTOR: f64 = 3.0;
 /// Such a pace matters where it could shorten a time by more than this share.
@@ -66,6 +71,8 @@ pub struct Outlook<'a> {
     jobs: &'a [RunningJob],
     /// By job; none for one of which nothing is known.
     paces: Vec<Option<Paces>>,
+    /// The newest first.
+    co_runner_ends: RefCell<Vec<CoRunnerEnds>>,
 }
 
 /// By job, the paces of an earlier [`Outlook`].
@@ -96,7 +103,7 @@ impl<'a> Outlook<'a> {
         let phases = phases(jobs);
         let paces =
             (0..jobs.len()).map(|index| matters(index).then(|| Paces::of(jobs, index, &phases))?);
-        Self { jobs, paces: paces.collect() }
+        Self { jobs, paces: paces.collect(), co_runner_ends: RefCell::default() }
     }
 
     /// Measures one job anew, and any that has only begun. The others keep the paces that they had
@@ -111,7 +118,7 @@ impl<'a> Outlook<'a> {
                 *paces = Paces::of(jobs, at, &phases);
             }
         }
-        Self { jobs, paces }
+        Self { jobs, paces, co_runner_ends: RefCell::default() }
     }
 
     pub(super) fn into_paces(self) -> KeptPaces {
@@ -199,8 +206,8 @@ impl<'a> Outlook<'a> {
     ) -> Option<Estimate> {
         self.paces[index].as_ref()?;
         let runners: Vec<Runner> = (0..self.jobs.len()).map(|at| self.runner(at, &from)).collect();
-        let mut usual = CoRunnerEnds::beside(runners.clone(), index);
-        let likeliest = usual.through(&runners[index], &iterations);
+        let wanted = (runners.len() <= FEW_JOBS).then_some(index);
+        let likeliest = self.roll(&runners, wanted, (index, runners[index]), &iterations);
 
         // A sensitivity analysis: each input goes to its bounds in turn, and the effects add in
         // quadrature.
@@ -208,13 +215,15 @@ impl<'a> Outlook<'a> {
         let mut alone_is_unknown = false;
         for input in Input::ALL {
             let [low, high] = [-1.0, 1.0].map(|sign| {
-                let moved = self.at_bound(&runners, index, input, sign, likeliest);
-                let own = moved[index];
-                if moved[..index] == runners[..index] && moved[index + 1..] == runners[index + 1..]
-                {
-                    return usual.through(&own, &iterations).end_ns;
-                }
-                CoRunnerEnds::beside(moved, index).through(&own, &iterations).end_ns
+                let mut moved = self.at_bound(&runners, index, input, sign, likeliest);
+                // Among the others, it moves as they do.
+                let like_others = match input {
+                    Input::CoRunnerEnds => self.as_co_runner(index, runners[index], sign),
+                    Input::UnseenSoloPaces => moved[index],
+                    Input::ContendedPace | Input::SoloPace => runners[index],
+                };
+                let own = std::mem::replace(&mut moved[index], like_others);
+                self.roll(&moved, wanted, (index, own), &iterations).end_ns
             });
             below = below.hypot((likeliest.end_ns - low.min(high)).max(0.0));
             above = above.hypot((low.max(high) - likeliest.end_ns).max(0.0));
@@ -228,6 +237,34 @@ impl<'a> Outlook<'a> {
             high_ns: likeliest.end_ns + above,
             alone_is_unknown,
         })
+    }
+
+    /// How one job gets through some `iterations`. See [`CoRunnerEnds::beside`].
+    fn roll(
+        &self,
+        runners: &[Runner],
+        wanted: Option<usize>,
+        (index, job): (usize, Runner),
+        iterations: &Range<u32>,
+    ) -> Arrival {
+        let mut known = self.co_runner_ends.borrow_mut();
+        let at = known.iter().position(|ends| ends.are_of(runners, wanted)).unwrap_or_else(|| {
+            known.truncate(REMEMBERED_ENDS - 1);
+            known.insert(0, CoRunnerEnds::beside(runners.to_vec(), wanted));
+            0
+        });
+        known[at].through(index, &job, iterations)
+    }
+
+    /// A runner that ends at its lower bound or at its upper one.
+    fn as_co_runner(&self, index: usize, runner: Runner, sign: f64) -> Runner {
+        let paces = self.paces[index].as_ref();
+        let factor = paces.map_or(1.0, |paces| paces.contended.factor(sign, runner.left));
+        Runner {
+            contended_ns: runner.contended_ns * factor,
+            alone_ns: runner.alone_ns * factor,
+            ..runner
+        }
     }
 
     /// The runners with one input to the time of job `index` at its lower bound, for a `sign` of -1,
@@ -257,9 +294,7 @@ impl<'a> Outlook<'a> {
                 }
                 (Input::UnseenSoloPaces, None) if sign < 0.0 => runner.alone_ns /= UNKNOWN_FACTOR,
                 (Input::CoRunnerEnds, _) if at != index => {
-                    let factor = paces.contended.factor(sign, runner.left);
-                    runner.contended_ns *= factor;
-                    runner.alone_ns *= factor;
+                    *runner = self.as_co_runner(at, *runner, sign)
                 }
                 _ => {}
             }

@@ -86,10 +86,10 @@ impl Runner {
 pub(super) struct CoRunnerEnds {
     runners: Vec<Runner>,
     roll: Roll,
-    /// The job's own ranks.
-    own_ranks: usize,
-    /// As far as the roll has come: until when so many ranks of theirs run.
-    phases: Vec<(Nanos, usize)>,
+    /// The job that is left out of the roll.
+    wanted: Option<usize>,
+    /// As far as the roll has come: until when so many of its ranks run, and who ends then.
+    phases: Vec<(Nanos, usize, Option<usize>)>,
     /// Their ranks after those phases.
     ranks: usize,
     /// By runner, its pace in the newest phase.
@@ -97,21 +97,37 @@ pub(super) struct CoRunnerEnds {
 }
 
 impl CoRunnerEnds {
-    /// Those beside `runners[wanted]`.
-    pub(super) fn beside(runners: Vec<Runner>, wanted: usize) -> Self {
+    /// Those beside `runners[wanted]`. Without one they serve every job, but a job that ends later than
+    /// expected then has co-runners that no longer felt it.
+    pub(super) fn beside(runners: Vec<Runner>, wanted: Option<usize>) -> Self {
         let mut roll = Roll { running: Vec::new() };
         for (index, &Runner { clock_ns, left, .. }) in runners.iter().enumerate() {
-            roll.running.extend((index != wanted).then_some(Position { index, clock_ns, left }));
+            roll.running.extend((Some(index) != wanted).then_some(Position {
+                index,
+                clock_ns,
+                left,
+            }));
         }
         let ranks = roll.running.iter().map(|job| runners[job.index].ranks).sum();
-        let (own_ranks, paces_ns) = (runners[wanted].ranks, vec![0.0; runners.len()]);
-        Self { runners, roll, own_ranks, phases: Vec::new(), ranks, paces_ns }
+        let paces_ns = vec![0.0; runners.len()];
+        Self { runners, roll, wanted, phases: Vec::new(), ranks, paces_ns }
+    }
+
+    /// Whether they are those of these runners, beside the same job.
+    pub(super) fn are_of(&self, runners: &[Runner], wanted: Option<usize>) -> bool {
+        let is_same = |at: usize| Some(at) == wanted || self.runners[at] == runners[at];
+        self.wanted == wanted && (0..runners.len()).all(is_same)
     }
 
     /// How the job gets through some of its iterations. `end_ns` is the time that they take.
-    pub(super) fn through(&mut self, job: &Runner, iterations: &Range<u32>) -> Arrival {
-        let start = self.arrival(job, iterations.start.into());
-        let end = self.arrival(job, iterations.end.into());
+    pub(super) fn through(
+        &mut self,
+        index: usize,
+        job: &Runner,
+        iterations: &Range<u32>,
+    ) -> Arrival {
+        let start = self.arrival(index, job, iterations.start.into());
+        let end = self.arrival(index, job, iterations.end.into());
         Arrival {
             end_ns: end.end_ns - start.end_ns,
             contended: end.contended - start.contended,
@@ -119,11 +135,13 @@ impl CoRunnerEnds {
         }
     }
 
-    fn arrival(&mut self, job: &Runner, mut left: f64) -> Arrival {
+    fn arrival(&mut self, index: usize, job: &Runner, mut left: f64) -> Arrival {
         let mut arrival = Arrival { end_ns: job.clock_ns, ..Arrival::default() };
-        let mut phase = 0;
+        let (mut phase, mut is_counted) = (0, self.wanted.is_none());
         while left > 0.0 {
-            let (until_ns, ranks) = self.phase(phase);
+            let (until_ns, all, ended) = self.phase(phase);
+            let ranks = if is_counted { all - job.ranks } else { all };
+            is_counted &= ended != Some(index);
             let (pace_ns, crowding) = (job.pace_ns(ranks as f64), job.crowding(ranks as f64));
             let iterations = ((until_ns - arrival.end_ns) / pace_ns).max(0.0).min(left);
             arrival.end_ns += iterations * pace_ns;
@@ -135,15 +153,16 @@ impl CoRunnerEnds {
     }
 
     /// Ends one co-runner after the other, each at the pace that those still running leave it.
-    fn phase(&mut self, number: usize) -> (Nanos, usize) {
+    fn phase(&mut self, number: usize) -> (Nanos, usize, Option<usize>) {
+        let own_ranks = self.wanted.map_or(0, |wanted| self.runners[wanted].ranks);
         while self.phases.len() <= number {
             for job in &self.roll.running {
                 let runner = &self.runners[job.index];
-                let others = self.ranks + self.own_ranks - runner.ranks;
+                let others = self.ranks + own_ranks - runner.ranks;
                 self.paces_ns[job.index] = runner.pace_ns(others as f64);
             }
             let (end_ns, ended) = self.roll.advance(Nanos::INFINITY, |index| self.paces_ns[index]);
-            self.phases.push((end_ns, self.ranks));
+            self.phases.push((end_ns, self.ranks, ended));
             self.ranks -= ended.map_or(0, |index| self.runners[index].ranks);
         }
         self.phases[number]
@@ -189,11 +208,13 @@ mod tests {
             };
             let runners: Vec<Runner> = (0..jobs).map(runner).collect();
             for (wanted, expected) in stepped(&runners, 0.01).into_iter().enumerate() {
-                let Arrival { end_ns, contended, alone } =
-                    CoRunnerEnds::beside(runners.clone(), wanted)
-                        .arrival(&runners[wanted], runners[wanted].left);
-                assert!((end_ns - expected).abs() < 0.1, "{end_ns} {expected}");
-                assert!((contended + alone - runners[wanted].left).abs() < 1e-9);
+                for left_out in [Some(wanted), None] {
+                    let (job, mut ends) =
+                        (runners[wanted], CoRunnerEnds::beside(runners.clone(), left_out));
+                    let Arrival { end_ns, contended, alone } = ends.arrival(wanted, &job, job.left);
+                    assert!((end_ns - expected).abs() < 0.1, "{end_ns} {expected}");
+                    assert!((contended + alone - job.left).abs() < 1e-9);
+                }
             }
         }
     }

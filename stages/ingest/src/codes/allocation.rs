@@ -19,12 +19,18 @@ pub(crate) fn find(
     if named.is_empty() {
         named.extend(above.iter().filter(is_named));
     }
+    // Those in a folder within, such as the results of a search, do not compete with one at the top.
+    if named.iter().any(|file| !file.name.contains('/')) {
+        named.retain(|file| !file.name.contains('/'));
+    }
     match named[..] {
         [] => Ok(Vec::new()),
         [file] => read(&file.clone().recognised()?, ranks),
         [first, second, ..] => {
             let cause = format!("both {} and {} could be the allocation", first.name, second.name);
-            Err(Error::bad_input(cause).at(&folder.location))
+            Err(Error::bad_input(cause)
+                .with_advice("keep only one with `alloc` in its name")
+                .at(&folder.location))
         }
     }
 }

@@ -1,6 +1,6 @@
 //! A case: the simulator's inputs. They say what a run will do, and are there before any mark is.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::ops::Range;
 
 use smart_core::{Error, JobId, JobSetup, Setup};
@@ -51,7 +51,11 @@ impl Case {
     }
 
     /// Reads the inputs at the top of a folder, with the machine's ports and the jobs' terminals.
-    pub fn read_placed(options: &RunOptions) -> Result<(Self, Topology), Error> {
+    /// `allocation` may name the allocation file.
+    pub fn read_placed(
+        options: &RunOptions,
+        allocation: Option<&str>,
+    ) -> Result<(Self, Topology), Error> {
         let folder = Folder::list_top(Location::parse(&options.path).map_err(of_input)?)?;
         let mut case = Self::find(&folder, options)?;
         let lacks =
@@ -60,13 +64,19 @@ impl Case {
         dragonfly::check_supported(config)?;
         let topology = dragonfly::topology(config, dragonfly::connection_files(config, &folder)?)?;
         let placement = lp_groups::slots(config)?.placement.within(Some(&topology));
-        case.allocate(&folder, &placement)?;
+        case.nodes = case.read_nodes(&folder, allocation)?;
+        case.set_terminals(&placement);
         if case.nodes.is_empty() {
             return Err(lacks("workload file, or no allocation file with `alloc` in its name"));
         }
         if let Some(job) = case.setup.jobs.iter().find(|job| job.terminals.is_empty()) {
             let cause =
                 format!("its allocation puts job {} on a node outside the machine", job.job);
+            return Err(Error::bad_input(cause).at(&folder.location));
+        }
+        let mut taken = BTreeSet::new();
+        if let Some(node) = case.nodes.iter().flatten().find(|&&node| !taken.insert(node)) {
+            let cause = format!("its allocation gives node {node} to two ranks");
             return Err(Error::bad_input(cause).at(&folder.location));
         }
         Ok((case, topology))
@@ -115,11 +125,15 @@ impl Case {
     /// Gives the jobs their terminals, if the folder has an allocation file.
     pub(crate) fn allocate(&mut self, folder: &Folder, placement: &Placement) -> Result<(), Error> {
         self.nodes = self.read_nodes(folder, None)?;
+        self.set_terminals(placement);
+        Ok(())
+    }
+
+    fn set_terminals(&mut self, placement: &Placement) {
         for (job, nodes) in self.setup.jobs.iter_mut().zip(&self.nodes) {
             let terminals = nodes.iter().map(|&node| placement.terminal(node));
             job.terminals = terminals.collect::<Option<_>>().unwrap_or_default();
         }
-        Ok(())
     }
 
     /// By job, its slots, from the `named` file or else from the one with `alloc` in its name.

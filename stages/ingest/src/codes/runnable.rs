@@ -215,8 +215,8 @@ fn applications(lines: &[JobLine], path: &str) -> Result<Vec<Application>, Error
         let refuse = |cause: String| Error::bad_input(cause).at(path).on_line(number);
         let Some(planned) = job.iterations else {
             return Err(refuse(format!(
-                "no file of parameters says how many iterations {name} does; for an installed \
-                 workload, copy its JSON file into this folder"
+                "no file of parameters says how many iterations {name} does. Its file must be valid \
+                 JSON with a count above 0; for an installed workload, copy its JSON file into this folder"
             )));
         };
         if job.marking == Marking::Never {

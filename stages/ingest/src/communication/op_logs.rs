@@ -17,7 +17,7 @@ use crate::table::Cell;
 
 pub(super) fn recognises(head: &[u8]) -> bool {
     lines(head, 0).take(3).any(|line| {
-        let words = Vec::from_iter(Fields::new(line.text, b' ').take(5));
+        let words = Vec::from_iter(Fields::new(line.text, b' ').take(6));
         line.text.starts_with(b"(") && after(&words, "APP").is_ok() && after(&words, "MPI").is_ok()
     })
 }

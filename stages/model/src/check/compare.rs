@@ -10,7 +10,7 @@ use std::cell::RefCell;
 use rand::{RngExt, SeedableRng};
 use rand_xoshiro::Xoshiro256PlusPlus;
 use serde::Serialize;
-use smart_core::{Error, ErrorKind};
+use smart_core::{Alone, Error, ErrorKind};
 use smart_learner::{
     Config, Example, Kind, Learner, Precision, RankGroups, RegionUse, Step, Weights,
 };
@@ -203,7 +203,17 @@ fn results(
 
     learner.restore(weights);
     let first = learner.step(examples, &STEP);
-    let gains = (1..TRAINING_STEPS).map(|_| first - learner.step(examples, &STEP)).collect();
+    let mut gains = Vec::new();
+    for step in 1..TRAINING_STEPS {
+        // The later steps take the way that they take among several processes.
+        let is_shared = step >= TRAINING_STEPS / 2;
+        let loss = if is_shared {
+            learner.step_sharded(examples, &STEP, &Alone)
+        } else {
+            learner.step(examples, &STEP)
+        };
+        gains.push(first - loss);
+    }
     Results { forecasts, gradient: gradient.take(), change, gains }
 }
 

@@ -55,6 +55,8 @@ pub struct Timing {
     pub batch: usize,
     /// A training step over its windows, each of 36 ranks on 252 ports.
     pub window_seconds: f64,
+    /// The same with 512 ranks on 3,960 ports. None where a CPU would take minutes.
+    pub large_window_seconds: Option<f64>,
     /// One forecast for 512 ranks on 3,960 ports.
     pub forecast_seconds: f64,
     /// The first calls, in which a GPU compiles and tunes its kernels.
@@ -83,6 +85,12 @@ impl Bench {
         let mut is_finite = true;
         // The first step makes the moments, with other kernels than those that update them.
         let steps = timed(2, || is_finite &= learner.step(&examples, &step).is_finite());
+        let mut large_steps = None;
+        if is_real || config.rank_groups != RankGroups::Each {
+            let examples = SyntheticJob::LARGE.examples(config, batch);
+            large_steps =
+                Some(timed(1, || is_finite &= learner.step(&examples, &step).is_finite()));
+        }
         let examples = SyntheticJob::LARGE.examples(config, 1);
         let forecasts = timed(1, || {
             is_finite &= learner.predict(&examples).concat().concat().iter().all(|x| x.is_finite());
@@ -93,12 +101,16 @@ impl Bench {
             is_finite,
             batch,
             window_seconds: steps.median / batch as f64,
+            large_window_seconds: large_steps.map(|steps| steps.median / batch as f64),
             forecast_seconds: forecasts.median,
-            first_seconds: steps.first + forecasts.first,
+            first_seconds: steps.first
+                + large_steps.map_or(0.0, |steps| steps.first)
+                + forecasts.first,
         }))
     }
 }
 
+#[derive(Clone, Copy)]
 struct Seconds {
     /// Of the calls that warm up, together.
     first: f64,

@@ -6,6 +6,7 @@ use smart_core::{Error, STATS};
 use smart_dataset::tables::aggregates;
 use smart_dataset::{Counter, Store};
 use smart_forecast::{Machine, RollUps};
+use xxhash_rust::xxh3::xxh3_64;
 
 use super::job::LoadedJob;
 use super::ports::{Cache, Ports, StoredWindows};
@@ -54,7 +55,7 @@ pub(crate) struct NetworkReader<'a> {
 
 impl<'a> NetworkReader<'a> {
     pub(crate) fn new(store: &'a Store, scaler: Scaler, settings: &'a Settings) -> Self {
-        Self { store, scaler, settings, cache: Arc::new(Cache::new(settings.train.memory_mb)) }
+        Self { store, scaler, settings, cache: Cache::shared(settings.train.memory_mb) }
     }
 
     /// Reads a job's roll-ups, and adds the network to it.
@@ -93,6 +94,7 @@ impl<'a> NetworkReader<'a> {
             ports,
             scale,
             cache: Arc::clone(&self.cache),
+            scaler_hash: xxh3_64(&serde_json::to_vec(&self.scaler).expect("it is plain")),
         };
         job.history.set_machine(Machine::new(graph, of_rank, region_of_port, Box::new(windows)));
         Ok(regions)

@@ -1,7 +1,7 @@
 //! Port features as a network reads them, loaded part by part within a memory budget.
 
 use std::collections::{HashMap, HashSet, VecDeque};
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError, Weak};
 
 use smart_core::{Error, Link, LinkClass, LinkKind};
 use smart_dataset::tables::{links, windows};
@@ -66,6 +66,8 @@ pub(crate) struct StoredWindows {
     pub(crate) ports: Ports,
     pub(crate) scale: RunScale,
     pub(crate) cache: Arc<Cache>,
+    /// Tells these windows from the same ones under another scaler.
+    pub(crate) scaler_hash: u64,
 }
 
 impl StoredWindows {
@@ -105,7 +107,9 @@ impl PortWindows for StoredWindows {
     fn window(&self, iteration: u32) -> Result<Arc<[f32]>, Error> {
         let part = self.parts.get(self.parts.partition_point(|part| part.last < iteration));
         let stored = match part.zip(part.and_then(|part| part.windows.first())) {
-            Some((part, file)) => self.cache.window(file, iteration, || self.read(part))?,
+            Some((part, file)) => {
+                self.cache.window((file, self.scaler_hash), iteration, || self.read(part))?
+            }
             None => None,
         };
         Ok(stored.unwrap_or_else(|| self.blank().into()))
@@ -121,27 +125,42 @@ pub(crate) struct Cache {
 
 struct CachedPart {
     first_file: String,
+    scaler_hash: u64,
     windows: Windows,
 }
 
 impl Cache {
-    pub(crate) fn new(budget_mb: usize) -> Self {
-        Self { budget_bytes: budget_mb.saturating_mul(1 << 20), parts: Mutex::default() }
+    /// Trainings that run side by side, as the trials of a sweep do, share one.
+    pub(crate) fn shared(budget_mb: usize) -> Arc<Self> {
+        static NEWEST: Mutex<Weak<Cache>> = Mutex::new(Weak::new());
+        let budget_bytes = budget_mb.saturating_mul(1 << 20);
+        let mut newest = NEWEST.lock().unwrap_or_else(PoisonError::into_inner);
+        let cache = newest.upgrade().filter(|cache| cache.budget_bytes == budget_bytes);
+        let cache =
+            cache.unwrap_or_else(|| Arc::new(Self { budget_bytes, parts: Mutex::default() }));
+        *newest = Arc::downgrade(&cache);
+        cache
     }
 
     /// A window of the part that starts with `first_file`, which `read` gives if it is not held.
     fn window(
         &self,
-        first_file: &str,
+        (first_file, scaler_hash): (&str, u64),
         iteration: u32,
         read: impl FnOnce() -> Result<Windows, Error>,
     ) -> Result<Option<Arc<[f32]>>, Error> {
         let mut parts = self.parts.lock().unwrap_or_else(PoisonError::into_inner);
-        let held = parts.iter().position(|part| part.first_file == first_file);
+        let held = parts
+            .iter()
+            .position(|part| part.first_file == first_file && part.scaler_hash == scaler_hash);
         if let Some(part) = held.and_then(|at| parts.remove(at)) {
             parts.push_front(part);
         } else {
-            parts.push_front(CachedPart { first_file: first_file.to_owned(), windows: read()? });
+            parts.push_front(CachedPart {
+                first_file: first_file.to_owned(),
+                scaler_hash,
+                windows: read()?,
+            });
             let mut bytes = 0;
             let fitting = parts.iter().take_while(|part| {
                 bytes += part.windows.values().map(|window| size_of_val(&**window)).sum::<usize>();

@@ -48,10 +48,13 @@ pub(super) fn fit_network<'p>(
     context: Context<'_>,
 ) -> Result<(), Error> {
     let config = &card.settings.train;
-    if context.processes.count() > config.batch {
+    if context.processes.count() > config.batch.max(windows.batch) {
         log::warn!("train.batch is {}, so the processes beyond that number are idle", config.batch);
     }
-    let (progress, best) = checkpoints.resume(&mut *network.learner, card)?;
+    if windows.batch > config.batch {
+        log::info!("a step has {} windows, by train.batch_per_gpu", windows.batch);
+    }
+    let (progress, best) = checkpoints.resume(&mut *network.learner, card, windows.batch)?;
     network.follow(card.settings.online.every);
     let bar = (network.config.kind == Kind::Auto).then(|| validation_without(network, jobs));
     let validated: usize = jobs.outlines.iter().map(|job| job.spans.validation.len()).sum();

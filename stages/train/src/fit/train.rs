@@ -76,7 +76,7 @@ pub fn train(
     let mut fitted = Ok(());
     let mut network = model.untrained_network(settings, context)?;
     if let Some(network) = &mut network {
-        let windows = Windows::of(&jobs, settings, context.processes, borrow)?;
+        let windows = Windows::of(&jobs, settings, context, checkpoints.batch(), borrow)?;
         let card = &mut model.card;
         fitted = fit_network(network, &jobs, &windows, card, &mut epochs, checkpoints, context);
         network.processes = jobs.communicators.within;

@@ -6,13 +6,25 @@
 use std::collections::BTreeMap;
 use std::ops::Range;
 
-use smart_core::{Collective, Error, share};
+use smart_core::{Error, share};
 use smart_forecast::Past;
 
+use crate::context::Context;
 use crate::data::job::LoadedJob;
 use crate::data::jobs::Jobs;
 use crate::data::select::Chosen;
-use crate::settings::Settings;
+use crate::settings::{Config, Settings};
+
+/// A batch grows with the GPUs only as long as an epoch keeps so many steps.
+const FEWEST_STEPS: usize = 32;
+
+/// The windows of a step. With few for each GPU, the exchange would take longer than the computing.
+fn batch_for(config: &Config, windows: usize, gpus: usize) -> usize {
+    if gpus < 2 {
+        return config.batch;
+    }
+    config.batch.max(gpus * config.batch_per_gpu.min(windows / FEWEST_STEPS / gpus))
+}
 
 pub(super) struct Windows<'a> {
     pub(super) count: usize,
@@ -27,11 +39,12 @@ pub(super) struct Windows<'a> {
 }
 
 impl<'a> Windows<'a> {
-    /// Calls `read` for the jobs that this process lacks.
+    /// Calls `read` for the jobs that this process lacks. A resumed training keeps its `earlier_batch`.
     pub(super) fn of(
         jobs: &Jobs<'a, '_>,
         settings: &Settings,
-        processes: &dyn Collective,
+        context: Context<'_>,
+        earlier_batch: Option<usize>,
         read: impl Fn(Chosen<'a>) -> Result<LoadedJob<'a>, Error>,
     ) -> Result<Self, Error> {
         let history = settings.model.t_in_llm;
@@ -41,8 +54,12 @@ impl<'a> Windows<'a> {
             firsts.push(count);
             count += job.spans.training_origins(history).len();
         }
-        let batch = settings.train.batch.min(count);
-        let places = share(processes, batch);
+        let [has_cpu] = context.anywhere([context.hardware.gpu.is_none()]);
+        let gpus = if has_cpu { 0 } else { context.processes.count() };
+        let batch = earlier_batch
+            .unwrap_or_else(|| batch_for(&settings.train, count, gpus))
+            .clamp(1, count);
+        let places = share(context.processes, batch);
         let mut windows = Self { count, batch, history, firsts, places, borrowed: BTreeMap::new() };
 
         for window in Vec::from_iter(windows.shards().flat_map(|(_, shard)| shard)) {
@@ -72,5 +89,17 @@ impl<'a> Windows<'a> {
 
     fn place_of(&self, window: usize) -> usize {
         self.firsts.partition_point(|&first| first <= window) - 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn the_batch_grows_with_the_gpus_as_far_as_there_are_windows() {
+        let batch = |windows, gpus| batch_for(&Config::default(), windows, gpus);
+        assert_eq!([batch(100_000, 0), batch(100_000, 1), batch(100_000, 4)], [16, 16, 64]);
+        assert_eq!([batch(300, 4), batch(1300, 4)], [16, 40]);
     }
 }

@@ -25,6 +25,9 @@ pub(crate) struct Progress {
     pub(crate) format_version: u32,
     pub(crate) settings: Settings,
     pub(crate) provenance: Provenance,
+    /// The windows of a step. Older checkpoints have those of the settings.
+    #[serde(default)]
+    batch: Option<usize>,
     /// The epochs that are over.
     pub(crate) epochs: Vec<Epoch>,
     /// The steps of the next one that are done, the sum of their losses, and their time.
@@ -95,17 +98,25 @@ impl<'a> Checkpoints<'a> {
         }
     }
 
+    /// The windows in a step of the training that goes on, whatever the number of GPUs is now.
+    pub(crate) fn batch(&self) -> Option<usize> {
+        let progress = &self.resumed.as_ref()?.progress;
+        Some(progress.batch.unwrap_or(progress.settings.train.batch))
+    }
+
     /// Brings `learner` to where the checkpoint is, if there is one. Returns the best weights too.
     pub(crate) fn resume(
         &mut self,
         learner: &mut dyn Learner,
         card: &ModelCard,
+        batch: usize,
     ) -> Result<(Progress, Weights), Error> {
         let Some(Stored { progress, bytes, .. }) = self.resumed.take() else {
             let progress = Progress {
                 format_version: FORMAT_VERSION,
                 settings: card.settings.clone(),
                 provenance: card.provenance.clone(),
+                batch: Some(batch),
                 epochs: Vec::new(),
                 steps: 0,
                 loss: 0.0,

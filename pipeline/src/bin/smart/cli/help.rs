@@ -15,7 +15,7 @@ const GROUPS: [(&str, &[&str]); 6] = [
     ("Shorten or follow a simulation", &["simulate", "serve", "finish", "watch"]),
     ("Explain a run or a campaign", &["compare", "explain", "place", "aggregate", "patterns"]),
     ("Check the set-up", &["doctor", "check", "check-device"]),
-    ("Install", &["fetch", "completions"]),
+    ("Install", &["fetch", "scripts", "completions"]),
 ];
 
 /// The command line, with the grouped list in its help.

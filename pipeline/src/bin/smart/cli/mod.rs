@@ -231,7 +231,13 @@ pub(crate) enum Command {
     /// Caches GPT-2, for nodes without a network
     #[command(after_help = "Example:\n  HF_HOME=/scratch/hf smart fetch")]
     Fetch,
-    /// Checks MPI, the GPU, GPT-2, the store and Slurm, and says how to fix what fails
+    /// Writes the Slurm scripts and the configs
+    #[command(after_help = "Example:\n  smart scripts .")]
+    Scripts {
+        /// The folder that gets slurm/ and configs/
+        dir: PathBuf,
+    },
+    /// Says which build this is, checks MPI, the GPU, GPT-2, the store and Slurm, and says how to fix what fails
     #[command(after_help = "Example:\n  smart doctor demo")]
     Doctor {
         /// The store to try [default: the config's `out`, or else this folder]

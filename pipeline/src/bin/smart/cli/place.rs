@@ -1,11 +1,13 @@
 //! The options of `place`.
 
+use std::path::Path;
+
 use clap::{Args, value_parser};
 use smart::place::{PlaceRequest, Search};
 
 #[derive(Args)]
 pub(crate) struct PlaceArgs {
-    /// Folders with a simulator's inputs, or a folder of such folders
+    /// Folders with a simulator's inputs, a folder of such folders, or allocation files that lie beside the other inputs
     #[arg(value_name = "CASE", required = true)]
     cases: Vec<String>,
     /// Earlier runs of the same jobs in other placements: a folder of runs, or a dataset; may be repeated
@@ -29,10 +31,15 @@ impl PlaceArgs {
     pub(crate) fn request(&self) -> PlaceRequest {
         let mut traffic = Vec::new();
         for given in &self.traffic {
-            traffic.push(match given.split_once('=').filter(|(job, _)| !job.contains('/')) {
-                Some((job, file)) => (Some(job.trim().to_owned()), file.to_owned()),
-                None => (None, given.clone()),
-            });
+            traffic.push(
+                match given
+                    .split_once('=')
+                    .filter(|(job, _)| !job.contains('/') && !Path::new(given).exists())
+                {
+                    Some((job, file)) => (Some(job.trim().to_owned()), file.to_owned()),
+                    None => (None, given.clone()),
+                },
+            );
         }
         let search = self.search.zip(self.out.clone()).map(|(candidates, out)| Search {
             candidates: candidates as usize,

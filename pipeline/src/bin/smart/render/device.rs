@@ -16,7 +16,15 @@ pub(crate) fn output(report: &Report) -> Output {
         table(header, 3, report.comparisons.iter().map(compared)),
     ];
     if !report.timings.is_empty() {
-        let header = ["Network", "Training window, ms", "PyTorch", "Forecast, ms", "PyTorch"];
+        let header = [
+            "Network",
+            "Training window, ms",
+            "PyTorch",
+            "At 1,056 nodes",
+            "PyTorch",
+            "Forecast, ms",
+            "PyTorch",
+        ];
         paragraphs.push(table(
             header,
             1,
@@ -41,7 +49,7 @@ fn compared(Comparison { name, ok, skipped, differences }: &Comparison) -> Vec<S
     vec![name.clone(), result.to_owned(), nearest.of.clone(), found, bound]
 }
 
-fn timed(timing: &Timing, report: &Report) -> [String; 5] {
+fn timed(timing: &Timing, report: &Report) -> [String; 7] {
     let peer = report.pytorch.as_ref().and_then(|peer| peer.timings.get(timing.kind.name()));
     let millis =
         |seconds: Option<f64>| seconds.map_or(String::new(), |s| format!("{:.2}", 1e3 * s));
@@ -49,6 +57,8 @@ fn timed(timing: &Timing, report: &Report) -> [String; 5] {
         timing.name.clone() + if timing.is_finite { "" } else { " (not finite)" },
         millis(Some(timing.window_seconds)),
         millis(peer.and_then(|peer| peer.window_seconds)),
+        millis(timing.large_window_seconds),
+        millis(peer.and_then(|peer| peer.large_window_seconds)),
         millis(Some(timing.forecast_seconds)),
         millis(peer.and_then(|peer| peer.forecast_seconds)),
     ]

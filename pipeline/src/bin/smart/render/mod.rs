@@ -86,6 +86,15 @@ pub(crate) fn example(example: &Example) -> Output {
     Output::new(&json!({ "run": run, "config": config }), text)
 }
 
+pub(crate) fn scripts(folders: &[std::path::PathBuf; 2]) -> Output {
+    let [slurm, configs] = folders.each_ref().map(|folder| folder.display().to_string());
+    let text = format!(
+        "The scripts are in {slurm}, and the configs in {configs}. Next: put your account and \
+         partitions into {slurm}/site.sh"
+    );
+    Output::new(&json!({ "slurm": slurm, "configs": configs }), text)
+}
+
 pub(crate) fn checks(checks: &[Check]) -> Output {
     let line = |Check { name, ok, needed, detail }: &Check| {
         let state = match (ok, needed) {

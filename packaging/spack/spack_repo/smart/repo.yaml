@@ -1,0 +1,3 @@
+repo:
+  namespace: smart
+  api: v2.0
