@@ -210,7 +210,7 @@ mod tests {
             };
             let line = str::from_utf8(&text[MARGIN..next]).unwrap();
             assert_eq!(line.find('\n'), Some(line.len() - 1));
-            let numbers = line.trim_end().split([' ', ':']).map(|it| it.parse::<f64>().unwrap());
+            let numbers = line.trim().split([' ', ':']).map(|it| it.parse::<f64>().unwrap());
             assert_eq!(slots[..], Vec::from_iter(numbers), "{line}");
             accepted += 1;
         }

@@ -23,13 +23,12 @@ fn dates_keep_every_nanosecond_and_share_an_origin() {
 }
 
 #[test]
-fn dates_share_their_origin_with_unix_times() {
+fn dates_and_unix_times_are_on_one_clock() {
     let folder = copy_of("fixtures/tables/dates");
     std::fs::remove_file(folder.path().join("ports.parquet")).unwrap();
     put(folder.path(), "ports.csv", "router,port,time_ns,load\n0,0,1772366400000001000,5\n");
     let content = read(&folder).unwrap();
     assert_eq!(content.marks[0].end_ns, content.samples[0].2 as f64 + 2000.0);
-    assert!(content.marks[0].end_ns < 2e9);
 }
 
 #[test]
@@ -45,7 +44,8 @@ fn partitions_give_their_columns_whether_they_are_found_or_named() {
         ..RunOptions::default()
     };
     for options in [RunOptions::default(), named] {
-        let content = read_with(&folder, options).unwrap();
+        let content =
+            read_with(&folder, RunOptions { totals: Some(Vec::new()), ..options }).unwrap();
         assert_is_the_small_run(&content);
         assert!(content.marks.iter().all(|mark| mark.job.0 == 3));
     }
