@@ -5,7 +5,7 @@ SMART := $(TARGET)/release/smart
 PORTABLE := $(TARGET)/portable/bin/smart
 TRIPLE := $(shell uname -m)-unknown-linux-gnu
 VENV := $(TARGET)/venv
-PYTHON := SMART_BINARY=$(SMART) PYTHONPATH=tests:tests/peers $(VENV)/bin/python -B
+PYTHON := SMART_BINARY=$(SMART) PYTHONPATH=tests:tests/peers:tests/cluster $(VENV)/bin/python -B
 
 # The oldest CUDA that the kit runs on.
 export CUDARC_CUDA_VERSION ?= 13000
@@ -99,6 +99,7 @@ check-gpu-builds: lint-gpu test-kit test-mpich
 bench: build $(VENV)/tests.installed $(VENV)/bench.installed
 	$(PYTHON) tests/bench/dataset.py
 	$(PYTHON) tests/bench/scale.py
+	$(PYTHON) tests/bench/s3.py
 	$(PYTHON) tests/bench/model.py
 	$(PYTHON) tests/bench/aggregate.py
 	$(PYTHON) tests/bench/patterns.py

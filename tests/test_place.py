@@ -74,7 +74,7 @@ def test_a_run_that_is_named_twice_counts_once(case, usual):
 def test_allocation_files_beside_one_set_of_inputs_are_cases(case, usual):
     expected = paces(smart("place", case, *usual)["cases"][0])
     (case / "alloc.conf").rename(case / "alloc-block.conf")
-    placed.allocate(case, range(71, -1, -1))
+    placed.allocate(case, [*range(0, 72, 2), *range(1, 72, 2)])
     block, other = smart("place", case / "alloc-block.conf", case / "alloc.conf", *usual)["cases"]
     assert paces(block) == expected != paces(other)
 

@@ -183,10 +183,12 @@ def test_the_time_that_a_job_gains_beside_a_skipped_one_is_made_up(out, tmp_path
     jobs = unfinished.pair(1, (220, 100))
     with serving(out, "--run", describe(tmp_path / "inputs", jobs, WINDOW)) as server:
         errors = simulate(server, jobs, WINDOW, alone_ns=3 * MS)
-        assert np.abs(errors).max() < 1.5 and server.summary()["warnings"] == []
+        summary = server.summary()
+    assert np.abs(errors).max() < 1.5 and summary["warnings"] == []
+    assert summary["jobs"][1]["full_end_ns"] == pytest.approx(jobs[1][-1].mean(), rel=0.02)
 
 
-def test_without_the_inputs_the_summary_corrects_the_end_instead(out):
+def test_without_the_inputs_the_summary_gives_the_error_instead(out):
     jobs = unfinished.pair(1, (220, 100))
     with serving(out) as server:
         _, error = simulate(server, jobs, WINDOW, alone_ns=3 * MS)
@@ -194,7 +196,8 @@ def test_without_the_inputs_the_summary_corrects_the_end_instead(out):
     (warning,) = summary["warnings"]
     assert summary["jobs"][1]["name"] in warning and "early" in warning
     assert error < -3 and summary["jobs"][1]["error"] == pytest.approx(error, abs=1.5)
-    assert summary["jobs"][1]["full_end_ns"] == pytest.approx(jobs[1][-1].mean(), rel=0.02)
+    # Only the inputs say how many iterations follow the last request.
+    assert summary["jobs"][1]["full_end_ns"] is None
 
 
 def test_jobs_that_skip_together_are_not_warned_of(out, options):

@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import re
 import shutil
 import subprocess
 
@@ -60,6 +61,10 @@ def test_a_grid_is_ranked_by_validation_and_says_what_it_skips(config, out, tmp_
     )
 
 
+def trainings(done):
+    return len(re.findall(r"training \S*job-0$", done.stderr, re.M))
+
+
 def test_a_rerun_does_only_the_failed_the_missing_and_the_outdated(config, out):
     sweep = [
         "sweep",
@@ -74,9 +79,9 @@ def test_a_rerun_does_only_the_failed_the_missing_and_the_outdated(config, out):
     shutil.rmtree(out / "sweep/trials/train.learning_rate=0.02")
     before, pending = stamps(out), smart(*sweep, "--dry-run")["pending"]
     assert pending == ["train.learning_rate=1e20", "train.learning_rate=0.02"]
-    assert attempt(*sweep).stderr.count("] training ") == 2 and before.items() < stamps(out).items()
+    assert trainings(attempt(*sweep)) == 2 and before.items() < stamps(out).items()
     sim.write_run(config.parent / "runs/a", iterations=70)
-    assert attempt(*sweep).stderr.count("] training ") == 3
+    assert trainings(attempt(*sweep)) == 3
     for how in [], ["--dry-run"], ["--step", "collect"]:
         assert "pass --overwrite" in refusal(*sweep, *how, "--set", "train.epochs=2")
 

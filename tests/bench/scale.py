@@ -2,6 +2,8 @@
 
 import argparse
 import json
+import os
+import shlex
 import shutil
 import tempfile
 from functools import partial
@@ -22,14 +24,37 @@ def campaign(folder: Path, run: Path, count: int) -> Path:
     return folder
 
 
+def unrelated(runs: Path, out: Path) -> Cost:
+    """Two builds at once, each on a core of its own: the most that two processes could reach."""
+    shutil.rmtree(out, ignore_errors=True)
+    lines = []
+    for core in sorted(os.sched_getaffinity(0))[:2]:
+        words = command("dataset", runs, "--out", out / str(core), "--threads", 1)
+        lines.append(f"taskset --cpu-list {core} {shlex.join(words)}")
+    return measure(["sh", "-ec", f"{lines[0]} & {lines[1]}; wait $!"])
+
+
 def runs(work: Path) -> None:
     header("Work", "Seconds", "Peak MB", "")
     few, many = (campaign(work / str(count), codes() / "example", count) for count in (20, 200))
     out = work / "out"
-    small, one, two = in_turns(lambda: build(few, out, processes=1), *one_and_two(many, out))
+    half = campaign(work / "half", codes() / "example", 100)
+    small, apart, one, two, both = in_turns(
+        lambda: build(few, out, processes=1),
+        lambda: unrelated(half, work / "apart"),
+        *one_and_two(many, out),
+        lambda: build(many, out),
+    )
+    show("200 runs", both, f"{files(out):,} files")
     show("20 runs, one core", small)
     show("200 runs, one core", one, ratios(one, small))
-    remark = f"{one.seconds / two.seconds:.2f}× faster; {files(out):,} files either way"
+    show(
+        "Two unrelated commands on 100 runs each",
+        apart,
+        f"{one.seconds / apart.seconds:.2f}× faster",
+    )
+    share = 100 * apart.seconds / two.seconds
+    remark = f"{one.seconds / two.seconds:.2f}× faster, or {share:.0f} % of that"
     show("200 runs, two processes of one core", two, remark)
     for named in "it", "all":
         costs = []
