@@ -13,10 +13,10 @@ import polars as pl
 ROOT = Path(__file__).parent.parent
 CASES = ROOT / "tests/cases"
 BINARY = os.environ.get("SMART_BINARY", str(ROOT / "target/release/smart"))
-MPIRUN = "mpirun --oversubscribe --bind-to none --mca mpi_yield_when_idle 1".split()
-MPIRUN += ["--allow-run-as-root"] * (os.geteuid() == 0)
+OPEN_MPIRUN = "mpirun --oversubscribe --bind-to none --mca mpi_yield_when_idle 1".split()
+OPEN_MPIRUN += ["--allow-run-as-root"] * (os.geteuid() == 0)
 # The launcher of another MPI, for a binary that was built with it.
-MPIRUN = os.environ.get("SMART_MPIRUN", "").split() or MPIRUN
+MPIRUN = os.environ.get("SMART_MPIRUN", "").split() or OPEN_MPIRUN
 KEYS = ("run", "job", "iteration", "horizon", "rank", "group", "router", "port", "class")
 
 
@@ -89,6 +89,15 @@ def start(
 def children(parent: int) -> list[int]:
     tasks = Path(f"/proc/{parent}/task").glob("*/children")
     return [int(pid) for task in tasks for pid in task.read_text().split()]
+
+
+def launched(launcher: int) -> list[int]:
+    """The processes of `smart` under a launcher. MPICH's starts them through a proxy."""
+    found = []
+    for pid in children(launcher):
+        is_proxy = "hydra" in Path(f"/proc/{pid}/comm").read_text()
+        found += children(pid) if is_proxy else [pid]
+    return found
 
 
 def wait_for(condition: Callable[[], object], pause: float = 0.01) -> None:

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import simulated as sim
-from harness import BINARY, MPIRUN, ROOT, attempt, children, command, refusal, sets, smart
+from harness import BINARY, MPIRUN, ROOT, attempt, command, launched, refusal, sets, smart
 
 QUICK = sets("model.kind=gnn", "train.epochs=1")
 
@@ -134,7 +134,7 @@ def test_a_killed_process_ends_all_and_commits_nothing(run, out):
     launcher = subprocess.Popen(full, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
     while not out.exists() and launcher.poll() is None:
         time.sleep(0.001)
-    started = children(launcher.pid)
+    started = launched(launcher.pid)
     os.kill(started[-1], signal.SIGKILL)
     assert launcher.wait(30) != 0 and len(started) == 3
     assert not (out / "manifest.json").exists()

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 import simulated as sim
-from harness import children, sets, start, wait_for
+from harness import launched, sets, start, wait_for
 
 ENDLESS = sets("model.kind=lstm", "train.epochs=9000", "train.patience=0")
 IMPATIENT = sets("dataflow.timeout_seconds=3")
@@ -18,9 +18,7 @@ def process(launcher, index):
         variables = Path(f"/proc/{pid}/environ").read_text().split("\0")
         return f"OMPI_COMM_WORLD_RANK={index}" in variables or f"PMI_RANK={index}" in variables
 
-    # MPICH's launcher starts them through a proxy.
-    own = children(launcher.pid)
-    return next(filter(is_it, own + [pid for parent in own for pid in children(parent)]))
+    return next(filter(is_it, launched(launcher.pid)))
 
 
 def ended(launcher):
@@ -67,7 +65,7 @@ def test_a_job_that_is_suspended_as_a_whole_goes_on(long_run, out):
     launcher = start("dataset", long_run, "--out", out, *IMPATIENT, processes=2)
     wait_for(out.exists, pause=0.001)
     for number in signal.SIGSTOP, signal.SIGCONT:
-        for pid in children(launcher.pid):
+        for pid in launched(launcher.pid):
             os.kill(pid, number)
         time.sleep(5 * (number == signal.SIGSTOP))
     said = launcher.communicate(timeout=90)[1]

@@ -8,7 +8,7 @@ import mixtures
 import numpy as np
 import pytest
 import simulated as sim
-from harness import MPIRUN, attempt, refusal, sets, smart
+from harness import OPEN_MPIRUN, attempt, refusal, sets, smart
 from mixtures import is_right, matrix, mixture, world, write_edges
 
 STENCIL = {
@@ -86,7 +86,9 @@ def test_the_documented_flags_record_a_program(tmp_path):
     def recorded(level):
         flags = f"--mca pml_monitoring_enable {level} --mca pml_monitoring_enable_output 3"
         flags += " --mca pml_monitoring_filename comm"
-        subprocess.run([*MPIRUN, "-np", "6", *flags.split(), "./ring"], cwd=tmp_path, check=True)
+        subprocess.run(
+            [*OPEN_MPIRUN, "-np", "6", *flags.split(), "./ring"], cwd=tmp_path, check=True
+        )
         return smart("patterns", tmp_path)
 
     assert brief(recorded(2), "kind", "offset", "root", "bytes") == [

@@ -5,7 +5,7 @@ import signal
 
 import numpy as np
 import pytest
-from harness import attempt, children, predictions, refusal, sets, smart, start, wait_for, weights
+from harness import attempt, launched, predictions, refusal, sets, smart, start, wait_for, weights
 
 CHANGES = sets("model.llm_layers=1", "model.t_in_llm=8", "train.epochs=3", "online.every=0")
 CHECKPOINT = "checkpoint.safetensors"
@@ -41,7 +41,7 @@ def test_a_training_that_is_stopped_twice_ends_with_the_same_weights(train, calm
 def test_a_job_whose_process_is_killed_resumes_exactly(train, calm, out):
     job = start(*train, out, "--set", "train.checkpoint_seconds=0", processes=2)
     wait_for((out / CHECKPOINT).exists)
-    os.kill(children(job.pid)[-1], signal.SIGKILL)
+    os.kill(launched(job.pid)[-1], signal.SIGKILL)
     assert job.wait(60) != 0
     assert "resuming from the checkpoint, after step" in attempt(*train, out, processes=2).stderr
     assert weights(out) == weights(calm[2])
@@ -50,7 +50,7 @@ def test_a_job_whose_process_is_killed_resumes_exactly(train, calm, out):
 def test_a_signal_to_one_process_stops_all_and_another_number_resumes(train, calm, out):
     job = start(*train, out, processes=2)
     wait_for((out / CHECKPOINT).exists)
-    os.kill(children(job.pid)[-1], signal.SIGUSR1)
+    os.kill(launched(job.pid)[-1], signal.SIGUSR1)
     assert job.wait(60) == 1 and job.stderr.read().count("stopped by a signal") == 1
     whole = (out / CHECKPOINT).read_bytes()
     (out / CHECKPOINT).write_bytes(whole[:-9])
