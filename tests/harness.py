@@ -51,6 +51,11 @@ def refusal(*args: object, status: int = 2, env: dict[str, str] | None = None) -
     return done.stderr[done.stderr.index("error: ") :]
 
 
+def doctor(store: object, env: dict[str, str] | None = None) -> dict[str, Any]:
+    """The checks of `smart doctor`, by name."""
+    return {check["name"]: check for check in smart("doctor", store, env=env)["checks"]}
+
+
 def manifest(dataset: Path) -> Any:
     return json.loads((dataset / "manifest.json").read_text())
 

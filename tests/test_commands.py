@@ -12,7 +12,7 @@ from pathlib import Path
 
 import pytest
 import simulated as sim
-from harness import BINARY, MPIRUN, ROOT, attempt, command, launched, refusal, sets, smart
+from harness import BINARY, MPIRUN, ROOT, attempt, command, doctor, launched, refusal, sets, smart
 
 QUICK = sets("model.kind=gnn", "train.epochs=1")
 
@@ -174,7 +174,7 @@ def test_every_command_has_an_example_in_its_help_and_a_completion():
 
 def test_doctor_says_how_to_mend_what_is_missing(tmp_path):
     def checks(**env):
-        return {check["name"]: check for check in smart("doctor", tmp_path, env=env)["checks"]}
+        return doctor(tmp_path, env)
 
     (tmp_path / "timeout").symlink_to(shutil.which("timeout"))
     bare = checks(PATH=str(tmp_path), HF_HUB_CACHE=str(tmp_path), CUDA_VISIBLE_DEVICES="")

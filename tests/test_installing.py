@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 from conftest import lacking
-from harness import BINARY, ROOT, attempt, smart
+from harness import BINARY, ROOT, attempt, doctor, smart
 
 
 def program(folder, name, text="exit 0"):
@@ -79,6 +79,6 @@ def test_the_archives_module_puts_the_binary_on_the_path(tmp_path):
 
 
 def test_doctor_says_which_build_this_is(tmp_path):
-    build = smart("doctor", tmp_path, env={"PATH": str(tmp_path)})["checks"][0]
-    assert build["name"] == "build" and "with MPI (" in build["detail"]
+    build = doctor(tmp_path, {"PATH": str(tmp_path)})["build"]
+    assert "with MPI (" in build["detail"]
     assert build["detail"].endswith("without CUDA and Vulkan")

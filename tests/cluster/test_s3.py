@@ -7,7 +7,7 @@ import time
 import pytest
 import racing
 import simulated as sim
-from harness import attempt, refusal, sets, smart, start, weights
+from harness import attempt, doctor, refusal, sets, smart, start, weights
 from services import KEY, SECRET
 
 
@@ -48,7 +48,7 @@ def test_a_wrong_secret_or_bucket_is_an_error_that_shows_no_credential(s3, examp
     assert SECRET not in refusal("info", f"s3://{KEY}:{SECRET}@lab/x", env=s3)
     done = attempt("doctor", "s3://absent/x", env=s3)
     assert done.returncode == 1 and "the bucket does not exist" in done.stdout
-    assert smart("doctor", "s3://lab/x", env=s3)["checks"][3]["ok"]
+    assert doctor("s3://lab/x", s3)["store"]["ok"]
 
 
 def test_a_restart_costs_only_time_and_large_objects_go_in_parts(gpt2, minio, example_dataset, out):

@@ -11,7 +11,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import simulated as sim
 from conftest import lacking
-from harness import BINARY, ROOT, sets, smart, wait_for
+from harness import BINARY, ROOT, doctor, sets, smart, wait_for
 from services import logs, site
 
 RIDGE = sets("model.kind=ridge")
@@ -124,7 +124,7 @@ def test_doctor_advises_no_pmi2_for_open_mpi(slurm, tmp_path):
     (tmp_path / "srun").write_text("#!/bin/sh\necho none pmi2")
     (tmp_path / "srun").chmod(0o755)
     env = slurm.env | {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
-    detail = smart("doctor", tmp_path, env=env)["checks"][4]["detail"]
+    detail = doctor(tmp_path, env)["Slurm"]["detail"]
     assert "mpi=mpirun" in detail and "pmi2" not in detail
 
 

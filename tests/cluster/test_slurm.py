@@ -6,7 +6,7 @@ import subprocess
 
 import pytest
 import simulated as sim
-from harness import refusal, sets, smart, wait_for, weights
+from harness import doctor, refusal, sets, smart, wait_for, weights
 from services import KEY, SECRET, logs, site
 
 GNN = sets("model.kind=gnn", "train.epochs=1")
@@ -106,9 +106,7 @@ def test_the_nightly_job_has_one_successor_even_after_a_failure(slurm, home):
     wait_for(lambda: slurm.states(waiting.split()[0]) == ["COMPLETED"], pause=0.3)
     assert smart("info", home / "out/nightly/job-0")["type"] == "model"
     assert [job.split()[1] for job in slurm.jobs()] == ["PENDING"]
-    assert smart("doctor", home, env=slurm.env)["checks"][4]["detail"].startswith(
-        "partitions: main"
-    )
+    assert doctor(home, slurm.env)["Slurm"]["detail"].startswith("partitions: main")
 
 
 def test_a_full_disk_is_an_error_that_leaves_what_was_there(slurm, tmp_path, run):
