@@ -86,6 +86,20 @@ def test_a_rerun_does_only_the_failed_the_missing_and_the_outdated(config, out):
         assert "pass --overwrite" in refusal(*sweep, *how, "--set", "train.epochs=2")
 
 
+def test_the_cores_go_to_the_trials_that_are_due_and_fit_in_memory(config, out):
+    def threads(*changes, **env):
+        changes = sets("model.kind=gnn", "train.epochs=1", "train.seed=1,2", *changes)
+        done = attempt("sweep", config, *changes, "--threads", 2, env=env)
+        assert done.returncode == 0, done.stderr
+        return set(re.findall(r"threads per process: (\d+)", done.stderr))
+
+    assert threads("train.memory_mb=1") == {"1"}
+    shutil.rmtree(out / "sweep/trials/train.seed=2")
+    assert threads("train.memory_mb=1") == {"2"}
+    shutil.rmtree(out / "sweep/trials")
+    assert threads("train.memory_mb=6000", SLURM_MEM_PER_NODE="8000") == {"2"}
+
+
 def test_a_dataset_key_gets_a_dataset_for_each_value(config, out):
     result = smart(
         "sweep",

@@ -2,13 +2,13 @@
 
 use smart_core::{Error, ErrorKind};
 use smart_dataset::{Foreign, Store};
-use smart_report::{Entry, Leaderboard, Status};
+use smart_report::{Leaderboard, Status};
 
 use super::grid::Grid;
 use super::leaderboard::{self, Validation};
 use super::side_by_side::run_all;
 use super::slurm::Scripts;
-use super::trials::{self, DataState, Trials};
+use super::trials::{self, DataState, Trials, is_due};
 use crate::pipeline::Pipeline;
 use crate::tables::{self, Comparison};
 use crate::{layout, reports};
@@ -113,7 +113,7 @@ pub fn perform(
 
     match action {
         Action::Plan { slurm, dry_run } => {
-            let pending = pending(&trials, data.changes)?;
+            let pending = trials.pending(data.changes)?;
             let scripts =
                 slurm.map(|words| Scripts::new(&grid.base, &words, &pending)).transpose()?;
             let jobs = scripts.as_ref().filter(|_| !dry_run).map(Scripts::submit).transpose()?;
@@ -151,21 +151,6 @@ fn run_one(trials: &Trials<'_>, name: &str) -> Result<(), Error> {
     } else {
         Err(Error::machine(format!("trial {name} failed")))
     }
-}
-
-fn is_due(entry: &Entry) -> bool {
-    matches!(entry.status, Status::Failed | Status::Missing)
-}
-
-/// The trials that are to run, which is all of them if the data changes.
-fn pending(trials: &Trials<'_>, data_changes: bool) -> Result<Vec<String>, Error> {
-    let mut pending = Vec::new();
-    for trial in &trials.grid.trials {
-        if data_changes || trials.entries(trial)?.iter().any(is_due) {
-            pending.push(trial.name.clone());
-        }
-    }
-    Ok(pending)
 }
 
 fn collect(trials: &Trials<'_>, home: Store, of_data: Option<ErrorKind>) -> Result<Ranking, Error> {

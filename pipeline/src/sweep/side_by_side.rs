@@ -1,6 +1,7 @@
 //! Running a sweep's trials on all cores. A training's steps are small, so whole trials side by side use
 //! the cores better than one trial on all of them.
 
+use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, PoisonError};
 
@@ -12,74 +13,110 @@ use super::trials::Trials;
 use crate::pipeline::Pipeline;
 use crate::signals;
 
-/// About what a trial needs besides GPT-2 and the port features, which the trials share.
+/// About what a trial needs for its network and its passes.
 const TRIAL_BYTES: usize = 1 << 30;
+/// About what it needs for each iteration of each rank: the duration, and the forecasts of it.
+const ITERATION_BYTES: usize = 128;
+/// All twelve layers.
+const GPT2_BYTES: usize = 600 << 20;
 /// As much as a main thread has.
 const STACK_BYTES: usize = 8 << 20;
-
-pub(super) fn run_all(trials: &Trials<'_>) -> Result<(), Error> {
-    let Pipeline { config, processes, progress } = trials.pipeline;
-    let (all, shared) = (&trials.grid.trials, &trials.shared);
-    let shares = Mutex::new(vec![0.0; all.len()]);
-    let run = |trials: &Trials<'_>, index: usize| {
-        log::info!("trial {} of {}: {}", index + 1, all.len(), all[index].name);
-        let report = |step: &str, done: f64| {
-            let mut shares = shares.lock().unwrap_or_else(PoisonError::into_inner);
-            shares[index] = done;
-            progress(step, shares.iter().sum::<f64>() / all.len() as f64);
-        };
-        trials.run(&all[index], &report)?;
-        shares.lock().unwrap_or_else(PoisonError::into_inner)[index] = 1.0;
-        Ok(())
-    };
-    let workers = workers(trials);
-    if workers == 1 {
-        return (0..all.len()).try_for_each(|index| run(trials, index));
-    }
-
-    let (grid, threads, next) = (trials.grid, processes.threads(), &AtomicUsize::new(0));
-    let work = |worker: usize| {
-        let alone = Processes::alone((threads + worker) / workers);
-        let own = Trials {
-            grid,
-            shared: shared.clone(),
-            pipeline: Pipeline { config, processes: &alone, progress },
-        };
-        loop {
-            let index = next.fetch_add(1, Ordering::SeqCst);
-            if index >= all.len() {
-                return Ok(());
-            }
-            // After an error that ends the command, no further trial starts.
-            run(&own, index).inspect_err(|_| next.store(all.len(), Ordering::SeqCst))?;
-        }
-    };
-    signals::deferred(|| {
-        std::thread::scope(|scope| {
-            let mut running = Vec::new();
-            for worker in 0..workers {
-                let name = format!("{WORKER_NAME}{}", worker + 1);
-                let thread = std::thread::Builder::new().name(name).stack_size(STACK_BYTES);
-                let started = thread.spawn_scoped(scope, move || work(worker));
-                running.push(started.map_err(Error::machine)?);
-            }
-            running.into_iter().try_for_each(|thread| {
-                thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-            })
-        })
-    })
-}
 
 /// How the names of the threads that run trials begin. The log shows them, to tell the trials apart.
 pub const WORKER_NAME: &str = "worker ";
 
+pub(super) fn run_all(trials: &Trials<'_>) -> Result<(), Error> {
+    let shares = Mutex::new(vec![0.0; trials.grid.trials.len()]);
+    let queue = Queue { next: AtomicUsize::new(0), shares };
+    match workers(trials)? {
+        1 => queue.work_through(trials),
+        workers => signals::deferred(|| on_threads(&queue, trials, workers)),
+    }
+}
+
+/// Hands out the trials in their order.
+struct Queue {
+    next: AtomicUsize,
+    /// How much of each trial is done.
+    shares: Mutex<Vec<f64>>,
+}
+
+impl Queue {
+    fn work_through(&self, trials: &Trials<'_>) -> Result<(), Error> {
+        let all = &trials.grid.trials;
+        loop {
+            let index = self.next.fetch_add(1, Ordering::SeqCst);
+            let Some(trial) = all.get(index) else { return Ok(()) };
+            log::info!("trial {} of {}: {}", index + 1, all.len(), trial.name);
+            let report =
+                |step: &str, done| (trials.pipeline.progress)(step, self.advance(index, done));
+            if let Err(error) = trials.run(trial, &report) {
+                // Such an error ends the command, so no further trial starts.
+                self.next.store(all.len(), Ordering::SeqCst);
+                return Err(error);
+            }
+            self.advance(index, 1.0);
+        }
+    }
+
+    /// Notes how much of a trial is done, and returns how much of the sweep is.
+    fn advance(&self, index: usize, done: f64) -> f64 {
+        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
+        shares[index] = done;
+        shares.iter().sum::<f64>() / shares.len() as f64
+    }
+}
+
+fn on_threads(queue: &Queue, trials: &Trials<'_>, workers: usize) -> Result<(), Error> {
+    let Pipeline { config, processes, progress } = trials.pipeline;
+    let (grid, shared, threads) = (trials.grid, &trials.shared, processes.threads());
+    let work = |worker: usize| {
+        let alone = Processes::alone((threads + worker) / workers);
+        let pipeline = Pipeline { config, processes: &alone, progress };
+        queue.work_through(&Trials { grid, shared: shared.clone(), pipeline })
+    };
+    std::thread::scope(|scope| {
+        let mut running = Vec::new();
+        for worker in 0..workers {
+            let name = format!("{WORKER_NAME}{}", worker + 1);
+            let thread = std::thread::Builder::new().name(name).stack_size(STACK_BYTES);
+            running.push(thread.spawn_scoped(scope, move || work(worker)).map_err(Error::machine)?);
+        }
+        for thread in running {
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
+        }
+        Ok(())
+    })
+}
+
 /// Several processes share each trial, and so do a GPU's many cores.
-fn workers(trials: &Trials<'_>) -> usize {
+fn workers(trials: &Trials<'_>) -> Result<usize, Error> {
     let (all, processes) = (&trials.grid.trials, trials.pipeline.processes);
     let may_use_gpu = all.iter().any(|trial| trial.config.settings().train.device != Device::Cpu);
     if processes.count() > 1 || may_use_gpu && smart_model::gpus().is_ok() {
-        return 1;
+        return Ok(1);
     }
-    let fitting = (smart_core::usable_bytes() / TRIAL_BYTES).saturating_sub(2);
-    processes.threads().min(all.len()).min(fitting).max(1)
+    // Finished trials take no time, so the cores go to the others.
+    let due = trials.pending(false)?.len();
+    Ok(processes.threads().min(due).min(fitting(trials)).max(1))
+}
+
+/// How many trials the memory holds at once.
+fn fitting(trials: &Trials<'_>) -> usize {
+    let mut copies = BTreeSet::new();
+    let mut copy_bytes = 0;
+    for trial in &trials.grid.trials {
+        let settings = trial.config.settings();
+        let (model, cache_mb) = (settings.model, settings.train.memory_mb);
+        copies.insert((model.llm, model.llm_layers, model.llm_precision as u8, cache_mb));
+        copy_bytes = copy_bytes.max(cache_mb.saturating_mul(1 << 20).saturating_add(GPT2_BYTES));
+    }
+    let own_bytes = TRIAL_BYTES + ITERATION_BYTES * trials.most_rank_iterations();
+    let usable = smart_core::usable_bytes();
+    // Trials share GPT-2 and the port features only while they agree on the settings of those.
+    if copies.len() == 1 {
+        usable.saturating_sub(copy_bytes) / own_bytes
+    } else {
+        usable / own_bytes.saturating_add(copy_bytes)
+    }
 }

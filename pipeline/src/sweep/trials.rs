@@ -78,6 +78,10 @@ pub(super) fn update(
     Ok(state)
 }
 
+pub(super) fn is_due(entry: &Entry) -> bool {
+    matches!(entry.status, Status::Failed | Status::Missing)
+}
+
 impl<'a> Trials<'a> {
     /// Opens the datasets as they are.
     pub(super) fn open(
@@ -110,6 +114,27 @@ impl<'a> Trials<'a> {
 
     pub(super) fn has_data(&self) -> bool {
         self.shared.datasets.values().any(Option::is_some)
+    }
+
+    /// The iterations of all ranks of the largest dataset.
+    pub(super) fn most_rank_iterations(&self) -> usize {
+        let mut most = 0;
+        for dataset in self.shared.datasets.values().flatten() {
+            let jobs = dataset.manifest.runs.iter().flat_map(|run| &run.jobs);
+            most = most.max(jobs.map(|job| job.ranks * job.iterations).sum());
+        }
+        most
+    }
+
+    /// The trials that are to run, which is all of them if the data changes.
+    pub(super) fn pending(&self, data_changes: bool) -> Result<Vec<String>, Error> {
+        let mut pending = Vec::new();
+        for trial in &self.grid.trials {
+            if data_changes || self.entries(trial)?.iter().any(is_due) {
+                pending.push(trial.name.clone());
+            }
+        }
+        Ok(pending)
     }
 
     fn pipeline_of<'t>(&'t self, trial: &'t Trial) -> Pipeline<'t> {
