@@ -92,7 +92,8 @@ def write_large(template: Path, folder: Path, seed: int) -> Path:
     moved = random.choice(1056, int(1056 * share), replace=False)
     order[moved] = random.permutation(order[moved])
     allocate(folder, order)
-    (folder / "iteration-logs").write_text(
+    (folder / "iteration-logs").mkdir()
+    (folder / "iteration-logs/pe=0.txt").write_text(
         "".join(
             f"ITERATION {step} node {order[512 * job + rank]} job {job} rank {rank} "
             f"time {(step + 1) * 1e6 * (1 + share):f}\n"

@@ -59,7 +59,8 @@ def test_the_scripts_are_written_out_ready_to_run_and_edits_are_kept(tmp_path):
     smart("scripts", tmp_path)
     for file in [*ROOT.glob("slurm/*"), *ROOT.glob("configs/*")]:
         written = tmp_path / file.relative_to(ROOT)
-        assert written.read_bytes() == file.read_bytes()
+        binary = f"smart={os.path.realpath(BINARY)}\n"
+        assert written.read_text() == file.read_text().replace("smart=smart\n", binary)
         assert os.access(written, os.X_OK) == os.access(file, os.X_OK)
     (tmp_path / "slurm/site.sh").write_text("mine")
     assert "site.sh differs" in attempt("scripts", tmp_path).stderr
@@ -81,4 +82,4 @@ def test_the_archives_module_puts_the_binary_on_the_path(tmp_path):
 def test_doctor_says_which_build_this_is(tmp_path):
     build = doctor(tmp_path, {"PATH": str(tmp_path)})["build"]
     assert "with MPI (" in build["detail"]
-    assert build["detail"].endswith("without CUDA and Vulkan")
+    assert build["detail"].endswith("without CUDA or Vulkan")

@@ -83,10 +83,11 @@ fn build() -> String {
     if cfg!(feature = "portable") {
         text += ", the portable build";
     }
-    for (word, names) in [("with", has), ("without", lacks)] {
-        if !names.is_empty() {
-            text += &format!(", {word} {}", names.join(" and "));
-        }
+    if !has.is_empty() {
+        text += &format!(", with {}", has.join(" and "));
+    }
+    if !lacks.is_empty() {
+        text += &format!(", without {}", lacks.join(" or "));
     }
     text
 }
@@ -117,8 +118,12 @@ fn mpi(processes: &Processes) -> Finding {
 }
 
 fn gpu() -> Finding {
-    let advice = "Training uses the CPU. A GPU takes the portable build or one with `--features \
-        smart/cuda`, the NVIDIA driver, and the CUDA toolkit's NVRTC and headers";
+    let needs = if cfg!(feature = "cuda") {
+        "the NVIDIA driver, and the CUDA toolkit's NVRTC and headers"
+    } else {
+        "the portable build, or one with `--features smart/cuda`"
+    };
+    let advice = format!("Training uses the CPU. A GPU takes {needs}");
     let of_one = |gpu: Gpu| gpu.probe().map(|()| format!("{gpu} multiplies rightly"));
     let tried = smart_model::gpus().and_then(|all| all.into_iter().map(of_one).collect());
     tried.map(|all: Vec<String>| all.join("; ")).map_err(|cause| format!("{cause}. {advice}"))

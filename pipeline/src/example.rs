@@ -34,7 +34,14 @@ pub fn write(folder: &Path) -> Result<Example, Error> {
 /// Writes the Slurm scripts and the configs into a folder, and returns their two folders.
 pub fn write_scripts(folder: &Path) -> Result<[PathBuf; 2], Error> {
     let [slurm, configs] = ["slurm", "configs"].map(|name| folder.join(name));
-    extract(&SLURM, &slurm)?;
+    for file in SLURM.files() {
+        let path = slurm.join(file.path());
+        if path.ends_with("site.sh") {
+            write_new(&path, crate::sweep::site_for_this_binary()?.as_bytes())?;
+        } else {
+            write_new(&path, file.contents())?;
+        }
+    }
     extract(&CONFIGS, &configs)?;
     Ok([slurm, configs])
 }

@@ -46,6 +46,9 @@ def test_pip_puts_it_on_the_path_with_its_scripts(venv, tmp_path):
         slurm/submit sweep configs/sweep.toml --set model.kind=ridge --dry-run"""
     output = shell(steps, tmp_path, PATH=f"{venv}/bin:/usr/bin:/bin")
     assert "the portable build, with CUDA, without MPI" in output and "--array=0-3%8" in output
+    # The scripts find it without the environment.
+    steps = "slurm/submit sweep configs/sweep.toml --set model.kind=ridge --dry-run"
+    assert "--array=0-3%8" in shell(steps, tmp_path, PATH="/usr/bin:/bin")
 
 
 def test_the_archive_has_the_same_binary(venv, tmp_path):
@@ -61,3 +64,9 @@ def test_under_a_launcher_it_says_how_to_get_mpi(venv, tmp_path, launcher):
     done = subprocess.run(words, capture_output=True, text=True)
     assert done.returncode != 0 and "load your site's MPI module" in done.stderr
     assert not (tmp_path / "demo").exists()
+
+
+def test_a_rank_without_a_size_is_refused_too(venv, tmp_path):
+    words = [venv / "bin/smart", "example", tmp_path / "demo"]
+    done = subprocess.run(words, env={"PMIX_RANK": "1"}, capture_output=True, text=True)
+    assert done.returncode == 2 and "several processes were started" in done.stderr

@@ -11,3 +11,4 @@ pub use actions::{Action, Outcome, Plan, Ranking, perform};
 pub use grid::{Grid, Trial};
 pub use side_by_side::WORKER_NAME;
 pub use slurm::Scripts;
+pub(crate) use slurm::site_for_this_binary;

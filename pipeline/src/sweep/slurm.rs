@@ -34,6 +34,18 @@ fn quoted(text: &str) -> Result<String, Error> {
     Ok(quoted.into_owned())
 }
 
+/// The site's setting that has jobs run this binary, whatever is on their PATH.
+fn this_binary() -> Result<String, Error> {
+    let binary = std::env::current_exe()
+        .map_err(|error| Error::machine(format!("smart cannot find itself: {error}")))?;
+    Ok(format!("smart={}", quoted(&binary.display().to_string())?))
+}
+
+/// The bundled `site.sh`, set to run this binary.
+pub(crate) fn site_for_this_binary() -> Result<String, Error> {
+    Ok(SITE.replacen("smart=smart", &this_binary()?, 1))
+}
+
 fn words<'a>(all: impl Iterator<Item = &'a str>) -> Result<String, Error> {
     Ok(all.map(quoted).collect::<Result<Vec<_>, _>>()?.join(" "))
 }
@@ -53,17 +65,15 @@ impl Scripts {
                     "{path}: the site's settings cannot be read: {error}"
                 ))),
             });
-        let binary = std::env::current_exe()
-            .map_err(|error| Error::machine(format!("smart cannot find itself: {error}")))?;
         let bare = |text: &str| {
             let code =
                 text.lines().filter(|line| !line.is_empty() && !line.trim_start().starts_with('#'));
             String::from_iter(code.flat_map(|line| [line, "\n"]))
         };
         let prelude = format!(
-            "set -eo pipefail\n{}smart={}\n{}",
+            "set -eo pipefail\n{}{}\n{}",
             site.transpose()?.unwrap_or_else(|| bare(SITE)),
-            quoted(&binary.display().to_string())?,
+            this_binary()?,
             bare(FUNCTIONS)
         );
         let command = words(arguments.iter().map(String::as_str))?;

@@ -233,13 +233,15 @@ fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
 
 #[cfg(not(feature = "mpi"))]
 fn join(launch: Option<Launch>) -> Result<(Box<dyn World>, String), Error> {
-    match launch.and_then(|launch| launch.count).or(step_tasks()) {
-        Some(size @ 2..) => Err(Error::bad_input(format!(
-            "{size} processes were started, but this binary was built without MPI. Start it as one \
-             process, which uses all cores of its node. {HOW_TO_GET_MPI}"
-        ))),
-        _ => Ok((Box::new(Alone), String::new())),
+    let count = launch.and_then(|launch| launch.count).or(step_tasks());
+    // Some launchers give only the rank.
+    if count > Some(1) || launch.is_some_and(|launch| launch.index > 0) {
+        return Err(Error::bad_input(format!(
+            "several processes were started, but this binary was built without MPI. Start it as \
+             one process, which uses all cores of its node. {HOW_TO_GET_MPI}"
+        )));
     }
+    Ok((Box::new(Alone), String::new()))
 }
 
 /// Ends every process of several, from any thread.

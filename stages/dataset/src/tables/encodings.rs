@@ -33,6 +33,7 @@ impl Dictionary {
                 let hash = u64::from(value).wrapping_mul(0x9e37_79b9_7f4a_7c15);
                 let mut slot = (hash >> (64 - SLOT_BITS)) as usize;
                 *position = loop {
+                    // An empty slot gives u16::MAX, which lies past every entry.
                     let found = slots[slot].wrapping_sub(1);
                     match entries.get(usize::from(found)) {
                         Some(&entry) if entry == value => break found,
