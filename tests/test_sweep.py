@@ -88,16 +88,16 @@ def test_a_rerun_does_only_the_failed_the_missing_and_the_outdated(config, out):
 
 def test_the_cores_go_to_the_trials_that_are_due_and_fit_in_memory(config, out):
     def threads(*changes, **env):
-        changes = sets("model.kind=gnn", "train.epochs=1", "train.seed=1,2", *changes)
+        changes = sets("model.kind=gnn", "train.epochs=1", "train.seed=1,2,3", *changes)
         done = attempt("sweep", config, *changes, "--threads", 2, env=env)
         assert done.returncode == 0, done.stderr
-        return set(re.findall(r"threads per process: (\d+)", done.stderr))
+        return sorted(re.findall(r"threads per process: (\d+)", done.stderr))
 
-    assert threads("train.memory_mb=1") == {"1"}
-    shutil.rmtree(out / "sweep/trials/train.seed=2")
-    assert threads("train.memory_mb=1") == {"2"}
+    assert threads("train.memory_mb=1") == ["1", "2", "2"]
+    shutil.rmtree(out / "sweep/trials/train.seed=1")
+    assert set(threads("train.memory_mb=1")) == {"2"}
     shutil.rmtree(out / "sweep/trials")
-    assert threads("train.memory_mb=6000", SLURM_MEM_PER_NODE="8000") == {"2"}
+    assert threads("train.memory_mb=6000", SLURM_MEM_PER_NODE="8000") == ["2", "2", "2"]
 
 
 def test_a_dataset_key_gets_a_dataset_for_each_value(config, out):

@@ -16,14 +16,16 @@ def main(work: Path) -> None:
         return ["sweep", ROOT / "configs/sweep.toml", "--job", "lammps", *changes]
 
     whole = measure(command(*sweep("whole")))
-    smart(*sweep("apart"), "--step", "dataset")
-    names = sorted(folder.name for folder in work.glob("whole/sweep/trials/*"))
-    apart = [measure(command(*sweep("apart"), "--trial", name)) for name in names]
-    seconds = sum(cost.seconds for cost in apart)
     header("The bundled sweep", "Seconds", "Peak MB", "")
-    row("Its trials one by one", f"{seconds:.0f}", f"{max(it.megabytes for it in apart):.0f}", "")
-    remark = f"{seconds / whole.seconds:.2f}× faster"
-    row("The sweep", f"{whole.seconds:.0f}", f"{whole.megabytes:.0f}", remark)
+    row("The sweep", f"{whole.seconds:.0f}", f"{whole.megabytes:.0f}", "")
+    names = sorted(folder.name for folder in work.glob("whole/sweep/trials/*"))
+    for cores, options in ("all cores", []), ("one thread", ["--threads", 1]):
+        words = [*sweep(cores), *options]
+        smart(*words, "--step", "dataset")
+        apart = [measure(command(*words, "--trial", name)) for name in names]
+        seconds, megabytes = sum(it.seconds for it in apart), max(it.megabytes for it in apart)
+        remark = f"The sweep is {seconds / whole.seconds:.2f}× faster"
+        row(f"Its trials one by one, on {cores}", f"{seconds:.0f}", f"{megabytes:.0f}", remark)
 
 
 if __name__ == "__main__":

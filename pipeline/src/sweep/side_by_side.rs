@@ -3,7 +3,7 @@
 
 use std::collections::BTreeSet;
 use std::sync::atomic::{AtomicUsize, Ordering};
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use smart_cluster::Processes;
 use smart_core::Error;
@@ -26,12 +26,16 @@ const STACK_BYTES: usize = 8 << 20;
 pub const WORKER_NAME: &str = "worker ";
 
 pub(super) fn run_all(trials: &Trials<'_>) -> Result<(), Error> {
-    let shares = Mutex::new(vec![0.0; trials.grid.trials.len()]);
-    let queue = Queue { next: AtomicUsize::new(0), shares };
-    match workers(trials)? {
-        1 => queue.work_through(trials),
-        workers => signals::deferred(|| on_threads(&queue, trials, workers)),
+    let count = trials.grid.trials.len();
+    let queue = Queue { next: AtomicUsize::new(0), shares: Mutex::new(vec![0.0; count]) };
+    let workers = workers(trials)?;
+    if workers > 1 {
+        return signals::deferred(|| on_threads(&queue, trials, workers));
     }
+    while let Some(index) = queue.take() {
+        queue.run(trials, index)?;
+    }
+    Ok(())
 }
 
 /// Hands out the trials in their order.
@@ -42,45 +46,54 @@ struct Queue {
 }
 
 impl Queue {
-    fn work_through(&self, trials: &Trials<'_>) -> Result<(), Error> {
-        let all = &trials.grid.trials;
-        loop {
-            let index = self.next.fetch_add(1, Ordering::SeqCst);
-            let Some(trial) = all.get(index) else { return Ok(()) };
-            log::info!("trial {} of {}: {}", index + 1, all.len(), trial.name);
-            let report =
-                |step: &str, done| (trials.pipeline.progress)(step, self.advance(index, done));
-            if let Err(error) = trials.run(trial, &report) {
-                // Such an error ends the command, so no further trial starts.
-                self.next.store(all.len(), Ordering::SeqCst);
-                return Err(error);
-            }
-            self.advance(index, 1.0);
-        }
+    fn take(&self) -> Option<usize> {
+        let index = self.next.fetch_add(1, Ordering::SeqCst);
+        (index < self.shares().len()).then_some(index)
     }
 
-    /// Notes how much of a trial is done, and returns how much of the sweep is.
-    fn advance(&self, index: usize, done: f64) -> f64 {
-        let mut shares = self.shares.lock().unwrap_or_else(PoisonError::into_inner);
-        shares[index] = done;
-        shares.iter().sum::<f64>() / shares.len() as f64
+    fn run(&self, trials: &Trials<'_>, index: usize) -> Result<(), Error> {
+        let all = &trials.grid.trials;
+        log::info!("trial {} of {}: {}", index + 1, all.len(), all[index].name);
+        let report = |step: &str, done: f64| {
+            let mut shares = self.shares();
+            shares[index] = done;
+            (trials.pipeline.progress)(step, shares.iter().sum::<f64>() / all.len() as f64);
+        };
+        if let Err(error) = trials.run(&all[index], &report) {
+            // Such an error ends the command, so no further trial starts.
+            self.next.store(all.len(), Ordering::SeqCst);
+            return Err(error);
+        }
+        self.shares()[index] = 1.0;
+        Ok(())
+    }
+
+    fn shares(&self) -> MutexGuard<'_, Vec<f64>> {
+        self.shares.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }
 
 fn on_threads(queue: &Queue, trials: &Trials<'_>, workers: usize) -> Result<(), Error> {
     let Pipeline { config, processes, progress } = trials.pipeline;
     let (grid, shared, threads) = (trials.grid, &trials.shared, processes.threads());
-    let work = |worker: usize| {
-        let alone = Processes::alone((threads + worker) / workers);
-        let pipeline = Pipeline { config, processes: &alone, progress };
-        queue.work_through(&Trials { grid, shared: shared.clone(), pipeline })
+    let work = || {
+        while let Some(index) = queue.take() {
+            // Trials differ in length, so the last ones get twice their share, for the cores that fall
+            // idle. A number that followed the load would change the order of sums, and the results.
+            let is_among_last = index + workers >= grid.trials.len();
+            let shared_out = if is_among_last { 2 * threads } else { threads };
+            let alone = Processes::alone(shared_out.div_ceil(workers));
+            let pipeline = Pipeline { config, processes: &alone, progress };
+            queue.run(&Trials { grid, shared: shared.clone(), pipeline }, index)?;
+        }
+        Ok::<_, Error>(())
     };
     std::thread::scope(|scope| {
         let mut running = Vec::new();
-        for worker in 0..workers {
-            let name = format!("{WORKER_NAME}{}", worker + 1);
+        for worker in 1..=workers {
+            let name = format!("{WORKER_NAME}{worker}");
             let thread = std::thread::Builder::new().name(name).stack_size(STACK_BYTES);
-            running.push(thread.spawn_scoped(scope, move || work(worker)).map_err(Error::machine)?);
+            running.push(thread.spawn_scoped(scope, work).map_err(Error::machine)?);
         }
         for thread in running {
             thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
