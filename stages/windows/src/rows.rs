@@ -71,12 +71,12 @@ impl<'a> Rows<'a> {
 pub(crate) fn columns(rows: &[&[f32]], counters: usize) -> Features {
     let features = counters * STATS.len();
     let mut columns = Vec::from_iter((0..features).map(|_| Vec::with_capacity(rows.len())));
+    let mut turned = [[0.0; BLOCK_ROWS]; 4];
     for block in rows.chunks(BLOCK_ROWS) {
         let (fours, rest) = block.as_chunks::<4>();
         for first in (0..features).step_by(4) {
             // The last four features may overlap those before.
             let from = first.min(features - 4);
-            let mut turned = [[0.0; BLOCK_ROWS]; 4];
             for (at, four) in fours.iter().enumerate() {
                 let load = |row: usize| f32x4::from(&four[row][from..from + 4]);
                 let square = f32x4::transpose([load(0), load(1), load(2), load(3)]);
