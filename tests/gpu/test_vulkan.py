@@ -19,10 +19,14 @@ def test_every_network_agrees_with_the_cpu():
     assert {one["name"] for one in report["comparisons"] if one["skipped"]} <= {"llm, bf16"}
 
 
-def test_two_processes_train_the_model_of_one_and_of_the_cpu(dataset, tmp_path):
+@pytest.mark.parametrize("kind", ["gnn", "smart"])
+def test_two_processes_train_the_model_of_one_and_of_the_cpu(gpt2, dataset, tmp_path, kind):
+    """With GPT-2, the processes exchange a part of the gradient before they compute the rest."""
+
     def train(device, processes):
         out = tmp_path / f"{device}{processes}"
-        changes = sets("model.kind=gnn", "train.epochs=2", f"train.device={device}")
+        changes = sets(f"model.kind={kind}", "model.llm_layers=1", "train.epochs=2")
+        changes += sets(f"train.device={device}")
         done = attempt("train", dataset, "--out", out, *changes, processes=processes)
         assert done.returncode == 0 and ("using GPU" in done.stderr) == (device == "gpu")
         epochs = json.loads((out / "metrics.json").read_text())["epochs"]
