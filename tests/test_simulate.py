@@ -142,16 +142,25 @@ def test_a_short_case_is_simply_run(tmp_path):
         assert job["low_ns"] == job["end_ns"] == job["high_ns"] == ns
 
 
+def test_every_start_of_the_simulator_counts_as_a_sample(tmp_path):
+    """Side by side, a sample may be stopped before the stand-in has logged its start."""
+    case = Case(tmp_path, MILC, LAMMPS)
+    found = case.simulate("--within", 2, "--parallel", 1)
+    assert len(case.started()) == found["samples"] > 1
+
+
 def test_samples_are_kept_for_other_counts_and_added_to_for_a_tighter_margin(tmp_path):
     case = Case(tmp_path, MILC, LAMMPS)
     first = case.simulate("--within", 2)
+    started = case.started()
     again = case.simulate("--within", 2)
     assert (again["samples"], again["simulator_cpu_s"]) == (0, 0)
     assert again["jobs"][0]["end_ns"] == pytest.approx(first["jobs"][0]["end_ns"], rel=0.01)
 
     case.plan(MILC | {"iteration_cnt": 20_000}, LAMMPS | {"num_time_steps": 60_000})
     longer = case.simulate("--within", 2)
-    assert longer["samples"] == 0 and len(case.started()) == first["samples"]
+    assert longer["samples"] == 0 and case.started() == started
+    assert len(list(case.out.glob("samples/*/*/output.txt"))) == first["samples"]
     tighter = case.simulate("--within", 0.3)
     assert tighter["samples"] > 0 and tighter["kept_samples"] == first["samples"]
     assert_right(tighter, case.in_full(), within=0.3)
